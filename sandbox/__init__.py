@@ -1,0 +1,1 @@
+"""Isolation back ends, environments, test runners and repeated runs."""

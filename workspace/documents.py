@@ -1,0 +1,123 @@
+"""Typed records, and the YAML files that hold them."""
+
+import difflib
+import io
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.representer import SafeRepresenter
+
+from workspace.atomic import write_file
+from workspace.errors import InputError, one_line
+
+FORMAT = 1
+MAX_BYTES = 256 << 20
+_SURROGATE = re.compile("[\udc80-\udcff]")
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Record(Model):
+    """Something stored in a task set, which later releases must be able to open."""
+
+    format: int = FORMAT
+
+    @field_validator("format")
+    @classmethod
+    def _known(cls, version: int) -> int:
+        if version > FORMAT:
+            raise ValueError(f"version {version} was written by a later taskmine, so upgrade this one")
+        return version
+
+
+M = TypeVar("M", bound=Model)
+
+
+class _Representer(SafeRepresenter):
+    def text(self, value: str) -> Any:
+        if _SURROGATE.search(value):  # a file name that is not UTF-8
+            return self.represent_binary(os.fsencode(value))
+        return self.represent_scalar("tag:yaml.org,2002:str", value, style="|" if "\n" in value else None)
+
+
+class _Constructor(SafeConstructor):
+    def file_name(self, node: Any) -> str:
+        return os.fsdecode(self.construct_yaml_binary(node))
+
+
+_Representer.add_representer(str, _Representer.text)
+_Constructor.add_constructor("tag:yaml.org,2002:binary", _Constructor.file_name)
+# Scalars stay as they were typed, so that `python: 3.10` is not 3.1 and an all-digit commit is not a number.
+# The models convert the fields that really are numbers.
+for _tag in ("int", "float", "bool", "timestamp"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person may have saved: UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB; check that it is the right file.")
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}); check the path and its permissions.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}, is not Unicode text; save the file as UTF-8.") from None
+
+
+def parse(model: type[M], data: object, where: object) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = error.errors()
+        first = min(problems, key=lambda problem: problem["loc"] != ("format",))
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(str(first["loc"][-1]), list(model.model_fields), n=1)
+            cure = f"did you mean `{near[0]}`?" if near else "remove it or check its spelling."
+            raise InputError(f"{where} has an unknown key `{key}`; {cure}") from None
+        if not key and first["type"] == "model_type":
+            raise InputError(f"{where} must hold `key: value` lines; correct it.") from None
+        reason = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{where}: `{key}` is wrong ({reason}); correct it." if key else f"{where}: {reason}.") from None
+
+
+def _without_blanks(data: Any) -> Any:
+    """A key with nothing after it means the default."""
+    if isinstance(data, dict):
+        return {key: _without_blanks(value) for key, value in data.items() if value is not None}
+    return data
+
+
+def load(model: type[M], path: Path) -> M:
+    yaml = YAML(typ="safe")
+    yaml.Constructor = _Constructor
+    try:
+        data = yaml.load(read_text(path))
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}," if mark else path
+        problem = one_line(getattr(error, "problem", None) or str(error))
+        raise InputError(f"{where} is not valid YAML ({problem}); check its indentation and quotes.") from None
+    return parse(model, _without_blanks({} if data is None else data), path)
+
+
+def save(record: Model, path: Path) -> None:
+    yaml = YAML(typ="safe")
+    yaml.Representer = _Representer
+    yaml.default_flow_style = False
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 1 << 20
+    text = io.BytesIO()
+    yaml.dump(record.model_dump(exclude_none=True), text)
+    write_file(path, text.getvalue())

@@ -1,0 +1,99 @@
+"""`taskmine.yaml`: overrides for whatever is detected."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from packaging.requirements import Requirement
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from workspace.documents import Model, Record, load
+
+FileClass = Literal["source", "test", "docs", "config", "generated"]
+SandboxName = Literal["docker", "bubblewrap"]
+RunnerName = Literal["pytest", "unittest", "django"]
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _requirement(text: str) -> str:
+    try:
+        Requirement(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a requirement such as `name>=1.2`") from None
+    return text
+
+
+def _without_password(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https"):
+        raise ValueError("it must start with https:// or http://")
+    if "@" in parts.netloc:
+        raise ValueError("credentials must stay out of a task set, so put them in ~/.netrc")
+    return url
+
+
+Strings = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+PythonVersion = Annotated[str, Field(pattern=r"^3\.\d+$")]
+SystemPackage = Annotated[str, Field(pattern=r"^[a-z0-9][\w.+:=~-]*$")]
+
+
+class Limits(Model):
+    """What one run in a sandbox may use."""
+
+    run_seconds: PositiveInt = 1800
+    test_seconds: PositiveInt = 120
+    memory_mb: PositiveInt = 4096
+    disk_mb: PositiveInt = 4096
+    processes: PositiveInt = 1024
+
+
+class Budget(Model):
+    """What an agent may spend on a task."""
+
+    max_turns: PositiveInt = 60
+    wall_seconds: PositiveInt = 900
+
+
+class RepositorySettings(Model):
+    """The settings that can differ between the repositories of one task set."""
+
+    min_lines: NonNegativeInt = 1
+    max_lines: PositiveInt = 500
+    files: dict[FileClass, Strings] = Field(default_factory=dict)
+    python: PythonVersion | None = None
+    packages: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], BeforeValidator(_listed)] = ()
+    groups: Strings = ()
+    system_packages: Annotated[tuple[SystemPackage, ...], BeforeValidator(_listed)] = ()
+    index_url: Annotated[str, AfterValidator(_without_password)] | None = None
+    runner: RunnerName | None = None
+    variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field(default_factory=dict)
+    prepare: str | None = None
+    service: str | None = None
+    suite_seconds: PositiveInt = 60
+    limits: Limits = Field(default_factory=Limits)
+    budget: Budget = Field(default_factory=Budget)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "RepositorySettings":
+        if self.min_lines > self.max_lines:
+            raise ValueError("`min_lines` is above `max_lines`, so no change could pass; lower it")
+        return self
+
+
+class Settings(RepositorySettings, Record):
+    sandbox: SandboxName | None = None
+    image: str | None = None
+    repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
+
+    def for_repository(self, name: str) -> RepositorySettings:
+        own = self.repositories.get(name)
+        values = {key: getattr(self, key) for key in RepositorySettings.model_fields}
+        values.update({key: getattr(own, key) for key in own.model_fields_set} if own else {})
+        return RepositorySettings.model_construct(**values)
+
+
+def load_settings(path: Path) -> Settings:
+    return load(Settings, path) if path.exists() else Settings()

@@ -1,0 +1,102 @@
+"""The layout of a task set on disk, and its lock."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from workspace.atomic import sweep, write_file
+from workspace.errors import InputError
+from workspace.settings import Settings, load_settings
+
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+TASK_FILE = "task.yaml"
+SNAPSHOT_FILE = "start.tar.gz"
+TABLE_FILE = "candidates.tsv"
+LEDGER_FILE = "candidates.jsonl"
+
+# A task set is kept in git, where line-ending conversion or a user's ignore rules would corrupt its tests.
+_GIT_FILES = {".gitattributes": b"* -text -filter -ident\n", ".gitignore": b"!*\n/.lock\n.partial-*\n"}
+
+
+def checked_id(name: str) -> str:
+    if not re.fullmatch(ID_PATTERN, name):
+        raise InputError(f"{name!r} is not a usable id; use up to 100 letters, digits, dots, dashes and underscores.")
+    return name
+
+
+@dataclass(frozen=True)
+class TaskFolder:
+    root: Path
+
+    @property
+    def record(self) -> Path:
+        return self.root / TASK_FILE
+
+    @property
+    def snapshot(self) -> Path:
+        return self.root / SNAPSHOT_FILE
+
+    @property
+    def hidden(self) -> Path:
+        return self.root / "hidden"
+
+    @property
+    def solution(self) -> Path:
+        return self.root / "solution.patch"
+
+    @property
+    def runner_settings(self) -> Path:
+        return self.root / "runner-settings"
+
+
+@dataclass(frozen=True)
+class TaskSet:
+    root: Path
+
+    @property
+    def table(self) -> Path:
+        return self.root / TABLE_FILE
+
+    @property
+    def ledger(self) -> Path:
+        return self.root / LEDGER_FILE
+
+    def task(self, task_id: str) -> TaskFolder:
+        return TaskFolder(self.root / "tasks" / checked_id(task_id))
+
+    def environment(self, environment_id: str) -> Path:
+        return self.root / "environments" / checked_id(environment_id)
+
+    def suite_size(self, source: str) -> Path:
+        return self.root / "suites" / f"{checked_id(source)}.yaml"
+
+    def settings(self) -> Settings:
+        path = self.root / "taskmine.yaml"
+        if not path.exists() and path.with_suffix(".yml").exists():
+            raise InputError(f"{path.with_suffix('.yml')} would be ignored; rename it to {path.name}.")
+        return load_settings(path)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the right to write. The system frees the lock if we are killed."""
+        lock = FileLock(self.root / ".lock")
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=1)
+        except Timeout:
+            raise InputError(f"Another taskmine command is writing to {self.root}; wait for it to end.") from None
+        except OSError as error:
+            raise InputError(f"{self.root} cannot hold a task set ({error.strerror}); pass another --taskset.") from None
+        try:
+            for folder in ("", "tasks", "environments", "suites"):
+                sweep(self.root / folder)
+            for name, content in _GIT_FILES.items():
+                if not (self.root / name).exists():
+                    write_file(self.root / name, content)
+            yield
+        finally:
+            lock.release()
