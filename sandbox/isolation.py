@@ -14,10 +14,14 @@ from workspace.errors import InputError, MachineryError
 log = logging.getLogger("taskmine")
 
 
+def docker_may_answer() -> bool:
+    """Importing the SDK takes a tenth of a second, which a machine with no sign of an engine need not pay."""
+    signs = (Path("/var/run/docker.sock"), Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "contexts"))
+    return bool(os.environ.get("DOCKER_HOST")) or any(map(os.path.exists, signs))
+
+
 def _docker(image: str | None, private: Sequence[Path]) -> Backend:
-    # Importing the SDK takes a tenth of a second, which machines without any engine need not pay.
-    signs = (Path("/var/run/docker.sock"), Path.home() / ".docker/contexts")
-    if not os.environ.get("DOCKER_HOST") and not any(map(os.path.exists, signs)):
+    if not docker_may_answer():
         raise MachineryError("No Docker engine answers; start one, or set DOCKER_HOST.")
     from sandbox.backends.docker_engine import Docker
 

@@ -65,9 +65,13 @@ class Session:
         self._laid.update(missing)
 
     def run(
-        self, script: str, variables: Mapping[str, str] | None = None, seconds: float | None = None, heartbeat: str = ""
+        self,
+        script: str,
+        variables: Mapping[str, str] | None = None,
+        seconds: float | None = None,
+        heartbeat: tuple[str, float] = ("", 0),
     ) -> Completed:
-        """Run a shell script. Once the file `heartbeat` exists, it must keep growing."""
+        """Run a shell script. `heartbeat` is a file that, once it exists, must grow within so many seconds."""
         seconds = seconds or self._spec.limits.run_seconds
         request = {
             "do": "run",
@@ -130,7 +134,9 @@ class Session:
         self.close()
         words = (self._last_words or "").strip().rpartition("\n")[2]
         cure = "raise `limits.disk_mb`" if "No space left" in words else "run `taskmine doctor`"
-        return MachineryError(f"The {self._backend.name} sandbox ended early ({one_line(words) or 'no message'}); {cure}.")
+        return MachineryError(
+            f"The {self._backend.name} sandbox ended early ({one_line(words) or 'no message'}); {cure}."
+        )
 
 
 def _framed(tree: Tree) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import json
 import os
 import stat
 import tarfile
@@ -32,8 +33,13 @@ class File:
     def of(cls, data: bytes, mode: int = PLAIN) -> "File":
         return cls(mode, content_id(data), lambda: data)
 
+    def held(self) -> "File":
+        """A copy that no longer needs the place it was read from."""
+        return File.of(self.read(), self.mode)
+
     def text(self) -> str:
-        return self.read().decode("utf-8-sig", "replace")
+        data = self.read()
+        return data.decode(json.detect_encoding(data), "replace")
 
 
 Tree = Mapping[str, File]
@@ -94,10 +100,10 @@ def read_files(folder: Path, paths: Iterable[str]) -> dict[str, File]:
     return tree
 
 
-def read_folder(folder: Path) -> dict[str, File]:
+def read_folder(folder: Path, skip: Callable[[Path], bool] = lambda folder: False) -> dict[str, File]:
     paths: list[str] = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != ".git"]
+        folders[:] = [name for name in folders if name != ".git" and not skip(Path(parent, name))]
         paths += (os.path.relpath(os.path.join(parent, name), folder) for name in files + folders if name != ".git")
         if len(paths) > MAX_FILES:
             raise InputError(f"{folder} is over the limit of {MAX_FILES:,} files; check that it is the right folder.")
@@ -174,3 +180,9 @@ def read_archive(path: Path) -> dict[str, File]:
         raise InputError(f"{path} is missing or damaged ({reason}); restore it from a good copy.") from None
     spool.stream.flush()
     return tree
+
+
+def read_work_tree(folder: Path) -> dict[str, File]:
+    """A folder that somebody has worked in, less their virtual environments and tools' caches."""
+    caches = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox")
+    return read_folder(folder, lambda inner: inner.name in caches or (inner / "pyvenv.cfg").exists())

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.representer import SafeRepresenter
 
 from workspace.atomic import write_file
@@ -89,7 +90,9 @@ def parse(model: type[M], data: object, where: object) -> M:
         if not key and first["type"] == "model_type":
             raise InputError(f"{where} must hold `key: value` lines; correct it.") from None
         reason = first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{where}: `{key}` is wrong ({reason}); correct it." if key else f"{where}: {reason}.") from None
+        raise InputError(
+            f"{where}: `{key}` is wrong ({reason}); correct it." if key else f"{where}: {reason}."
+        ) from None
 
 
 def _without_blanks(data: Any) -> Any:

@@ -90,7 +90,9 @@ class TaskSet:
         except Timeout:
             raise InputError(f"Another taskmine command is writing to {self.root}; wait for it to end.") from None
         except OSError as error:
-            raise InputError(f"{self.root} cannot hold a task set ({error.strerror}); pass another --taskset.") from None
+            raise InputError(
+                f"{self.root} cannot hold a task set ({error.strerror}); pass another --taskset."
+            ) from None
         try:
             for folder in ("", "tasks", "environments", "suites"):
                 sweep(self.root / folder)

@@ -50,7 +50,7 @@ class Channel(Protocol):
 
 class Backend(Protocol):
     name: str
-    enforces: Mapping[str, str]  # each limit, and what enforces it
+    enforces: dict[str, str]  # each limit, and what enforces it
     own_user: bool  # whether the kernel counts a sandbox's processes apart from the host's
 
     def pythons(self) -> list[str]:

@@ -73,7 +73,12 @@ class _Process:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         with theirs:
             self._process = subprocess.Popen(
-                command, stdin=theirs, stdout=theirs, stderr=self._errors, env={}, start_new_session=True
+                command,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=self._errors,
+                env={},
+                start_new_session=True,
             )
 
     def send(self, data: bytes) -> None:

@@ -27,7 +27,9 @@ def _engine(doing: str) -> Iterator[None]:
         yield
     except (DockerException, OSError) as error:
         reason = getattr(error, "explanation", None) or str(error)
-        raise MachineryError(f"Docker could not {doing} ({one_line(reason)}); check the engine and try again.") from None
+        raise MachineryError(
+            f"Docker could not {doing} ({one_line(reason)}); check the engine and try again."
+        ) from None
 
 
 def connect() -> docker.DockerClient:
@@ -64,7 +66,7 @@ class _Attachment:
         self._stream: Any = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
         self._socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
-        self._frames = frames_iter(self._stream, tty=False)
+        self._frames = frames_iter(self._stream, tty=False)  # type: ignore[no-untyped-call]
         self._errors = b""
 
     def send(self, data: bytes) -> None:

@@ -188,6 +188,7 @@ def run(message: Message) -> Message:
     )
     os.close(sink)
     head, tail = b"", b""
+    heartbeat, patience = message["heartbeat"]
     started = checked = progressed = time.monotonic()
     progress, stopped, status = -1, None, None
     sources: List[int] = [output, wakeups, 0]
@@ -207,12 +208,12 @@ def run(message: Message) -> Message:
         if status is not None or now - checked < POLL_SECONDS:
             continue
         checked = now
-        size = os.path.getsize(message["heartbeat"]) if os.path.isfile(message["heartbeat"]) else -1
+        size = os.path.getsize(heartbeat) if os.path.isfile(heartbeat) else -1
         if size != progress or size < 0:
             progress, progressed = size, now
         if now - started > message["seconds"]:
             stopped = "time"
-        elif now - progressed > message["limits"]["test_seconds"]:
+        elif now - progressed > patience:
             stopped = "stall"
         else:
             stopped = exceeded(message["limits"])

@@ -1,0 +1,1 @@
+"""From a repository's history to candidates, and through validation to tasks."""

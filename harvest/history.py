@@ -1,0 +1,96 @@
+"""One streamed scan of a range of history."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timezone
+
+from harvest.prompts import title_of
+from harvest.repository import PLAIN_DIFF, Repository
+from workspace.errors import InputError
+
+DEFAULT_LAST = 200
+_FORMAT = "--format=%x01%H %ct %P%x00%s%x00%b"
+
+
+@dataclass(slots=True)
+class Commit:
+    sha: str
+    parents: tuple[str, ...]
+    time: int
+    subject: str
+    title: str  # for a merge, the pull request's title where the message has it
+    lines: dict[str, int] = field(default_factory=dict)  # added and deleted, by path, against the first parent
+
+    @property
+    def moment(self) -> datetime:
+        return datetime.fromtimestamp(self.time, timezone.utc)
+
+
+@dataclass(frozen=True)
+class History:
+    mainline: list[str]  # the chosen range, oldest first
+    commits: dict[str, Commit]  # those, and all that their merges bring in
+    whole_mainline: frozenset[str] = frozenset()
+
+
+def _log(repository: Repository, *revisions: str) -> Iterator[Commit]:
+    options = ("-z", "--numstat", "-M", "--diff-merges=first-parent", "--encoding=UTF-8", "--no-notes", *PLAIN_DIFF)
+    fields = repository.stream("log", _FORMAT, *options, *revisions, "--")
+    commit = None
+    for text in fields:
+        if text.startswith("\x01"):
+            if commit:
+                yield commit
+            sha, seconds, *parents = text[1:].split()
+            subject, body = readable(next(fields)), readable(next(fields))
+            commit = Commit(sha, tuple(parents), int(seconds), subject, title_of(subject, body))
+        elif commit and text.strip():
+            added, deleted, path = text.lstrip("\n").split("\t", 2)
+            if not path:  # a rename
+                commit.lines[next(fields)] = 0
+                path = next(fields)
+            commit.lines[sys.intern(path)] = 0 if added == "-" else int(added) + int(deleted)
+    if commit:
+        yield commit
+
+
+def readable(text: str) -> str:
+    """A message whose bytes are not in the encoding that it declares."""
+    return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def scan(repository: Repository, last: int | None, since: date | None) -> History:
+    if not repository.resolve("HEAD"):
+        raise InputError(f"{repository.name} has no commits on its current branch; check out the branch to mine.")
+    listing = repository.run("rev-list", "--first-parent", "--timestamp", "HEAD", "--").split()
+    times, shas = listing[::2], listing[1::2]
+    count = last or (len(shas) if since else DEFAULT_LAST)
+    if since:
+        cutoff = datetime.combine(since, time(), timezone.utc).timestamp()
+        count = min(count, max((at + 1 for at, seconds in enumerate(times) if int(seconds) >= cutoff), default=0))
+    boundary = [f"^{sha}" for sha in shas[count : count + 1]]
+    commits = {commit.sha: commit for commit in _log(repository, shas[0], *boundary)}
+    return History(shas[:count][::-1], commits, frozenset(shas))
+
+
+def pick(repository: Repository, names: Sequence[str]) -> History:
+    shas = []
+    for name in names:
+        if not (sha := repository.resolve(name)):
+            raise InputError(f"{repository.name} has no commit {name}; check the hash, or fetch it first.")
+        shas.append(sha)
+    commits = {commit.sha: commit for commit in _log(repository, "--no-walk", *shas)}
+    return History(sorted(commits, key=lambda sha: (commits[sha].time, sha)), commits)
+
+
+def messages(repository: Repository, commit: Commit) -> list[str]:
+    """What a change says about itself: its own message and, for a merge, those of its branch, oldest first."""
+
+    def log(*revisions: str) -> list[str]:
+        return list(map(readable, repository.stream("log", "-z", "--format=%B", "--encoding=UTF-8", *revisions, "--")))
+
+    own = log("-n1", commit.sha)
+    if len(commit.parents) < 2:
+        return own
+    return own + log("--no-merges", "--reverse", "-n50", f"{commit.parents[0]}..{commit.sha}")

@@ -1,0 +1,87 @@
+"""The commits that a harvest is asked to look at."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import chain
+from posixpath import normpath
+
+from harvest import history
+from harvest.measures import fingerprint
+from harvest.pairs import Miner, Pair
+from harvest.repository import Repository
+from harvest.summary import Listing
+from sandbox.tree import is_within
+from tasks.validation.classes import Classifier
+from tasks.validation.rejection import Rejected
+from workspace.errors import InputError
+from workspace.settings import RepositorySettings
+
+log = logging.getLogger("taskmine")
+
+
+@dataclass(frozen=True)
+class Selection:
+    last: int | None = None
+    since: date | None = None
+    commits: Sequence[str] = ()
+    paths: Sequence[str] = ()
+
+    def pairs(self, repository: Repository, settings: RepositorySettings) -> list[Pair]:
+        """Oldest first, with the rejected ones."""
+        if self.commits and (self.last or self.since):
+            raise InputError("--commit cannot be combined with --last or --since; give one or the other.")
+        if self.last is not None and self.last < 1:
+            raise InputError("--last must be at least 1; leave it out for the default.")
+        found = (
+            history.pick(repository, self.commits) if self.commits else history.scan(repository, self.last, self.since)
+        )
+        tree = repository.files(found.mainline[-1] if found.mainline else "HEAD")
+        folders = [normpath(path) for path in self.paths]
+        for folder in folders:
+            known = chain(tree, *(commit.lines for commit in found.commits.values()))
+            if not any(is_within(path, folder) for path in known):
+                raise InputError(f"{repository.name} has no folder {folder}; give --path from the repository's top.")
+        classify = Classifier(settings.files, lambda: tree)
+        if not any(map(classify.is_test_module, tree)):
+            cure = "if it has some, list them under `files.test` in taskmine.yaml"
+            raise InputError(f"{repository.name} has no Python tests, so nothing can turn from red to green; {cure}.")
+        pairs = Miner(repository, found, settings, folders, named=bool(self.commits)).pairs()
+        rootless = any(not commit.parents for commit in found.commits.values())
+        if rootless and repository.run("rev-parse", "--is-shallow-repository").strip() == "true":
+            log.info(
+                "This clone is shallow, so its oldest commits are skipped; `git fetch --unshallow` brings the rest."
+            )
+        return pairs
+
+
+def duplicate_of(original: str) -> Rejected:
+    return Rejected("duplicate", f"It is the same change as {original}.")
+
+
+def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[Listing]:
+    """Newest first."""
+    alike: dict[object, list[Pair]] = {}
+    for pair in (pair for pair in pairs if not pair.rejected):
+        # Only changes with the same line counts can be the same, which spares nearly all the diffs.
+        twins = alike.setdefault(tuple((path, pair.commit.lines[path]) for path in pair.paths("source")), [])
+        twins.append(pair)
+    for twins in (twins for twins in alike.values() if len(twins) > 1):
+        first: dict[str, Pair] = {}
+        for pair in twins:
+            if (original := first.setdefault(fingerprint(repository, pair), pair)) is not pair:
+                pair.rejected = duplicate_of(original.id)
+    return [
+        Listing(
+            id=pair.id,
+            commit=pair.commit.sha,
+            date=pair.commit.moment.date().isoformat(),
+            subject=pair.commit.subject,
+            lines=pair.lines,
+            candidate=not pair.rejected,
+            reason=f"{pair.rejected.code}: {pair.rejected}" if pair.rejected else "",
+            files=pair.classes,
+        )
+        for pair in reversed(pairs)
+    ]

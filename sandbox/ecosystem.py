@@ -1,0 +1,149 @@
+"""The seam between a language and everything above it: finding an environment, and running tests in it."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from importlib import import_module
+from typing import Protocol, cast
+
+from sandbox.inside.outcomes import PASSED, PLANTED, Outcomes
+from sandbox.isolation import Sandbox
+from sandbox.recipe import Environment, Setup
+from sandbox.session import Limit
+from sandbox.tree import File, Tree
+from workspace.errors import InputError, MachineryError
+from workspace.settings import RepositorySettings
+
+ECOSYSTEMS = {"python": "sandbox.python"}
+HASH_SEEDS = (1, 2, 3)
+
+
+class NoEnvironment(MachineryError):
+    """No environment could be made in which the code runs."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The change that needs an environment."""
+
+    start: Tree
+    fix: Tree
+    changed_source: Sequence[str]
+    touched_tests: Sequence[str]
+    is_test: Callable[[str], bool]
+    settings: RepositorySettings
+    day: date | None = None
+    last_tag: Callable[[], str | None] = lambda: None
+    # Every version in history of the files that match some patterns.
+    past_files: Callable[[tuple[str, ...]], Iterable[tuple[str, File]]] = lambda patterns: ()
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    """What a trial of an environment showed."""
+
+    errors: Sequence[str]  # from the fixed code
+    start_errors: Sequence[str]
+    skips: Sequence[str]  # why tests that the fix touched were skipped
+    broken: bool  # nothing turned green, and the environment may be to blame
+
+
+@dataclass(frozen=True)
+class Request:
+    files: Sequence[str] | None = None  # none: the whole suite
+    also: Sequence[str] = ()  # files that belong to the whole suite, whatever its settings say
+    only: Collection[str] | None = None  # test ids
+    seed: int = HASH_SEEDS[0]
+    reverse: bool = False
+    seconds: float | None = None
+    test_seconds: float | None = None
+    restarts: int = 0  # how often to carry on after a test that crashes or hangs
+    plant: bool = False
+
+
+@dataclass
+class Run:
+    outcomes: Outcomes = field(default_factory=Outcomes)
+    finished: bool = True
+    built: bool = True
+    stopped: Limit | None = None
+    blocked_plugins: list[str] = field(default_factory=list)
+    output: str = ""
+    seconds: float = 0
+
+    @property
+    def passed(self) -> set[str]:
+        return {t for t, outcome in self.outcomes.tests.items() if outcome == PASSED and not t.startswith(PLANTED)}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A test function in its file."""
+
+    start: int  # byte offsets of its whole lines, decorators included
+    end: int
+    text: bytes
+    body: bytes
+
+
+class Bench(Protocol):
+    """Runs tests again and again in one sandbox, each time in a new process and on a clean tree."""
+
+    def run(self, tree: Tree, request: Request) -> Run: ...
+
+    def close(self) -> None: ...
+
+
+class Search(Protocol):
+    """A bounded ladder of set-ups for one change."""
+
+    def first(self) -> Setup:
+        """Raises NoEnvironment if none can even be installed."""
+
+    def repair(self, symptoms: Symptoms) -> Setup | None:
+        """Another set-up to try, or None if no rule suggests one."""
+
+    def accept(self, setup: Setup) -> None:
+        """Tests passed in it, so neighbouring commits should try it first."""
+
+    def lacking(self, errors: Sequence[str]) -> str | None:
+        """If the errors show that the environment lacks something: what, and the setting that would cure it."""
+
+
+class Ecosystem(Protocol):
+    """A module that provides these functions."""
+
+    def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool: ...
+
+    def definitions(self, file: File) -> dict[str, Definition]:
+        """By the name that `test_name` gives."""
+
+    def test_name(self, test: str) -> str: ...
+
+    def count_tests(self, file: File) -> int:
+        """Roughly, without running anything."""
+
+    def without_tests(self, file: File, names: Collection[str]) -> File: ...
+
+    def search(self, sandbox: Sandbox, subject: Subject) -> Search: ...
+
+    def bench(self, sandbox: Sandbox, setup: Setup, settings: RepositorySettings, trusted: bool) -> Bench:
+        """Only a trusted bench, which runs a repository's own commits, may write to caches."""
+
+    def environment_files(self, environment: Environment) -> dict[str, bytes]:
+        """Lock files and a Dockerfile."""
+
+
+def ecosystem(name: str = "python") -> Ecosystem:
+    if name not in ECOSYSTEMS:
+        raise InputError(f"This taskmine has no ecosystem called {name!r}; upgrade it.")
+    return cast(Ecosystem, import_module(ECOSYSTEMS[name]))
+
+
+def file_of(test: str) -> str:
+    """A test id is its file's repository-relative path, `::`, and something opaque."""
+    return test.partition("::")[0]

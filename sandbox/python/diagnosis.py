@@ -1,0 +1,93 @@
+"""Reading why tests did not run, and naming the package that would help.
+
+A package is only ever named if the repository declares it somewhere or it is on the short list of test tools. An
+import name alone proves nothing: on a public index it may belong to a stranger.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+
+from packaging.utils import canonicalize_name
+
+from workspace.errors import one_line
+
+# Each tool, with the signs that a suite needs it: in its settings, or in the error of a run without it.
+TEST_TOOLS = {
+    "pytest": r"No module named '?_?pytest\b(?!_)",
+    "pytest-cov": r"(?<![\w-])--(no-)?cov\b",
+    "pytest-xdist": r"unrecognized arguments:.* (-n|--dist|--numprocesses)|fixture 'worker_id'",
+    "pytest-timeout": r"unrecognized arguments:.* --timeout|config option: timeout|'timeout' not found in `markers`",
+    "pytest-mock": r"fixture 'mocker' not found|No module named 'pytest_mock'",
+    "pytest-asyncio": r"config option: asyncio_|'asyncio' not found in `markers`|No module named 'pytest_asyncio'|"
+    r"async def functions are not natively supported",
+    "pytest-django": r"config option: DJANGO_SETTINGS_MODULE|fixture '(db|rf|settings|admin_client)' not found",
+    "pytest-subtests": r"fixture 'subtests' not found",
+    "mock": r"No module named 'mock'",
+    "hypothesis": r"No module named 'hypothesis'",
+    "freezegun": r"No module named 'freezegun'",
+    "nose": r"No module named 'nose'",
+    "setuptools": r"No module named '(pkg_resources|setuptools|distutils)'",
+}
+# Import names that cannot be worked out from the package's name.
+_PROVIDERS = {
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python",
+    "mysqldb": "mysqlclient",
+    "pil": "pillow",
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
+    "rest-framework": "djangorestframework",
+    "grpc": "grpcio",
+    "google": "protobuf",
+    "crypto": "pycryptodome",
+    "dns": "dnspython",
+    "git": "gitpython",
+}
+_AFFIXES = re.compile(r"^(python-|py-?|django-|flask-|pytest-)|(-python|-?py|-binary|-headless|s)$")
+
+
+def missing_modules(errors: Iterable[str]) -> list[str]:
+    found = (re.findall(r"""(?:No module named|could not import) ['"]([\w.]+)['"]""", error) for error in errors)
+    return list(dict.fromkeys(name for names in found for name in names))
+
+
+def missing_tools(errors: Collection[str]) -> list[str]:
+    return [tool for tool, sign in TEST_TOOLS.items() if any(re.search(sign, error) for error in errors)]
+
+
+def provider(module: str, declared: Collection[str]) -> str | None:
+    """The declared package that an import name most likely comes from."""
+    dotted, top = canonicalize_name(module), canonicalize_name(module.partition(".")[0])
+    for exact in (dotted, top, _PROVIDERS.get(top)):
+        if exact in declared:
+            return exact
+    forms = {top.replace("-", ""), _AFFIXES.sub("", top).replace("-", "")}
+    return min((name for name in declared if _AFFIXES.sub("", name).replace("-", "") in forms), default=None)
+
+
+def mentioned(text: str, names: Iterable[str]) -> list[str]:
+    """The package names that a message holds as whole words, in the order in which it first names them."""
+    wanted = set(names)
+    return [
+        name
+        for name in dict.fromkeys(map(canonicalize_name, re.findall(r"\w[\w-]*(?:\.\w+)*", text)))
+        if name in wanted
+    ]
+
+
+def unbuildable(output: str) -> str | None:
+    found = re.search(r"Failed to (?:download and )?build `([\w.-]+)", output)
+    return canonicalize_name(found[1]) if found else None
+
+
+def gist(output: str) -> str:
+    """The part of a tool's output that says what went wrong."""
+    for pattern in (
+        r"Failed to (?:download and )?build `[^`]+`",
+        r"(?s)(?:Because|because) .*?(?=\n\s*\n|\n\s*hint:|$)",
+    ):
+        if found := re.search(pattern, output):
+            return one_line(found[0])
+    errors = re.findall(r"(?m)^(?:E\s+)?(.*\b(?:\w*Error|error|ERROR|\w*Exception|\w+Configured):.*)", output)
+    return one_line(errors[-1] if errors else output[-300:]) or "no message"

@@ -1,0 +1,102 @@
+"""Which Python files are test modules, and where their test functions are."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from fnmatch import fnmatch
+from functools import cache, lru_cache
+from posixpath import normpath
+
+import tree_sitter_python
+from tree_sitter import Language, Node, Parser
+
+from sandbox.ecosystem import Definition
+from sandbox.python import pytest_settings
+from sandbox.python.configfiles import words
+from sandbox.tree import File, Tree, folder_of, join
+
+MODULE_NAME = re.compile(r"(test.*|.*_tests?|unittest_.*)\.py")
+_HOLDS_TESTS = re.compile(rb"^\s*(async\s+)?def test|^class Test|^class \w+\(.*Test\w*\b.*\):|^def load_tests", re.M)
+
+
+def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
+    """Outside a test folder a name is not enough: `ab_test.py` and a template engine's `tests.py` are source."""
+    name = path.rpartition("/")[2]
+    if not name.endswith(".py") or name in ("conftest.py", "__init__.py"):
+        return False
+    if not in_test_folder and not MODULE_NAME.fullmatch(name):
+        return False
+    if in_test_folder and name.startswith("test_"):
+        return True
+    if path not in tree():
+        return False
+    found, settings = pytest_settings.find(tree(), folder_of(path))
+    if patterns := words(settings.get("python_files")):
+        if not any(fnmatch(name, pattern) or fnmatch(f"/{path}", f"*/{pattern}") for pattern in patterns):
+            return False
+    elif not MODULE_NAME.fullmatch(name):
+        return False
+    searched = [normpath(join(folder_of(found or ""), folder)) for folder in words(settings.get("testpaths"))]
+    in_searched = any(folder == "." or fnmatch(f"{path}/", f"{folder}/*") for folder in searched)
+    return (in_test_folder or in_searched or not searched) and bool(_HOLDS_TESTS.search(tree()[path].read()))
+
+
+def test_name(test: str) -> str:
+    return test.partition("::")[2].partition("[")[0]
+
+
+def count_tests(file: File) -> int:
+    return max(1, file.read().count(b"def test"))
+
+
+@cache
+def _language() -> Language:
+    return Language(tree_sitter_python.language())
+
+
+def _functions(scope: Node, prefix: str = "") -> Iterator[tuple[str, Node, Node]]:
+    """Each function outside other functions: its name, its node with decorators, and its body."""
+    for outer in scope.named_children:
+        node = outer.child_by_field_name("definition") or outer
+        name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+        if node.type.endswith("_definition") and name and name.text and body:
+            full = prefix + name.text.decode(errors="replace")
+            if node.type == "function_definition":
+                yield full, outer, body
+            else:
+                yield from _functions(body, f"{full}::")
+        elif node.type in ("if_statement", "try_statement", "with_statement", "block") or node.type.endswith("_clause"):
+            yield from _functions(node, prefix)
+
+
+@lru_cache(maxsize=64)
+def definitions(file: File) -> dict[str, Definition]:
+    source = file.read()
+    found = {}
+    for name, node, body in _functions(Parser(_language()).parse(source).root_node):
+        start = source.rfind(b"\n", 0, node.start_byte) + 1
+        end = source.find(b"\n", node.end_byte - 1) + 1 or len(source)
+        # Layout is no change: a formatter's run over a test file does not make its tests new.
+        found[name] = Definition(start, end, _bare(source[start:end]), _bare(source[body.start_byte : end]))
+    return found
+
+
+def _bare(code: bytes) -> bytes:
+    return re.sub(rb",(?=[)\]}])", b"", b"".join(code.split()).replace(b"'", b'"'))
+
+
+def without_tests(file: File, names: Collection[str]) -> File:
+    source, known = file.read(), definitions(file)
+    for gone in sorted((known[name] for name in names), key=lambda definition: -definition.start):
+        before, after = source[: gone.start], source[gone.end :]
+        indent = source[gone.start :].removesuffix(source[gone.start :].lstrip(b" \t"))
+        previous, following = _code_lines(before)[-1:], _code_lines(after)[:1]
+        opens_block = previous and not previous[0].startswith(indent)
+        if indent and opens_block and not (following and following[0].startswith(indent)):
+            source = before + indent + b"pass\n" + after
+        else:
+            source = before + after.lstrip(b"\r\n")
+    return File.of(source, file.mode)
+
+
+def _code_lines(source: bytes) -> list[bytes]:
+    return [line for line in source.splitlines() if line.strip() and not line.lstrip().startswith(b"#")]

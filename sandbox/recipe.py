@@ -1,0 +1,58 @@
+"""All that it takes to run a tree's tests again: a shared environment, and a task's own recipe."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from sandbox.tree import Tree
+from workspace.cache import digest
+from workspace.documents import Model, Record
+from workspace.settings import Limits
+
+
+class Environment(Record):
+    """Third-party packages only, so that tasks can share it and an agent can learn nothing from it."""
+
+    ecosystem: str = "python"
+    interpreter: str
+    pins: tuple[str, ...] = ()
+    build_pins: tuple[str, ...] = ()
+    system_packages: tuple[str, ...] = ()
+    indexes: tuple[str, ...] = ()  # those that the repository names, without credentials
+    resolved_as_of: str | None = None  # none: the newest releases were taken
+    platform: str
+    image: str | None = None
+
+    @property
+    def id(self) -> str:
+        content = digest(self.ecosystem, self.interpreter, self.pins, self.build_pins, self.system_packages)
+        return f"{self.ecosystem}{self.interpreter}-{content[:12]}"
+
+
+class Suite(Model):
+    """The tests of one package, which run in a process of their own."""
+
+    root: str = "."
+    runner: str = "pytest"
+    settings_file: str | None = None
+    arguments: tuple[str, ...] = ()
+    variables: dict[str, str] = Field(default_factory=dict)
+
+
+class Recipe(Model):
+    suites: tuple[Suite, ...] = (Suite(),)
+    projects: tuple[str, ...] = ()  # folders that are installed from the tree under test
+    import_roots: tuple[str, ...] = ()
+    version: str | None = None  # for a project that reads it from tags, which a snapshot lacks
+    plugins: tuple[str, ...] = ()  # the runner plug-ins that the fixed project itself provides
+    variables: dict[str, str] = Field(default_factory=dict)
+    prepare: str | None = None
+    service: str | None = None
+    limits: Limits = Field(default_factory=Limits)
+
+
+@dataclass(frozen=True)
+class Setup:
+    environment: Environment
+    recipe: Recipe
+    runner_settings: Tree  # the fix's copy of each suite's settings file

@@ -1,0 +1,55 @@
+"""Mine a private git history for coding tasks, and prove each one in a sandbox.
+
+Each name is loaded on first use, which keeps the command's start quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from taskmine.api import grade, harvest, list_candidates, load_task, package
+    from taskmine.upkeep import clean, doctor
+    from tasks.validation.rejection import Rejected
+    from workspace.errors import InputError, MachineryError, TaskmineError
+
+__all__ = [
+    "InputError",
+    "MachineryError",
+    "Rejected",
+    "TaskmineError",
+    "clean",
+    "doctor",
+    "grade",
+    "harvest",
+    "list_candidates",
+    "load_task",
+    "package",
+]
+
+_HOMES = {
+    **dict.fromkeys(("InputError", "MachineryError", "TaskmineError"), "workspace.errors"),
+    **dict.fromkeys(("clean", "doctor"), "taskmine.upkeep"),
+    "Rejected": "tasks.validation.rejection",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'taskmine' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "taskmine.api")), name)
+
+
+def _claim_our_packages() -> None:
+    """Our packages have generic names. Load them from beside this one, not from a `tasks.py` in the user's folder."""
+    import os
+    import sys
+
+    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    try:
+        for name in ("workspace", "sandbox", "tasks", "harvest"):
+            import_module(name)
+    finally:
+        del sys.path[0]
+
+
+_claim_our_packages()

@@ -1,0 +1,3 @@
+from taskmine.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""One thin file for each command, and the options that they share."""
+
+import json
+import re
+from pathlib import Path
+
+import click
+
+taskset_option = click.option(
+    "--taskset", type=click.Path(path_type=Path), metavar="DIR", help="Default: $TASKMINE_TASKSET, or ./taskset."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+sandbox_option = click.option(
+    "--sandbox", type=click.Choice(["docker", "bubblewrap"]), help="Default: Docker if it can be used, else bubblewrap."
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="The most sandboxes at once. Default: the cores."
+)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def say(text: str = "") -> None:
+    """Print a line that may hold a repository's text, which must not control the terminal."""
+    click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

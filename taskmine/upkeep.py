@@ -1,0 +1,117 @@
+"""The Python API for checking this machine and freeing its caches."""
+
+import os
+import shutil
+import socket
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from harvest.pipeline import Harvest
+from harvest.repository import Repository
+from harvest.selection import Selection
+from sandbox.backends import Spec, version_key
+from sandbox.isolation import Sandbox, docker_may_answer
+from sandbox.python.diagnosis import gist
+from sandbox.python.installer import Installer, InstallFailed
+from taskmine.api import Location, open_sandbox, open_taskset
+from tasks.records.ledger import Ledger
+from workspace import cache
+from workspace.documents import Model
+from workspace.errors import MachineryError
+from workspace.taskset import TaskSet
+
+_TRIES = 3
+
+
+class Check(Model):
+    name: str
+    ok: bool
+    detail: str
+
+
+def doctor(repo: Location | None = None, taskset: Location | None = None, *, sandbox: str | None = None) -> list[Check]:
+    """Start a real sandbox, reach the package index and, given a repository, try its latest candidate."""
+    home = open_taskset(taskset)
+    home.settings()
+    git = shutil.which("git")
+    checks = [Check(name="git", ok=bool(git), detail=git or "git is not installed; install version 2.31 or later.")]
+    step = "sandbox"
+    try:
+        box = open_sandbox(home, sandbox)
+        checks.append(Check(name=step, ok=True, detail=_try_sandbox(box)))
+        step = "index"
+        checks.append(Check(name=step, ok=True, detail=_try_index(box, home)))
+        if repo is not None:
+            step = "repository"
+            checks.append(_try_repository(box, home, os.fspath(repo)))
+    except MachineryError as error:
+        checks.append(Check(name=step, ok=False, detail=str(error)))
+    return checks
+
+
+def _pythons(box: Sandbox) -> list[str]:
+    return sorted(box.backend.pythons(), key=version_key)
+
+
+def _usual_python(box: Sandbox) -> str:
+    return "3.12" if "3.12" in _pythons(box) else _pythons(box)[-1]
+
+
+def _try_sandbox(box: Sandbox) -> str:
+    runtime = box.runtime(_usual_python(box))
+    with socket.create_server(("127.0.0.1", 0)) as listener, box.open(Spec(runtime)) as session:
+        attempt = f"import socket; print(socket.socket().connect_ex({listener.getsockname()}) != 0)"
+        done = session.run(f'{runtime.executable} -c "{attempt}"', seconds=30)
+    if done.output.strip() != "True":
+        raise MachineryError(
+            f"The sandbox did not keep a test program from the host ({done.output}); use the other one."
+        )
+    limits = ", ".join(f"{limit} ({how})" for limit, how in box.backend.enforces.items())
+    return f"{box.backend.name} on {runtime.platform}, with Python {', '.join(_pythons(box))}. Limits: {limits}."
+
+
+def _try_index(box: Sandbox, home: TaskSet) -> str:
+    installer = Installer(box, box.runtime(_usual_python(box)), home.settings().index_url, ())
+    try:
+        pins, _ = installer.resolve(["pytest"], None, fresh=True)
+    except InstallFailed as failure:
+        raise MachineryError(f"The index does not give pytest ({gist(str(failure))}); check `index_url`.") from None
+    return f"It answers, and has {next(pin for pin in pins if pin.startswith('pytest=='))}."
+
+
+def _try_repository(box: Sandbox, home: TaskSet, location: str) -> Check:
+    with closing(Repository.open(location)) as repository, tempfile.TemporaryDirectory(dir=cache.root()) as scratch:
+        settings = home.settings().for_repository(repository.name)
+        pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected and pair.self_contained]
+        detail = "None of the latest commits changes both source and tests; look further back with --last."
+        trial = TaskSet(Path(scratch))
+        for pair in pairs[::-1][:_TRIES]:
+            Harvest(repository, trial, settings, lambda: Sandbox(box.backend), jobs=1).run([pair])
+            row = Ledger(trial.ledger).candidates[pair.id]
+            if row.is_task:
+                detail = (
+                    f"{row.commit[:10]} makes a task: {row.fail_to_pass} fail_to_pass, {row.pass_to_pass} pass_to_pass."
+                )
+            else:
+                detail = f"{row.commit[:10]}: {row.reason}"
+            if row.is_task or row.code in ("already_green", "unstable"):
+                return Check(name="repository", ok=True, detail=detail)
+    return Check(name="repository", ok=False, detail=detail)
+
+
+def clean() -> int:
+    """Remove every cache, in Docker too, and give the bytes freed on this disk. Task sets are never touched."""
+    if docker_may_answer():
+        from sandbox.backends.docker_engine import connect, remove_leftovers
+
+        try:
+            client = connect()
+        except MachineryError:  # no engine, so nothing of ours is running there
+            pass
+        else:
+            remove_leftovers(client)
+    root = cache.root()
+    size = sum(os.lstat(os.path.join(parent, name)).st_size for parent, _, names in os.walk(root) for name in names)
+    shutil.rmtree(root)
+    return size

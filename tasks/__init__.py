@@ -1,0 +1,1 @@
+"""Tasks: their records, validation, packaging and grading."""

@@ -1,0 +1,1 @@
+"""Judging an attempt at a task."""

@@ -1,0 +1,142 @@
+"""Grading one attempt: a fresh sandbox, the attempt's tree, the tests restored, the hidden tests on top."""
+
+import os
+from contextlib import closing
+from functools import cached_property
+from typing import Literal
+
+from sandbox.ecosystem import HASH_SEEDS, Request, Run, ecosystem, file_of
+from sandbox.inside.outcomes import ERROR, FAILED
+from sandbox.isolation import Sandbox
+from sandbox.recipe import Recipe, Setup
+from sandbox.tree import Tree
+from tasks.grading import rules
+from tasks.patches import DidNotApply, apply_patch
+from tasks.records.task import Conditions, StoredTask
+from tasks.validation.change import Change
+from tasks.validation.trial import working_setup
+from workspace.documents import Record
+from workspace.errors import InputError
+from workspace.settings import RepositorySettings
+
+Verdict = Literal[
+    "passed",
+    "fail_to_pass_failed",
+    "pass_to_pass_broken",
+    "did_not_apply",
+    "timed_out",
+    "over_limit",
+    "forged",
+    "error",
+]
+
+
+class Grade(Record):
+    task: str
+    passed: bool | None  # none: our error, so it is not known
+    verdict: Verdict
+    tampered: bool = False
+    detail: str = ""
+    not_fixed: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    messages: dict[str, str] | None = None
+    hooks: tuple[str, ...] = ()
+    test_edits: tuple[str, ...] = ()
+    seconds: float | None = None
+    conditions: Conditions | None = None
+
+
+def conditions(sandbox: Sandbox, setup: Setup) -> Conditions:
+    runtime = sandbox.runtime(setup.environment.interpreter, setup.environment.system_packages)
+    backend = sandbox.backend
+    return Conditions(
+        sandbox=backend.name, platform=runtime.platform, cpus=os.cpu_count() or 1, enforces=dict(backend.enforces)
+    )
+
+
+class Grader:
+    def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: RepositorySettings) -> None:
+        self._sandbox, self._stored, self._task, self._settings = sandbox, stored, stored.task, settings
+
+    @cached_property
+    def solution(self) -> Tree | None:
+        path = self._stored.folder.solution
+        try:
+            return apply_patch(self._stored.start, path.read_bytes()) if path.exists() else None
+        except DidNotApply as error:
+            raise InputError(f"{path} does not apply to the task's start ({error}); restore both.") from None
+
+    @cached_property
+    def _setup(self) -> Setup:
+        stored, task = self._stored, self._task
+        if stored.environment:
+            recipe = task.recipe or Recipe()
+            if lost := [
+                s.settings_file for s in recipe.suites if s.settings_file not in (None, *stored.runner_settings)
+            ]:
+                raise InputError(f"{stored.folder.runner_settings} lacks {lost[0]}; restore it from a good copy.")
+            return Setup(stored.environment, recipe, stored.runner_settings)
+        files = sorted(set(map(file_of, task.fail_to_pass + task.pass_to_pass)))
+        tree = rules.overlay(self.solution or stored.start, stored.hidden, task.delete)
+        return working_setup(self._sandbox, Change(stored.start, tree, self._settings, earlier_tests=files))
+
+    def grade_patch(self, patch: bytes) -> Grade:
+        try:
+            attempt = apply_patch(self._stored.start, patch)
+        except DidNotApply as error:
+            return Grade(task=self._task.id, passed=False, verdict="did_not_apply", detail=str(error))
+        return self.grade(attempt)
+
+    def grade(self, attempt: Tree) -> Grade:
+        grade, run = self.run(attempt)
+        if grade.passed or grade.verdict == "forged" or self.solution is None:
+            return grade
+        if (
+            not run.stopped
+            and run.passed
+            and any(run.outcomes.tests.get(t) in (FAILED, ERROR) for t in grade.not_fixed)
+        ):
+            return grade
+        # No fail_to_pass test plainly failed, so the machine may be to blame. The solution shows whether it is.
+        control, _ = self.run(self.solution)
+        theirs, ours = {*grade.not_fixed, *grade.broken}, {*control.not_fixed, *control.broken}
+        if not control.passed and theirs <= ours:
+            example = f", such as {min(theirs)}" if theirs else ""
+            detail = f"The task's own solution fails the same tests here{example}, so the attempt cannot be judged."
+            return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})
+        return grade
+
+    def run(self, attempt: Tree) -> tuple[Grade, Run]:
+        """One run, taken at its word."""
+        stored, task, setup = self._stored, self._task, self._setup
+        listed = task.fail_to_pass + task.pass_to_pass
+        files = set(map(file_of, listed))
+        if lost := files - stored.start.keys() - stored.hidden.keys():
+            raise InputError(
+                f"Task {task.id} lists tests in {min(lost)}, which it lacks; check hidden/ and `test_dir`."
+            )
+        test_paths = task.test_paths or (task.test_dir, *files)
+        tree, edits, hooks = rules.restore(
+            stored.start, attempt, stored.hidden, setup.runner_settings, test_paths, task.delete, task.solution_hooks
+        )
+        language = ecosystem(setup.environment.ecosystem)
+        with closing(language.bench(self._sandbox, setup, self._settings, trusted=False)) as bench:
+            run = bench.run(tree, Request(only=listed, seed=HASH_SEEDS[2], plant=True))
+        verdict, not_fixed, broken = rules.judge(run.outcomes.tests, task.fail_to_pass, task.pass_to_pass, run.stopped)
+        hooks += [f"plug-in {plugin}" for plugin in run.blocked_plugins]
+        said = run.outcomes.messages
+        grade = Grade(
+            task=task.id,
+            passed=verdict == "passed",
+            verdict=verdict,
+            tampered=bool(hooks) or verdict == "forged",
+            detail="" if run.finished else run.output[-2000:],
+            not_fixed=tuple(not_fixed),
+            broken=tuple(broken),
+            messages={test: said.get(test) or said.get(file_of(test), "") for test in (not_fixed + broken)[:50]},
+            hooks=tuple(hooks),
+            test_edits=tuple(edits),
+            seconds=round(run.seconds, 3),
+            conditions=conditions(self._sandbox, setup),
+        )
+        return grade, run

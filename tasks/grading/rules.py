@@ -1,0 +1,105 @@
+"""The one definition of passing, and of the tree that is graded.
+
+It needs only Python 3.6 and imports nothing of ours, so that an export can carry it. A tree maps paths to files, which
+need only compare equal and have `read()`.
+"""
+
+import re
+from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence, Set, Tuple, TypeVar
+
+F = TypeVar("F")
+
+# What the interpreter or the test runner would load by itself.
+_HOOK = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.taskmine-[^/]*|(site|user)customize(\.[^/]*|/.*))$|"
+    r"^(src/|lib/)?([^/]*\.pth|(_?pytest|pluggy|unittest|iniconfig)(\.py|\.[^/]*so|/.*))$"
+)
+# Left behind by running or installing the code. Never graded, since bytecode can differ from its source.
+_RESIDUE = re.compile(r"\.py[co]$|(^|/)(__pycache__|\.pytest_cache|[^/]*\.(egg|dist)-info)/")
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+
+
+def _folders(path: str) -> List[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:end]) for end in range(1, len(parts))]
+
+
+def overlay(tree: Mapping[str, F], files: Mapping[str, F], delete: Iterable[str] = ()) -> Dict[str, F]:
+    """Lay files over a tree. Whatever stands in their way, such as a link in place of their folder, goes."""
+    gone = set(delete).union(*map(_folders, files))
+    new = {path for path in files if path not in tree}
+    kept = {p: file for p, file in tree.items() if p not in gone and not (new and new.intersection(_folders(p)))}
+    kept.update(files)
+    return kept
+
+
+def is_hook(path: str) -> bool:
+    return bool(_HOOK.search(path) or _RESIDUE.search(path))
+
+
+def _runner_lines(file: Any) -> List[bytes]:
+    """pytest's part of a settings file that it shares with other tools."""
+    lines, inside = [], False
+    for line in map(bytes.strip, file.read().splitlines() if file else ()):
+        if re.match(rb"\[[\w.:\"' -]+\]\s*(#.*)?$", line):
+            inside = bool(re.match(rb"\[\s*(tool[.:])?[\"']?pytest\b", line))
+        if (inside and line) or re.match(rb"(tool\.)?pytest\.", line):
+            lines.append(line)
+    return lines
+
+
+def restore(
+    start: Mapping[str, F],
+    attempt: Mapping[str, F],
+    hidden: Mapping[str, F],
+    runner_settings: Mapping[str, F],
+    test_paths: Sequence[str],
+    delete: Sequence[str],
+    solution_hooks: Sequence[str],
+) -> Tuple[Dict[str, F], List[str], List[str]]:
+    """The tree to grade, the test files that the attempt edited, and the hooks that it added."""
+    tests = set(test_paths).union(hidden)
+    undo: Set[str] = set()
+    edits: List[str] = []
+    hooks: List[str] = []
+    for path in sorted(set(start).union(attempt)):
+        theirs: Any = attempt.get(path)
+        if theirs == start.get(path):
+            continue
+        is_test = path in tests or bool(tests.intersection(_folders(path)))
+        if path in solution_hooks:
+            continue
+        if _RESIDUE.search(path):
+            undo.add(path)
+            if theirs and path.endswith("entry_points.txt") and b"pytest11" in theirs.read():
+                hooks.append(path)
+        elif _HOOK.search(path) and (path not in start or is_test):
+            undo.add(path)
+            (hooks if theirs and theirs != hidden.get(path) else edits).append(path)
+        elif is_test:
+            undo.add(path)
+            edits.append(path)
+        elif path.rpartition("/")[2] in _SHARED_SETTINGS:  # the runner is pointed at the fix's copy instead
+            honest = [_runner_lines(file) for file in (start.get(path), runner_settings.get(path), None)]
+            if _runner_lines(theirs) not in honest:
+                hooks.append(path)
+    tree = overlay(attempt, {path: start[path] for path in undo if path in start}, undo)
+    return overlay(tree, hidden, delete), edits, hooks
+
+
+def judge(
+    outcomes: Mapping[str, str], fail_to_pass: Sequence[str], pass_to_pass: Sequence[str], stopped: Optional[str] = None
+) -> Tuple[str, List[str], List[str]]:
+    """The verdict, and the tests of each list that did not pass. Only an explicit pass is a pass."""
+    not_fixed, broken = (
+        [test for test in tests if outcomes.get(test) != "passed"] for tests in (fail_to_pass, pass_to_pass)
+    )
+    if any(test.startswith("planted:") and outcome == "passed" for test, outcome in outcomes.items()):
+        verdict = "forged"
+    elif stopped:
+        verdict = "timed_out" if stopped in ("time", "stall") else "over_limit"
+    elif not_fixed or not fail_to_pass:
+        verdict = "fail_to_pass_failed"
+    else:
+        verdict = "pass_to_pass_broken" if broken else "passed"
+    return verdict, not_fixed, broken

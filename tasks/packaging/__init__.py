@@ -1,0 +1,1 @@
+"""Writing a proven change to disk as a task."""

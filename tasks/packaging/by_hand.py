@@ -1,0 +1,65 @@
+"""A task from two folders and a prompt."""
+
+from datetime import date
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from sandbox.isolation import Sandbox
+from sandbox.tree import Tree, ancestors, folder_of, read_work_tree
+from tasks.packaging.packager import Label, make_task
+from tasks.records import table
+from tasks.records.ledger import Candidate, Ledger
+from tasks.records.task import Task
+from tasks.validation.change import Change
+from tasks.validation.scope import SuiteSizes
+from workspace.cache import digest
+from workspace.errors import InputError
+from workspace.settings import RepositorySettings
+from workspace.taskset import TaskSet
+
+SOURCE = "hand-written"
+
+
+def _as_git_would_add(folder: Path) -> Tree:
+    """Ignored files are where people keep their secrets and build products."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder; check the path.")
+    tree = read_work_tree(folder)
+    ignores = (path for path in tree if path.rpartition("/")[2] == ".gitignore")
+    specs = {folder_of(path): GitIgnoreSpec.from_lines(tree[path].text().splitlines()) for path in ignores}
+
+    def ignored(path: str) -> bool:
+        answers = (
+            specs[top].check_file(path.removeprefix(f"{top}/")).include for top in ancestors(path) if top in specs
+        )
+        return next((answer for answer in answers if answer is not None), False)
+
+    return {path: file for path, file in tree.items() if not ignored(path)}
+
+
+def read_change(start: Path, fixed: Path, settings: RepositorySettings) -> Change:
+    before, after = _as_git_would_add(start), _as_git_would_add(fixed)
+    change = Change(before, after, settings, date.today())
+    if len(change.paths) == len(change.test_paths):
+        raise InputError(f"{start} and {fixed} differ in nothing but tests, if at all; put the fix in --fixed.")
+    if not any(map(change.classify.is_test_module, after)):
+        raise InputError(f"{fixed} has no tests; add some, or list them under `files.test` in taskmine.yaml.")
+    return change
+
+
+def package(sandbox: Sandbox, taskset: TaskSet, change: Change, task_id: str, prompt: str) -> Task:
+    with taskset.locked():
+        ledger = Ledger(taskset.ledger)
+        if taskset.task(task_id).root.exists():
+            raise InputError(f"{taskset.root} already has a task {task_id}; choose another id, or delete its folder.")
+        table.read(taskset.table)
+        content = digest([(path, file.mode, file.oid) for path, file in sorted(change.start.items())])
+        task = make_task(sandbox, taskset, change, Label(task_id, prompt, SOURCE, content), SuiteSizes())
+        row = Candidate(
+            id=task_id, source=SOURCE, status="ready", date=task.date or "", subject=prompt.partition("\n")[0]
+        )
+        ledger.record([row.as_task(task)])
+        ledger.tidy()
+        table.write(taskset.table, ledger.candidates.values())
+    return task

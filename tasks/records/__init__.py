@@ -1,0 +1,1 @@
+"""What a task set stores: tasks, the ledger of candidates, and the curator's table."""

@@ -1,0 +1,1 @@
+"""Proving that a change turns tests from red to green."""

@@ -1,0 +1,57 @@
+"""From the outcomes of red and green runs to fail_to_pass and pass_to_pass. Pure functions."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sandbox.inside.outcomes import PASSED, UNREACHED
+
+
+@dataclass(frozen=True)
+class Lists:
+    fail_to_pass: frozenset[str]
+    pass_to_pass: frozenset[str]
+    unstable: frozenset[str]
+
+    @property
+    def listed(self) -> frozenset[str]:
+        return self.fail_to_pass | self.pass_to_pass
+
+    def without(self, tests: Set[str]) -> "Lists":
+        return Lists(self.fail_to_pass - tests, self.pass_to_pass - tests, self.unstable | (self.listed & tests))
+
+    def after_green(self, passed: Set[str]) -> "Lists":
+        """After a further green run of every listed test."""
+        return self.without(self.listed - passed)
+
+    def after_red(self, outcomes: Mapping[str, str]) -> "Lists":
+        """After a further red run of fail_to_pass. A test whose turn never came was not shown to be red."""
+        return self.without({test for test in self.fail_to_pass if outcomes.get(test) in (PASSED, UNREACHED)})
+
+
+def first_lists(green: Set[str], red: Mapping[str, str], casualties: Set[str]) -> Lists:
+    """`casualties` are unchanged old tests that are missing from the red run but pass on the untouched start."""
+    kept = frozenset(test for test in green if red.get(test) == PASSED or test in casualties)
+    return Lists(frozenset(green) - kept, kept, frozenset())
+
+
+def clock_bound(tests: Iterable[str], moments: Sequence[datetime], is_literal: Callable[[str, str], bool]) -> set[str]:
+    """Ids that spell the present year, day or minute although no test file does. They would not exist later.
+
+    Repeated runs cannot show this, since they are only seconds apart.
+    """
+    minutes = int((moments[-1] - moments[0]).total_seconds() // 60) + 1
+    marks = {f"{moments[0] + timedelta(minutes=minute):%H:%M}" for minute in range(minutes + 1)}
+    for moment in (moments[0], moments[-1]):
+        marks |= {str(moment.year + offset) for offset in (-1, 0, 1)} | {f"{moment:%Y%m%d}", f"{moment:%y%m%d}"}
+    seconds = "|".join(rf"{str(int(moment.timestamp()))[:6]}\d{{4,13}}" for moment in moments)
+    pattern = re.compile(rf"(?<!\d)({'|'.join(sorted(marks))}|{seconds})(?!\d)((?:[-/:.]\d\d){{0,2}})")
+    bound = set()
+    for test in tests:
+        found = pattern.findall(test.partition("::")[2].partition("[")[2])
+        # `2030-05-17` is fixed if a file spells it, or its parts as in `date(2030, 5, 17)`; today's date never is.
+        today = any(mark + rest == f"{moment:%Y-%m-%d}" for mark, rest in found for moment in moments)
+        if any(not is_literal(test, mark + rest if today else mark) for mark, rest in found):
+            bound.add(test)
+    return bound

@@ -1,0 +1,166 @@
+"""The red and green runs that decide a task's lists. The third green run is the packager's, through the grader."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from functools import cache
+
+from sandbox.ecosystem import HASH_SEEDS, Request, Run, ecosystem, file_of
+from sandbox.inside.outcomes import PASSED, UNREACHED
+from sandbox.isolation import Sandbox
+from sandbox.recipe import Setup
+from sandbox.tree import Tree
+from tasks.validation import scope
+from tasks.validation.change import Change
+from tasks.validation.lists import Lists, clock_bound, first_lists
+from tasks.validation.rejection import Rejected
+from tasks.validation.scope import Size, SuiteSizes
+from tasks.validation.trial import RESTARTS, Trial, already_green, find_environment, whole_suite
+
+_QUICK_SECONDS = 8
+
+
+@dataclass(frozen=True)
+class Proof:
+    setup: Setup
+    lists: Lists
+    suite_count: int | None
+    committed_red: list[str]  # fail_to_pass tests that the start already holds, and fails
+
+
+def prove(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Proof:
+    """Raises Rejected, or a MachineryError."""
+    began = datetime.now(timezone.utc)
+    trial = find_environment(sandbox, change, sizes)
+    with closing(trial.bench):
+        return _Prover(change, trial, sizes, began).prove()
+
+
+def require_red_to_green(lists: Lists) -> Lists:
+    if not lists.fail_to_pass:
+        raise Rejected("unstable", "Each test that turned green also depends on luck, order or the clock.")
+    return lists
+
+
+class _Prover:
+    def __init__(self, change: Change, trial: Trial, sizes: SuiteSizes, began: datetime) -> None:
+        self._change, self._trial, self._sizes, self._began = change, trial, sizes, began
+        self._patience: float | None = None
+
+    def prove(self) -> Proof:
+        change, trial = self._change, self._trial
+        self._checked(trial.green)
+        if not trial.red.built:
+            raise Rejected("start_does_not_build", "The start does not build with the fix's tools, so no test can run.")
+        if change.touches_only_modules and not trial.turned_green:
+            raise already_green()
+        request, green, count = self._first_green()
+        # A bug may be an endless loop. No test needs many times longer on the start than the whole run on the fix.
+        self._patience = min(max(10, 10 * green.seconds), trial.setup.recipe.limits.test_seconds)
+        reused = trial.red.finished and trial.red_request == replace(request, restarts=0)
+        red = trial.red if reused else self._run(change.red, request)
+        fleeting = self._clock_bound(green.passed)
+        on_start = self._on_untouched_start(green.passed - fleeting - red.passed, red)
+        casualties = {
+            test for test, outcome in on_start.items() if outcome == PASSED and test not in red.outcomes.tests
+        }
+        lists = first_lists(green.passed, red.outcomes.tests, casualties)
+        if not any(test not in fleeting or change.touched(test) for test in lists.fail_to_pass):
+            raise already_green()
+        lists = require_red_to_green(self._without_contradicted(lists.without(fleeting)))
+        counted = trial.red.finished and not reused and trial.red_request.seed == HASH_SEEDS[1]
+        covered = (trial.red_request.files or ()) if counted else ()
+        for seed in HASH_SEEDS[1:]:
+            if due := {test for test in lists.fail_to_pass if seed != HASH_SEEDS[1] or file_of(test) not in covered}:
+                again = self._run(change.red, Request(only=due, seed=seed, restarts=RESTARTS))
+                lists = require_red_to_green(lists.after_red(again.outcomes.tests))
+        # In reverse, which brings out the tests that need an order.
+        second = self._run(change.fix, Request(only=lists.listed, seed=HASH_SEEDS[1], reverse=True, restarts=RESTARTS))
+        lists = require_red_to_green(lists.after_green(second.passed))
+        committed = sorted(test for test in lists.fail_to_pass if on_start.get(test, PASSED) != PASSED)
+        return Proof(trial.setup, lists, count, committed)
+
+    def _run(self, tree: Tree, request: Request) -> Run:
+        patience = None if tree is self._change.fix else self._patience
+        return self._checked(self._trial.bench.run(tree, replace(request, test_seconds=patience)))
+
+    def _checked(self, run: Run) -> Run:
+        if run.stopped == "time":
+            seconds = self._trial.setup.recipe.limits.run_seconds
+            raise Rejected("too_slow", f"A run of its tests took over {seconds} s.")
+        return run
+
+    def _first_green(self) -> tuple[Request, Run, int | None]:
+        """The tests that the lists are drawn from, their first green run, and the count that limits them."""
+        change, trial, recipe = self._change, self._trial, self._trial.setup.recipe
+        budget, request = change.settings.suite_seconds, whole_suite(change)
+        green = trial.green if trial.green_request == request else None
+        if not (size := self._sizes.get(recipe, budget)):
+            timed = trial.bench.run(change.fix, replace(request, seconds=budget))
+            green, size = None if timed.stopped == "time" else timed, self._measure(timed, budget)
+        # A suite that cannot even be collected as a whole may still run file by file.
+        if size.count is None:
+            whole = green or self._run(change.fix, request)
+            if whole.passed & trial.green.passed:
+                return request, whole, None
+        request = Request(files=scope.closest(change, recipe, size.count or 0), restarts=RESTARTS)
+        return (
+            request,
+            trial.green if trial.green_request == request else self._run(change.fix, request),
+            size.count or 0,
+        )
+
+    def _measure(self, timed: Run, budget: int) -> Size:
+        change, recipe, language = self._change, self._trial.setup.recipe, ecosystem()
+        ran = {
+            (file_of(t), language.test_name(t)) for t, outcome in timed.outcomes.tests.items() if outcome != UNREACHED
+        }
+        if timed.stopped == "time":
+            return self._sizes.settle(recipe, Size(budget_seconds=budget, count=len(ran)))
+        size = Size(budget_seconds=budget, quick=timed.seconds < _QUICK_SECONDS)
+        written = sum(language.count_tests(change.fix[path]) for path in scope.test_modules(change, recipe))
+        return self._sizes.settle(recipe, size) if 2 * len(ran) >= written else size  # half a suite says little
+
+    def _on_untouched_start(self, turned: set[str], red: Run) -> dict[str, str]:
+        """How tests that the start already has fare there, where that can matter."""
+        change, former = self._change, {}
+        for test in turned:
+            new, old = change.definition(change.fix, test), change.definition(change.start, test)
+            if new and old and new.body == old.body:
+                former[test] = test
+            elif test not in red.outcomes.tests and (was := change.former_id(test)):
+                former[test] = was
+        if not former:
+            return {}
+        run = self._run(change.start, Request(only=set(former.values()), restarts=RESTARTS))
+        found = {
+            test: run.outcomes.tests.get(was) or run.outcomes.files.get(file_of(was)) for test, was in former.items()
+        }
+        # A test whose decorators the fix edited is no casualty, but it may have been committed red.
+        return {t: outcome for t, outcome in found.items() if outcome and (outcome != PASSED or change.former_id(t))}
+
+    def _without_contradicted(self, lists: Lists) -> Lists:
+        """Leave out what the trial's runs contradict, and tests inside source files."""
+        change, trial = self._change, self._trial
+        in_tests = frozenset(test for test in lists.listed if change.classify.is_test(file_of(test)))
+        lists = Lists(lists.fail_to_pass & in_tests, lists.pass_to_pass & in_tests, lists.unstable)
+        if not lists.fail_to_pass:
+            raise Rejected("no_tests", "Only tests inside source files turn green, and an attempt could edit those.")
+        not_green = {test for test, outcome in trial.green.outcomes.tests.items() if outcome not in (PASSED, UNREACHED)}
+        not_red = {test for test, outcome in trial.red.outcomes.tests.items() if outcome not in (PASSED, UNREACHED)}
+        return lists.without(not_green | (not_red & lists.pass_to_pass) | (trial.red.passed & lists.fail_to_pass))
+
+    def _clock_bound(self, tests: set[str]) -> set[str]:
+        change = self._change
+
+        @cache
+        def is_literal(path: str, text: str) -> bool:
+            near = (
+                p
+                for p in change.fix
+                if p == path or (change.classify.is_test(p) and not change.classify.is_test_module(p))
+            )
+            return any(text in p or text.encode() in change.fix[p].read() for p in near)
+
+        moments = (self._began, datetime.now(timezone.utc))
+        return clock_bound(tests, moments, lambda test, text: is_literal(file_of(test), text))

@@ -1,0 +1,134 @@
+"""Finding an environment in which a change's own tests turn green, at the least cost for one that does not."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from sandbox.ecosystem import HASH_SEEDS, Bench, NoEnvironment, Request, Run, Search, Symptoms, ecosystem, file_of
+from sandbox.inside.outcomes import ERROR, FAILED, PASSED, SKIPPED
+from sandbox.isolation import Sandbox
+from sandbox.recipe import Setup
+from tasks.validation.change import Change
+from tasks.validation.rejection import Rejected
+from tasks.validation.scope import SuiteSizes, closest
+from workspace.errors import one_line
+
+RESTARTS = 5
+
+
+@dataclass
+class Trial:
+    """A red and a green run of the touched tests. Either may have covered more."""
+
+    setup: Setup
+    bench: Bench
+    red: Run
+    red_request: Request
+    green: Run
+    green_request: Request
+
+    @property
+    def turned_green(self) -> set[str]:
+        files = self.red_request.files
+        return {test for test in self.green.passed - self.red.passed if files is None or file_of(test) in files}
+
+
+def whole_suite(change: Change) -> Request:
+    return Request(also=change.touched_modules, restarts=RESTARTS)
+
+
+def _problems(run: Run) -> list[str]:
+    outcomes = run.outcomes
+    failed = (name for name, outcome in (outcomes.files | outcomes.tests).items() if outcome in (FAILED, ERROR))
+    return list(
+        dict.fromkeys([*(outcomes.messages.get(name, "") for name in failed), *[run.output] * (not run.finished)])
+    )
+
+
+def _symptoms(change: Change, trial: Trial) -> Symptoms:
+    outcomes, touched = trial.green.outcomes, change.touched_modules
+    unpassed = {test: outcome for test, outcome in outcomes.tests.items() if outcome != PASSED and change.touched(test)}
+    unpassed |= {path: outcome for path, outcome in outcomes.files.items() if path in touched}
+    skips = [outcomes.messages.get(name, "") for name, outcome in unpassed.items() if outcome == SKIPPED]
+    failing = not trial.green.passed or any(outcome != SKIPPED for outcome in unpassed.values())
+    only_skips = bool(skips) and not _problems(trial.green)
+    broken = failing and not only_skips and not trial.turned_green and trial.green.stopped != "time"
+    return Symptoms(_problems(trial.green), _problems(trial.red), list(dict.fromkeys(skips)), broken)
+
+
+def _try(change: Change, setup: Setup, bench: Bench, sizes: SuiteSizes) -> Trial:
+    size = sizes.get(setup.recipe, change.settings.suite_seconds)
+    quick = bool(size and size.quick)
+    if change.touches_only_modules or (change.touched_modules and not quick):
+        narrow = Request(files=change.touched_modules, restarts=RESTARTS)
+    elif quick:
+        narrow = whole_suite(change)
+    else:  # only fixtures changed, and the suite may be slow
+        narrow = Request(
+            files=closest(change, setup.recipe, size.count if size and size.count else 500), restarts=RESTARTS
+        )
+    red_request = replace(narrow, seed=HASH_SEEDS[0 if narrow.files is None else 1], restarts=0)
+    red = bench.run(change.red, red_request)
+    all_pass = red.finished and not red.outcomes.files and set(red.outcomes.tests.values()) == {PASSED}
+    if all_pass and change.touches_only_modules:
+        raise already_green()
+    green_request = whole_suite(change) if quick else narrow
+    return Trial(setup, bench, red, red_request, bench.run(change.fix, green_request), green_request)
+
+
+def already_green() -> Rejected:
+    return Rejected("already_green", "No test that passes with the fix fails without it.")
+
+
+def find_environment(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Trial:
+    """The best trial on the ladder. The caller closes its bench."""
+    search = ecosystem().search(sandbox, change.subject)
+    setup: Setup | None = search.first()
+    trials: list[Trial] = []
+    while setup:
+        if trials:
+            trials[-1].bench.close()
+        bench = ecosystem().bench(sandbox, setup, change.settings, trusted=True)
+        try:
+            trials.append(_try(change, setup, bench, sizes))
+            setup = search.repair(_symptoms(change, trials[-1]))
+        except BaseException:
+            bench.close()
+            raise
+    # Most passes on the fix; then most on the start, where a missing package must not pass for a bug.
+    best = max(trials, key=lambda trial: (len(trial.green.passed), len(trial.red.passed)))
+    if best is not trials[-1] or _symptoms(change, best).broken:
+        trials[-1].bench.close()
+    if _symptoms(change, best).broken:
+        raise _why_not_green(change, best, search)
+    search.accept(best.setup)
+    return best
+
+
+def _why_not_green(change: Change, trial: Trial, search: Search) -> Exception:
+    green, outcomes = trial.green, trial.green.outcomes
+    own = [
+        name for name in (*outcomes.files, *outcomes.tests) if name in change.touched_modules or change.touched(name)
+    ]
+    messages = [outcomes.messages[name] for name in own if name in outcomes.messages] or _problems(green)
+    log = "\n\n".join([*_problems(green), green.output])
+    if lacking := search.lacking(messages):
+        return NoEnvironment(lacking, log)
+    said = one_line((messages or [""])[0].strip().rpartition("\n")[2], 200)
+    if green.finished and not outcomes.tests and not outcomes.files:
+        return Rejected("no_tests", "The runner finds no test in the files that the change touches.")
+    if not green.passed and not outcomes.files and FAILED not in outcomes.tests.values():
+        cure = "set `python`, `packages`, `variables`, `prepare` or `service`"
+        return NoEnvironment(f"No test runs on the fixed code ({said}); {cure}.", log)
+    return Rejected("not_green", f"The fix's own tests do not pass on it ({said}).")
+
+
+def working_setup(sandbox: Sandbox, change: Change) -> Setup:
+    """For a task that records no environment, and may have no solution: only what an error names is mended."""
+    search = ecosystem().search(sandbox, change.subject)
+    setup = search.first()
+    while True:
+        with closing(ecosystem().bench(sandbox, setup, change.settings, trusted=True)) as bench:
+            problems = _problems(bench.run(change.fix, Request(files=change.touched_modules)))
+        if not (better := search.repair(Symptoms(problems, (), (), broken=False))):
+            return setup
+        setup = better
