@@ -19,22 +19,25 @@ class Checkout:
         self._common = Path(repository.repo.common_dir)
         self.files: dict[str, File] = {}
         self.unavailable: list[str] = []
-        submodules = {}
-        for path, mode, oid, _ in repository.entries(commit):
+        submodules, small = {}, []
+        for path, mode, oid, size in repository.entries(commit, sizes=True):
             if not is_safe(path):
                 raise InputError(f"Commit {commit[:10]} holds the path {path!r}, which no checkout may have.")
             if mode == SUBMODULE:
                 submodules[path] = oid
+            elif not size.isdigit():  # a partial clone
+                self.unavailable.append(path)
             else:
                 self.files[path] = repository.file(git_mode(mode), oid)
+                small += [path] * (100 < int(size) < 200)
         if any(b"filter=lfs" in file.read() for path, file in self.files.items() if path.endswith(".gitattributes")):
-            self._add_large_files()
+            self._add_large_files(small)
         for path, oid in submodules.items():
             self._add_submodule(path, oid)
 
-    def _add_large_files(self) -> None:
-        for path, _, _, size in list(self._repository.entries(self._commit, sizes=True)):
-            if size.isdigit() and 100 < int(size) < 200 and (pointer := _LFS_POINTER.match(self.files[path].read())):
+    def _add_large_files(self, maybe_pointers: list[str]) -> None:
+        for path in maybe_pointers:
+            if pointer := _LFS_POINTER.match(self.files[path].read()):
                 oid = pointer[1].decode()
                 stored = self._common / "lfs/objects" / oid[:2] / oid[2:4] / oid
                 if stored.is_file():

@@ -7,10 +7,12 @@ from datetime import date, datetime, time, timezone
 
 from harvest.prompts import title_of
 from harvest.repository import PLAIN_DIFF, Repository
-from workspace.errors import InputError
+from workspace.errors import InputError, MachineryError
 
 DEFAULT_LAST = 200
 _FORMAT = "--format=%x01%H %ct %P%x00%s%x00%b"
+_LINE_COUNTS = ("--numstat", "-M", "--diff-merges=first-parent", *PLAIN_DIFF)
+_MAX_UNREADABLE = 50
 
 
 @dataclass(slots=True)
@@ -21,6 +23,7 @@ class Commit:
     subject: str
     title: str  # for a merge, the pull request's title where the message has it
     lines: dict[str, int] = field(default_factory=dict)  # added and deleted, by path, against the first parent
+    readable: bool = True
 
     @property
     def moment(self) -> datetime:
@@ -34,9 +37,27 @@ class History:
     whole_mainline: frozenset[str] = frozenset()
 
 
-def _log(repository: Repository, *revisions: str) -> Iterator[Commit]:
-    options = ("-z", "--numstat", "-M", "--diff-merges=first-parent", "--encoding=UTF-8", "--no-notes", *PLAIN_DIFF)
-    fields = repository.stream("log", _FORMAT, *options, *revisions, "--")
+def _read(repository: Repository, *revisions: str) -> dict[str, Commit]:
+    """git stops at a commit whose content the clone lacks. That one is marked, and the scan goes on behind it."""
+    commits: dict[str, Commit] = {}
+    for _ in range(_MAX_UNREADABLE):
+        try:
+            for commit in _log(repository, *_LINE_COUNTS, f"--skip={len(commits)}", *revisions):
+                commits[commit.sha] = commit
+            return commits
+        except MachineryError as error:
+            failure, one = error, ("-n1", f"--skip={len(commits)}", *revisions)
+        try:
+            [commit] = _log(repository, *_LINE_COUNTS, *one)
+        except MachineryError:
+            [commit] = _log(repository, *one)
+            commit.readable = False
+        commits[commit.sha] = commit
+    raise failure
+
+
+def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
+    fields = repository.stream("log", _FORMAT, "-z", "--encoding=UTF-8", "--no-notes", *arguments, "--")
     commit = None
     for text in fields:
         if text.startswith("\x01"):
@@ -70,7 +91,7 @@ def scan(repository: Repository, last: int | None, since: date | None) -> Histor
         cutoff = datetime.combine(since, time(), timezone.utc).timestamp()
         count = min(count, max((at + 1 for at, seconds in enumerate(times) if int(seconds) >= cutoff), default=0))
     boundary = [f"^{sha}" for sha in shas[count : count + 1]]
-    commits = {commit.sha: commit for commit in _log(repository, shas[0], *boundary)}
+    commits = _read(repository, shas[0], *boundary)
     return History(shas[:count][::-1], commits, frozenset(shas))
 
 
@@ -80,7 +101,7 @@ def pick(repository: Repository, names: Sequence[str]) -> History:
         if not (sha := repository.resolve(name)):
             raise InputError(f"{repository.name} has no commit {name}; check the hash, or fetch it first.")
         shas.append(sha)
-    commits = {commit.sha: commit for commit in _log(repository, "--no-walk", *shas)}
+    commits = {sha: _read(repository, f"{sha}^!")[sha] for sha in shas}
     return History(sorted(commits, key=lambda sha: (commits[sha].time, sha)), commits)
 
 

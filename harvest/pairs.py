@@ -127,6 +127,8 @@ class Miner:
             return Rejected(
                 "no_parent", "It is the first commit, or the edge of a shallow clone (`git fetch --unshallow`)."
             )
+        if not pair.commit.readable:
+            return Rejected("unreadable", "The clone lacks the content of a file that it changes.")
         if not kinds:
             return Rejected("no_change", "It changes no file.")
         if "source" not in kinds and not (self.named and "test" in kinds and kinds & {"config", "generated"}):

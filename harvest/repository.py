@@ -107,6 +107,8 @@ class Repository:
     def repo(self) -> "git.Repo":
         if not hasattr(self._local, "repo"):
             self._local.repo = self._git.Repo(self.path, expand_vars=False)
+            # GitPython would work in `core.worktree`, which a submodule gives as a relative path.
+            self._local.repo.git = self._git.Git(self.path)
             self._local.repo.git.update_environment(**_READ_ONLY)
             self._opened.append(self._local.repo)
         return self._local.repo  # type: ignore[no-any-return]
@@ -162,7 +164,7 @@ class Repository:
         return File(mode, oid, partial(self.blob, oid))
 
     def entries(self, commit: str, sizes: bool = False) -> Iterator[tuple[str, int, str, str]]:
-        """Each path of a commit's tree, with its mode, its object and, if asked for, its size."""
+        """Each path of a commit's tree, with its mode, its object and, if asked for, its size (`BAD` if absent)."""
         for count, entry in enumerate(self.stream("ls-tree", "-r", "-z", "--full-tree", *["-l"] * sizes, commit)):
             if count == MAX_FILES:
                 raise InputError(

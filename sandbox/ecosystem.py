@@ -88,6 +88,7 @@ class Definition:
     end: int
     text: bytes
     body: bytes
+    excused: bool  # marked as skipped or as expected to fail
 
 
 class Bench(Protocol):

@@ -102,11 +102,21 @@ def _without_blanks(data: Any) -> Any:
     return data
 
 
-def load(model: type[M], path: Path) -> M:
-    yaml = YAML(typ="safe")
+def _parse_yaml(text: str, pure: bool = False) -> Any:
+    yaml = YAML(typ="safe", pure=pure)
     yaml.Constructor = _Constructor
     try:
-        data = yaml.load(read_text(path))
+        return yaml.load(text)
+    except YAMLError:
+        if pure:
+            raise
+    # The C parser is eight times quicker, but it refuses some valid YAML, such as `[tests/a.py::test_b]`.
+    return _parse_yaml(text, pure=True)
+
+
+def load(model: type[M], path: Path) -> M:
+    try:
+        data = _parse_yaml(read_text(path))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}," if mark else path

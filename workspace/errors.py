@@ -1,5 +1,7 @@
 """The two ways a command can fail. Each message is one sentence with the cause and the cure."""
 
+import re
+
 
 class TaskmineError(Exception):
     exit_status = 3
@@ -19,3 +21,9 @@ def one_line(text: str, limit: int = 300) -> str:
     """Another program's words, shortened to fit inside one of our sentences."""
     flat = " ".join(text.split())
     return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+
+
+def last_error(output: str) -> str:
+    """The line of another program's output that most likely names what went wrong."""
+    errors = re.findall(r"(?m)^(?:E\s+)?(.{0,200}\b(?:\w*Error|error|ERROR|\w*Exception|\w+Configured):.*)", output)
+    return errors[-1] if errors else output.strip()[-300:] if len(output) > 2000 else output.strip()

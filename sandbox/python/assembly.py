@@ -11,7 +11,7 @@ from sandbox.ecosystem import Subject
 from sandbox.isolation import Sandbox
 from sandbox.python import indexes, projects, releases
 from sandbox.python.installer import Installer
-from sandbox.python.requirements import name_of, parse
+from sandbox.python.requirements import Group, name_of, parse, without_versions
 from sandbox.python.survey import Survey
 from sandbox.recipe import Environment, Recipe, Setup
 from sandbox.tree import File, join
@@ -28,6 +28,7 @@ class Choice(Model):
     python: str
     dated: bool = True
     locked: bool = True
+    loose: bool = False  # whether the tests' own requirements give up their versions
     later_tools: bool = False
     build: bool = True
     added: tuple[str, ...] = ()
@@ -76,6 +77,8 @@ class Assembler:
                     survey.own_names[survey.declared(folder).name or ""] = folder
             required, testing, folders = survey.needs()
         suites = tuple(map(survey.suite, survey.suite_roots))
+        if choice.loose:
+            testing = Group([without_versions(text) for text in testing.requirements])
         requirements = required.requirements + testing.requirements
         requirements += ["pytest"] * any(suite.runner == "pytest" for suite in suites)
         if as_of and as_of < releases.released("3.12"):  # until then every virtual environment had it

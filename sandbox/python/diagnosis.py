@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 
 from packaging.utils import canonicalize_name
 
-from workspace.errors import one_line
+from workspace.errors import last_error, one_line
 
 # Each tool, with the signs that a suite needs it: in its settings, or in the error of a run without it.
 TEST_TOOLS = {
@@ -89,5 +89,4 @@ def gist(output: str) -> str:
     ):
         if found := re.search(pattern, output):
             return one_line(found[0])
-    errors = re.findall(r"(?m)^(?:E\s+)?(.*\b(?:\w*Error|error|ERROR|\w*Exception|\w+Configured):.*)", output)
-    return one_line(errors[-1] if errors else output[-300:]) or "no message"
+    return one_line(last_error(output)) or "no message"

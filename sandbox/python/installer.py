@@ -23,7 +23,8 @@ _UNREACHABLE = re.compile(
     r"Failed to fetch|error sending request|Request failed after|\b40[13] (Unauthorized|Forbidden)|"
     r"lack of valid authentication|invalid peer certificate|No space left"
 )
-_NO_DATES = "missing an upload date"
+_NO_DATE = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
+_MAX_UNDATED = 30
 
 
 class InstallFailed(Exception):
@@ -81,14 +82,25 @@ class Installer:
         key = cache.digest(self._runtime.identity, inputs, options or date.today(), self._access.indexes)
         with cache.lock(key):
             if fresh or not (known := cache.recall("resolutions", key)):
-                try:
-                    known = {"pins": self._compile(files, options + ["--refresh"] * fresh), "dated": bool(as_of)}
-                except InstallFailed as failure:
-                    if not as_of or _NO_DATES not in str(failure):
-                        raise
-                    known = {"pins": self._compile(files, []), "dated": False}
+                known = self._compile_dated(files, options, ["--refresh"] * fresh)
                 cache.remember("resolutions", key, known)
         return tuple(known["pins"]), as_of if known["dated"] else None
+
+    def _compile_dated(self, files: Tree, dates: list[str], options: list[str]) -> dict[str, object]:
+        """A private index may have no upload dates. Only its packages go without, unless it serves everything."""
+        undated: set[str] = set()
+        while True:
+            exempt = [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
+            try:
+                return {"pins": self._compile(files, [*dates, *exempt, *options]), "dated": bool(dates)}
+            except InstallFailed as failure:
+                names = set(map(name_of, _NO_DATE.findall(str(failure))))
+                if not dates or not names:
+                    raise
+            if names <= undated or names & {"pytest", "setuptools"} or len(undated) > _MAX_UNDATED:
+                dates, undated = [], set()
+            else:
+                undated |= names
 
     def _compile(self, files: Tree, options: list[str]) -> list[str]:
         command = [

@@ -156,6 +156,8 @@ class Ladder:
                 return self._changed(python=python)
         if choice.locked and self._survey.locked():
             return self._changed(locked=False)
+        if not choice.loose and diagnosis.mentioned(output, map(name_of, testing.requirements + testing.constraints)):
+            return self._changed(loose=True)
         blamed = diagnosis.mentioned(output, optional)
         return self._changed(dropped=(*choice.dropped, blamed[0])) if blamed else None
 

@@ -24,6 +24,14 @@ def name_of(text: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", text.strip(), maxsplit=1)[0])
 
 
+def without_versions(text: str) -> str:
+    requirement = parse(text)
+    if not requirement or requirement.url:
+        return text
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    return requirement.name + extras + (f" ; {requirement.marker}" if requirement.marker else "")
+
+
 @dataclass
 class Group:
     """Requirements that belong together: a project's own, an extra, a dependency group or a file."""

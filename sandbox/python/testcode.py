@@ -15,7 +15,9 @@ from sandbox.python.configfiles import words
 from sandbox.tree import File, Tree, folder_of, join
 
 MODULE_NAME = re.compile(r"(test.*|.*_tests?|unittest_.*)\.py")
+_SURE_NAME = re.compile(r"(tests?(_.*)?|.*_tests?)\.py")
 _HOLDS_TESTS = re.compile(rb"^\s*(async\s+)?def test|^class Test|^class \w+\(.*Test\w*\b.*\):|^def load_tests", re.M)
+_EXCUSE = re.compile(rb"xfail|skip|expectedFailure")
 
 
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
@@ -23,7 +25,7 @@ def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) ->
     name = path.rpartition("/")[2]
     if not name.endswith(".py") or name in ("conftest.py", "__init__.py"):
         return False
-    if not in_test_folder and not MODULE_NAME.fullmatch(name):
+    if not in_test_folder and not _SURE_NAME.fullmatch(name):
         return False
     if in_test_folder and name.startswith("test_"):
         return True
@@ -76,7 +78,8 @@ def definitions(file: File) -> dict[str, Definition]:
         start = source.rfind(b"\n", 0, node.start_byte) + 1
         end = source.find(b"\n", node.end_byte - 1) + 1 or len(source)
         # Layout is no change: a formatter's run over a test file does not make its tests new.
-        found[name] = Definition(start, end, _bare(source[start:end]), _bare(source[body.start_byte : end]))
+        text, code = _bare(source[start:end]), _bare(source[body.start_byte : end])
+        found[name] = Definition(start, end, text, code, bool(_EXCUSE.search(source, start, body.start_byte)))
     return found
 
 

@@ -62,7 +62,7 @@ class Task(Record):
     delete: tuple[str, ...] = ()  # test files that the fix deletes
     solution_hooks: tuple[str, ...] = ()  # files of the real fix that would otherwise be taken for hooks
     removed: tuple[Removal, ...] = ()
-    unavailable: tuple[str, ...] = ()  # submodules and LFS files whose content the repository did not have
+    unavailable: tuple[str, ...] = ()  # submodules and files whose content the clone did not have
     suite_count: int | None = None  # none: pass_to_pass comes from the whole suite
     unstable: tuple[str, ...] = ()
     fail_to_pass: Annotated[Strings, Field(min_length=1)]

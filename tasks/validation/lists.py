@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 
 from sandbox.inside.outcomes import PASSED, UNREACHED
 
+_READS_CLOCK = re.compile(rb"(?i)now\b|today|time(_ns)?\(|year|timestamp")
+
 
 @dataclass(frozen=True)
 class Lists:
@@ -36,10 +38,10 @@ def first_lists(green: Set[str], red: Mapping[str, str], casualties: Set[str]) -
     return Lists(frozenset(green) - kept, kept, frozenset())
 
 
-def clock_bound(tests: Iterable[str], moments: Sequence[datetime], is_literal: Callable[[str, str], bool]) -> set[str]:
-    """Ids that spell the present year, day or minute although no test file does. They would not exist later.
+def clock_bound(tests: Iterable[str], moments: Sequence[datetime], text_of: Callable[[str], bytes]) -> set[str]:
+    """Ids that spell the present year, day or minute, where the test code reads a clock and does not spell it itself.
 
-    Repeated runs cannot show this, since they are only seconds apart.
+    They would not exist later, which runs that are seconds apart cannot show. `text_of` gives an id's test code.
     """
     minutes = int((moments[-1] - moments[0]).total_seconds() // 60) + 1
     marks = {f"{moments[0] + timedelta(minutes=minute):%H:%M}" for minute in range(minutes + 1)}
@@ -52,6 +54,7 @@ def clock_bound(tests: Iterable[str], moments: Sequence[datetime], is_literal: C
         found = pattern.findall(test.partition("::")[2].partition("[")[2])
         # `2030-05-17` is fixed if a file spells it, or its parts as in `date(2030, 5, 17)`; today's date never is.
         today = any(mark + rest == f"{moment:%Y-%m-%d}" for mark, rest in found for moment in moments)
-        if any(not is_literal(test, mark + rest if today else mark) for mark, rest in found):
+        spelt = ((mark + rest if today else mark).encode() for mark, rest in found)
+        if found and any(text not in text_of(test) for text in spelt) and _READS_CLOCK.search(text_of(test)):
             bound.add(test)
     return bound

@@ -1,5 +1,6 @@
 """The red and green runs that decide a task's lists. The third green run is the packager's, through the grader."""
 
+import os
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -126,7 +127,7 @@ class _Prover:
         change, former = self._change, {}
         for test in turned:
             new, old = change.definition(change.fix, test), change.definition(change.start, test)
-            if new and old and new.body == old.body:
+            if new and old and new.body == old.body and (new.text == old.text or old.excused):
                 former[test] = test
             elif test not in red.outcomes.tests and (was := change.former_id(test)):
                 former[test] = was
@@ -154,13 +155,11 @@ class _Prover:
         change = self._change
 
         @cache
-        def is_literal(path: str, text: str) -> bool:
-            near = (
-                p
-                for p in change.fix
-                if p == path or (change.classify.is_test(p) and not change.classify.is_test_module(p))
+        def test_code(path: str) -> bytes:
+            """A test file with the helpers and data that it may draw on."""
+            support = (p for p in change.fix if change.classify.is_test(p) and not change.classify.is_test_module(p))
+            return b"\n".join(
+                os.fsencode(p) + change.fix[p].read()[: 1 << 18] for p in (path, *support) if p in change.fix
             )
-            return any(text in p or text.encode() in change.fix[p].read() for p in near)
 
-        moments = (self._began, datetime.now(timezone.utc))
-        return clock_bound(tests, moments, lambda test, text: is_literal(file_of(test), text))
+        return clock_bound(tests, (self._began, datetime.now(timezone.utc)), lambda test: test_code(file_of(test)))

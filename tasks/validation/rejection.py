@@ -7,6 +7,7 @@ ADVICE = {
     "tests_only": "",
     "no_change": "",
     "no_parent": "in a shallow clone, `git fetch --unshallow` brings the rest",
+    "unreadable": "mine a full clone",
     "no_tests": "if some of these files are tests, list them under `files.test`",
     "too_small": "lower `min_lines`, or name a commit with --commit",
     "too_large": "raise `max_lines`, or name a commit with --commit",

@@ -10,7 +10,7 @@ from sandbox.recipe import Setup
 from tasks.validation.change import Change
 from tasks.validation.rejection import Rejected
 from tasks.validation.scope import SuiteSizes, closest
-from workspace.errors import one_line
+from workspace.errors import last_error, one_line
 
 RESTARTS = 5
 
@@ -55,9 +55,9 @@ def _symptoms(change: Change, trial: Trial) -> Symptoms:
     return Symptoms(_problems(trial.green), _problems(trial.red), list(dict.fromkeys(skips)), broken)
 
 
-def _try(change: Change, setup: Setup, bench: Bench, sizes: SuiteSizes) -> Trial:
+def _try(change: Change, setup: Setup, bench: Bench, sizes: SuiteSizes, hopeful: bool) -> Trial:
     size = sizes.get(setup.recipe, change.settings.suite_seconds)
-    quick = bool(size and size.quick)
+    quick = bool(size and size.quick) and hopeful
     if change.touches_only_modules or (change.touched_modules and not quick):
         narrow = Request(files=change.touched_modules, restarts=RESTARTS)
     elif quick:
@@ -75,6 +75,13 @@ def _try(change: Change, setup: Setup, bench: Bench, sizes: SuiteSizes) -> Trial
     return Trial(setup, bench, red, red_request, bench.run(change.fix, green_request), green_request)
 
 
+def _merit(change: Change, trial: Trial) -> tuple[int, ...]:
+    """Passes in the touched files, on the fix and then on the start, where a missing package must not pass for a bug."""
+    touched = set(change.touched_modules)
+    own = (sum(file_of(test) in touched for test in run.passed) for run in (trial.green, trial.red))
+    return not _symptoms(change, trial).broken, *own, len(trial.green.passed)
+
+
 def already_green() -> Rejected:
     return Rejected("already_green", "No test that passes with the fix fails without it.")
 
@@ -84,18 +91,19 @@ def find_environment(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Tri
     search = ecosystem().search(sandbox, change.subject)
     setup: Setup | None = search.first()
     trials: list[Trial] = []
+    hopeful = True
     while setup:
         if trials:
             trials[-1].bench.close()
         bench = ecosystem().bench(sandbox, setup, change.settings, trusted=True)
         try:
-            trials.append(_try(change, setup, bench, sizes))
-            setup = search.repair(_symptoms(change, trials[-1]))
+            trials.append(_try(change, setup, bench, sizes, hopeful))
+            symptoms = _symptoms(change, trials[-1])
+            setup, hopeful = search.repair(symptoms), not symptoms.broken
         except BaseException:
             bench.close()
             raise
-    # Most passes on the fix; then most on the start, where a missing package must not pass for a bug.
-    best = max(trials, key=lambda trial: (len(trial.green.passed), len(trial.red.passed)))
+    best = max(trials, key=lambda trial: _merit(change, trial))
     if best is not trials[-1] or _symptoms(change, best).broken:
         trials[-1].bench.close()
     if _symptoms(change, best).broken:
@@ -113,7 +121,7 @@ def _why_not_green(change: Change, trial: Trial, search: Search) -> Exception:
     log = "\n\n".join([*_problems(green), green.output])
     if lacking := search.lacking(messages):
         return NoEnvironment(lacking, log)
-    said = one_line((messages or [""])[0].strip().rpartition("\n")[2], 200)
+    said = one_line(last_error((messages or [""])[0]), 200)
     if green.finished and not outcomes.tests and not outcomes.files:
         return Rejected("no_tests", "The runner finds no test in the files that the change touches.")
     if not green.passed and not outcomes.files and FAILED not in outcomes.tests.values():

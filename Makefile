@@ -1,0 +1,38 @@
+# Each target sets up what it needs, in .venv.
+#   make harvest [REPO=path-or-url] [TASKSET=folder] [ARGS='--last 50']
+#   make test [ARGS='-k grading']
+#   make lint
+
+PYTHON ?= python3
+BIN := .venv/bin
+export PYTHON REPO TASKSET
+
+.PHONY: harvest test lint sandbox
+
+harvest: .venv/installed sandbox
+ifeq ($(value REPO),)
+	@$(BIN)/python scripts/demo_repository.py .venv/demo/orders
+	@$(BIN)/taskmine harvest .venv/demo/orders --taskset "$${TASKSET:-demo-taskset}" $(ARGS)
+else
+	@$(BIN)/taskmine harvest "$$REPO" $${TASKSET:+--taskset "$$TASKSET"} $(ARGS)
+endif
+
+test: .venv/installed-dev sandbox
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+sandbox: .venv/installed
+	@sh scripts/set_up.sh sandbox
+
+.venv/installed: pyproject.toml
+	@sh scripts/set_up.sh install .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@sh scripts/set_up.sh install '.[dev]'
+	@touch $@

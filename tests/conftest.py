@@ -1,0 +1,72 @@
+import os
+
+import pytest
+from hypothesis import settings
+from repos import Repo
+
+from sandbox.isolation import Sandbox
+from workspace.errors import MachineryError
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """CI sets TASKMINE_TEST_EVERYTHING, so that nothing is skipped there unnoticed."""
+    (pytest.fail if os.environ.get("TASKMINE_TEST_EVERYTHING") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """One cache for all workers, apart from the user's. Tests that name no sandbox get the quicker one."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ["TASKMINE_CACHE"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+    os.environ.pop("TASKMINE_TASKSET", None)
+    try:
+        Sandbox.choose("bubblewrap")
+        os.environ["TASKMINE_SANDBOX"] = "bubblewrap"
+    except MachineryError:
+        os.environ["TASKMINE_SANDBOX"] = "docker"
+
+
+def pytest_sessionfinish(session):
+    """Docker's volumes would outlive the temporary cache folder that they belong to."""
+    if hasattr(session.config, "workerinput"):
+        return
+    import taskmine
+
+    os.environ["TASKMINE_CACHE"] = str(session.config._tmp_path_factory.getbasetemp() / "cache")
+    taskmine.clean()
+
+
+def _sandbox(name):
+    try:
+        return Sandbox.choose(name, os.environ.get("TASKMINE_IMAGE"))
+    except MachineryError as error:
+        unavailable(str(error))
+
+
+@pytest.fixture(scope="session", params=["bubblewrap", "docker"])
+def sandbox(request, own_cache):
+    return _sandbox(request.param)
+
+
+@pytest.fixture(scope="session")
+def docker_sandbox(own_cache):
+    return _sandbox("docker")
+
+
+@pytest.fixture(scope="session")
+def bubblewrap(own_cache):
+    return _sandbox("bubblewrap")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path)
+
+
+@pytest.fixture
+def calc(repo):
+    """A repository whose `add` is wrong, with one passing test."""
+    return repo.with_calc()
