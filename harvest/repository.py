@@ -189,7 +189,7 @@ class Repository:
         """The latest thousand versions of the files that match."""
         paths = [f":(glob)**/{pattern}" for pattern in patterns]
         fields = self.stream(
-            "log", "--format=", "--raw", "-z", "--no-abbrev", "--no-renames", "-n1000", "HEAD", "--", *paths
+            "log", "--format=", "--raw", "--root", "-z", "--no-abbrev", "--no-renames", "-n1000", "HEAD", "--", *paths
         )
         versions = {(path, facts.split()[3]) for facts, path in zip(fields, fields, strict=False)}
         return [(path, self.file(0o100644, oid)) for path, oid in sorted(versions) if oid.strip("0")]

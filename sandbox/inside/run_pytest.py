@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any, Dict, Iterator, List, Tuple
+from typing import TYPE_CHECKING, Any, Dict, Generator, Iterator, List, Tuple
 
 import pytest
 
@@ -107,8 +107,8 @@ class Reporter:
             self._recorder.result(self._id(nodeid), outcome, message)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtestloop(self, session: Any) -> Iterator[None]:
-        loop: Any = yield
+    def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
+        loop = yield
         if loop.excinfo is None:  # otherwise pytest says why it stopped, and the report stays unfinished
             sys.stdout.flush()
             self._recorder.finish()

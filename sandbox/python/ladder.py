@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date
+from fnmatch import fnmatch
 from functools import cached_property
 
 from sandbox.backends import version_key
@@ -203,7 +204,9 @@ class Ladder:
     def _ever_declared(self) -> set[str]:
         names: set[str] = set()
         own = set(self._survey.own_names)
-        for path, file in self._subject.past_files(declarations.FILE_PATTERNS):
+        subject, patterns = self._subject, declarations.FILE_PATTERNS
+        at_start = (item for item in subject.start.items() if any(fnmatch(f"/{item[0]}", f"*/{p}") for p in patterns))
+        for path, file in (*at_start, *subject.past_files(patterns)):
             name = "requirements.txt" if path.endswith((".txt", ".in")) else path.rpartition("/")[2]
             declared = declarations.read({name: file}, ".")
             names.update(map(name_of, declared.everything()))

@@ -76,7 +76,7 @@ def _try(change: Change, setup: Setup, bench: Bench, sizes: SuiteSizes, hopeful:
 
 
 def _merit(change: Change, trial: Trial) -> tuple[int, ...]:
-    """Passes in the touched files, on the fix and then on the start, where a missing package must not pass for a bug."""
+    """Passes in the touched files: on the fix, then on the start, where a missing package is no bug."""
     touched = set(change.touched_modules)
     own = (sum(file_of(test) in touched for test in run.passed) for run in (trial.green, trial.red))
     return not _symptoms(change, trial).broken, *own, len(trial.green.passed)
