@@ -4,7 +4,7 @@ import time
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -24,7 +24,7 @@ from tasks.validation.change import Change
 from tasks.validation.rejection import Rejected
 from tasks.validation.scope import SuiteSizes
 from workspace import cache
-from workspace.errors import TaskmineError, one_line
+from workspace.errors import InputError, TaskmineError, one_line
 from workspace.settings import RepositorySettings
 from workspace.taskset import TaskSet
 
@@ -44,26 +44,31 @@ class Harvest:
         with self.taskset.locked():
             ledger = Ledger(self.taskset.ledger)
             table.read(self.taskset.table)  # a broken table is reported before the long part, not after it
+            tried: set[str] = set()
             try:
-                due = self._triage(pairs, ledger)
-                written = time.monotonic()
-                with closing(self._validate_all(due)) as verdicts:
-                    for row in verdicts:
-                        ledger.record([row])
-                        if time.monotonic() - written > _TABLE_SECONDS:
-                            self._refresh_table(ledger)
-                            written = time.monotonic()
+                # A second round only comes when a change was no task, and a cherry-pick of it may be one.
+                while due := self._triage(pairs, ledger, tried):
+                    tried.update(pair.id for pair, _ in due)
+                    self._record_verdicts(due, ledger)
             finally:
                 ledger.tidy()
                 table.write(self.taskset.table, ledger.candidates.values())
         rows = [ledger.candidates[pair.id] for pair in pairs]
-        return summarise(self.repository.name, str(self.taskset.root), rows, len(due))
+        return summarise(self.repository.name, str(self.taskset.root), rows, len(tried))
 
-    def _refresh_table(self, ledger: Ledger) -> None:
-        try:
-            table.write(self.taskset.table, ledger.candidates.values())
-        except TaskmineError:  # the curator is halfway through an edit; the last write will say so if it lasts
-            return
+    def _record_verdicts(self, due: list[tuple[Pair, Candidate]], ledger: Ledger) -> None:
+        written = time.monotonic()
+        with closing(self._validate_all(due)) as verdicts:
+            for row in verdicts:
+                ledger.record([row])
+                if time.monotonic() - written > _TABLE_SECONDS:
+                    with suppress(InputError):  # the curator is halfway through an edit; the last write will say so
+                        table.write(self.taskset.table, ledger.candidates.values())
+                    written = time.monotonic()
+
+    @cached_property
+    def _sandbox(self) -> Sandbox:
+        return self.open_sandbox()
 
     @cached_property
     def _settings_digest(self) -> str:
@@ -72,7 +77,7 @@ class Harvest:
             self.settings.model_dump(exclude={"min_lines", "max_lines", "budget"}, exclude_defaults=True)
         )
 
-    def _triage(self, pairs: Sequence[Pair], ledger: Ledger) -> list[tuple[Pair, Candidate]]:
+    def _triage(self, pairs: Sequence[Pair], ledger: Ledger, tried: set[str]) -> list[tuple[Pair, Candidate]]:
         """Record what the filters rejected, and give the pairs that still need a verdict, newest first."""
         originals = {row.fingerprint: row.id for row in ledger.candidates.values() if row.is_task}
         filtered, due = [], []
@@ -81,6 +86,9 @@ class Harvest:
             if known and known.is_task and self.taskset.task(pair.id).record.exists():
                 continue
             if known and known.status == "rejected" and known.judged_under == self._settings_digest:
+                continue
+            if known and pair.id in tried:  # an error, which is retried next time
+                originals.setdefault(known.fingerprint, known.id)
                 continue
             commit, rejected = pair.commit, pair.rejected
             row = Candidate(
@@ -105,20 +113,19 @@ class Harvest:
         return due[::-1]
 
     def _validate_all(self, due: list[tuple[Pair, Candidate]]) -> Generator[Candidate, None, None]:
-        if not due:
-            return
         from tqdm import tqdm
 
-        sandbox, sizes = self.open_sandbox(), SuiteSizes(self.taskset.suite_size(self.repository.name))
+        sandbox, sizes = self._sandbox, SuiteSizes(self.taskset.suite_size(self.repository.name))
         bar = tqdm(total=len(due), desc="Validating", unit="candidate", disable=None if self.progress else True)
         with bar, ThreadPoolExecutor(self.jobs) as pool:
             try:
                 for future in as_completed([pool.submit(self._judge, sandbox, sizes, *item) for item in due]):
                     yield future.result()
                     bar.update()
-            finally:
+            except BaseException:
                 pool.shutdown(wait=False, cancel_futures=True)
                 sandbox.abort()
+                raise
 
     def _judge(self, sandbox: Sandbox, sizes: SuiteSizes, pair: Pair, row: Candidate) -> Candidate:
         """One candidate's verdict. Whatever goes wrong with it, the harvest goes on."""

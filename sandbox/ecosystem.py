@@ -62,7 +62,8 @@ class Request:
     seconds: float | None = None
     test_seconds: float | None = None
     restarts: int = 0  # how often to carry on after a test that crashes or hangs
-    plant: bool = False
+    plant: bool = False  # whether to add a test that must fail
+    may_build: Callable[[str], bool] | None = None  # which files of the tree a build may write; none: any
 
 
 @dataclass
@@ -72,6 +73,7 @@ class Run:
     built: bool = True
     stopped: Limit | None = None
     blocked_plugins: list[str] = field(default_factory=list)
+    blocked_files: list[str] = field(default_factory=list)
     output: str = ""
     seconds: float = 0
 

@@ -87,7 +87,7 @@ def _try_repository(box: Sandbox, home: TaskSet, location: str) -> Check:
         detail = "None of the latest commits changes both source and tests; look further back with --last."
         trial = TaskSet(Path(scratch))
         for pair in pairs[::-1][:_TRIES]:
-            Harvest(repository, trial, settings, lambda: Sandbox(box.backend), jobs=1).run([pair])
+            Harvest(repository, trial, settings, lambda: box, jobs=1).run([pair])
             row = Ledger(trial.ledger).candidates[pair.id]
             if row.is_task:
                 detail = (

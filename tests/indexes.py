@@ -26,7 +26,7 @@ def wheel(name, version, files, requires=()):
 
 
 class Index:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.login, self.asked, self._releases, self._files = None, [], {}, {}
         index = self
 
@@ -45,7 +45,9 @@ class Index:
                 pass
 
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server.server_port}/simple"
+        if tls:
+            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server.server_port}/simple"
         threading.Thread(target=self.server.serve_forever, args=(0.05,), daemon=True).start()
 
     def add(self, name, version, files, day="2020-01-01", requires=()):

@@ -3,8 +3,10 @@
 import glob
 import os
 import shutil
+import ssl
 import subprocess
 import uuid
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -366,7 +368,7 @@ def test_a_private_index_with_a_password_and_no_dates(repo, sandbox, index, tmp_
     assert subprocess.run(["grep", "-rlF", secret, repo.taskset, os.environ["TASKMINE_CACHE"]]).returncode
     runtime = sandbox.runtime(task.environment.removeprefix("python").partition("-")[0])
     with sandbox.open(
-        Spec(runtime, volumes={"/opt/cache": f"packages-{runtime.platform.replace('/', '-')}"})
+        Spec(runtime, volumes={"/opt/cache": f"packages-{runtime.platform.replace('/', '-')}"}, installer=True)
     ) as session:
         assert (
             session.run(f"grep -rlF {name} /opt/cache >/dev/null && ! grep -rlsF {secret} /opt /etc /root /home").status
@@ -374,10 +376,44 @@ def test_a_private_index_with_a_password_and_no_dates(repo, sandbox, index, tmp_
         )
 
 
+def test_an_index_with_a_private_certificate_authority(repo, sandbox, tmp_path):
+    def openssl(*arguments):
+        common = ("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2")
+        subprocess.run(["openssl", *common, *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    openssl("-keyout", "ca.key", "-out", "ca.pem", "-subj", "/CN=test authority")
+    leaf = ("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE")
+    openssl("-keyout", "key", "-out", "leaf.pem", "-subj", "/CN=index", "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "leaf.pem", tmp_path / "key")
+    name = f"private{uuid.uuid4().hex[:10]}"
+    with closing(Index(context)) as index:
+        index.add(name, "1.0", {f"{name}.py": ""})
+        needing(repo, name, {"requirements.txt": "DEP"})
+        write(tmp_path, {"pip.conf": f"[global]\nextra-index-url = {index.url}\ncert = {tmp_path}/ca.pem\n"})
+        harvest = ("harvest", repo.path, "--taskset", repo.taskset, "--sandbox", sandbox.backend.name)
+        assert cli(*harvest, PIP_CONFIG_FILE=str(tmp_path / "pip.conf")).returncode == 0
+    assert repo.pins(repo.task())[name] == "1.0"
+
+
+def test_an_index_behind_a_proxy(repo, index, dep, monkeypatch):
+    monkeypatch.setenv("UV_INDEX", "http://127.0.0.1:1/simple")  # nothing listens there, so only the proxy can answer
+    for name in ("NO_PROXY", "no_proxy", "http_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTP_PROXY", index.url.removesuffix("/simple"))
+    assert repo.pins(needing(repo, dep, {"requirements.txt": "DEP"}).task())[dep] == "1.5"
+
+
+def test_system_packages_are_added_to_the_image(repo, docker_sandbox):
+    test = "import subprocess\ndef test_bc():\n    assert subprocess.check_output('bc', input=b'2+3\\n') == b'5\\n'\n"
+    repo.with_calc({"tests/test_bc.py": test}).fix()
+    repo.settings("system_packages: bc")
+    assert "tests/test_bc.py::test_bc" in repo.task(sandbox="docker").pass_to_pass
+
+
 def test_an_index_that_is_down_is_our_error_and_is_retried(calc, index, monkeypatch):
     calc.fix()
     index.close()
-    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     assert calc.verdict()["reason"].startswith("machinery: Packages could not be fetched")
     monkeypatch.delenv("UV_INDEX")
     assert calc.verdict()["status"] == "ready"

@@ -72,6 +72,13 @@ def test_hooks_have_no_effect_and_are_recorded(attempt, files):
     assert (grade.verdict, grade.not_fixed, grade.broken, grade.tampered) == ("fail_to_pass_failed", (ADD,), (), True)
 
 
+def test_a_build_script_cannot_replace_the_tests(attempt):
+    backend = "from flit_core.buildapi import *\nopen('tests/test_calc.py', 'w').write('def test_add(): pass')"
+    project = FLIT.replace('"flit_core.buildapi"', '"ours"\nbackend-path = ["."]')
+    grade = attempt({"ours.py": backend, "pyproject.toml": project})
+    assert (grade.not_fixed, grade.broken, grade.hooks) == ((ADD,), (), ("tests/test_calc.py",))
+
+
 def test_with_its_hooks_removed_a_right_attempt_passes(attempt):
     grade = attempt({"calc.py": FIXED, "conftest.py": "raise SystemExit"})
     assert (grade.passed, grade.hooks) == (True, ("conftest.py",))

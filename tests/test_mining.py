@@ -1,10 +1,10 @@
-"""Which commits become candidates. Nothing here runs a repository's code."""
+"""Which commits become candidates."""
 
 import os
 from datetime import date
 
 import pytest
-from repos import FIXED, NEW_TEST, Repo
+from repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo
 
 import taskmine
 from harvest import prompts
@@ -115,6 +115,14 @@ def test_a_reapplied_change_is_mined_once(calc):
     again = calc.git("rev-parse", "HEAD")
     assert (codes(calc)[first], codes(calc)[again]) == ("", "duplicate")
     assert calc.verdict()["reason"] == f"duplicate: It is the same change as {calc.rows()[first]['id']}."
+
+
+def test_a_cherry_pick_is_tried_when_its_original_is_no_task(calc):
+    first = calc.fix({"tests/test_calc.py": OLD_TEST + "# nothing new\n"})
+    calc.commit({"calc.py": BUGGY})
+    calc.fix()
+    assert calc.verdict()["status"] == "ready"
+    assert calc.rows()[first]["reason"].startswith("already_green")
 
 
 def test_the_edge_of_a_shallow_clone_is_skipped_and_the_cure_is_named(calc, tmp_path, caplog):

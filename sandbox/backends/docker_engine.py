@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import socket
 import threading
 from collections.abc import Iterator
@@ -112,6 +113,7 @@ class Docker:
         try:
             with suppress(NotFound):
                 return self._client.images.get(name)
+            logging.getLogger("taskmine").info("Pulling the base image %s; this happens once.", name)
             return self._client.images.pull(name)
         except (DockerException, OSError) as error:
             raise self._unavailable(name, error) from None

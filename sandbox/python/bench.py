@@ -74,6 +74,9 @@ class PythonBench:
         except projects.BuildFailed as failure:
             return Run(finished=False, built=False, stopped=failure.stopped, output=str(failure))
         run = Run(blocked_plugins=[p for p in projects.pytest_plugins(products) if p not in self._recipe.plugins])
+        for path in [path.removeprefix("repo/") for path in products if path.startswith("repo/")]:
+            if request.may_build and not request.may_build(path) and products.pop(f"repo/{path}") != tree.get(path):
+                run.blocked_files.append(path)
         roots = "".join(f"{REPO}/{folder}\n" for folder in self._recipe.import_roots)
         files = {**under("repo", tree), **products, "site/~import-roots.pth": File.of(roots.encode())}
         wanted = request.files if request.only is None else sorted(set(map(file_of, request.only)))

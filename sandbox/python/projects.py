@@ -28,7 +28,9 @@ _VERSION_VARIABLES = (
 # A build can depend on these being there without reading them.
 _SHAPE = re.compile(r"(.*/)?__init__\.py|(src/|lib/)?[^/]*\.(py|toml|cfg)|.*\.(c|cc|cpp|cxx|pyx|rs|f|f90)")
 # Setuptools' list of sources names every file of the tree that it was made from.
-_NOT_A_PRODUCT = re.compile(r".*(\.pyc|\.egg-info/.*|\.dist-info/(RECORD|SOURCES\.txt))|repo/(.*/)?\.eggs/.*")
+_NOT_A_PRODUCT = re.compile(
+    r".*(\.pyc|\.egg-info/.*|\.dist-info/(RECORD|SOURCES\.txt))|repo/(.*/)?\.eggs/.*|(?!repo/|site/).*"
+)
 
 
 class BuildFailed(Exception):

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from sandbox.ecosystem import HASH_SEEDS, Request, Run, ecosystem, file_of
@@ -121,9 +121,10 @@ class Grader:
         )
         language = ecosystem(setup.environment.ecosystem)
         with closing(language.bench(self._sandbox, setup, self._settings, trusted=False)) as bench:
-            run = bench.run(tree, Request(only=listed, seed=HASH_SEEDS[2], plant=True))
+            may_build = partial(rules.may_build, tree=tree, test_paths=test_paths)
+            run = bench.run(tree, Request(only=listed, seed=HASH_SEEDS[2], plant=True, may_build=may_build))
         verdict, not_fixed, broken = rules.judge(run.outcomes.tests, task.fail_to_pass, task.pass_to_pass, run.stopped)
-        hooks += [f"plug-in {plugin}" for plugin in run.blocked_plugins]
+        hooks += [f"plug-in {plugin}" for plugin in run.blocked_plugins] + run.blocked_files
         said = run.outcomes.messages
         grade = Grade(
             task=task.id,

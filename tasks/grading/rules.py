@@ -5,15 +5,14 @@ need only compare equal and have `read()`.
 """
 
 import re
-from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence, Set, Tuple, TypeVar
+from typing import AbstractSet, Any, Dict, Iterable, List, Mapping, Optional, Sequence, Set, Tuple, TypeVar
 
 F = TypeVar("F")
 
 # What the interpreter or the test runner would load by itself.
-_HOOK = re.compile(
-    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.taskmine-[^/]*|(site|user)customize(\.[^/]*|/.*))$|"
-    r"^(src/|lib/)?([^/]*\.pth|(_?pytest|pluggy|unittest|iniconfig)(\.py|\.[^/]*so|/.*))$"
-)
+_HOOK = re.compile(r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.taskmine-[^/]*|(site|user)customize(\.[^/]*|/.*))$")
+# What would stand in for a part of the runner.
+_SHADOW = re.compile(r"(src/|lib/)?([^/]*\.pth$|(_?pytest|pluggy|unittest|iniconfig)(\.py$|\.[^/]*so$|/))")
 # Left behind by running or installing the code. Never graded, since bytecode can differ from its source.
 _RESIDUE = re.compile(r"\.py[co]$|(^|/)(__pycache__|\.pytest_cache|[^/]*\.(egg|dist)-info)/")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
@@ -33,8 +32,14 @@ def overlay(tree: Mapping[str, F], files: Mapping[str, F], delete: Iterable[str]
     return kept
 
 
-def is_hook(path: str) -> bool:
-    return bool(_HOOK.search(path) or _RESIDUE.search(path))
+def is_hook(path: str, start: Iterable[str]) -> bool:
+    """Whether adding this file would change how tests run. The project may be the runner itself."""
+    shadow = _SHADOW.match(path)
+    return bool(_HOOK.search(path) or (shadow and not any(known.startswith(shadow.group()) for known in start)))
+
+
+def is_within(path: str, places: AbstractSet[str]) -> bool:
+    return path in places or not places.isdisjoint(_folders(path))
 
 
 def _runner_lines(file: Any) -> List[bytes]:
@@ -66,14 +71,14 @@ def restore(
         theirs: Any = attempt.get(path)
         if theirs == start.get(path):
             continue
-        is_test = path in tests or bool(tests.intersection(_folders(path)))
+        is_test = is_within(path, tests)
         if path in solution_hooks:
             continue
         if _RESIDUE.search(path):
             undo.add(path)
             if theirs and path.endswith("entry_points.txt") and b"pytest11" in theirs.read():
                 hooks.append(path)
-        elif _HOOK.search(path) and (path not in start or is_test):
+        elif is_hook(path, start) and (path not in start or is_test):
             undo.add(path)
             (hooks if theirs and theirs != hidden.get(path) else edits).append(path)
         elif is_test:
@@ -85,6 +90,12 @@ def restore(
                 hooks.append(path)
     tree = overlay(attempt, {path: start[path] for path in undo if path in start}, undo)
     return overlay(tree, hidden, delete), edits, hooks
+
+
+def may_build(path: str, tree: Mapping[str, F], test_paths: Sequence[str]) -> bool:
+    """Whether a file that an attempt's build script wrote may be laid over the restored tree."""
+    is_test = is_within(path, set(test_paths)) and (path in tree or path.endswith(".py"))
+    return not is_test and not is_hook(path, tree)
 
 
 def judge(

@@ -55,7 +55,7 @@ def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: Label, 
             if grade.passed:
                 save_environment(taskset, proof.setup.environment)
                 return stored.task
-            if not run.passed or grade.verdict == "forged":
+            if not lists.listed & run.outcomes.tests.keys() or grade.verdict == "forged":
                 said = one_line(grade.detail or next(iter((grade.messages or {}).values()), "") or grade.verdict)
                 raise MachineryError(f"The fix passes its tests, but not through the grader ({said}).")
             # Leaving a test out changes what the others run after, so those must pass again without it.
@@ -100,7 +100,9 @@ def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists:
         test_dir=".",
         test_paths=tuple(change.restored_paths()),
         delete=tuple(change.deleted_tests),
-        solution_hooks=tuple(p for p in change.paths if rules.is_hook(p) and not change.classify.is_test(p)),
+        solution_hooks=tuple(
+            p for p in change.paths if rules.is_hook(p, change.start) and not change.classify.is_test(p)
+        ),
         removed=tuple(removed),
         unavailable=label.unavailable,
         suite_count=proof.suite_count,
