@@ -1,11 +1,12 @@
 """One streamed scan of a range of history."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
 
-from harvest.prompts import title_of
+from harvest.prompts.wording import title_of
 from harvest.repository import PLAIN_DIFF, Repository
 from workspace.errors import InputError, MachineryError
 
@@ -105,13 +106,16 @@ def pick(repository: Repository, names: Sequence[str]) -> History:
     return History(sorted(commits, key=lambda sha: (commits[sha].time, sha)), commits)
 
 
-def messages(repository: Repository, commit: Commit) -> list[str]:
-    """What a change says about itself: its own message and, for a merge, those of its branch, oldest first."""
+def messages(repository: Repository, commit: Commit) -> tuple[list[str], list[str]]:
+    """A change's own message and, for a merge, those of its branch, oldest first; and the people behind them."""
 
     def log(*revisions: str) -> list[str]:
-        return list(map(readable, repository.stream("log", "-z", "--format=%B", "--encoding=UTF-8", *revisions, "--")))
+        return list(
+            map(readable, repository.stream("log", "-z", "--format=%an%n%B", "--encoding=UTF-8", *revisions, "--"))
+        )
 
-    own = log("-n1", commit.sha)
-    if len(commit.parents) < 2:
-        return own
-    return own + log("--no-merges", "--reverse", "-n50", f"{commit.parents[0]}..{commit.sha}")
+    entries = log("-n1", commit.sha)
+    if len(commit.parents) > 1:
+        entries += log("--no-merges", "--reverse", "-n50", f"{commit.parents[0]}..{commit.sha}")
+    authors, _, texts = zip(*(entry.partition("\n") for entry in entries), strict=True)
+    return list(texts), sorted({*authors, *re.findall(r"(?im)^[\w-]+-by: *([^<\n]*[^<\s])", "\n".join(texts))})

@@ -2,33 +2,40 @@
 
 import time
 import traceback
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from harvest import history, measures, prompts
+from harvest import history, measures
 from harvest.checkout import Checkout
 from harvest.pairs import Pair
+from harvest.prompts.drafts import draft
 from harvest.repository import Repository
 from harvest.selection import duplicate_of
 from harvest.summary import Summary, summarise
 from sandbox.ecosystem import NoEnvironment
 from sandbox.isolation import Sandbox
+from tasks.curation.desk import Desk
 from tasks.packaging.packager import Label, make_task
-from tasks.records import table
-from tasks.records.ledger import Candidate, Ledger
-from tasks.records.task import StoredTask, Task
+from tasks.parallel import Workers
+from tasks.records import exposures
+from tasks.records.evidence import Evidence
+from tasks.records.ledger import Candidate
+from tasks.records.task import Role
 from tasks.validation.change import Change
 from tasks.validation.rejection import Rejected
 from tasks.validation.scope import SuiteSizes
 from workspace import cache
+from workspace.atomic import remove_folder
 from workspace.errors import InputError, TaskmineError, one_line
 from workspace.settings import RepositorySettings
 from workspace.taskset import TaskSet
 
 _TABLE_SECONDS = 30  # how often a long harvest refreshes the curator's table
+_CURATED = ("decision", "note", "role", "prompt", "prompt_by")  # these outlive a new verdict
+
+Due = tuple[Pair, Candidate]
 
 
 @dataclass
@@ -37,33 +44,42 @@ class Harvest:
     taskset: TaskSet
     settings: RepositorySettings
     open_sandbox: Callable[[], Sandbox]  # called only if there is something to run
-    jobs: int
-    progress: bool = False
+    workers: Workers
 
     def run(self, pairs: Sequence[Pair]) -> Summary:
-        with self.taskset.locked():
-            ledger = Ledger(self.taskset.ledger)
-            table.read(self.taskset.table)  # a broken table is reported before the long part, not after it
-            tried: set[str] = set()
-            try:
-                # A second round only comes when a change was no task, and a cherry-pick of it may be one.
-                while due := self._triage(pairs, ledger, tried):
-                    tried.update(pair.id for pair, _ in due)
-                    self._record_verdicts(due, ledger)
-            finally:
-                ledger.tidy()
-                table.write(self.taskset.table, ledger.candidates.values())
-        rows = [ledger.candidates[pair.id] for pair in pairs]
+        tried: set[str] = set()
+        with Desk.open(self.taskset) as desk:
+            self._discard_for_secrets(pairs, desk)
+            # A second round only comes when a change was no task, and a cherry-pick of it may be one.
+            while due := self._triage(pairs, desk, tried):
+                tried.update(pair.id for pair, _ in due)
+                self._record_verdicts(due, desk)
+        rows = [desk.ledger.candidates[pair.id] for pair in pairs]
         return summarise(self.repository.name, str(self.taskset.root), rows, len(tried))
 
-    def _record_verdicts(self, due: list[tuple[Pair, Candidate]], ledger: Ledger) -> None:
+    def _discard_for_secrets(self, pairs: Sequence[Pair], desk: Desk) -> None:
+        """A task that holds a secret which is now to be replaced or excluded has to be made again."""
+        unwanted = {secret for secret, decision in desk.settings.secrets.items() if decision != "accept"}
+        rows = (desk.ledger.candidates.get(pair.id) for pair in pairs if not pair.rejected)
+        folders = [self.taskset.task(row.id).root for row in rows if row and unwanted.intersection(row.secrets)]
+        if folders:
+            desk.curate()  # so that edits in their records are in the ledger
+        for folder in (folder for folder in folders if folder.exists()):
+            remove_folder(folder)
+
+    def _record_verdicts(self, due: list[Due], desk: Desk) -> None:
+        sandbox, sizes = self._sandbox, SuiteSizes(self.taskset.suite_size(self.repository.name))
         written = time.monotonic()
-        with closing(self._validate_all(due)) as verdicts:
+        judge = partial(self._judge, sandbox, sizes, desk)
+        self._spent = desk.spent()
+        with closing(self.workers.results(judge, due, "Validating", sandbox.abort)) as verdicts:
             for row in verdicts:
-                ledger.record([row])
+                if row.role not in ("", "holdout"):
+                    exposures.log(self.taskset, "role", [(row.id, row.role)])
+                desk.ledger.record([row])
                 if time.monotonic() - written > _TABLE_SECONDS:
                     with suppress(InputError):  # the curator is halfway through an edit; the last write will say so
-                        table.write(self.taskset.table, ledger.candidates.values())
+                        desk.write_table()
                     written = time.monotonic()
 
     @cached_property
@@ -73,33 +89,24 @@ class Harvest:
     @cached_property
     def _settings_digest(self) -> str:
         """A rejection stands until a setting changes that could overturn it."""
-        return cache.digest(
-            self.settings.model_dump(exclude={"min_lines", "max_lines", "budget"}, exclude_defaults=True)
-        )
+        own = self.settings.model_dump(exclude={"min_lines", "max_lines", "budget"}, exclude_defaults=True)
+        return cache.digest(own, self.taskset.settings().secrets)
 
-    def _triage(self, pairs: Sequence[Pair], ledger: Ledger, tried: set[str]) -> list[tuple[Pair, Candidate]]:
+    def _triage(self, pairs: Sequence[Pair], desk: Desk, tried: set[str]) -> list[Due]:
         """Record what the filters rejected, and give the pairs that still need a verdict, newest first."""
-        originals = {row.fingerprint: row.id for row in ledger.candidates.values() if row.is_task}
+        originals = {row.fingerprint: row.id for row in desk.ledger.candidates.values() if row.is_task}
+        present = set(self.taskset.task_ids())
         filtered, due = [], []
         for pair in pairs:
-            known = ledger.candidates.get(pair.id)
-            if known and known.is_task and self.taskset.task(pair.id).record.exists():
+            known = desk.ledger.candidates.get(pair.id)
+            if known and known.is_task and pair.id in present:
                 continue
             if known and known.status == "rejected" and known.judged_under == self._settings_digest:
                 continue
             if known and pair.id in tried:  # an error, which is retried next time
                 originals.setdefault(known.fingerprint, known.id)
                 continue
-            commit, rejected = pair.commit, pair.rejected
-            row = Candidate(
-                id=pair.id,
-                source=self.repository.name,
-                status="rejected",
-                commit=commit.sha,
-                date=commit.moment.isoformat(),
-                subject=commit.subject,
-                lines=pair.lines,
-            )
+            row, rejected = self._row(pair, known), pair.rejected
             if not rejected:
                 mark = (known and known.fingerprint) or measures.fingerprint(self.repository, pair)
                 row = row.model_copy(update={"fingerprint": mark})
@@ -109,30 +116,30 @@ class Harvest:
                 filtered.append(row.model_copy(update={"code": rejected.code, "reason": str(rejected)}))
             else:
                 due.append((pair, row.model_copy(update={"judged_under": self._settings_digest})))
-        ledger.record(filtered)
+        desk.ledger.record(filtered)
         return due[::-1]
 
-    def _validate_all(self, due: list[tuple[Pair, Candidate]]) -> Generator[Candidate, None, None]:
-        from tqdm import tqdm
+    def _row(self, pair: Pair, known: Candidate | None) -> Candidate:
+        return Candidate(
+            id=pair.id,
+            source=self.repository.name,
+            status="rejected",
+            commit=pair.commit.sha,
+            date=pair.commit.moment.isoformat(),
+            subject=pair.commit.subject,
+            lines=pair.lines,
+            replaced_draft=known.prompt if known and known.prompt_by == "draft" else "",
+            **{name: getattr(known, name) for name in _CURATED if known},
+        )
 
-        sandbox, sizes = self._sandbox, SuiteSizes(self.taskset.suite_size(self.repository.name))
-        bar = tqdm(total=len(due), desc="Validating", unit="candidate", disable=None if self.progress else True)
-        with bar, ThreadPoolExecutor(self.jobs) as pool:
-            try:
-                for future in as_completed([pool.submit(self._judge, sandbox, sizes, *item) for item in due]):
-                    yield future.result()
-                    bar.update()
-            except BaseException:
-                pool.shutdown(wait=False, cancel_futures=True)
-                sandbox.abort()
-                raise
-
-    def _judge(self, sandbox: Sandbox, sizes: SuiteSizes, pair: Pair, row: Candidate) -> Candidate:
+    def _judge(self, sandbox: Sandbox, sizes: SuiteSizes, desk: Desk, due: Due) -> Candidate:
         """One candidate's verdict. Whatever goes wrong with it, the harvest goes on."""
+        pair, row = due
         try:
-            task = self._task(sandbox, sizes, pair)
+            if not self.taskset.task(pair.id).record.exists():  # unless an interrupted harvest got this far
+                make_task(sandbox, self.taskset, *self._change(pair, row), sizes)
             functions, complexity = measures.changed_functions(self.repository, pair)
-            return row.as_task(task).model_copy(update={"functions": functions, "complexity": complexity})
+            return desk.assessed(row.model_copy(update={"functions": functions, "complexity": complexity}))
         except Rejected as rejected:
             return row.model_copy(update={"code": rejected.code, "reason": str(rejected)})
         except Exception as error:
@@ -141,22 +148,21 @@ class Harvest:
             reason = str(error) if isinstance(error, TaskmineError) else one_line(f"{type(error).__name__}: {error}")
             return row.model_copy(update={"status": "error", "code": code, "reason": reason})
 
-    def _task(self, sandbox: Sandbox, sizes: SuiteSizes, pair: Pair) -> Task:
-        if self.taskset.task(pair.id).record.exists():  # an interrupted harvest got this far
-            return StoredTask.load(self.taskset, pair.id).task
+    def _change(self, pair: Pair, row: Candidate) -> tuple[Change, Label]:
         repository, commit, parent = self.repository, pair.commit, pair.commit.parents[0]
         start, fix = Checkout(repository, parent), Checkout(repository, commit.sha)
-        last_tag = partial(repository.last_tag, parent)
-        change = Change(
-            start.files,
-            fix.files,
-            self.settings,
-            commit.moment.date(),
-            pair.earlier_tests,
-            last_tag,
-            repository.past_files,
-        )
-        prompt = prompts.draft(history.messages(repository, commit))
+        day, last_tag = commit.moment.date(), partial(repository.last_tag, parent)
+        change = Change(start.files, fix.files, self.settings, day, pair.earlier_tests, last_tag, repository.past_files)
+
+        def prompt(validated: Change, evidence: Evidence) -> str:
+            return (
+                draft(validated, *history.messages(repository, commit), evidence)
+                if row.prompt_by == "draft"
+                else row.prompt
+            )
+
+        depth = repository.depth(commit.sha)
+        spent = self._spent.why(row.model_copy(update={"depth": depth}))
+        role: Role = "train" if row.role == "train" else "dev" if spent else "holdout"
         unavailable = tuple(sorted({*start.unavailable, *fix.unavailable}))
-        label = Label(pair.id, prompt, repository.name, parent, commit.sha, unavailable, prompts.warnings(prompt))
-        return make_task(sandbox, self.taskset, change, label, sizes)
+        return change, Label(pair.id, prompt, repository.name, parent, commit.sha, depth, role, unavailable)

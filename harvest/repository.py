@@ -182,6 +182,9 @@ class Repository:
     def tagged(self) -> set[str]:
         return set(self.run("for-each-ref", "--format=%(objectname) %(*objectname)", "refs/tags").split())
 
+    def depth(self, commit: str) -> int:
+        return int(self.run("rev-list", "--count", commit, "--"))
+
     def last_tag(self, commit: str) -> str | None:
         return self.run("describe", "--tags", "--abbrev=0", "--match", "*[0-9]*", commit, check=False).strip() or None
 

@@ -8,6 +8,7 @@ from typing import Protocol, cast
 
 from sandbox.inside.outcomes import PASSED, PLANTED, Outcomes
 from sandbox.isolation import Sandbox
+from sandbox.reading import Reading
 from sandbox.recipe import Environment, Setup
 from sandbox.session import Limit
 from sandbox.tree import File, Tree
@@ -98,6 +99,9 @@ class Bench(Protocol):
 
     def run(self, tree: Tree, request: Request) -> Run: ...
 
+    def shell(self, script: str, files: Tree) -> str:
+        """The output of a script in the environment, with only these files beside it."""
+
     def close(self) -> None: ...
 
 
@@ -131,6 +135,10 @@ class Ecosystem(Protocol):
         """Roughly, without running anything."""
 
     def without_tests(self, file: File, names: Collection[str]) -> File: ...
+
+    def read_code(self, path: str, file: File | None) -> Reading | None: ...
+
+    def module_name(self, path: str, roots: Sequence[str]) -> str: ...
 
     def search(self, sandbox: Sandbox, subject: Subject) -> Search: ...
 

@@ -13,6 +13,7 @@ from harvest.pipeline import Harvest
 from harvest.repository import Repository
 from harvest.selection import Selection
 from taskmine.api import open_sandbox
+from tasks.parallel import Workers
 from tasks.records.ledger import Ledger
 from workspace.settings import RepositorySettings
 from workspace.taskset import TaskSet
@@ -37,7 +38,7 @@ def main(
         with closing(Repository.open(location)) as repository:
             taskset, started = TaskSet(out / repository.name), time.monotonic()
             pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected][-candidates:]
-            Harvest(repository, taskset, settings, partial(open_sandbox, taskset, sandbox), jobs).run(pairs)
+            Harvest(repository, taskset, settings, partial(open_sandbox, taskset, sandbox), Workers(jobs)).run(pairs)
         known = Ledger(taskset.ledger).candidates
         rows = [known[pair.id] for pair in pairs if known[pair.id].code != "duplicate"]
         working = [row.code not in _NOT_WORKING for row in rows]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from taskmine.api import grade, harvest, list_candidates, load_task, package
+    from taskmine.curation import check, curate, describe, review
     from taskmine.upkeep import clean, doctor
     from tasks.validation.rejection import Rejected
     from workspace.errors import InputError, MachineryError, TaskmineError
@@ -17,18 +18,23 @@ __all__ = [
     "MachineryError",
     "Rejected",
     "TaskmineError",
+    "check",
     "clean",
+    "curate",
+    "describe",
     "doctor",
     "grade",
     "harvest",
     "list_candidates",
     "load_task",
     "package",
+    "review",
 ]
 
 _HOMES = {
     **dict.fromkeys(("InputError", "MachineryError", "TaskmineError"), "workspace.errors"),
     **dict.fromkeys(("clean", "doctor"), "taskmine.upkeep"),
+    **dict.fromkeys(("check", "curate", "describe", "review"), "taskmine.curation"),
     "Rejected": "tasks.validation.rejection",
 }
 
@@ -46,7 +52,7 @@ def _claim_our_packages() -> None:
 
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     try:
-        for name in ("workspace", "sandbox", "tasks", "harvest"):
+        for name in ("workspace", "sandbox", "tasks", "harnesses", "harvest"):
             import_module(name)
     finally:
         del sys.path[0]

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from sandbox.isolation import Sandbox
 from sandbox.tree import read_work_tree
-from tasks.records.task import StoredTask, Task
+from tasks.parallel import Workers
+from tasks.records.ledger import Candidate
+from tasks.records.task import StoredTask, Task, task_digest, taskset_digest
 from workspace.errors import InputError, MachineryError
 from workspace.taskset import TaskSet, checked_id
 
@@ -32,8 +34,9 @@ def open_sandbox(taskset: TaskSet, name: str | None, *private: Path) -> Sandbox:
     return Sandbox.choose(name, os.environ.get("TASKMINE_IMAGE") or settings.image, (taskset.root, *private))
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def workers(jobs: int | None, progress: bool) -> Workers:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Workers(jobs or cores, progress)
 
 
 def harvest(
@@ -61,7 +64,7 @@ def harvest(
             settings = settings.model_copy(update={"suite_seconds": suite_seconds})
         pairs = Selection(last, since, commits, paths).pairs(repository, settings)
         choose = partial(open_sandbox, home, sandbox, repository.path)
-        return Harvest(repository, home, settings, choose, jobs or _cores(), progress).run(pairs)
+        return Harvest(repository, home, settings, choose, workers(jobs, progress)).run(pairs)
 
 
 def list_candidates(
@@ -90,16 +93,19 @@ def package(
     fixed: Location,
     prompt: str,
     sandbox: str | None = None,
-) -> Task:
-    """Validate and package a hand-written task. Raises Rejected if it is not one."""
+) -> Candidate:
+    """Validate and package a hand-written task, and give its row. Raises Rejected if it is not one."""
+    from tasks.curation.desk import Desk
     from tasks.packaging import by_hand
 
     home = open_taskset(taskset)
+    checked_id(task_id)
     if not prompt.strip():
         raise InputError("The prompt is empty; write what the agent should do.")
     change = by_hand.read_change(Path(start), Path(fixed), home.settings().for_repository(by_hand.SOURCE))
     text = "\n".join(prompt.strip().splitlines()) + "\n"
-    return by_hand.package(open_sandbox(home, sandbox, Path(fixed)), home, change, checked_id(task_id), text)
+    with Desk.open(home) as desk:
+        return by_hand.package(open_sandbox(home, sandbox, Path(fixed)), desk, change, task_id, text)
 
 
 def load_task(task_id: str, taskset: Location | None = None) -> Task:
@@ -126,6 +132,7 @@ def grade(
     settings = home.settings().for_repository(stored.task.source)
     try:
         grader = Grader(open_sandbox(home, sandbox), stored, settings)
-        return grader.grade_patch(patch or b"") if folder is None else grader.grade(read_work_tree(Path(folder)))
+        result = grader.grade_patch(patch or b"") if folder is None else grader.grade(read_work_tree(Path(folder)))
     except MachineryError as error:
-        return Grade(task=task_id, passed=None, verdict="error", detail=str(error))
+        result = Grade(task=task_id, passed=None, verdict="error", detail=str(error))
+    return result.model_copy(update={"task_digest": task_digest(stored.folder), "taskset_digest": taskset_digest(home)})

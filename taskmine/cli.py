@@ -7,7 +7,7 @@ import click
 
 from workspace.errors import TaskmineError, one_line
 
-_COMMANDS = ("harvest", "package", "grade", "doctor", "clean")
+_COMMANDS = ("harvest", "package", "review", "curate", "describe", "check", "grade", "doctor", "clean")
 
 
 class _Commands(click.Group):

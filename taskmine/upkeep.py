@@ -15,6 +15,7 @@ from sandbox.isolation import Sandbox, docker_may_answer
 from sandbox.python.diagnosis import gist
 from sandbox.python.installer import Installer, InstallFailed
 from taskmine.api import Location, open_sandbox, open_taskset
+from tasks.parallel import Workers
 from tasks.records.ledger import Ledger
 from workspace import cache
 from workspace.documents import Model
@@ -87,7 +88,7 @@ def _try_repository(box: Sandbox, home: TaskSet, location: str) -> Check:
         detail = "None of the latest commits changes both source and tests; look further back with --last."
         trial = TaskSet(Path(scratch))
         for pair in pairs[::-1][:_TRIES]:
-            Harvest(repository, trial, settings, lambda: box, jobs=1).run([pair])
+            Harvest(repository, trial, settings, lambda: box, Workers()).run([pair])
             row = Ledger(trial.ledger).candidates[pair.id]
             if row.is_task:
                 detail = (

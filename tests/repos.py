@@ -16,6 +16,7 @@ BUGGY = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return 2 * a\
 FIXED = BUGGY.replace("a - b", "a + b")
 OLD_TEST = "from calc import add, double\n\n\ndef test_double():\n    assert double(2) == 4\n"
 NEW_TEST = OLD_TEST + "\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+MESSAGE = "Adding two numbers gives their difference instead of their sum"
 ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
 FLIT = """
 [build-system]
@@ -73,7 +74,7 @@ class Repo:
         assert done.returncode == 0, done.stderr
         return os.fsdecode(done.stdout).strip()
 
-    def commit(self, files, message="Make addition give the sum"):
+    def commit(self, files, message=MESSAGE):
         write(self.path, files)
         self.git("add", "--all")
         self.git("commit", "--allow-empty", "-m", message)

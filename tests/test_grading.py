@@ -133,6 +133,14 @@ def test_breaking_a_test_in_another_file_fails(attempt):
     assert (grade.verdict, grade.broken) == ("pass_to_pass_broken", (OTHER,))
 
 
+def test_removing_a_public_name_is_recorded_and_not_punished(calc, tmp_path):
+    extra = "def untested(): pass\ndef _private(): pass\n"
+    calc.commit({"calc.py": BUGGY + extra + "def retired(): pass\n"})
+    calc.fix({"calc.py": FIXED + extra})
+    grade = calc.grade_files(calc.task(), {"calc.py": FIXED}, tmp_path / "a")
+    assert (grade.passed, grade.removed_names) == (True, ("calc.py: untested",))
+
+
 def test_honest_extras_pass(attempt):
     files = {
         "calc.py": FIXED.rstrip(),

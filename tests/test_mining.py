@@ -7,7 +7,6 @@ import pytest
 from repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo
 
 import taskmine
-from harvest import prompts
 from sandbox.tree import File
 from tasks.validation.classes import Classifier
 
@@ -194,18 +193,3 @@ def test_settings_override_a_class(calc):
     commit = calc.commit({"prompts/system.md": "Be brief", "checks/run.sh": "true"})
     calc.settings("files:\n  source: prompts/\n  test: ['checks/*.sh']\n")
     assert calc.listings()[commit].files == {"prompts/system.md": "source", "checks/run.sh": "test"}
-
-
-def test_a_prompt_loses_boilerplate_trailers_hashes_and_tracker_links():
-    messages = [
-        "Merge pull request #7 from team/fix\n\nReject empty names (#7)",
-        "Reject empty names\n\nBroken since 1a2b3c4d5e. See https://git.example.invalid/x/issues/3\n"
-        "Parse http://example.invalid/a too.\n\nFixes #3\nSigned-off-by: A <a@example.invalid>",
-        "Update changelog",
-    ]
-    assert prompts.draft(messages) == "Reject empty names\n\nBroken since. See\nParse http://example.invalid/a too.\n"
-
-
-@pytest.mark.parametrize(("prompt", "thin"), [("fix", True), ("", True), ("修复导出订单时出现的重复行", False)])
-def test_a_prompt_of_a_few_words_is_thin(prompt, thin):
-    assert bool(prompts.warnings(prompt)) == thin

@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from repos import ADD, BUGGY, DOUBLE, FIXED, FLIT, NEW_TEST, OLD_TEST, Repo, cli, digest_of, write
+from repos import ADD, BUGGY, DOUBLE, FIXED, FLIT, MESSAGE, NEW_TEST, OLD_TEST, Repo, cli, digest_of, write
 from ruamel.yaml import YAML
 
 import taskmine
@@ -20,7 +20,7 @@ def test_a_fix_becomes_a_task_and_the_repository_is_only_read(calc, sandbox):
     task = calc.task(sandbox=sandbox.backend.name)
     assert digest_of(calc.path) == before
     record = YAML(typ="safe").load(calc.folder(task) / "task.yaml")
-    assert record["prompt"] == "Make addition give the sum\n"
+    assert record["prompt"] == f"{MESSAGE}\n\nWhat goes wrong today:\n- `add(2, 3)` gives `-1`, not `5`.\n"
     assert (record["base_commit"], record["fix_commit"], record["source"]) == (start, fix, "project")
     assert (record["fail_to_pass"], record["pass_to_pass"]) == ([ADD], [DOUBLE])
     assert record["budget"] == {"max_turns": 60, "wall_seconds": 900}
@@ -65,7 +65,7 @@ def test_latin1_names_content_and_messages(repo):
     write(repo.path, {name: b"th\xe9\n", f"tests/{name}": None})
     repo.git("-c", "i18n.commitEncoding=latin1", "commit", "-am", os.fsdecode(b"R\xe9pare la somme des nombres"))
     task = repo.task()
-    assert (task.prompt, task.delete) == ("Répare la somme des nombres\n", (f"tests/{name}",))
+    assert (task.prompt.splitlines()[0], task.delete) == ("Répare la somme des nombres", (f"tests/{name}",))
     assert repo.grade(task).passed
 
 
@@ -165,7 +165,7 @@ def test_a_hand_written_task(tmp_path):
     assert (task.prompt, task.fail_to_pass, task.pass_to_pass) == ("Make add\nadd.\n", (ADD,), (DOUBLE,))
     with tarfile.open(tmp_path / "set/tasks/sums/start.tar.gz") as archive:
         assert ".env" not in archive.getnames()
-    assert "sums\t\tready" in (tmp_path / "set/candidates.tsv").read_text()
+    assert "sums\t\treview\tthin_prompt" in (tmp_path / "set/candidates.tsv").read_text()
     again = by_hand(tmp_path, {"calc.py": FIXED, "tests/test_calc.py": NEW_TEST})
     assert (again.returncode, "already has a task" in again.stderr) == (2, True)
 

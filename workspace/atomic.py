@@ -45,9 +45,16 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+def remove_folder(path: Path) -> None:
+    aside = _beside(path)
+    path.rename(aside)
+    shutil.rmtree(aside)
+
+
 def sweep(folder: Path) -> None:
     """Remove what killed writers left in a folder. The caller holds the folder's lock."""
-    for partial in folder.glob(_PREFIX + "*"):
+    names = os.listdir(folder) if folder.is_dir() else []
+    for partial in (folder / name for name in names if name.startswith(_PREFIX)):
         if partial.is_dir():
             shutil.rmtree(partial)
         else:

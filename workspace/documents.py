@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -125,12 +126,37 @@ def load(model: type[M], path: Path) -> M:
     return parse(model, _without_blanks({} if data is None else data), path)
 
 
-def save(record: Model, path: Path) -> None:
+def _dump(data: object) -> bytes:
     yaml = YAML(typ="safe")
     yaml.Representer = _Representer
     yaml.default_flow_style = False
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = 1 << 20
     text = io.BytesIO()
-    yaml.dump(record.model_dump(exclude_none=True), text)
-    write_file(path, text.getvalue())
+    yaml.dump(data, text)
+    return text.getvalue()
+
+
+def save(record: Model, path: Path) -> None:
+    write_file(path, _dump(record.model_dump(exclude_none=True)))
+
+
+def amend(path: Path, values: Mapping[str, object]) -> None:
+    """Replace some top-level keys, and leave the rest of the file as it was typed, comments included."""
+    text = read_text(path).replace("\r\n", "\n").removesuffix("\n") + "\n"
+    for key, value in values.items():
+        block = _dump({key: value}).decode().removesuffix("...\n")
+        old = re.search(rf"(?m)^{key}:.*\n(?:[ \t-].*\n|\n)*", text)
+        text = text[: old.start()] + block + text[old.end() :] if old else text + block
+    write_file(path, text.encode())
+
+
+def load_json(model: type[M], path: Path) -> M:
+    try:
+        return parse(model, json.loads(read_text(path)), path)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}, is not valid JSON; restore the file.") from None
+
+
+def save_json(record: Model, path: Path) -> None:
+    write_file(path, json.dumps(record.model_dump(exclude_none=True), indent=1).encode() + b"\n")

@@ -11,6 +11,7 @@ from workspace.documents import Model, Record, load
 
 FileClass = Literal["source", "test", "docs", "config", "generated"]
 SandboxName = Literal["docker", "bubblewrap"]
+SecretDecision = Literal["accept", "replace", "exclude"]
 RunnerName = Literal["pytest", "unittest", "django"]
 
 
@@ -86,6 +87,7 @@ class RepositorySettings(Model):
 class Settings(RepositorySettings, Record):
     sandbox: SandboxName | None = None
     image: str | None = None
+    secrets: dict[str, SecretDecision] = Field(default_factory=dict)
     repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
 
     def for_repository(self, name: str) -> RepositorySettings:

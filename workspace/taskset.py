@@ -19,7 +19,7 @@ TABLE_FILE = "candidates.tsv"
 LEDGER_FILE = "candidates.jsonl"
 
 # A task set is kept in git, where line-ending conversion or a user's ignore rules would corrupt its tests.
-_GIT_FILES = {".gitattributes": b"* -text -filter -ident\n", ".gitignore": b"!*\n/.lock\n.partial-*\n"}
+_GIT_FILES = {".gitattributes": b"* -text -filter -ident\n", ".gitignore": b"!*\n/.lock\n/review.html\n.partial-*\n"}
 
 
 def checked_id(name: str) -> str:
@@ -49,6 +49,10 @@ class TaskFolder:
         return self.root / "solution.patch"
 
     @property
+    def evidence(self) -> Path:
+        return self.root / "evidence.json"
+
+    @property
     def runner_settings(self) -> Path:
         return self.root / "runner-settings"
 
@@ -65,6 +69,16 @@ class TaskSet:
     def ledger(self) -> Path:
         return self.root / LEDGER_FILE
 
+    @property
+    def exposures(self) -> Path:
+        return self.root / "exposures.jsonl"
+
+    def task_ids(self) -> list[str]:
+        return sorted(path.parent.name for path in self.root.glob(f"tasks/[!.]*/{TASK_FILE}"))
+
+    def check(self, task_id: str) -> Path:
+        return self.root / "checks" / f"{checked_id(task_id)}.yaml"
+
     def task(self, task_id: str) -> TaskFolder:
         return TaskFolder(self.root / "tasks" / checked_id(task_id))
 
@@ -80,6 +94,11 @@ class TaskSet:
             raise InputError(f"{path.with_suffix('.yml')} would be ignored; rename it to {path.name}.")
         return load_settings(path)
 
+    def existing(self) -> "TaskSet":
+        if not self.ledger.exists() and not self.task_ids():
+            raise InputError(f"{self.root} is not a task set; harvest one, or pass --taskset.")
+        return self
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the right to write. The system frees the lock if we are killed."""
@@ -94,8 +113,10 @@ class TaskSet:
                 f"{self.root} cannot hold a task set ({error.strerror}); pass another --taskset."
             ) from None
         try:
-            for folder in ("", "tasks", "environments", "suites"):
+            for folder in ("", "tasks", "environments", "suites", "checks"):
                 sweep(self.root / folder)
+            for task in (self.root / "tasks").glob("*/"):
+                sweep(task)
             for name, content in _GIT_FILES.items():
                 if not (self.root / name).exists():
                     write_file(self.root / name, content)

@@ -3,6 +3,7 @@
 from sandbox.python.bench import PythonBench as bench
 from sandbox.python.dockerfile import environment_files
 from sandbox.python.ladder import Ladder as search
+from sandbox.python.outline import module_name, read_code
 from sandbox.python.testcode import count_tests, definitions, is_test_module, test_name, without_tests
 
 __all__ = [
@@ -11,6 +12,8 @@ __all__ = [
     "definitions",
     "environment_files",
     "is_test_module",
+    "module_name",
+    "read_code",
     "search",
     "test_name",
     "without_tests",

@@ -65,6 +65,11 @@ class PythonBench:
             self._session.close()
             self._session = None
 
+    def shell(self, script: str, files: Tree) -> str:
+        session = self._open()
+        session.lay(files)
+        return session.run(script).output
+
     def run(self, tree: Tree, request: Request) -> Run:
         session = self._open()
         products: dict[str, File] = {}

@@ -1,17 +1,15 @@
 """Which Python files are test modules, and where their test functions are."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from fnmatch import fnmatch
-from functools import cache, lru_cache
+from functools import lru_cache
 from posixpath import normpath
-
-import tree_sitter_python
-from tree_sitter import Language, Node, Parser
 
 from sandbox.ecosystem import Definition
 from sandbox.python import pytest_settings
 from sandbox.python.configfiles import words
+from sandbox.python.syntax import field, members, parse
 from sandbox.tree import File, Tree, folder_of, join
 
 MODULE_NAME = re.compile(r"(test.*|.*_tests?|unittest_.*)\.py")
@@ -50,31 +48,14 @@ def count_tests(file: File) -> int:
     return max(1, file.read().count(b"def test"))
 
 
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_python.language())
-
-
-def _functions(scope: Node, prefix: str = "") -> Iterator[tuple[str, Node, Node]]:
-    """Each function outside other functions: its name, its node with decorators, and its body."""
-    for outer in scope.named_children:
-        node = outer.child_by_field_name("definition") or outer
-        name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
-        if node.type.endswith("_definition") and name and name.text and body:
-            full = prefix + name.text.decode(errors="replace")
-            if node.type == "function_definition":
-                yield full, outer, body
-            else:
-                yield from _functions(body, f"{full}::")
-        elif node.type in ("if_statement", "try_statement", "with_statement", "block") or node.type.endswith("_clause"):
-            yield from _functions(node, prefix)
-
-
 @lru_cache(maxsize=64)
 def definitions(file: File) -> dict[str, Definition]:
     source = file.read()
     found = {}
-    for name, node, body in _functions(Parser(_language()).parse(source).root_node):
+    for owner, node, inner in members(parse(source)):
+        if inner.type != "function_definition" or not (body := inner.child_by_field_name("body")):
+            continue
+        name = "::".join((*owner, field(inner, "name")))
         start = source.rfind(b"\n", 0, node.start_byte) + 1
         end = source.find(b"\n", node.end_byte - 1) + 1 or len(source)
         # Layout is no change: a formatter's run over a test file does not make its tests new.

@@ -57,5 +57,7 @@ def _print(grade: "Grade") -> None:
         say(f"  tampered, to no effect: {', '.join(grade.hooks)}")
     if grade.test_edits:
         say(f"  test files put back: {', '.join(grade.test_edits)}")
+    if grade.removed_names:
+        say(f"  public names removed: {', '.join(grade.removed_names)}")
     if grade.detail:
         say(grade.detail.rstrip())

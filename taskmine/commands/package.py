@@ -31,16 +31,15 @@ def command(
     from workspace.documents import read_text
 
     try:
-        task = taskmine.package(
+        row = taskmine.package(
             task_id, taskset, start=start, fixed=fixed, prompt=read_text(prompt_file), sandbox=sandbox
         )
     except taskmine.Rejected as rejected:
         result = {"id": task_id, "status": "rejected", "reason": f"{rejected.code}: {rejected}"}
         text = f"{task_id} is no task. {rejected}"
     else:
-        result = {"id": task_id, "status": "review" if task.warnings else "ready", "reason": " ".join(task.warnings)}
-        counts = f"{len(task.fail_to_pass)} fail_to_pass, {len(task.pass_to_pass)} pass_to_pass"
-        text = f"{task_id}: {counts}. {result['reason']}"
+        result = {"id": task_id, "status": row.status, "reason": row.reason}
+        text = f"{task_id}: {row.fail_to_pass} fail_to_pass, {row.pass_to_pass} pass_to_pass. {row.reason}"
     if as_json:
         print_json(result)
     else:

@@ -1,6 +1,7 @@
 """Grading one attempt: a fresh sandbox, the attempt's tree, the tests restored, the hidden tests on top."""
 
 import os
+from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property, partial
 from typing import Literal
@@ -9,7 +10,7 @@ from sandbox.ecosystem import HASH_SEEDS, Request, Run, ecosystem, file_of
 from sandbox.inside.outcomes import ERROR, FAILED
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Recipe, Setup
-from sandbox.tree import Tree
+from sandbox.tree import Tree, changed
 from tasks.grading import rules
 from tasks.patches import DidNotApply, apply_patch
 from tasks.records.task import Conditions, StoredTask
@@ -42,6 +43,9 @@ class Grade(Record):
     messages: dict[str, str] | None = None
     hooks: tuple[str, ...] = ()
     test_edits: tuple[str, ...] = ()
+    removed_names: tuple[str, ...] = ()  # public ones that the start and the fix both have
+    task_digest: str | None = None
+    taskset_digest: str | None = None
     seconds: float | None = None
     conditions: Conditions | None = None
 
@@ -59,15 +63,7 @@ class Grader:
         self._sandbox, self._stored, self._task, self._settings = sandbox, stored, stored.task, settings
 
     @cached_property
-    def solution(self) -> Tree | None:
-        path = self._stored.folder.solution
-        try:
-            return apply_patch(self._stored.start, path.read_bytes()) if path.exists() else None
-        except DidNotApply as error:
-            raise InputError(f"{path} does not apply to the task's start ({error}); restore both.") from None
-
-    @cached_property
-    def _setup(self) -> Setup:
+    def setup(self) -> Setup:
         stored, task = self._stored, self._task
         if stored.environment:
             recipe = task.recipe or Recipe()
@@ -77,7 +73,7 @@ class Grader:
                 raise InputError(f"{stored.folder.runner_settings} lacks {lost[0]}; restore it from a good copy.")
             return Setup(stored.environment, recipe, stored.runner_settings)
         files = sorted(set(map(file_of, task.fail_to_pass + task.pass_to_pass)))
-        tree = rules.overlay(self.solution or stored.start, stored.hidden, task.delete)
+        tree = rules.overlay(self._stored.solution or stored.start, stored.hidden, task.delete)
         return working_setup(self._sandbox, Change(stored.start, tree, self._settings, earlier_tests=files))
 
     def grade_patch(self, patch: bytes) -> Grade:
@@ -89,7 +85,8 @@ class Grader:
 
     def grade(self, attempt: Tree) -> Grade:
         grade, run = self.run(attempt)
-        if grade.passed or grade.verdict == "forged" or self.solution is None:
+        grade = grade.model_copy(update={"removed_names": tuple(self._removed_names(attempt, grade.test_edits))})
+        if grade.passed or grade.verdict == "forged" or self._stored.solution is None:
             return grade
         if (
             not run.stopped
@@ -98,7 +95,7 @@ class Grader:
         ):
             return grade
         # No fail_to_pass test plainly failed, so the machine may be to blame. The solution shows whether it is.
-        control, _ = self.run(self.solution)
+        control, _ = self.run(self._stored.solution)
         theirs, ours = {*grade.not_fixed, *grade.broken}, {*control.not_fixed, *control.broken}
         if not control.passed and theirs <= ours:
             example = f", such as {min(theirs)}" if theirs else ""
@@ -106,10 +103,22 @@ class Grader:
             return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})
         return grade
 
-    def run(self, attempt: Tree) -> tuple[Grade, Run]:
+    def _removed_names(self, attempt: Tree, test_edits: tuple[str, ...]) -> Iterator[str]:
+        def public(tree: Tree, path: str) -> set[str]:
+            reading = ecosystem(self.setup.environment.ecosystem).read_code(path, tree.get(path))
+            names = (name for name, symbol in reading.symbols.items() if symbol.kind != "import") if reading else ()
+            return {name for name in names if "._" not in f".{name}"}
+
+        start = self._stored.start
+        for path in changed(start, attempt):
+            if path in start and path not in test_edits and (gone := public(start, path) - public(attempt, path)):
+                yield from (f"{path}: {name}" for name in sorted(gone & public(self._stored.solution or start, path)))
+
+    def run(self, attempt: Tree, with_pass_to_pass: bool = True) -> tuple[Grade, Run]:
         """One run, taken at its word."""
-        stored, task, setup = self._stored, self._task, self._setup
-        listed = task.fail_to_pass + task.pass_to_pass
+        stored, task, setup = self._stored, self._task, self.setup
+        pass_to_pass = task.pass_to_pass if with_pass_to_pass else ()
+        listed = task.fail_to_pass + pass_to_pass
         files = set(map(file_of, listed))
         if lost := files - stored.start.keys() - stored.hidden.keys():
             raise InputError(
@@ -123,7 +132,7 @@ class Grader:
         with closing(language.bench(self._sandbox, setup, self._settings, trusted=False)) as bench:
             may_build = partial(rules.may_build, tree=tree, test_paths=test_paths)
             run = bench.run(tree, Request(only=listed, seed=HASH_SEEDS[2], plant=True, may_build=may_build))
-        verdict, not_fixed, broken = rules.judge(run.outcomes.tests, task.fail_to_pass, task.pass_to_pass, run.stopped)
+        verdict, not_fixed, broken = rules.judge(run.outcomes.tests, task.fail_to_pass, pass_to_pass, run.stopped)
         hooks += [f"plug-in {plugin}" for plugin in run.blocked_plugins] + run.blocked_files
         said = run.outcomes.messages
         grade = Grade(

@@ -7,16 +7,14 @@ from pathspec import GitIgnoreSpec
 
 from sandbox.isolation import Sandbox
 from sandbox.tree import Tree, ancestors, folder_of, read_work_tree
+from tasks.curation.desk import Desk
 from tasks.packaging.packager import Label, make_task
-from tasks.records import table
-from tasks.records.ledger import Candidate, Ledger
-from tasks.records.task import Task
+from tasks.records.ledger import Candidate
 from tasks.validation.change import Change
 from tasks.validation.scope import SuiteSizes
 from workspace.cache import digest
 from workspace.errors import InputError
 from workspace.settings import RepositorySettings
-from workspace.taskset import TaskSet
 
 SOURCE = "hand-written"
 
@@ -48,18 +46,12 @@ def read_change(start: Path, fixed: Path, settings: RepositorySettings) -> Chang
     return change
 
 
-def package(sandbox: Sandbox, taskset: TaskSet, change: Change, task_id: str, prompt: str) -> Task:
-    with taskset.locked():
-        ledger = Ledger(taskset.ledger)
-        if taskset.task(task_id).root.exists():
-            raise InputError(f"{taskset.root} already has a task {task_id}; choose another id, or delete its folder.")
-        table.read(taskset.table)
-        content = digest([(path, file.mode, file.oid) for path, file in sorted(change.start.items())])
-        task = make_task(sandbox, taskset, change, Label(task_id, prompt, SOURCE, content), SuiteSizes())
-        row = Candidate(
-            id=task_id, source=SOURCE, status="ready", date=task.date or "", subject=prompt.partition("\n")[0]
-        )
-        ledger.record([row.as_task(task)])
-        ledger.tidy()
-        table.write(taskset.table, ledger.candidates.values())
-    return task
+def package(sandbox: Sandbox, desk: Desk, change: Change, task_id: str, prompt: str) -> Candidate:
+    if desk.taskset.task(task_id).root.exists():
+        raise InputError(f"{desk.taskset.root} already has a task {task_id}; choose another id, or delete its folder.")
+    content = digest([(path, file.mode, file.oid) for path, file in sorted(change.start.items())])
+    row = Candidate(id=task_id, source=SOURCE, status="ready", subject=prompt.partition("\n")[0], prompt_by="curator")
+    label = Label(task_id, lambda *_: prompt, SOURCE, content, role="dev" if desk.spent().why(row) else "holdout")
+    task = make_task(sandbox, desk.taskset, change, label, SuiteSizes())
+    desk.ledger.record([desk.assessed(row.model_copy(update={"date": task.date}))])
+    return desk.ledger.candidates[task_id]

@@ -1,15 +1,18 @@
 """From a change to a task on disk. Mined and hand-written tasks both come this way."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from sandbox.ecosystem import file_of
 from sandbox.isolation import Sandbox
-from sandbox.tree import write_archive, write_folder
+from sandbox.tree import Tree, write_archive, write_folder
 from tasks.grading import rules
 from tasks.grading.grader import Grader, conditions
 from tasks.packaging import snapshot
 from tasks.patches import make_patch
-from tasks.records.task import Removal, StoredTask, Task, save_environment
+from tasks.records.evidence import Evidence
+from tasks.records.task import Removal, Role, StoredTask, Task, file_digests, save_environment
+from tasks.soundness.gathering import gather
 from tasks.validation.change import Change
 from tasks.validation.lists import Lists
 from tasks.validation.proof import Proof, prove, require_red_to_green
@@ -28,30 +31,33 @@ class Label:
     """What a task says about itself, apart from what validation finds."""
 
     id: str
-    prompt: str
+    prompt: Callable[[Change, Evidence], str]
     source: str
     base_commit: str
     fix_commit: str | None = None
+    depth: int | None = None
+    role: Role = "holdout"
     unavailable: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
 
 
 def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: Label, sizes: SuiteSizes) -> Task:
     """Validate and package. The task appears whole or not at all. Raises Rejected, or a MachineryError."""
-    kept_here = sorted({*snapshot.task_set_paths(change.start), *snapshot.task_set_paths(change.fix)})
-    change = replace(
-        change, start=snapshot.without(change.start, kept_here), fix=snapshot.without(change.fix, kept_here)
-    )
+    change, removed = snapshot.withhold(change, taskset.settings().secrets)
     proof = prove(sandbox, change, sizes)
+    start, cut = snapshot.remove_committed_tests(change, proof.committed_red)
     with new_folder(taskset.task(label.id).root) as partial:
-        folder = TaskFolder(partial)
-        removed = _write_files(folder, change, proof) + [Removal(path=path, reason="a task set") for path in kept_here]
-        lists = proof.lists
+        folder, lists = TaskFolder(partial), proof.lists
+        _write_files(folder, change, proof, start, cut)
         for _ in range(_GRADINGS):
-            documents.save(_record(sandbox, change, label, proof, lists, removed), folder.record)
+            why_red = {test: proof.why_red[test] for test in lists.fail_to_pass}
+            evidence = gather(change, start, why_red, lists.listed, proof.setup.recipe.import_roots)
+            documents.save_json(evidence, folder.evidence)
+            task = _record(sandbox, change, label, proof, lists, label.prompt(change, evidence))
+            documents.save(
+                task.model_copy(update={"removed": (*cut, *removed), "digests": file_digests(folder)}), folder.record
+            )
             stored = StoredTask(folder, documents.load(Task, folder.record), proof.setup.environment)
-            grader = Grader(sandbox, stored, change.settings)
-            grade, run = grader.run(grader.solution or {})
+            grade, run = Grader(sandbox, stored, change.settings).run(stored.solution or {})
             if grade.passed:
                 save_environment(taskset, proof.setup.environment)
                 return stored.task
@@ -67,31 +73,31 @@ def _spared(test: str, outcomes: dict[str, str]) -> bool:
     return outcomes.get(test) in ("passed", "unreached")
 
 
-def _write_files(folder: TaskFolder, change: Change, proof: Proof) -> list[Removal]:
-    start, removed = snapshot.remove_committed_tests(change, proof.committed_red)
+def _write_files(folder: TaskFolder, change: Change, proof: Proof, start: Tree, cut: list[Removal]) -> None:
     with folder.snapshot.open("wb") as stream:
         write_archive(start, stream)
-    graded = {*change.hidden, *(removal.path for removal in removed), *map(file_of, proof.lists.fail_to_pass)}
+    graded = {*change.hidden, *(removal.path for removal in cut), *map(file_of, proof.lists.fail_to_pass)}
     write_folder({path: change.fix[path] for path in graded & change.fix.keys()}, folder.hidden)
     if proof.setup.runner_settings:
         write_folder(proof.setup.runner_settings, folder.runner_settings)
     folder.solution.write_bytes(make_patch(change.red, change.fix))
-    return removed
 
 
-def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists: Lists, removed: list[Removal]) -> Task:
-    warnings = list(label.warnings)
+def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists: Lists, prompt: str) -> Task:
+    warnings = []
     if shaky := sorted(filter(change.touched, lists.unstable)):
         warnings.append(f"unstable_test: The fix touched {shaky[0]}, which is unstable and is not graded.")
     if seen := [t for t in proof.committed_red if t in lists.fail_to_pass and not change.definition(change.start, t)]:
         warnings.append(f"visible_test: {seen[0]} already fails on the start, and could not be cut out of it.")
     return Task(
         id=label.id,
-        prompt=label.prompt,
+        prompt=prompt,
         source=label.source,
         base_commit=label.base_commit,
         fix_commit=label.fix_commit,
         date=change.day and change.day.isoformat(),
+        depth=label.depth,
+        role=label.role,
         budget=change.settings.budget,
         warnings=tuple(warnings),
         environment=proof.setup.environment.id,
@@ -103,7 +109,6 @@ def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists:
         solution_hooks=tuple(
             p for p in change.paths if rules.is_hook(p, change.start) and not change.classify.is_test(p)
         ),
-        removed=tuple(removed),
         unavailable=label.unavailable,
         suite_count=proof.suite_count,
         unstable=tuple(sorted(lists.unstable)),

@@ -1,29 +1,41 @@
 """What is taken out of a start before an agent may see it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sandbox.ecosystem import ecosystem, file_of
-from sandbox.tree import Tree, folder_of, is_within, join
+from sandbox.tree import Tree, folder_of, join
+from tasks.grading.rules import is_within
 from tasks.records.task import Removal
+from tasks.soundness.secrets import redact
 from tasks.validation.change import Change
+from workspace.settings import SecretDecision
 from workspace.taskset import LEDGER_FILE, SNAPSHOT_FILE, TABLE_FILE, TASK_FILE
 
 
-def task_set_paths(tree: Tree) -> list[str]:
+def _task_set_paths(tree: Tree) -> list[str]:
     """The folders of task sets that are kept in the repository. They hold other tasks' solutions and hidden tests."""
     tasks = (folder_of(path) for path in tree if path.endswith(f"/{SNAPSHOT_FILE}"))
     roots = {folder_of(folder_of(task)) for task in tasks if join(task, TASK_FILE) in tree}
     ledgers = (folder_of(path) for path in tree if path.endswith(LEDGER_FILE))
     roots |= {root for root in ledgers if join(root, TABLE_FILE) in tree}
-    at_top = ["tasks", "environments", "suites", "results", "audits", "canaries", TABLE_FILE, LEDGER_FILE]
+    at_top = ["tasks", "environments", "suites", "checks", "results", "audits", "canaries", TABLE_FILE, LEDGER_FILE]
     return sorted(roots - {"."}) + (at_top if "." in roots else [])
 
 
-def without(tree: Tree, paths: Iterable[str]) -> Tree:
-    for gone in paths:
-        tree = {path: file for path, file in tree.items() if not is_within(path, gone)}
-    return tree
+def withhold(change: Change, decisions: Mapping[str, SecretDecision]) -> tuple[Change, list[Removal]]:
+    """Take task sets, canaries and unwanted secrets out of both trees, before anything is validated."""
+    kept_here = {*_task_set_paths(change.start), *_task_set_paths(change.fix)}
+    removed = [Removal(path=path, reason="a task set") for path in sorted(kept_here)]
+    trees = []
+    for tree in (change.start, change.fix):
+        redacted, removals = redact(
+            {p: f for p, f in tree.items() if not (kept_here and is_within(p, kept_here))}, decisions
+        )
+        trees.append(redacted)
+        removed += removals
+    return replace(change, start=trees[0], fix=trees[1]), list(dict.fromkeys(removed))
 
 
 def remove_committed_tests(change: Change, tests: Sequence[str]) -> tuple[Tree, list[Removal]]:

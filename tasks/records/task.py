@@ -1,5 +1,6 @@
 """`task.yaml`, and a task as it lies on disk."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal
@@ -9,12 +10,14 @@ from pydantic import AfterValidator, Field
 from sandbox.ecosystem import ecosystem
 from sandbox.recipe import Environment, Recipe
 from sandbox.tree import Tree, is_safe, read_archive, read_folder, under
+from tasks.patches import DidNotApply, apply_patch
 from workspace import documents
 from workspace.atomic import new_folder, write_file
+from workspace.cache import digest
 from workspace.documents import Model, Record
 from workspace.errors import InputError
 from workspace.settings import Budget, Strings
-from workspace.taskset import ID_PATTERN, TaskFolder, TaskSet
+from workspace.taskset import ID_PATTERN, TASK_FILE, TaskFolder, TaskSet
 
 Role = Literal["holdout", "dev", "train"]
 _ENVIRONMENT_FILE = "environment.yaml"
@@ -51,9 +54,10 @@ class Task(Record):
     base_commit: str
     fix_commit: str | None = None
     date: str | None = None
+    depth: int | None = None  # how many commits the fix's history has, which orders the tasks of one source
     role: Role = "holdout"
     budget: Budget
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # from validation; those about the prompt and secrets are in the table
     environment: str | None = None  # none: found from the snapshot when grading
     recipe: Recipe | None = None
     validated: Conditions | None = None
@@ -64,6 +68,7 @@ class Task(Record):
     removed: tuple[Removal, ...] = ()
     unavailable: tuple[str, ...] = ()  # submodules and files whose content the clone did not have
     suite_count: int | None = None  # none: pass_to_pass comes from the whole suite
+    digests: dict[str, str] = Field(default_factory=dict)  # of the task's other files
     unstable: tuple[str, ...] = ()
     fail_to_pass: Annotated[Strings, Field(min_length=1)]
     pass_to_pass: Strings = ()
@@ -88,6 +93,15 @@ class StoredTask:
         return cls(folder, task, documents.load(Environment, taskset.environment(task.environment) / _ENVIRONMENT_FILE))
 
     @cached_property
+    def solution(self) -> Tree | None:
+        """The start with the real fix, and with the start's tests."""
+        path = self.folder.solution
+        try:
+            return apply_patch(self.start, path.read_bytes()) if path.exists() else None
+        except DidNotApply as error:
+            raise InputError(f"{path} does not apply to the task's start ({error}); restore both.") from None
+
+    @cached_property
     def start(self) -> Tree:
         return read_archive(self.folder.snapshot)
 
@@ -98,6 +112,20 @@ class StoredTask:
     @cached_property
     def runner_settings(self) -> Tree:
         return read_folder(self.folder.runner_settings)
+
+
+def file_digests(folder: TaskFolder) -> dict[str, str]:
+    """Git's id for the content of each file of a task, but for its record."""
+    return {path: file.oid for path, file in read_folder(folder.root).items() if path != TASK_FILE}
+
+
+def task_digest(folder: TaskFolder) -> str:
+    """A task's version. Its record holds the digests of its other files, and names its environment by content."""
+    return hashlib.sha256(folder.record.read_bytes()).hexdigest()[:24]
+
+
+def taskset_digest(taskset: TaskSet) -> str:
+    return digest([task_digest(taskset.task(task_id)) for task_id in taskset.task_ids()])
 
 
 def save_environment(taskset: TaskSet, environment: Environment) -> None:

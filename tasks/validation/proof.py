@@ -17,6 +17,7 @@ from tasks.validation.lists import Lists, clock_bound, first_lists
 from tasks.validation.rejection import Rejected
 from tasks.validation.scope import Size, SuiteSizes
 from tasks.validation.trial import RESTARTS, Trial, already_green, find_environment, whole_suite
+from workspace.errors import last_error
 
 _QUICK_SECONDS = 8
 
@@ -27,6 +28,7 @@ class Proof:
     lists: Lists
     suite_count: int | None
     committed_red: list[str]  # fail_to_pass tests that the start already holds, and fails
+    why_red: dict[str, str]  # by fail_to_pass test
 
 
 def prove(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Proof:
@@ -79,7 +81,9 @@ class _Prover:
         second = self._run(change.fix, Request(only=lists.listed, seed=HASH_SEEDS[1], reverse=True, restarts=RESTARTS))
         lists = require_red_to_green(lists.after_green(second.passed))
         committed = sorted(test for test in lists.fail_to_pass if on_start.get(test, PASSED) != PASSED)
-        return Proof(trial.setup, lists, count, committed)
+        said = red.outcomes.messages
+        why = {test: said.get(test) or last_error(said.get(file_of(test)) or red.output) for test in lists.fail_to_pass}
+        return Proof(trial.setup, lists, count, committed, why)
 
     def _run(self, tree: Tree, request: Request) -> Run:
         patience = None if tree is self._change.fix else self._patience

@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import click
+
+import taskmine
+from taskmine.commands import counted, jobs_option, json_option, print_json, sandbox_option, say, taskset_option
+
+
+@click.command("check")
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--all", "everything", is_flag=True, help="Also the tasks that are still to review.")
+@click.option("--again", is_flag=True, help="Also run the tasks that were found sound and have not changed.")
+@click.option("--accept-edits", is_flag=True, help="Record new digests for files that you edited on purpose.")
+@taskset_option
+@sandbox_option
+@jobs_option
+@json_option
+def command(
+    ids: tuple[str, ...],
+    everything: bool,
+    again: bool,
+    accept_edits: bool,
+    taskset: Path | None,
+    sandbox: str | None,
+    jobs: int | None,
+    as_json: bool,
+) -> int:
+    """Prove tasks sound: the solution passes, doing nothing fails, nothing leaks."""
+    checks = taskmine.check(
+        ids,
+        taskset,
+        everything=everything,
+        again=again,
+        accept_edits=accept_edits,
+        sandbox=sandbox,
+        jobs=jobs,
+        progress=True,
+    )
+    if not checks:
+        raise taskmine.InputError("No task is kept or ready, so none was checked; name one, or pass --all.")
+    if as_json:
+        print_json([check.model_dump() for check in checks])
+    else:
+        for check in checks:
+            say(f"{ {True: 'sound', False: 'FAILED', None: 'ERROR'}[check.sound]:<6} {check.task}")
+            weak = [f"weak tests: they pass without {', '.join(check.unneeded_hunks)}"] if check.unneeded_hunks else []
+            for line in (*check.failures, *check.notes, *weak):
+                say(f"       {line}")
+        say(f"{sum(bool(check.sound) for check in checks)} of {counted(len(checks), 'task')} sound.")
+    verdicts = {check.sound for check in checks}
+    return 1 if False in verdicts else 3 if None in verdicts else 0

@@ -1,0 +1,159 @@
+"use strict";
+// Repository text only ever enters the page through textContent.
+const { rows, version } = JSON.parse(document.getElementById("data").textContent);
+const $ = (selector) => document.querySelector(selector);
+const MAX_LISTED = 2000;
+const storageKey = `taskmine-review-${version}`;
+
+// Unsaved edits outlive a reload, for as long as the row is still as it was when they were made.
+const stored = JSON.parse(localStorage.getItem(storageKey) || "{}");
+for (const row of rows) {
+  row.was = { decision: row.decision, note: row.note };
+  const edit = stored[row.id];
+  if (edit && JSON.stringify(edit.was) === JSON.stringify(row.was)) Object.assign(row, edit.now);
+}
+const isTask = (row) => "prompt" in row;
+const edited = () => rows.filter((row) => row.decision !== row.was.decision || row.note !== row.was.note);
+const views = {
+  tasks: isTask,
+  undecided: (row) => isTask(row) && !row.decision,
+  review: (row) => row.status === "review",
+  ready: (row) => row.status === "ready",
+  others: (row) => !isTask(row),
+};
+let listed = [];
+let current = null;
+
+function element(tag, text = "", className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}
+
+function drawRow(row) {
+  const cells = [row.decision, row.status, row.subject, row.date, row.lines, row.fail_to_pass];
+  row.line.replaceChildren(...cells.map((value, at) => element("td", value ?? "", at < 2 ? value : "")));
+}
+
+function drawList() {
+  const words = $("#search").value.toLowerCase().split(/\s+/);
+  const text = (row) => [row.id, row.commit, row.subject, row.code, row.reason, row.prompt, row.note].join(" ").toLowerCase();
+  listed = rows.filter(views[$("#show").value]).filter((row) => words.every((word) => text(row).includes(word)));
+  const matching = listed.length;
+  listed = listed.slice(0, MAX_LISTED);
+  for (const row of listed) {
+    row.line = element("tr");
+    row.line.onclick = () => select(row);
+    drawRow(row);
+  }
+  $("tbody").replaceChildren(...listed.map((row) => row.line));
+  if (matching > MAX_LISTED) {
+    const cell = Object.assign(element("td", `${matching - MAX_LISTED} more; filter to see them.`), { colSpan: 6 });
+    $("tbody").appendChild(element("tr")).append(cell);
+  }
+  select(listed.includes(current) ? current : listed[0]);
+}
+
+function diffBlock(hunks) {
+  const block = element("pre");
+  const kinds = { "+": "added", "-": "removed", "@": "hunk" };
+  for (const line of hunks.split("\n")) block.append(element("div", line, kinds[line[0]] || ""));
+  return block;
+}
+
+function* details(row) {
+  yield element("h2", row.subject || row.id);
+  const counts = isTask(row) ? [row.role, `${row.fail_to_pass} fail_to_pass`, `${row.pass_to_pass} pass_to_pass`] : [];
+  yield element("p", [row.id, row.source, row.date, ...counts].join(" · "), "quiet");
+  const reasons = row.code ? [`${row.code}: ${row.reason}`] : row.reason.split(/(?<=\.) (?=[a-z_]+: [A-Za-z`])/);
+  for (const reason of reasons.filter(Boolean)) yield element("p", reason, "warning");
+  if (!isTask(row)) return;
+  for (const secret of row.secrets) yield element("p", `${secret.fingerprint}: ${secret.kind} in ${secret.path}`, "quiet");
+  yield element("h3", "Prompt");
+  yield element("pre", row.prompt.trimEnd(), "prompt");
+  const note = Object.assign(element("input"), { id: "note", value: row.note, placeholder: "Note" });
+  note.oninput = () => change(row, { note: note.value });
+  yield note;
+  yield element("h3", "Solution");
+  for (const [path, hunks] of row.diff) yield* [element("h4", path), diffBlock(hunks)];
+  if (row.check?.unneeded_hunks.length) {
+    yield element("p", `The tests pass without: ${row.check.unneeded_hunks.join(", ")}`, "warning");
+  }
+  yield element("h3", "Hidden tests, and why each was red");
+  for (const red of row.red) {
+    yield element("h4", red.test);
+    if (red.code) yield element("pre", red.code.trimEnd());
+    yield element("pre", red.message || "No message.", "why");
+  }
+}
+
+function select(row) {
+  current?.line?.setAttribute("aria-selected", false);
+  current = row;
+  $("main").replaceChildren(...(row ? details(row) : [element("p", "Nothing matches.", "quiet")]));
+  $("main").scrollTop = 0;
+  row?.line.setAttribute("aria-selected", true);
+  row?.line.scrollIntoView({ block: "nearest" });
+}
+
+function drawProgress() {
+  const tasks = rows.filter(isTask);
+  $("#progress").textContent = `${tasks.filter((row) => row.decision).length} of ${tasks.length} decided, ${edited().length} edited here`;
+}
+
+function change(row, values) {
+  Object.assign(row, values);
+  const edits = edited().map((one) => [one.id, { was: one.was, now: { decision: one.decision, note: one.note } }]);
+  localStorage.setItem(storageKey, JSON.stringify(Object.fromEntries(edits)));
+  drawRow(row);
+  drawProgress();
+}
+
+function move(step) {
+  const next = listed[listed.indexOf(current) + step];
+  if (next) select(next);
+}
+
+function decide(decision) {
+  if (!current || !isTask(current)) return;
+  change(current, { decision });
+  if (decision) move(1);
+}
+
+function save() {
+  const cell = (text) => `"${text.replace(/^(?=[=+@-])/, "'").replaceAll('"', '""')}"`;
+  const lines = edited().map((row) => [row.id, row.decision, row.note].map(cell).join("\t"));
+  const file = new Blob([["id\tdecision\tnote", ...lines, ""].join("\n")], { type: "text/tab-separated-values" });
+  Object.assign(element("a"), { href: URL.createObjectURL(file), download: "decisions.tsv" }).click();
+}
+
+const keys = {
+  j: () => move(1),
+  k: () => move(-1),
+  y: () => decide("keep"),
+  n: () => decide("drop"),
+  u: () => decide(""),
+  c: () => $("#note")?.focus(),
+  s: save,
+  "/": () => $("#search").focus(),
+};
+document.onkeydown = (event) => {
+  if (event.target.matches("input")) {
+    if (event.key === "Escape" || event.key === "Enter") event.target.blur();
+  } else if (Object.hasOwn(keys, event.key) && !event.ctrlKey && !event.metaKey && !event.altKey) {
+    event.preventDefault();
+    keys[event.key]();
+  }
+};
+for (const heading of document.querySelectorAll("th")) {
+  heading.onclick = () => {
+    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    for (const other of document.querySelectorAll("th")) other.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const value = (row) => row[heading.dataset.key] ?? -1;
+    rows.sort((a, b) => sign * ((value(a) > value(b)) - (value(a) < value(b))));
+    drawList();
+  };
+}
+$("#search").oninput = $("#show").onchange = drawList;
+$("#save").onclick = save;
+drawList();
+drawProgress();

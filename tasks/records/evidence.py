@@ -1,0 +1,37 @@
+"""`evidence.json`: what a prompt must give and must not, found once when the task is packaged."""
+
+from typing import Literal
+
+from workspace.documents import Model, Record
+
+
+class Need(Model):
+    """Something that the graded tests rely on and the start lacks."""
+
+    kind: Literal["module", "name", "parameter", "text"]
+    keys: tuple[str, ...]  # a prompt gives it by holding all of these
+    statement: str  # its line in an interface section
+
+
+class RedTest(Model):
+    test: str
+    message: str
+    code: str
+
+
+class Secret(Model):
+    fingerprint: str
+    kind: str
+    path: str
+
+
+class Evidence(Record):
+    needs: tuple[Need, ...] = ()
+    internals: tuple[str, ...] = ()  # private or mocked names of the fix that the tests pin
+    red: tuple[RedTest, ...] = ()
+    source_paths: tuple[str, ...] = ()
+    fix_lines: tuple[str, ...] = ()
+    test_lines: tuple[str, ...] = ()
+    test_names: tuple[str, ...] = ()
+    copies: tuple[str, ...] = ()  # files of the snapshot that already hold the fix or a hidden test
+    secrets: tuple[Secret, ...] = ()

@@ -1,0 +1,1 @@
+"""Whether a valid task is also a fair one, and still whole."""

@@ -1,0 +1,62 @@
+"""Checking the tasks of a task set, and keeping the records."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from sandbox.isolation import Sandbox
+from tasks.curation.desk import Desk
+from tasks.parallel import Workers
+from tasks.records.task import StoredTask, file_digests, task_digest, taskset_digest
+from tasks.soundness.check import Check, altered_files, check, record
+from tasks.soundness.gathering import gather_again
+from workspace import documents
+from workspace.errors import InputError, MachineryError
+from workspace.taskset import TaskSet
+
+
+def standing_check(taskset: TaskSet, task_id: str, digest: str) -> Check | None:
+    """The record for this version of a task, if there is one."""
+    known = documents.load(Check, path) if (path := taskset.check(task_id)).exists() else None
+    return known if known and known.task_digest == digest else None
+
+
+def accept_edits(desk: Desk, task_id: str) -> None:
+    stored = StoredTask.load(desk.taskset, task_id)
+    if altered_files(stored):
+        documents.save_json(
+            gather_again(stored, desk.settings.for_repository(stored.task.source)), stored.folder.evidence
+        )
+        documents.amend(stored.folder.record, {"digests": file_digests(stored.folder)})
+        desk.reassess(task_id)
+
+
+def check_tasks(
+    desk: Desk, ids: Sequence[str], open_sandbox: Callable[[], Sandbox], workers: Workers, again: bool
+) -> list[Check]:
+    taskset, everything = desk.taskset, taskset_digest(desk.taskset)
+    results: dict[str, Check] = {}
+    for task_id in () if again else ids:
+        row = desk.ledger.candidates[task_id]
+        known = standing_check(taskset, task_id, row.task_digest)
+        decided = all(desk.settings.secrets.get(secret) == "accept" for secret in row.secrets)
+        if known and known.sound and decided and not altered_files(StoredTask.load(taskset, task_id)):
+            results[task_id] = known
+    if due := [task_id for task_id in ids if task_id not in results]:
+        sandbox = open_sandbox()
+
+        def one(task_id: str) -> Check:
+            try:
+                return check(sandbox, StoredTask.load(taskset, task_id), desk.settings, everything)
+            except (InputError, MachineryError) as error:
+                sound = False if isinstance(error, InputError) else None
+                return record(
+                    task_id, task_digest(taskset.task(task_id)), everything, sound=sound, failures=[str(error)]
+                )
+
+        with closing(workers.results(one, due, "Checking", sandbox.abort)) as checks:
+            for result in checks:
+                results[result.task] = result
+                if result.sound is not None:
+                    documents.save(result, taskset.check(result.task))
+                    desk.reassess(result.task, unsound=f"check_failed: {result.failures[0]}" if result.failures else "")
+    return [results[task_id] for task_id in ids]

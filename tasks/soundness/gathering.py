@@ -1,0 +1,112 @@
+"""Gathering a task's evidence from its trees."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from sandbox.ecosystem import ecosystem, file_of
+from sandbox.tree import File, Tree
+from tasks.grading.rules import overlay
+from tasks.records.evidence import Evidence, RedTest
+from tasks.records.task import StoredTask
+from tasks.soundness import secrets
+from tasks.soundness.needs import Needs, added_lines
+from tasks.soundness.prompt_checks import compact
+from tasks.validation.change import Change
+from workspace import documents
+from workspace.settings import RepositorySettings
+
+_MAX_RED, _MAX_LINES, _MAX_CODE = 30, 300, 6000
+
+
+def statements(path: str, file: File | None) -> list[str]:
+    """The lines of a source file that do something."""
+    reading = ecosystem().read_code(path, file)
+    return reading.statements if reading else [line.strip() for line in added_lines(None, file)]
+
+
+def _fix_lines(change: Change) -> list[str]:
+    """The new lines of the solution that are distinctive enough to give it away."""
+    old = compact("\n".join(change.start[path].text() for path in change.source_paths if path in change.start))
+    lines = []
+    for path in change.source_paths:
+        known = set(statements(path, change.start.get(path)))
+        for line in (line for line in statements(path, change.fix.get(path)) if line not in known):
+            bare = re.sub(r"""[rfb]?("[^"]*"|'[^']*')""", "", line)
+            is_code = len(re.findall(r"\w+", bare)) > 1 and re.search(r"[-+*/=<>(\[.:]", bare.rstrip(".,"))
+            if is_code and len(compact(line)) >= 9 and compact(line) not in old:
+                lines.append(line)
+    return list(dict.fromkeys(lines))[:_MAX_LINES]
+
+
+def _red_tests(change: Change, why_red: Mapping[str, str]) -> Iterator[RedTest]:
+    """One for each test function, and a few for one with many cases."""
+    seen: dict[tuple[str, str], int] = {}
+    for test in sorted(why_red):
+        key = (file_of(test), ecosystem().test_name(test))
+        seen[key] = seen.get(key, 0) + 1
+        if seen[key] <= 3:
+            found = change.definition(change.fix, test) if seen[key] == 1 else None
+            code = change.fix[key[0]].read()[found.start : found.end].decode(errors="replace") if found else ""
+            message = re.sub(r" at 0x[0-9a-f]+|/task/repo/", "", why_red[test])
+            yield RedTest(test=test, message=message[:1000], code=code[:_MAX_CODE])
+
+
+def _copies(change: Change, snapshot: Tree, fix_lines: list[str], red: Sequence[RedTest]) -> list[str]:
+    """Such as a build folder, a backup or a patch that was committed ahead of the fix."""
+    changed = [path for path in (*change.source_paths, *change.touched_modules) if path in change.fix]
+    new = {change.fix[path].oid for path in changed if path in change.start and change.start[path] != change.fix[path]}
+    groups = [fix_lines] * (len(fix_lines) > 2 or sum(map(len, fix_lines)) > 100)
+    groups += [[line.strip() for line in test.code.splitlines() if line.strip()] for test in red if test.code]
+    suffixes = (*{path[path.rfind(".") :] for path in changed}, ".patch", ".diff", ".orig", ".bak", ".rej", "~")
+    needles = [[line.encode() for line in sorted(group, key=len, reverse=True)] for group in groups]
+    own = {*changed, *(file_of(test.test) for test in red)}
+    found = []
+    for path, file in snapshot.items():
+        data = file.read() if path.endswith(suffixes) and path not in own else b""
+        if (file.oid in new and file.read().strip()) or (
+            data and any(all(n in data for n in group) for group in needles)
+        ):
+            found.append(path)
+    return found
+
+
+def gather(
+    change: Change, snapshot: Tree, why_red: Mapping[str, str], listed: Collection[str], roots: Sequence[str]
+) -> Evidence:
+    """`why_red` has a message for each fail_to_pass test."""
+    needs = Needs(change, why_red, listed, roots)
+    given = compact("\n".join(need.statement for need in needs.found))
+    fix_lines, red = _fix_lines(change), list(_red_tests(change, why_red))
+    visible = "\n".join(snapshot[path].text() for path in sorted(set(map(file_of, why_red))) if path in snapshot)
+    test_lines = (line.strip() for test in red for line in test.code.splitlines() if len(compact(line)) >= 16)
+    names = {ecosystem().test_name(test).rpartition("::")[2] for test in why_red}
+    solved = {path: change.fix[path] for path in change.paths if path in change.fix}
+    return Evidence(
+        needs=tuple(needs.found),
+        internals=tuple(sorted(needs.internals)),
+        red=tuple(red[:_MAX_RED]),
+        source_paths=tuple(change.source_paths),
+        fix_lines=tuple(line for line in fix_lines if compact(line) not in given),
+        test_lines=tuple(dict.fromkeys(line for line in test_lines if line not in visible))[:_MAX_LINES],
+        test_names=tuple(sorted(name for name in names if name != "test" and name != "runTest")),
+        copies=tuple(_copies(change, snapshot, fix_lines, red)),
+        secrets=tuple(dict.fromkeys([*secrets.find(snapshot), *secrets.find(solved)])),
+    )
+
+
+def change_of(stored: StoredTask, settings: RepositorySettings) -> Change:
+    return Change(stored.start, overlay(stored.solution or stored.start, stored.hidden, stored.task.delete), settings)
+
+
+def gather_again(stored: StoredTask, settings: RepositorySettings) -> Evidence:
+    """From a task's files as they are now. Why each test was red cannot be seen there, so that is carried over."""
+    task, path = stored.task, stored.folder.evidence
+    known = {test.test: test.message for test in documents.load_json(Evidence, path).red} if path.exists() else {}
+    why_red = {test: known.get(test, "") for test in task.fail_to_pass}
+    roots = task.recipe.import_roots if task.recipe else ("src",)
+    return gather(change_of(stored, settings), stored.start, why_red, task.fail_to_pass + task.pass_to_pass, roots)
+
+
+def evidence_of(stored: StoredTask, settings: RepositorySettings) -> Evidence:
+    path = stored.folder.evidence
+    return documents.load_json(Evidence, path) if path.exists() else gather_again(stored, settings)

@@ -1,0 +1,80 @@
+"""The three faults of a prompt: it leaks, it is too thin, or the tests need what it does not give. Pure functions."""
+
+import re
+
+from tasks.records.evidence import Evidence, Need
+from workspace.errors import one_line
+
+INTERFACE_HEADING = "The result must provide:"
+SYMPTOMS_HEADING = "What goes wrong today:"
+ENOUGH_WORDS = 7
+
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_FILLER = re.compile(
+    r"an?|the|and|or|of|to|in|on|for|with|by|from|at|as|is|are|be|its?|this|that|so|we|i|you|should|must|please|now|"
+    r"fix(e[sd]|ing)?|bugs?|issues?|problem|error|code|tests?|add(s|ed)?|(update|change|improve)[sd]?|minor|small|some|"
+    r"more|new|makes?|works?|feat|chore|refactor|wip|merge|pull|request|branch"
+)
+_CJK_FILLER = re.compile("修复|修正|修改|问题|错误|更新|添加|增加|测试|代码|一下|一些|这个|一个|请|了|的")
+
+
+def compact(text: str) -> str:
+    """Text as it compares whatever its spacing and quotes."""
+    return "".join(text.split()).translate(str.maketrans("'“”‘’（），：", '"""""(),:'))  # noqa: RUF001
+
+
+def _has_word(text: str, word: str) -> bool:
+    """Only ASCII letters join a name, so one is also found between Chinese characters."""
+    return word in text and bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(word)}(?![A-Za-z0-9_])", text))
+
+
+def telling_words(prompt: str) -> int:
+    """How many different words say something. Two Chinese or Japanese characters count as one."""
+    text = prompt.partition(INTERFACE_HEADING)[0].replace(SYMPTOMS_HEADING, "").lower()
+    characters = set(re.findall(f"[{_CJK}]", _CJK_FILLER.sub("", text)))
+    words = {word for word in re.findall(rf"[^\W{_CJK}]+", text) if not _FILLER.fullmatch(word)}
+    return len(words) + len(characters) // 2
+
+
+def leak(text: str, evidence: Evidence, commit: str | None = None) -> str | None:
+    """What the text gives away, if anything."""
+    flat = compact(text)
+    if commit and commit[:7] in text:
+        return "the fix's commit"
+    if re.search(r"(?m)^(diff --git |@@ -\d+(,\d+)? \+\d+)", text):
+        return "a diff"
+    if name := next((name for name in evidence.test_names if _has_word(text, name)), None):
+        return f"the name of the hidden test {name}"
+    if line := next((line for line in evidence.fix_lines if compact(line) in flat), None):
+        return f"the fix's line `{one_line(line, 60)}`"
+    quoted = [line for line in evidence.test_lines if compact(line) in flat]
+    if len(quoted) > 2 or any("assert" in line for line in quoted):
+        return f"the hidden test's line `{one_line(quoted[-1], 60)}`"
+    return None
+
+
+def missing(prompt: str, evidence: Evidence) -> list[Need]:
+    flat = compact(prompt)
+
+    def given(need: Need) -> bool:
+        return all(compact(key) in flat if need.kind == "text" else _has_word(prompt, key) for key in need.keys)
+
+    return [need for need in evidence.needs if not given(need)]
+
+
+def faults(prompt: str, evidence: Evidence, commit: str | None = None) -> list[str]:
+    found = []
+    if leaked := leak(prompt, evidence, commit):
+        found.append(f"leak: The prompt holds {leaked}; reword it.")
+    if telling_words(prompt) < ENOUGH_WORDS:
+        found.append("thin_prompt: The prompt says too little to work from; write more.")
+    if lacking := missing(prompt, evidence):
+        keys = list(dict.fromkeys(key for need in lacking for key in need.keys))
+        listing = ", ".join(f"`{one_line(key, 40)}`" for key in keys[:4]) + (" and more" if keys[4:] else "")
+        found.append(f"missing_interface: The tests need {listing}; say so in the prompt.")
+    return found
+
+
+def with_interface(text: str, needs: tuple[Need, ...]) -> str:
+    lines = dict.fromkeys(f"- {need.statement}" for need in needs)
+    return "\n\n".join(filter(None, [text.strip(), "\n".join([INTERFACE_HEADING, *lines]) if lines else ""])) + "\n"
