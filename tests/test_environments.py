@@ -288,6 +288,19 @@ def test_a_django_project_with_its_own_test_runner(repo, tmp_path):
     assert repo.grade_files(task, {"shop/models.py": models + forge}, tmp_path / "a").verdict == "forged"
 
 
+def test_a_manage_script_alone_makes_no_django_project(repo):
+    repo.commit(
+        {
+            "pyproject.toml": FLIT,
+            "calc/__init__.py": BUGGY,
+            "calc/manage.py": "import flask",
+            "calc/tests/test_calc.py": OLD_TEST,
+        }
+    )
+    repo.commit({"calc/__init__.py": FIXED, "calc/tests/test_calc.py": NEW_TEST})
+    assert repo.task().fail_to_pass == (f"calc/{ADD}",)
+
+
 def test_pytest_4_on_an_old_python(tmp_path, bubblewrap):
     if not {"3.6", "3.7"} & set(bubblewrap.backend.pythons()):
         pytest.skip("neither Python 3.6 nor 3.7 is installed")

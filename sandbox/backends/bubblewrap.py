@@ -91,6 +91,9 @@ class _Process:
         with self._socket, self._errors:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
+            # The supervisor ends when its input does. Killing bubblewrap first would leave it an orphan.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(5)
             self._process.kill()
             self._process.wait()
             return os.pread(self._errors.fileno(), 1 << 16, 0).decode(errors="replace")

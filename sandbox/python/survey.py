@@ -41,6 +41,13 @@ class Survey:
         return self._declared[folder]
 
     @cached_property
+    def _django_sites(self) -> list[str]:
+        """Other frameworks have a `manage.py` too."""
+        return [
+            f for f in self._folders_with("manage.py") if b"django" in self._tree[join(f, "manage.py")].read().lower()
+        ]
+
+    @cached_property
     def _packages(self) -> set[str]:
         """Folders that are a project or an application. Sample projects among the tests are neither."""
 
@@ -48,7 +55,7 @@ class Survey:
             return {f for f in folders if f == "." or not self._subject.is_test(join(f, "pyproject.toml"))}
 
         scripts = (f for f in self._folders_with("setup.py") if join(f, "__init__.py") not in self._tree)
-        projects = outside_tests([*self.own_names.values(), *scripts, *self._folders_with("manage.py")])
+        projects = outside_tests([*self.own_names.values(), *scripts, *self._django_sites])
         applications = outside_tests(self._folders_with("requirements.txt", "Pipfile"))
         return projects | {f for f in applications if not projects.intersection(ancestors(f))} | {"."}
 
@@ -147,7 +154,7 @@ class Survey:
         pytest_django = "pytest-django" in names or "django_settings_module" in map(str.lower, settings)
         django_settings = self._django_settings(root, own_tests) if {"django", "pytest-django"} & {*names} else None
         touched = b"".join(tree[test].read() for test in self._subject.touched_tests if test in own_tests)
-        is_django = join(root, "manage.py") in tree and not (uses_pytest and re.search(rb"(?m)^def test", touched))
+        is_django = root in self._django_sites and not (uses_pytest and re.search(rb"(?m)^def test", touched))
         runner = self._subject.settings.runner
         if not runner and not pytest_django and (is_django or (django_settings and not uses_pytest)):
             runner = "django"
@@ -155,7 +162,7 @@ class Survey:
             runner = "unittest"  # pytest would not see the tests that this hook makes
         variables = {}
         configured = "django_settings_module" in map(str.lower, settings) or "--ds" in str(settings.get("addopts"))
-        needs_variable = join(root, "manage.py") not in tree if runner == "django" else pytest_django and not configured
+        needs_variable = root not in self._django_sites if runner == "django" else pytest_django and not configured
         if django_settings and needs_variable:
             variables["DJANGO_SETTINGS_MODULE"] = django_settings
         if runner and runner != "pytest":
