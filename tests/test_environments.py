@@ -339,6 +339,30 @@ def test_variables_and_a_prepare_command(repo, tmp_path):
     assert b"built" not in (repo.folder(task) / "solution.patch").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("files", "code"),
+    [
+        (
+            {".env.example": "# Copy me\nMODE='dev'\nAPI_TOKEN=\n"},
+            "import os; os.environ['API_TOKEN']; assert os.environ['MODE'] == 'dev'",
+        ),
+        ({"tox.ini": "[testenv]\nsetenv =\n  MODE = ci\n"}, "import os; assert os.environ['MODE'] == 'ci'"),
+        ({"local.py.example": "DEBUG = True"}, "import local"),
+        ({".gitignore": "/data\n*.pyc\n"}, "import sqlite3; sqlite3.connect('data/db')"),
+    ],
+    ids=["env", "tox", "sample", "folder"],
+)
+def test_an_applications_first_steps_are_taken_when_an_error_asks_for_them(repo, files, code):
+    repo.with_calc({**files, "settings.py": code, "tests/conftest.py": "import settings"}).fix()
+    task = repo.task()
+    assert (task.fail_to_pass, task.pass_to_pass) == ((ADD,), (DOUBLE,))
+
+
+def test_a_missing_server_is_our_error_and_names_the_setting(calc):
+    calc.fix({"tests/test_calc.py": NEW_TEST + "    import socket; socket.create_connection(('localhost', 5432))\n"})
+    assert "start it with `service`" in calc.verdict()["reason"]
+
+
 def test_a_service_such_as_postgresql(repo, bubblewrap):
     if not (found := glob.glob("/usr/lib/postgresql/*/bin/initdb")):
         unavailable("PostgreSQL is not installed")

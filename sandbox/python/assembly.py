@@ -35,6 +35,8 @@ class Choice(Model):
     dropped: tuple[str, ...] = ()
     build_added: tuple[str, ...] = ()
     import_roots: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+    commands: tuple[str, ...] = ()
 
 
 @dataclass
@@ -106,7 +108,10 @@ class Assembler:
             import_roots=tuple(dict.fromkeys([*survey.import_roots(folders), *choice.import_roots])),
             version=self._version if built else None,
             plugins=tuple(projects.pytest_plugins(products)),
-            **settings.model_dump(include={"variables", "prepare", "service", "limits"}),
+            variables=dict(choice.variables) | settings.variables,
+            prepare="\n".join(filter(None, [*choice.commands, settings.prepare])) or None,
+            service=settings.service,
+            limits=settings.limits,
         )
         return Setup(
             environment, recipe, {s.settings_file: subject.fix[s.settings_file] for s in suites if s.settings_file}

@@ -9,7 +9,7 @@ from functools import cached_property
 from sandbox.backends import version_key
 from sandbox.ecosystem import NoEnvironment, Subject, Symptoms
 from sandbox.isolation import Sandbox
-from sandbox.python import declarations, diagnosis, releases
+from sandbox.python import declarations, diagnosis, first_steps, releases
 from sandbox.python.assembly import Assembler, Choice
 from sandbox.python.installer import InstallFailed
 from sandbox.python.projects import BuildFailed
@@ -104,6 +104,8 @@ class Ladder:
         for module in diagnosis.missing_modules(errors):
             if not self._folders_holding(module):
                 return f"The tests import `{module}`, which the environment lacks; name its package under `packages`."
+        if errors and all(re.search(r"Connection refused|Is the server running|Can't connect to", e) for e in errors):
+            return "The tests need a server that is not there; start it with `service`, and point `variables` at it."
         return None
 
     def _climb(self, choice: Choice | None, blindly: bool = True) -> Setup | None:
@@ -170,15 +172,23 @@ class Ladder:
         wanted += [declared[name] for reason in symptoms.skips for name in diagnosis.mentioned(reason, declared)]
         if added := {text for text in wanted if name_of(text) not in {*installed, *choice.dropped}} - {*choice.added}:
             return self._changed(added=tuple(sorted({*choice.added, *added})))
-        missing = (module for module in diagnosis.missing_modules(symptoms.errors) if "." not in module)
-        roots = {folders[0] for module in missing if (folders := self._folders_holding(module))}
-        if symptoms.broken and (mended := self._changed(import_roots=tuple(sorted({*choice.import_roots, *roots})))):
+        if symptoms.broken and (mended := self._mend_tree(symptoms.errors)):
             return mended
         for reason in symptoms.skips:
             found = re.search(r"(?i)(?:py(?:thon)?\D{0,12}3[., ]*|\b3\.)(\d+)", reason)
             if found and (python := f"3.{found[1]}") in self._neighbours(choice.python)[1]:
                 return self._changed(python=python)
         return None
+
+    def _mend_tree(self, errors: Sequence[str]) -> Choice | None:
+        choice, tree, suites = self._choice, self._subject.fix, self._survey.suite_roots
+        missing = (module for module in diagnosis.missing_modules(errors) if "." not in module)
+        roots = {folders[0] for module in missing if (folders := self._folders_holding(module))}
+        return self._changed(
+            import_roots=tuple(sorted({*choice.import_roots, *roots})),
+            variables=tuple(sorted((dict(choice.variables) | first_steps.variables(tree, suites, errors)).items())),
+            commands=tuple(dict.fromkeys([*choice.commands, *first_steps.commands(tree, suites, errors)])),
+        )
 
     def _providers(self, errors: Sequence[str]) -> list[str]:
         """Requirements for what the errors say is missing."""
