@@ -77,6 +77,7 @@ class Run:
     blocked_files: list[str] = field(default_factory=list)
     output: str = ""
     seconds: float = 0
+    slowest: float = 0  # roughly the longest that one test, or one import, took
 
     @property
     def passed(self) -> set[str]:

@@ -25,6 +25,7 @@ class Completed:
     stopped: Limit | None
     output: str  # both streams; only the two ends of a long output
     seconds: float
+    silence: float  # the longest that the heartbeat paused
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Session:
             "limits": {**self._spec.limits.model_dump(), "own_user": self._backend.own_user},
         }
         reply = self._ask(request, seconds=seconds)
-        return Completed(reply["status"], reply["stopped"], reply["output"], reply["seconds"])
+        return Completed(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
     def collect(self, folder: str, suffix: str = "") -> Collected | None:
         """What commands wrote and read below a folder since it was laid, or None if they wrote too much."""

@@ -58,6 +58,10 @@ def needing(repo, dep, files):
         {"setup.py": SETUP.format(""), "setup.cfg": "[options.extras_require]\ntesting = DEP\n"},
         {"requirements.txt": "-r requirements/x.txt\n", "requirements/x.txt": "DEP \\\n  >=1  # why\n"},
         {"Pipfile": "[dev-packages]\nDEP = '*'"},
+        {
+            "pyproject.toml": FLIT + "dependencies = ['six']",
+            "requirements.txt": "-e .\nDEP==1.0; python_version < '3'\nDEP\n",
+        },
         {"tox.ini": "[testenv]\ndeps =\n  DEP\n  py27: absent-here\n"},
         {"pyproject.toml": FLIT + "[project.optional-dependencies]\nunusual = ['DEP']"},
     ],

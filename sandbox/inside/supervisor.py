@@ -190,7 +190,7 @@ def run(message: Message) -> Message:
     head, tail = b"", b""
     heartbeat, patience = message["heartbeat"]
     started = checked = progressed = time.monotonic()
-    progress, stopped, status = -1, None, None
+    progress, stopped, status, silence = -1, None, None, 0.0
     sources: List[int] = [output, wakeups, 0]
     while status is None and not stopped:
         ready = select.select(sources, [], [], POLL_SECONDS)[0]
@@ -209,6 +209,7 @@ def run(message: Message) -> Message:
             continue
         checked = now
         size = os.path.getsize(heartbeat) if os.path.isfile(heartbeat) else -1
+        silence = max(silence, now - progressed)
         if size != progress or size < 0:
             progress, progressed = size, now
         if now - started > message["seconds"]:
@@ -222,7 +223,8 @@ def run(message: Message) -> Message:
     tail = (tail + os.read(output, 1 << 20))[-OUTPUT_BYTES:]
     os.close(output)
     text = (head + tail).decode("utf-8", "replace")
-    return {"status": status, "stopped": stopped, "output": text, "seconds": time.monotonic() - started}
+    seconds = time.monotonic() - started
+    return {"status": status, "stopped": stopped, "output": text, "seconds": seconds, "silence": silence}
 
 
 if __name__ == "__main__":

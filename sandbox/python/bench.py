@@ -128,6 +128,7 @@ class PythonBench:
             seconds = max((request.seconds or self._recipe.limits.run_seconds) - run.seconds, 0.01)
             done = session.run(" && ".join(steps), variables, seconds, heartbeat)
             run.output, run.seconds = run.output + done.output, run.seconds + done.seconds
+            run.slowest = max(run.slowest, done.silence)
             written = collected.written if (collected := session.collect(folder_of(_REPORT))) else {}
             why_cut = f"stopped at the {done.stopped} limit" if done.stopped else f"the process ended ({done.status})"
             ending = run.outcomes.read(written[_REPORT].read() if _REPORT in written else b"", why_cut)

@@ -101,7 +101,7 @@ class Survey:
     def _test_group(self, root: str) -> Group:
         group = Group()
         for declared in self.scope(root):
-            for names in (_TEST_GROUPS, _DEV_GROUPS):
+            for names in (_TEST_GROUPS, _DEV_GROUPS, (MAIN,) * bool(declared.own.requirements)):
                 for name in names:
                     group.extend(declared.named(name))
                 if group.requirements or any(extras for _, extras in group.folders):
@@ -134,8 +134,9 @@ class Survey:
     def declared_anywhere(self) -> dict[str, str]:
         """By name, one requirement for each third-party package that the touched packages name at all."""
         texts = [text for root in self.touched_packages for d in self.scope(root) for text in d.everything()]
-        usable = (text for text in reversed(texts) if "://" not in text)
-        return {name_of(text): text for text in usable if name_of(text) not in self.own_names}
+        usable = (text for text in reversed(texts) if "://" not in text and name_of(text) not in self.own_names)
+        # One with a marker may be meant for another Python, and so may its version.
+        return {name_of(text): name_of(text) if ";" in text else text for text in usable}
 
     def import_roots(self, folders: Iterable[str]) -> list[str]:
         roots = []

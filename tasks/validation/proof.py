@@ -58,9 +58,11 @@ class _Prover:
         if change.touches_only_modules and not trial.turned_green:
             raise already_green()
         request, green, count = self._first_green()
-        # A bug may be an endless loop. No test needs many times longer on the start than the whole run on the fix.
-        self._patience = min(max(10, 10 * green.seconds), trial.setup.recipe.limits.test_seconds)
-        reused = trial.red.finished and trial.red_request == replace(request, restarts=0)
+        # A bug may be an endless loop. No test needs many times longer on the start than the slowest on the fix.
+        self._patience = min(max(10, 10 * green.slowest), trial.setup.recipe.limits.test_seconds)
+        reused = trial.red.finished and trial.red_request == replace(
+            request, restarts=0, test_seconds=trial.red_request.test_seconds
+        )
         red = trial.red if reused else self._run(change.red, request)
         fleeting = self._clock_bound(green.passed)
         on_start = self._on_untouched_start(green.passed - fleeting - red.passed, red)
@@ -153,6 +155,8 @@ class _Prover:
             raise Rejected("no_tests", "Only tests inside source files turn green, and an attempt could edit those.")
         not_green = {test for test, outcome in trial.green.outcomes.tests.items() if outcome not in (PASSED, UNREACHED)}
         not_red = {test for test, outcome in trial.red.outcomes.tests.items() if outcome not in (PASSED, UNREACHED)}
+        if trial.red.stopped:  # it was given little time
+            not_red.clear()
         return lists.without(not_green | (not_red & lists.pass_to_pass) | (trial.red.passed & lists.fail_to_pass))
 
     def _clock_bound(self, tests: set[str]) -> set[str]:

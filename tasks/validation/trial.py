@@ -13,6 +13,7 @@ from tasks.validation.scope import SuiteSizes, closest
 from workspace.errors import last_error, one_line
 
 RESTARTS = 5
+_FIRST_PATIENCE = 30
 
 
 @dataclass
@@ -66,7 +67,9 @@ def _try(change: Change, setup: Setup, bench: Bench, sizes: SuiteSizes, hopeful:
         narrow = Request(
             files=closest(change, setup.recipe, size.count if size and size.count else 500), restarts=RESTARTS
         )
-    red_request = replace(narrow, seed=HASH_SEEDS[0 if narrow.files is None else 1], restarts=0)
+    # This run only has to find something red, and the bug may be an endless loop.
+    patience = min(_FIRST_PATIENCE, setup.recipe.limits.test_seconds)
+    red_request = replace(narrow, seed=HASH_SEEDS[0 if narrow.files is None else 1], restarts=0, test_seconds=patience)
     red = bench.run(change.red, red_request)
     all_pass = red.finished and not red.outcomes.files and set(red.outcomes.tests.values()) == {PASSED}
     if all_pass and change.touches_only_modules:
@@ -80,6 +83,10 @@ def _merit(change: Change, trial: Trial) -> tuple[int, ...]:
     touched = set(change.touched_modules)
     own = (sum(file_of(test) in touched for test in run.passed) for run in (trial.green, trial.red))
     return not _symptoms(change, trial).broken, *own, len(trial.green.passed)
+
+
+def _basis(trial: Trial) -> tuple[str, str | None]:
+    return trial.setup.environment.interpreter, trial.setup.environment.resolved_as_of
 
 
 def already_green() -> Rejected:
@@ -107,7 +114,9 @@ def find_environment(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Tri
     if best is not trials[-1] or _symptoms(change, best).broken:
         trials[-1].bench.close()
     if _symptoms(change, best).broken:
-        raise _why_not_green(change, best, search)
+        # Of equally bad trials, the most mended one on the first interpreter and date has the error that is left.
+        alike = [t for t in trials if _merit(change, t) == _merit(change, best) and _basis(t) == _basis(best)]
+        raise _why_not_green(change, alike[-1], search)
     search.accept(best.setup)
     return best
 
