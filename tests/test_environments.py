@@ -103,6 +103,12 @@ def test_a_package_declared_only_later_in_history_is_used(repo, dep):
     assert repo.rows()[fix]["status"] == "ready"
 
 
+def test_a_package_that_only_an_unused_tool_depends_on_is_used(repo, index, dep):
+    index.add(f"{dep}-linter", "1.0", {"linter.py": ""}, requires=[dep])
+    task = needing(repo, dep, {"pyproject.toml": FLIT + "[dependency-groups]\nlint = ['DEP-linter']"}).task()
+    assert [name for name in repo.pins(task) if dep in name] == [dep]
+
+
 def test_an_undeclared_import_is_never_looked_up_and_the_cure_is_named(repo, index, dep):
     row = needing(repo, dep, {}).verdict()
     assert row["status"] == "error"
@@ -360,6 +366,11 @@ def test_an_applications_first_steps_are_taken_when_an_error_asks_for_them(repo,
     repo.with_calc({**files, "settings.py": code, "tests/conftest.py": "import settings"}).fix()
     task = repo.task()
     assert (task.fail_to_pass, task.pass_to_pass) == ((ADD,), (DOUBLE,))
+
+
+def test_a_package_that_cannot_be_imported_is_our_error_and_no_rejection(repo, dep):
+    row = needing(repo, dep, {"requirements.txt": "DEP>=2"}).verdict()
+    assert (row["status"], f"The installed `{dep}` cannot be imported" in row["reason"]) == ("error", True)
 
 
 def test_a_missing_server_is_our_error_and_names_the_setting(calc):

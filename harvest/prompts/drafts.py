@@ -18,6 +18,7 @@ _HEADING = re.compile(
     r"(?i)\s*(#+ .*|(version |v)?\d+\.\d+.*|\*?(unreleased|released?\b).*|[\w* -]{1,40}:|\.\. (_|[\w-]+::).*)"
 )
 _ROOM = {"messages": 3000, "changelog": 1500, "docs": 1500, "docstrings": 1500}
+_MAX_DOCUMENTS = 4
 _PLENTY_OF_WORDS = 25
 
 
@@ -28,9 +29,10 @@ def _paragraphs(lines: Sequence[str]) -> Iterator[str]:
 
 
 def _documents(change: Change, changelog: bool) -> Iterator[str]:
-    for path in change.paths:
-        if change.classify(path) == "docs" and not _CREDITS.search(path) and bool(_CHANGELOG.search(path)) == changelog:
-            yield from _paragraphs(added_lines(change.start.get(path), change.fix.get(path)))
+    docs = (path for path in change.paths if change.classify(path) == "docs" and not _CREDITS.search(path))
+    paths = [path for path in docs if bool(_CHANGELOG.search(path)) == changelog]
+    for path in paths if len(paths) <= _MAX_DOCUMENTS else ():  # a sweep over the manual only repeats one edit
+        yield from _paragraphs(added_lines(change.start.get(path), change.fix.get(path)))
 
 
 def _docstrings(change: Change, evidence: Evidence) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Turning one choice of interpreter, date and packages into an installed set-up."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -9,8 +10,8 @@ from packaging.version import Version
 
 from sandbox.ecosystem import Subject
 from sandbox.isolation import Sandbox
-from sandbox.python import indexes, projects, releases
-from sandbox.python.installer import Installer
+from sandbox.python import diagnosis, indexes, projects, pytest_settings, releases, runners
+from sandbox.python.installer import Installer, InstallFailed
 from sandbox.python.requirements import Group, name_of, parse, without_versions
 from sandbox.python.survey import Survey
 from sandbox.recipe import Environment, Recipe, Setup
@@ -57,13 +58,29 @@ class Assembler:
         last = Version(tagged[0] if tagged else "0")
         return f"{last.major}.{last.minor}.{last.micro + 1}.dev0"
 
+    @cached_property
+    def _indexes(self) -> tuple[str, ...]:
+        required, testing, _ = self.survey.needs()
+        return indexes.private_indexes(required.indexes + testing.indexes)
+
+    def _installer(self, choice: Choice) -> Installer:
+        settings = self.subject.settings
+        runtime = self.sandbox.runtime(choice.python, settings.system_packages)
+        return Installer(self.sandbox, runtime, settings.index_url, self._indexes)
+
+    def brought_in(self, choice: Choice) -> set[str]:
+        """All that the declared packages depend on. Tests often import what a developer only has by that way."""
+        names, pins = self.survey.declared_anywhere().keys() - {*choice.dropped}, self.survey.locked()
+        with suppress(InstallFailed):
+            pins += self._installer(choice).resolve(names, self.subject.day, (), self.survey.own_names)[0]
+        return set(map(name_of, pins))
+
     def assemble(self, choice: Choice) -> Setup:
         """Raises InstallFailed or BuildFailed."""
         subject, survey, settings = self.subject, self.survey, self.subject.settings
         runtime = self.sandbox.runtime(choice.python, settings.system_packages)
         required, testing, folders = survey.needs()
-        declared_indexes = indexes.private_indexes(required.indexes + testing.indexes)
-        installer = Installer(self.sandbox, runtime, settings.index_url, declared_indexes)
+        installer = self._installer(choice)
         as_of = subject.day if choice.dated else None
         built: list[str] = []
         build_pins: tuple[str, ...] = ()
@@ -78,11 +95,12 @@ class Assembler:
                     survey.declared(folder).add_metadata(metadata)
                     survey.own_names[survey.declared(folder).name or ""] = folder
             required, testing, folders = survey.needs()
-        suites = tuple(map(survey.suite, survey.suite_roots))
+        suites = tuple(runners.suite(subject, survey, root) for root in survey.suite_roots)
         if choice.loose:
             testing = Group([without_versions(text) for text in testing.requirements])
         requirements = required.requirements + testing.requirements
-        requirements += ["pytest"] * any(suite.runner == "pytest" for suite in suites)
+        for suite in (suite for suite in suites if suite.runner == "pytest"):
+            requirements += ["pytest", *diagnosis.tools_for(pytest_settings.find(subject.fix, suite.root)[1])]
         if as_of and as_of < releases.released("3.12"):  # until then every virtual environment had it
             requirements.append("setuptools")
         constraints = required.constraints + testing.constraints + (survey.locked() if choice.locked else [])
@@ -97,7 +115,7 @@ class Assembler:
             pins=pins,
             build_pins=build_pins,
             system_packages=settings.system_packages,
-            indexes=declared_indexes,
+            indexes=self._indexes,
             resolved_as_of=as_of and as_of.isoformat(),
             platform=runtime.platform,
             image=runtime.image,

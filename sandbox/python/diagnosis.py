@@ -5,13 +5,14 @@ import name alone proves nothing: on a public index it may belong to a stranger.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from packaging.utils import canonicalize_name
 
+from sandbox.python.configfiles import words
 from workspace.errors import last_error, one_line
 
-# Each tool, with the signs that a suite needs it: in its settings, or in the error of a run without it.
+# Each tool, with the signs that a suite needs it: in the error of a run without it.
 TEST_TOOLS = {
     "pytest": r"No module named '?_?pytest\b(?!_)",
     "pytest-cov": r"(?<![\w-])--(no-)?cov\b",
@@ -19,8 +20,9 @@ TEST_TOOLS = {
     "pytest-timeout": r"unrecognized arguments:.* --timeout|config option: timeout|'timeout' not found in `markers`",
     "pytest-mock": r"fixture 'mocker' not found|No module named 'pytest_mock'",
     "pytest-asyncio": r"config option: asyncio_|'asyncio' not found in `markers`|No module named 'pytest_asyncio'|"
-    r"async def functions are not natively supported",
-    "pytest-django": r"config option: DJANGO_SETTINGS_MODULE|fixture '(db|rf|settings|admin_client)' not found",
+    r"async def function(s are not natively supported| and no async plugin)",
+    "pytest-django": r"config option: (?i:DJANGO_SETTINGS_MODULE)|fixture '(db|rf|settings|admin_client)' not found",
+    "pytest-env": r"config option: env\b",
     "pytest-subtests": r"fixture 'subtests' not found",
     "mock": r"No module named 'mock'",
     "hypothesis": r"No module named 'hypothesis'",
@@ -44,6 +46,16 @@ _PROVIDERS = {
     "dns": "dnspython",
     "git": "gitpython",
 }
+# Signs that code is older than its interpreter, with the last Python that it may run on.
+_OUTGROWN = {
+    "3.6": r"\basync\b.*\n.*\^\n.*SyntaxError",
+    "3.7": r"module 'time' has no attribute 'clock'|required field \"type_ignores\"|\(got type bytes\)",
+    "3.9": r"from 'collections'|module 'collections' has no attribute",
+    "3.10": r"module 'inspect' has no attribute '(getargspec|formatargspec)'|'asyncio' has no attribute 'coroutine'",
+    "3.11": r"No module named '(imp|asyncore|smtpd|[\w.]*six\.moves)'|has no attribute '(ImpImporter|assertEquals)'",
+    "3.12": r"No module named '(cgi|imghdr|pipes|crypt|telnetlib|lib2to3|audioop)'",
+    "3.13": r"module 'ast' has no attribute '(Str|Num)'",
+}
 _AFFIXES = re.compile(r"^(python-|py-?|django-|flask-|pytest-)|(-python|-?py|-binary|-headless|s)$")
 
 
@@ -54,6 +66,24 @@ def missing_modules(errors: Iterable[str]) -> list[str]:
 
 def missing_tools(errors: Collection[str]) -> list[str]:
     return [tool for tool, sign in TEST_TOOLS.items() if any(re.search(sign, error) for error in errors)]
+
+
+def tools_for(settings: Mapping[str, object]) -> list[str]:
+    """The plug-ins that pytest's settings call for. Without them it would stop, or pass over a setting in silence."""
+    options = f"unrecognized arguments: {' '.join(words(settings.get('addopts')))}"
+    return missing_tools([options, *(f"config option: {name}" for name in settings)])
+
+
+def outgrown(errors: Collection[str]) -> str | None:
+    return next((last for last, sign in _OUTGROWN.items() if any(re.search(sign, error) for error in errors)), None)
+
+
+def broken_package(error: str) -> str | None:
+    """The installed package in which a traceback ends, if the project's own code was only importing it."""
+    frames = re.findall(r'(?m)^ *File "([^"]+)", line \d+, in (\S+)|^(\S+\.py):\d+: in (\S+)', error)
+    path, function = (frames[-1][0] or frames[-1][2], frames[-1][1] or frames[-1][3]) if frames else ("", "")
+    found = re.search(r"/site-packages/(\w+)", path)
+    return found[1] if found and function == "<module>" else None
 
 
 def provider(module: str, declared: Collection[str]) -> str | None:

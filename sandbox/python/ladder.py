@@ -104,6 +104,9 @@ class Ladder:
         for module in diagnosis.missing_modules(errors):
             if not self._folders_holding(module):
                 return f"The tests import `{module}`, which the environment lacks; name its package under `packages`."
+        if package := next(filter(None, map(diagnosis.broken_package, errors)), None):
+            said = diagnosis.gist(errors[0])
+            return f"The installed `{package}` cannot be imported ({said}); set `python` or `packages`."
         if errors and all(re.search(r"Connection refused|Is the server running|Can't connect to", e) for e in errors):
             return "The tests need a server that is not there; start it with `service`, and point `variables` at it."
         return None
@@ -172,6 +175,10 @@ class Ladder:
         wanted += [declared[name] for reason in symptoms.skips for name in diagnosis.mentioned(reason, declared)]
         if added := {text for text in wanted if name_of(text) not in {*installed, *choice.dropped}} - {*choice.added}:
             return self._changed(added=tuple(sorted({*choice.added, *added})))
+        if symptoms.broken and (last := diagnosis.outgrown(symptoms.errors)):
+            older = (p for p in self._neighbours(choice.python)[0] if version_key(p) <= version_key(last))
+            if (python := next(older, "")) and (mended := self._changed(python=python)):
+                return mended
         if symptoms.broken and (mended := self._mend_tree(symptoms.errors)):
             return mended
         for reason in symptoms.skips:
@@ -197,7 +204,7 @@ class Ladder:
         for module in diagnosis.missing_modules(errors):
             name = diagnosis.provider(module, declared)
             if not name and not self._folders_holding(module):
-                name = diagnosis.provider(module, self._ever_declared)
+                name = diagnosis.provider(module, self._ever_declared) or diagnosis.provider(module, self._brought_in)
             names += [name] if name else []
         fixtures = (fixture for error in errors for fixture in re.findall(r"fixture '(\w+)' not found", error))
         if any(fixtures) or any("unrecognized arguments" in error for error in errors):
@@ -209,6 +216,10 @@ class Ladder:
         top = module.partition(".")[0]
         places = (re.match(rf"(.*?/)??{top}(/.*)?\.py$", path) for path in self._subject.fix if top in path)
         return sorted({folder_of(f"{place[1] or ''}_") for place in places if place}, key=lambda f: (len(f), f))
+
+    @cached_property
+    def _brought_in(self) -> set[str]:
+        return self._assembler.brought_in(self._choice)
 
     @cached_property
     def _ever_declared(self) -> set[str]:

@@ -1,15 +1,14 @@
-"""From a change and its tree to the packages that it touches, their test suites, and what those need."""
+"""From a change and its tree to the packages that it touches, and what they need."""
 
 import re
 from collections.abc import Iterable
 from functools import cached_property
 
 from sandbox.ecosystem import Subject
-from sandbox.python import declarations, locks, pytest_settings
+from sandbox.python import declarations, locks
 from sandbox.python.declarations import MAIN, TOX, Declared
 from sandbox.python.projects import PACKAGING_FILES
 from sandbox.python.requirements import Group, name_of, parse
-from sandbox.recipe import Suite
 from sandbox.tree import ancestors, folder_of, is_within, join
 
 _TEST_GROUPS = ("test", "tests", "testing", "pytest", "unittest", "unittests", "unit-tests", "test-deps", TOX)
@@ -41,7 +40,7 @@ class Survey:
         return self._declared[folder]
 
     @cached_property
-    def _django_sites(self) -> list[str]:
+    def django_sites(self) -> list[str]:
         """Other frameworks have a `manage.py` too."""
         return [
             f for f in self._folders_with("manage.py") if b"django" in self._tree[join(f, "manage.py")].read().lower()
@@ -55,7 +54,7 @@ class Survey:
             return {f for f in folders if f == "." or not self._subject.is_test(join(f, "pyproject.toml"))}
 
         scripts = (f for f in self._folders_with("setup.py") if join(f, "__init__.py") not in self._tree)
-        projects = outside_tests([*self.own_names.values(), *scripts, *self._django_sites])
+        projects = outside_tests([*self.own_names.values(), *scripts, *self.django_sites])
         applications = outside_tests(self._folders_with("requirements.txt", "Pipfile"))
         return projects | {f for f in applications if not projects.intersection(ancestors(f))} | {"."}
 
@@ -146,41 +145,8 @@ class Survey:
             roots.append(source if has_source and join(source, "__init__.py") not in self._tree else folder)
         return roots
 
-    def suite(self, root: str) -> Suite:
-        tree = self._tree
-        path, settings = pytest_settings.find(tree, root)
-        names = self.declared_anywhere()
-        own_tests = [test for test in self._tests if self._package_of(test) == root]
-        uses_pytest = bool(path) or "pytest" in names or any(test.endswith("conftest.py") for test in own_tests)
-        pytest_django = "pytest-django" in names or "django_settings_module" in map(str.lower, settings)
-        django_settings = self._django_settings(root, own_tests) if {"django", "pytest-django"} & {*names} else None
-        touched = b"".join(tree[test].read() for test in self._subject.touched_tests if test in own_tests)
-        is_django = root in self._django_sites and not (uses_pytest and re.search(rb"(?m)^def test", touched))
-        runner = self._subject.settings.runner
-        if not runner and not pytest_django and (is_django or (django_settings and not uses_pytest)):
-            runner = "django"
-        elif not runner and not uses_pytest and b"def load_tests" in touched and b"\ndef test" not in touched:
-            runner = "unittest"  # pytest would not see the tests that this hook makes
-        variables = {}
-        configured = "django_settings_module" in map(str.lower, settings) or "--ds" in str(settings.get("addopts"))
-        needs_variable = root not in self._django_sites if runner == "django" else pytest_django and not configured
-        if django_settings and needs_variable:
-            variables["DJANGO_SETTINGS_MODULE"] = django_settings
-        if runner and runner != "pytest":
-            return Suite(root=root, runner=runner, variables=variables)
-        nested = sorted(f for f in self._packages if f != root and is_within(f, root) and f != ".")
-        arguments = [f"--ignore={folder.removeprefix(f'{root}/')}" for folder in nested]
-        if not uses_pytest:
-            arguments += ["-o", "python_files=test*.py *_test.py *_tests.py unittest_*.py"]
-        return Suite(root=root, settings_file=path, arguments=tuple(arguments), variables=variables)
+    def tests_of(self, root: str) -> list[str]:
+        return [test for test in self._tests if self._package_of(test) == root]
 
-    def _django_settings(self, root: str, tests: list[str]) -> str | None:
-        for name in ("tox.ini", "runtests.py", "manage.py"):
-            text = file.text() if (file := self._tree.get(join(root, name))) else ""
-            if found := re.search(r"""DJANGO_SETTINGS_MODULE['"\]]*\s*[=,]\s*['"]?([\w.]+)['"]?\)?\s*$""", text, re.M):
-                return found[1]
-        if any(b"settings.configure(" in self._tree[test].read() for test in tests if test.endswith("conftest.py")):
-            return None
-        modules = (test for test in tests if test.endswith("/settings.py"))
-        path = min(modules, key=len, default=None)
-        return path and path.removeprefix(f"{root}/").removesuffix(".py").replace("/", ".")
+    def packages_inside(self, root: str) -> list[str]:
+        return sorted(folder for folder in self._packages - {".", root} if is_within(folder, root))
