@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from functools import cached_property
 from importlib.metadata import version
+from weakref import WeakKeyDictionary
 
 from sandbox.backends import ENVIRONMENT, PACKAGE_CACHE, TASK, Runtime, Spec
 from sandbox.inside import source
@@ -25,6 +26,8 @@ _UNREACHABLE = re.compile(
 )
 _NO_DATE = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 _MAX_UNDATED = 30
+# Compiling in vain is slow, so one command does it once. The next may find the missing compiler installed.
+_failures: WeakKeyDictionary[Sandbox, dict[str, str]] = WeakKeyDictionary()
 
 
 class InstallFailed(Exception):
@@ -124,14 +127,17 @@ class Installer:
         with cache.lock(name):
             if cache.recall("installed", name) and backend.has_volume(name):
                 return name
+            if failure := _failures.setdefault(self._sandbox, {}).get(name):
+                raise InstallFailed(failure)
             cache.forget("installed", name)
             # The date only picks the build tools of packages that have no wheel; the pins themselves are exempt.
             dated = date_options(as_of, self._runtime.python)
             exempt = [f"--exclude-newer-package={name_of(pin)}=false" for pin in pins] if dated else []
             try:
                 self._install(name, pins, dated + exempt)
-            except InstallFailed as failure:
-                if not dated or "Failed to build" not in str(failure):
+            except InstallFailed as error:
+                _failures[self._sandbox][name] = str(error)
+                if not dated or "Failed to build" not in str(error):
                     raise
                 self._install(name, pins, [])
             cache.remember("installed", name, True)
