@@ -8,6 +8,10 @@ import re
 from harvest.pairs import Pair
 from harvest.repository import PLAIN_DIFF, Repository
 
+# A backport often rewords comments and docstrings.
+_PROSE = re.compile(
+    r"(#|\.\. ).*|(?!(return|if|elif|for|while|with|from|import|raise|assert|del|yield|and|or)\b)([\w`.,-]+ ){3,}[\w`.,-]+|"
+)
 _MAX_FUNCTIONS = 20
 _MAX_SOURCE_BYTES = 1 << 20
 
@@ -19,6 +23,8 @@ def fingerprint(repository: Repository, pair: Pair) -> str:
         "diff-tree", "-r", "-p", "-U0", *PLAIN_DIFF, pair.commit.parents[0], pair.commit.sha, "--", *paths
     )
     lines = re.findall(r"(?m)^(?:[+-].*|index .*(?=\nBinary))", diff)
+    code = [line for line in lines if not _PROSE.fullmatch(line[1:].strip())]
+    lines = code if any(not line.startswith(("+++", "---")) for line in code) else lines
     return hashlib.sha256(os.fsencode("\n".join("".join(line.split()) for line in lines))).hexdigest()[:16]
 
 

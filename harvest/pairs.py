@@ -78,7 +78,11 @@ class Miner:
             if len(pair.commit.parents) > 1 and not self.named:
                 branches = [self._branch(parent) for parent in pair.commit.parents[1:]]
                 inner = [found for branch in branches for found in self._along(branch)]
-                if self._is_several_changes(pair, branches, inner, top):
+                if not inner and not pair.rejected:
+                    pair.rejected = Rejected(
+                        "duplicate", "This merge only brings in commits from elsewhere in history."
+                    )
+                elif self._is_several_changes(pair, branches, inner, top):
                     pair.rejected = Rejected(
                         "split_merge", "This merge is not one change, so its commits were mined instead."
                     )

@@ -64,8 +64,8 @@ def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[Listing]:
     """Newest first."""
     alike: dict[object, list[Pair]] = {}
     for pair in (pair for pair in pairs if not pair.rejected):
-        # Only changes with the same line counts can be the same, which spares nearly all the diffs.
-        twins = alike.setdefault(tuple((path, pair.commit.lines[path]) for path in pair.paths("source")), [])
+        # Only changes to the same files, with tests of the same size, are compared. That spares nearly all the diffs.
+        twins = alike.setdefault((*pair.paths("source"), *(pair.commit.lines[path] for path in pair.paths("test"))), [])
         twins.append(pair)
     for twins in (twins for twins in alike.values() if len(twins) > 1):
         first: dict[str, Pair] = {}

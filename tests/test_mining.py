@@ -4,7 +4,7 @@ import os
 from datetime import date
 
 import pytest
-from repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo
+from repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo, write
 
 import taskmine
 from sandbox.tree import File
@@ -106,11 +106,25 @@ def test_the_commits_inside_a_release_merge_are_mined_and_the_merge_is_not(calc,
     assert {commit for commit, code in found.items() if not code} == set(inside)
 
 
+def test_a_sync_merge_inside_a_split_branch_is_no_candidate(calc):
+    calc.git("switch", "-c", "release")
+    inside = [calc.commit(change("a")), calc.commit(change("b"))]
+    calc.git("switch", "main")
+    others = [calc.commit(change("c")), calc.commit(change("d"))]
+    calc.git("switch", "release")
+    calc.git("merge", "main", "-m", "Sync")
+    calc.commit({"vendored.py": "x\n" * 600})
+    calc.merge("release")
+    assert {commit for commit, code in codes(calc).items() if not code} == {*inside, *others}
+
+
 def test_a_reapplied_change_is_mined_once(calc):
     first = calc.fix()
     calc.git("revert", "--no-edit", "HEAD")
     calc.commit({"calc.py": "# moved down\n" + (calc.path / "calc.py").read_text()})
     calc.git("cherry-pick", first)
+    write(calc.path, {"calc.py": (calc.path / "calc.py").read_text() + "# backported\n"})
+    calc.git("commit", "--all", "--amend", "--no-edit")
     again = calc.git("rev-parse", "HEAD")
     assert (codes(calc)[first], codes(calc)[again]) == ("", "duplicate")
     assert calc.verdict()["reason"] == f"duplicate: It is the same change as {calc.rows()[first]['id']}."

@@ -112,7 +112,7 @@ def test_a_draft_draws_on_messages_changelog_docs_and_docstrings():
     ]
     assert studied(start, fix, "f(1)", messages=messages)[1].split("\n\n") == [
         "Reject empty names",
-        "Broken.",
+        "Broken in an earlier change.",
         "Found.",
         "`f` rounds to cents.",
         "Amounts are given in cents.",

@@ -6,14 +6,24 @@ from collections.abc import Iterable
 _BOILERPLATE = re.compile(
     r"(?i)Merge (pull request|branch(es)?|remote-tracking branch|tag|commit|PR) .*|Merge \S+ into \S+|"
     r"See merge request .*|Merged in \S+ \(pull request.*|\(cherry.picked from .*|This reverts commit .*|"
-    r"[\w-]+-(by|id|on|to|session): .*|#? ?Conflicts:|#\t.*|[-=~^*]{3,}|(\* )?\[pre-commit\.ci\].*|"
+    r"Merge .*\binto\b.*|[\w-]+-(by|id|on|to|session): .*|#? ?Conflicts:|#\t.*|[-=~^*]{3,}|(\* )?\[pre-commit\.ci\].*|"
     r"for more information, see .*|.*Generated with .*|(\* )?(fixup|squash)!.*"
 )
 _TICKET = r"(?:[\w.-]+/[\w.-]+)?(?:#|\bgh-)\d+\b|[:{](?:pr|issue|gh\w*)[:}]`[^`]*`|\[#?\d+\]\([^)]*\)|`#?\d+ <[^>]*>`_+"
 _LINK = r"<?\bhttps?://(?!(?:[\w.-]*\.)?(?:example\.\w+|localhost)\b(?![^\s]*/(?:issues?|pulls?)/))[^\s)>`'\"]+>?"
 _HASH = r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b"
-_LEAD = r"(?:\b(?:fix(?:es|ed)?|close[sd]?|resolve[sd]?|refs?|see(?: also)?|cc|related to|since|in|issue|pr)\b:?\s+)*"
-_POINTER = re.compile(rf"(?i)[ ,]*{_LEAD}(?:{_TICKET}|(?<![`'\"]){_LINK}|{_HASH})")
+_ONE = rf"(?:{_TICKET}|(?<![`'\"]){_LINK}|{_HASH})"
+_SEVERAL = rf"{_ONE}(?:(?:[\s,]|\band\b)+{_ONE})*"
+_LEAD = (
+    r"\b(?:fix(?:es|ed|ing)?|clos(?:e[sd]?|ing)|resolve[sd]?|refs?|see(?: also)?|cc|related(?: to)?|issues?|pr)\b:?\s+"
+)
+# A reference that stands apart can simply go. One inside a sentence leaves words in its place.
+_ASIDE = re.compile(
+    rf"(?im)\s*\((?:{_LEAD})*{_SEVERAL}[^()]{{0,12}}\)|"
+    rf"(?:^|(?<=[.,:;!]))[ \t]*(?:{_LEAD})*{_SEVERAL}(?=[\s.,:]*$|[.:] )[.:]?|"
+    rf"[ ,]+(?:{_LEAD})+{_SEVERAL}(?=\.?$)"
+)
+_INLINE = re.compile(rf"(?i)(?:\b(?:issue|pr|commit) )?{_SEVERAL}")
 _THANKS = re.compile(
     r"(?i)\s*\(?\b(?:(?:many )?thanks|thank you|(?:reported|contributed|suggested|patch|written) by)\b"
     r".*?(?:\.(?=\s|$)|$)\)?"
@@ -22,9 +32,10 @@ _HANDLE = re.compile(r"[:{]user[:}]`[^`]*`|(?:\b(?:by|from|cc) @[\w-]+)|<?[\w.+-
 _CHORE = re.compile(
     r"(?i)([*-] )?(\w+(\(.*\))?: )?(wip|oops|clean ?up|lint\w*|typos?|format\w*|(pr )?(feedback|review)|nits?|"
     r"(add|update|fix|bump|apply|address|run|rework|improve|remove|move|use|more|tweak|adjust|simplify|clean)\w* "
-    r"(\S+ ){0,3}(change ?logs?|changes|authors?|tests?|test ?cases?|docs?|docstrings?|documentation|typos?|lint\w*|"
+    r"(\S+ ){0,3}(change ?logs?|changes|authors?|"
+    r"tests?(_\w+)?|test ?cases?|docs?|docstrings?|documentation|typos?|lint\w*|"
     r"black|ruff|mypy|typing|format\w*|comments?|feedback|suggestions?|coverage|pre-commit)"
-    r"(\.\w+)?( (entry|for|to|from|of|in|on)\b.*)?)\.?"
+    r"(\.\w+)?( (entr(y|ies)|for|to|from|of|in|on|due)\b.{0,80})?)\.?"
 )
 
 
@@ -35,15 +46,18 @@ def cleaned(text: str, people: Iterable[str] = ()) -> str:
         r"\[([^\]\n]*[A-Za-z][^\]\n]*)\]\(http[^)]*\)|`([^`<\n]+) <http[^>]*>`_+", lambda link: link[1] or link[2], text
     )
     text = _THANKS.sub("", _HANDLE.sub("", re.sub(r"(?i)(thanks[^.\n]*)\n(?=\s*\S)", r"\1 ", text)) + "\n")
+    text = _INLINE.sub(
+        lambda found: "a linked page" if "://" in found[0] else "an earlier change", _ASIDE.sub("", text)
+    )
     for person in (person for person in people if " " in person or not person.isascii()):
         text = re.sub(rf"(?:,? (?:by|from|with) )?{re.escape(person)}", "", text)
-    text = re.sub(r"(?<![\w`])\(\s*\)|(?m:^[ \t*.,:-]+$)|(?<=\.) ?\.(?!\.)(?=\s|$)", "", _POINTER.sub("", text))
+    text = re.sub(r"(?<![\w`])\(\s*\)|(?m:^[ \t*.,:-]+$)|(?<=\.) ?\.(?!\.)(?=\s|$)", "", text)
     text = re.sub(r"[:{](?:\w+:)?\w+[:}]`[~!]?([^`]+)`", r"`\1`", text).replace("``", "`").replace("`" * 2, "`" * 3)
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)[ \t]+(?=\.?$)", "", text)).strip()
 
 
 def is_chore(paragraph: str) -> bool:
-    return bool(_CHORE.fullmatch(paragraph.strip()))
+    return bool(_CHORE.fullmatch(" ".join(paragraph.split())))
 
 
 def title_of(subject: str, body: str) -> str:

@@ -92,6 +92,7 @@ class Needs:
         members, patched = (
             {(t.owner, t.text) for t in self._tokens if t.kind == kind} for kind in ("member", "patched")
         )
+        reached = self._used("member", "called", "string", "defined")
         for path, old, new in self._readings():
             module = self._language.module_name(path, self._roots)
             home = module.rpartition(".")[2]
@@ -109,8 +110,14 @@ class Needs:
                         yield Need(kind="name", keys=(leaf,), statement=f"`{leaf}` can be imported from `{module}`.")
                 elif leaf == "__init__" and owner in old.symbols:
                     yield from self._parameters(module, name, Symbol("function"), symbol)
-                elif leaf.endswith("__") or (leaf not in used and place not in patched):
+                elif (
+                    leaf.endswith("__")
+                    or (_is_private(owner) and owner not in used)
+                    or (leaf not in used and place not in patched)
+                ):
                     continue
+                elif leaf not in reached and leaf in new.symbols.get(f"{owner}.__init__", symbol).parameters:
+                    continue  # the tests use the parameter, not the attribute that keeps it
                 elif _is_private(leaf):
                     if leaf not in self._start_text and leaf in self._used("member", "called"):
                         self.internals.add(f"{module}.{name}")
@@ -142,8 +149,8 @@ class Needs:
         by_keyword = [parameter for parameter in added if parameter in self._used("keyword", "string")]
         if not by_keyword and not (added and leaf in self._used("called")):
             return
-        if _is_private(leaf):
-            if leaf in self._used("called"):
+        if leaf.startswith("_") or _is_private(name):
+            if leaf in self._used("called") and _is_private(name):
                 self.internals.add(f"{module}.{name}")
             return
         listing = ", ".join(f"`{parameter}`" for parameter in by_keyword or added)

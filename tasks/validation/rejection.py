@@ -6,7 +6,7 @@ ADVICE = {
     "config_only": "",
     "tests_only": "",
     "no_change": "",
-    "no_parent": "in a shallow clone, `git fetch --unshallow` brings the rest",
+    "no_parent": "",
     "unreadable": "mine a full clone",
     "no_tests": "if some of these files are tests, list them under `files.test`",
     "too_small": "lower `min_lines`, or name a commit with --commit",
