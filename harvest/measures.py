@@ -10,7 +10,8 @@ from harvest.repository import PLAIN_DIFF, Repository
 
 # A backport often rewords comments and docstrings.
 _PROSE = re.compile(
-    r"(#|\.\. ).*|(?!(return|if|elif|for|while|with|from|import|raise|assert|del|yield|and|or)\b)([\w`.,-]+ ){3,}[\w`.,-]+|"
+    r"(#|\.\. ).*|(?!(return|if|elif|for|while|with|from|import|raise|assert|del|yield|and|or)\b)"
+    r"([\w`.,-]+ ){3,}[\w`.,-]+|"
 )
 _MAX_FUNCTIONS = 20
 _MAX_SOURCE_BYTES = 1 << 20

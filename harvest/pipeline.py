@@ -22,10 +22,10 @@ from tasks.parallel import Workers
 from tasks.records import exposures
 from tasks.records.evidence import Evidence
 from tasks.records.ledger import Candidate
+from tasks.records.suites import SuiteNotes
 from tasks.records.task import Role
 from tasks.validation.change import Change
 from tasks.validation.rejection import Rejected
-from tasks.validation.scope import SuiteSizes
 from workspace import cache
 from workspace.atomic import remove_folder
 from workspace.errors import InputError, TaskmineError, one_line
@@ -54,6 +54,7 @@ class Harvest:
             while due := self._triage(pairs, desk, tried):
                 tried.update(pair.id for pair, _ in due)
                 self._record_verdicts(due, desk)
+            desk.drop_flaky_tests()
         rows = [desk.ledger.candidates[pair.id] for pair in pairs]
         return summarise(self.repository.name, str(self.taskset.root), rows, len(tried))
 
@@ -68,9 +69,9 @@ class Harvest:
             remove_folder(folder)
 
     def _record_verdicts(self, due: list[Due], desk: Desk) -> None:
-        sandbox, sizes = self._sandbox, SuiteSizes(self.taskset.suite_size(self.repository.name))
+        sandbox, notes = self._sandbox, SuiteNotes(self.taskset.suite_notes(self.repository.name))
         written = time.monotonic()
-        judge = partial(self._judge, sandbox, sizes, desk)
+        judge = partial(self._judge, sandbox, notes, desk)
         self._spent = desk.spent()
         with closing(self.workers.results(judge, due, "Validating", sandbox.abort)) as verdicts:
             for row in verdicts:
@@ -132,12 +133,12 @@ class Harvest:
             **{name: getattr(known, name) for name in _CURATED if known},
         )
 
-    def _judge(self, sandbox: Sandbox, sizes: SuiteSizes, desk: Desk, due: Due) -> Candidate:
+    def _judge(self, sandbox: Sandbox, notes: SuiteNotes, desk: Desk, due: Due) -> Candidate:
         """One candidate's verdict. Whatever goes wrong with it, the harvest goes on."""
         pair, row = due
         try:
             if not self.taskset.task(pair.id).record.exists():  # unless an interrupted harvest got this far
-                make_task(sandbox, self.taskset, *self._change(pair, row), sizes)
+                make_task(sandbox, self.taskset, *self._change(pair, row), notes)
             functions, complexity = measures.changed_functions(self.repository, pair)
             return desk.assessed(row.model_copy(update={"functions": functions, "complexity": complexity}))
         except Rejected as rejected:

@@ -7,6 +7,8 @@ import textwrap
 import pytest
 from repos import ADD, BUGGY, DOUBLE, FIXED, NEW_TEST, OLD_TEST
 
+import taskmine
+
 
 def names(tests):
     return sorted(test.partition("::")[2] for test in tests)
@@ -155,6 +157,24 @@ def test_a_test_that_passes_in_any_red_run_is_no_fail_to_pass(calc, seed):
     task = calc.task()
     assert (task.fail_to_pass, task.pass_to_pass, names(task.unstable)) == ((ADD,), (DOUBLE,), ["test_lucky"])
     assert [row["status"] for row in calc.rows().values()] == ["review", "rejected"]
+
+
+def test_a_test_seen_to_be_flaky_in_one_task_leaves_them_all(repo):
+    race = """
+        import os, pytest
+        @pytest.mark.parametrize("n", [0, 1])
+        def test_race(n): assert not (n and os.path.exists("one.py") and os.environ["PYTHONHASHSEED"] == "3")
+    """
+    repo.with_calc({"tests/test_race.py": race}).fix()
+    first = repo.task()
+    assert names(first.pass_to_pass) == ["test_double", "test_race[0]", "test_race[1]"]
+    repo.commit(
+        {"one.py": "", "calc.py": FIXED + "ONE = 1\n", "tests/test_one.py": "def test_one(): from calc import ONE"}
+    )
+    assert names(repo.task().pass_to_pass) == ["test_add", "test_double"]
+    first = taskmine.load_task(first.id, repo.taskset)
+    assert (first.pass_to_pass, names(first.unstable)) == ((DOUBLE,), ["test_race[0]", "test_race[1]"])
+    assert taskmine.curate(repo.taskset).edits == {}
 
 
 def test_no_stable_fail_to_pass_is_a_rejection(calc):

@@ -85,8 +85,8 @@ class TaskSet:
     def environment(self, environment_id: str) -> Path:
         return self.root / "environments" / checked_id(environment_id)
 
-    def suite_size(self, source: str) -> Path:
-        return self.root / "suites" / f"{checked_id(source)}.yaml"
+    def suite_notes(self, source: str) -> Path:
+        return self.root / "suites" / f"{re.sub(r'[^A-Za-z0-9._-]', '-', source)}.yaml"
 
     def settings(self) -> Settings:
         path = self.root / "taskmine.yaml"

@@ -10,10 +10,12 @@ from tasks.curation.edits import Edits
 from tasks.curation.roles import Spent
 from tasks.records import exposures, table
 from tasks.records.ledger import Candidate, Ledger
+from tasks.records.suites import SuiteNotes
 from tasks.records.table import Row
 from tasks.records.task import StoredTask, task_digest
 from tasks.soundness.standing import assess
 from workspace import documents
+from workspace.cache import digest
 from workspace.errors import InputError
 from workspace.taskset import TaskSet
 
@@ -90,7 +92,25 @@ class Desk:
             rows[name] = self.assessed(rows[name])
         self.ledger.record(rows.values())
         self._applied = self._rows
+        self.drop_flaky_tests()
         return found
+
+    def drop_flaky_tests(self) -> None:
+        """Take what one task showed to be flaky out of the others' pass_to_pass. Pending edits wait for `curate`."""
+        tasks = [row for row in self.ledger.candidates.values() if row.is_task]
+        for source in {row.source for row in tasks}:
+            notes = SuiteNotes(self.taskset.suite_notes(source))
+            known = digest(sorted(notes.flaky))[:8] if notes.flaky else ""
+            for row in (row for row in tasks if row.source == source and row.flaky_known != known):
+                folder = self.taskset.task(row.id)
+                if folder.record.exists() and task_digest(folder) == row.task_digest:
+                    task = StoredTask.load(self.taskset, row.id).task
+                    if flaky := notes.flaky_among(task.pass_to_pass):
+                        kept = [test for test in task.pass_to_pass if test not in flaky]
+                        documents.amend(
+                            folder.record, {"unstable": sorted({*task.unstable, *flaky}), "pass_to_pass": kept}
+                        )
+                    self.reassess(row.id, flaky_known=known)
 
     def _find_edits(
         self, known: dict[str, Candidate], stale: set[str], typed: list[Row]

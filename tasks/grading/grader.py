@@ -99,9 +99,13 @@ class Grader:
         theirs, ours = {*grade.not_fixed, *grade.broken}, {*control.not_fixed, *control.broken}
         if not control.passed and theirs <= ours:
             example = f", such as {min(theirs)}" if theirs else ""
-            detail = f"The task's own solution fails the same tests here{example}, so the attempt cannot be judged."
-            return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})
-        return grade
+            doubt = f"The task's own solution fails the same tests here{example}"
+        elif grade.verdict == "pass_to_pass_broken" and self.run(attempt)[0].passed:
+            doubt = f"{grade.broken[0]} failed and then passed on the same attempt"
+        else:
+            return grade
+        detail = f"{doubt}, so the attempt cannot be judged; run `taskmine check --again {self._task.id}`."
+        return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})
 
     def _removed_names(self, attempt: Tree, test_edits: tuple[str, ...]) -> Iterator[str]:
         def public(tree: Tree, path: str) -> set[str]:

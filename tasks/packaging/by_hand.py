@@ -10,8 +10,8 @@ from sandbox.tree import Tree, ancestors, folder_of, read_work_tree
 from tasks.curation.desk import Desk
 from tasks.packaging.packager import Label, make_task
 from tasks.records.ledger import Candidate
+from tasks.records.suites import SuiteNotes
 from tasks.validation.change import Change
-from tasks.validation.scope import SuiteSizes
 from workspace.cache import digest
 from workspace.errors import InputError
 from workspace.settings import RepositorySettings
@@ -52,6 +52,6 @@ def package(sandbox: Sandbox, desk: Desk, change: Change, task_id: str, prompt: 
     content = digest([(path, file.mode, file.oid) for path, file in sorted(change.start.items())])
     row = Candidate(id=task_id, source=SOURCE, status="ready", subject=prompt.partition("\n")[0], prompt_by="curator")
     label = Label(task_id, lambda *_: prompt, SOURCE, content, role="dev" if desk.spent().why(row) else "holdout")
-    task = make_task(sandbox, desk.taskset, change, label, SuiteSizes())
+    task = make_task(sandbox, desk.taskset, change, label, SuiteNotes())
     desk.ledger.record([desk.assessed(row.model_copy(update={"date": task.date}))])
     return desk.ledger.candidates[task_id]

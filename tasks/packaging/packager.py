@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sandbox.ecosystem import file_of
+from sandbox.inside.outcomes import ERROR, FAILED, PASSED, UNREACHED
 from sandbox.isolation import Sandbox
 from sandbox.tree import Tree, write_archive, write_folder
 from tasks.grading import rules
@@ -11,13 +12,13 @@ from tasks.grading.grader import Grader, conditions
 from tasks.packaging import snapshot
 from tasks.patches import make_patch
 from tasks.records.evidence import Evidence
+from tasks.records.suites import SuiteNotes
 from tasks.records.task import Removal, Role, StoredTask, Task, file_digests, save_environment
 from tasks.soundness.gathering import gather
 from tasks.validation.change import Change
 from tasks.validation.lists import Lists
 from tasks.validation.proof import Proof, prove, require_red_to_green
 from tasks.validation.rejection import Rejected
-from tasks.validation.scope import SuiteSizes
 from workspace import documents
 from workspace.atomic import new_folder
 from workspace.errors import MachineryError, one_line
@@ -40,10 +41,10 @@ class Label:
     unavailable: tuple[str, ...] = ()
 
 
-def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: Label, sizes: SuiteSizes) -> Task:
+def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: Label, notes: SuiteNotes) -> Task:
     """Validate and package. The task appears whole or not at all. Raises Rejected, or a MachineryError."""
     change, removed = snapshot.withhold(change, taskset.settings().secrets)
-    proof = prove(sandbox, change, sizes)
+    proof = prove(sandbox, change, notes)
     start, cut = snapshot.remove_committed_tests(change, proof.committed_red)
     with new_folder(taskset.task(label.id).root) as partial:
         folder, lists = TaskFolder(partial), proof.lists
@@ -64,13 +65,11 @@ def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: Label, 
             if not lists.listed & run.outcomes.tests.keys() or grade.verdict == "forged":
                 said = one_line(grade.detail or next(iter((grade.messages or {}).values()), "") or grade.verdict)
                 raise MachineryError(f"The fix passes its tests, but not through the grader ({said}).")
+            notes.add_flaky(test for test in grade.broken if run.outcomes.tests.get(test) in (FAILED, ERROR))
+            unpassed = {test for test in lists.listed if run.outcomes.tests.get(test) not in (PASSED, UNREACHED)}
             # Leaving a test out changes what the others run after, so those must pass again without it.
-            lists = require_red_to_green(lists.without({t for t in lists.listed if not _spared(t, run.outcomes.tests)}))
+            lists = require_red_to_green(lists.without(unpassed | notes.flaky_among(lists.pass_to_pass)))
         raise Rejected("unstable", f"Other tests failed in each of {_GRADINGS} gradings of the fix itself.")
-
-
-def _spared(test: str, outcomes: dict[str, str]) -> bool:
-    return outcomes.get(test) in ("passed", "unreached")
 
 
 def _write_files(folder: TaskFolder, change: Change, proof: Proof, start: Tree, cut: list[Removal]) -> None:

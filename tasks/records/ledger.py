@@ -41,6 +41,7 @@ class Candidate(Record):
     replaced_draft: str = ""  # a table that was open meanwhile still has it, and that is no edit
     task_digest: str = ""
     secrets: tuple[str, ...] = ()  # fingerprints
+    flaky_known: str = ""  # a digest of the flaky tests that its pass_to_pass has been cleared of
     unsound: str = ""  # what the last check of this version found
 
     @property

@@ -35,6 +35,7 @@ class Check(Record):
     notes: tuple[str, ...] = ()
     hunks_tried: int = 0
     unneeded_hunks: tuple[str, ...] = ()  # the tests pass without each of these
+    flaky: tuple[str, ...] = ()  # pass_to_pass tests that the solution passed in some trials only
     conditions: Conditions | None = None
 
 
@@ -63,17 +64,18 @@ def check(sandbox: Sandbox, stored: StoredTask, settings: Settings, taskset_dige
     failures += _in_environment(sandbox, grader, stored, evidence, settings)
     if grader.run(stored.start)[0].passed:
         failures.append("Doing nothing passes.")
-    trials = (grader.run(stored.solution)[0] for _ in range(TRIALS))
+    trials = [grader.run(stored.solution)[0] for _ in range(TRIALS)]
+    flaky = set[str]().union(*(grade.broken for grade in trials)) if any(grade.passed for grade in trials) else set()
     if failed := next((grade for grade in trials if not grade.passed), None):
-        failures.append(
-            f"The solution does not pass ({failed.verdict}: {next(iter(failed.not_fixed + failed.broken), '')})."
-        )
+        test = next(iter(failed.not_fixed + failed.broken), "")
+        failures.append(f"The solution does not pass ({failed.verdict}: {test}).")
     wrong = [] if failures else _spread(list(_partial_fixes(stored.start, stored.solution, evidence)))
     unneeded = [name for name, tree in wrong if grader.run(tree, False)[0].passed and grader.run(tree)[0].passed]
     notes = [
         fault for fault in prompt_checks.faults(task.prompt, evidence, task.fix_commit) if not fault.startswith("leak")
     ]
     findings = {"failures": failures, "notes": notes, "hunks_tried": len(wrong), "unneeded_hunks": unneeded}
+    findings["flaky"] = sorted(flaky) if all(not grade.not_fixed and not grade.detail for grade in trials) else []
     return record(*names, sound=not failures, conditions=conditions(sandbox, grader.setup), **findings)
 
 

@@ -1,17 +1,21 @@
 """Checking the tasks of a task set, and keeping the records."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from sandbox.isolation import Sandbox
 from tasks.curation.desk import Desk
 from tasks.parallel import Workers
+from tasks.records.suites import SuiteNotes
 from tasks.records.task import StoredTask, file_digests, task_digest, taskset_digest
 from tasks.soundness.check import Check, altered_files, check, record
 from tasks.soundness.gathering import gather_again
 from workspace import documents
 from workspace.errors import InputError, MachineryError
 from workspace.taskset import TaskSet
+
+log = logging.getLogger("taskmine")
 
 
 def standing_check(taskset: TaskSet, task_id: str, digest: str) -> Check | None:
@@ -59,4 +63,15 @@ def check_tasks(
                 if result.sound is not None:
                     documents.save(result, taskset.check(result.task))
                     desk.reassess(result.task, unsound=f"check_failed: {result.failures[0]}" if result.failures else "")
+    if sum(_note_flaky(desk, results[task_id]) for task_id in due if results[task_id].flaky):
+        desk.drop_flaky_tests()  # which makes new versions of the tasks that listed them
+        return check_tasks(desk, ids, open_sandbox, workers, again=False)
     return [results[task_id] for task_id in ids]
+
+
+def _note_flaky(desk: Desk, result: Check) -> bool:
+    notes = SuiteNotes(desk.taskset.suite_notes(desk.ledger.candidates[result.task].source))
+    if new := set(result.flaky) - notes.flaky_among(result.flaky):
+        log.info("%s is flaky, so it is taken out of every task's pass_to_pass.", min(new))
+        notes.add_flaky(new)
+    return bool(new)

@@ -11,11 +11,11 @@ from sandbox.inside.outcomes import PASSED, UNREACHED
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Setup
 from sandbox.tree import Tree
+from tasks.records.suites import Size, SuiteNotes
 from tasks.validation import scope
 from tasks.validation.change import Change
 from tasks.validation.lists import Lists, clock_bound, first_lists
 from tasks.validation.rejection import Rejected
-from tasks.validation.scope import Size, SuiteSizes
 from tasks.validation.trial import RESTARTS, Trial, already_green, find_environment, whole_suite
 from workspace.errors import last_error
 
@@ -31,12 +31,12 @@ class Proof:
     why_red: dict[str, str]  # by fail_to_pass test
 
 
-def prove(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Proof:
+def prove(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> Proof:
     """Raises Rejected, or a MachineryError."""
     began = datetime.now(timezone.utc)
-    trial = find_environment(sandbox, change, sizes)
+    trial = find_environment(sandbox, change, notes)
     with closing(trial.bench):
-        return _Prover(change, trial, sizes, began).prove()
+        return _Prover(change, trial, notes, began).prove()
 
 
 def require_red_to_green(lists: Lists) -> Lists:
@@ -46,8 +46,8 @@ def require_red_to_green(lists: Lists) -> Lists:
 
 
 class _Prover:
-    def __init__(self, change: Change, trial: Trial, sizes: SuiteSizes, began: datetime) -> None:
-        self._change, self._trial, self._sizes, self._began = change, trial, sizes, began
+    def __init__(self, change: Change, trial: Trial, notes: SuiteNotes, began: datetime) -> None:
+        self._change, self._trial, self._notes, self._began = change, trial, notes, began
         self._patience: float | None = None
 
     def prove(self) -> Proof:
@@ -72,7 +72,9 @@ class _Prover:
         lists = first_lists(green.passed, red.outcomes.tests, casualties)
         if not any(test not in fleeting or change.touched(test) for test in lists.fail_to_pass):
             raise already_green()
-        lists = require_red_to_green(self._without_contradicted(lists.without(fleeting)))
+        lists = require_red_to_green(
+            self._without_contradicted(lists.without(fleeting | self._notes.flaky_among(lists.pass_to_pass)))
+        )
         counted = trial.red.finished and not reused and trial.red_request.seed == HASH_SEEDS[1]
         covered = (trial.red_request.files or ()) if counted else ()
         for seed in HASH_SEEDS[1:]:
@@ -102,7 +104,7 @@ class _Prover:
         change, trial, recipe = self._change, self._trial, self._trial.setup.recipe
         budget, request = change.settings.suite_seconds, whole_suite(change)
         green = trial.green if trial.green_request == request else None
-        if not (size := self._sizes.get(recipe, budget)):
+        if not (size := self._notes.size(recipe, budget)):
             timed = trial.bench.run(change.fix, replace(request, seconds=budget))
             green, size = None if timed.stopped == "time" else timed, self._measure(timed, budget)
         # A suite that cannot even be collected as a whole may still run file by file.
@@ -123,10 +125,10 @@ class _Prover:
             (file_of(t), language.test_name(t)) for t, outcome in timed.outcomes.tests.items() if outcome != UNREACHED
         }
         if timed.stopped == "time":
-            return self._sizes.settle(recipe, Size(budget_seconds=budget, count=len(ran)))
+            return self._notes.settle_size(recipe, Size(budget_seconds=budget, count=len(ran)))
         size = Size(budget_seconds=budget, quick=timed.seconds < _QUICK_SECONDS)
         written = sum(language.count_tests(change.fix[path]) for path in scope.test_modules(change, recipe))
-        return self._sizes.settle(recipe, size) if 2 * len(ran) >= written else size  # half a suite says little
+        return self._notes.settle_size(recipe, size) if 2 * len(ran) >= written else size  # half a suite says little
 
     def _on_untouched_start(self, turned: set[str], red: Run) -> dict[str, str]:
         """How tests that the start already has fare there, where that can matter."""

@@ -2,54 +2,13 @@
 
 import math
 import re
-import threading
 from collections import Counter
 from functools import lru_cache
-from pathlib import Path
-
-from pydantic import Field
 
 from sandbox.ecosystem import ecosystem
 from sandbox.recipe import Recipe
 from sandbox.tree import File, ancestors, is_within
 from tasks.validation.change import Change
-from workspace import documents
-from workspace.documents import Model, Record
-
-
-class Size(Model):
-    budget_seconds: int
-    count: int | None = None  # the test functions that fit the budget; none: all of them
-    quick: bool = False  # so quick that a trial of the touched files alone would save nothing
-
-
-class _Stored(Record):
-    sizes: dict[str, Size] = Field(default_factory=dict)
-
-
-class SuiteSizes:
-    """Each suite is timed once. The count is kept in the task set, so that later lists do not depend on load."""
-
-    def __init__(self, path: Path | None = None) -> None:
-        self._path, self._lock = path, threading.Lock()
-        self._sizes = dict(documents.load(_Stored, path).sizes) if path and path.exists() else {}
-
-    def get(self, recipe: Recipe, budget: int) -> Size | None:
-        size = self._sizes.get(self._key(recipe))
-        return size if size and size.budget_seconds == budget else None
-
-    def settle(self, recipe: Recipe, measured: Size) -> Size:
-        """The first measurement stands."""
-        with self._lock:
-            if known := self.get(recipe, measured.budget_seconds):
-                return known
-            self._sizes[self._key(recipe)] = measured
-            if self._path:
-                documents.save(_Stored(sizes=dict(sorted(self._sizes.items()))), self._path)
-            return measured
-
-    def _key(self, recipe: Recipe) -> str:
-        return " + ".join(suite.root for suite in recipe.suites)
 
 
 def test_modules(change: Change, recipe: Recipe) -> list[str]:

@@ -7,9 +7,10 @@ from sandbox.ecosystem import HASH_SEEDS, Bench, NoEnvironment, Request, Run, Se
 from sandbox.inside.outcomes import ERROR, FAILED, PASSED, SKIPPED
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Setup
+from tasks.records.suites import SuiteNotes
 from tasks.validation.change import Change
 from tasks.validation.rejection import Rejected
-from tasks.validation.scope import SuiteSizes, closest
+from tasks.validation.scope import closest
 from workspace.errors import last_error, one_line
 
 RESTARTS = 5
@@ -56,8 +57,8 @@ def _symptoms(change: Change, trial: Trial) -> Symptoms:
     return Symptoms(_problems(trial.green), _problems(trial.red), list(dict.fromkeys(skips)), broken)
 
 
-def _try(change: Change, setup: Setup, bench: Bench, sizes: SuiteSizes, hopeful: bool) -> Trial:
-    size = sizes.get(setup.recipe, change.settings.suite_seconds)
+def _try(change: Change, setup: Setup, bench: Bench, notes: SuiteNotes, hopeful: bool) -> Trial:
+    size = notes.size(setup.recipe, change.settings.suite_seconds)
     quick = bool(size and size.quick) and hopeful
     if change.touches_only_modules or (change.touched_modules and not quick):
         narrow = Request(files=change.touched_modules, restarts=RESTARTS)
@@ -93,7 +94,7 @@ def already_green() -> Rejected:
     return Rejected("already_green", "No test that passes with the fix fails without it.")
 
 
-def find_environment(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Trial:
+def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> Trial:
     """The best trial on the ladder. The caller closes its bench."""
     search = ecosystem().search(sandbox, change.subject)
     setup: Setup | None = search.first()
@@ -104,7 +105,7 @@ def find_environment(sandbox: Sandbox, change: Change, sizes: SuiteSizes) -> Tri
             trials[-1].bench.close()
         bench = ecosystem().bench(sandbox, setup, change.settings, trusted=True)
         try:
-            trials.append(_try(change, setup, bench, sizes, hopeful))
+            trials.append(_try(change, setup, bench, notes, hopeful))
             symptoms = _symptoms(change, trials[-1])
             setup, hopeful = search.repair(symptoms), not symptoms.broken
         except BaseException:
