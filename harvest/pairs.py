@@ -76,13 +76,16 @@ class Miner:
             pair.earlier_tests = tuple(sorted(waiting))
             pair.rejected = self._filter(pair)
             if len(pair.commit.parents) > 1 and not self.named:
+                before = len(self._claimed)
                 branches = [self._branch(parent) for parent in pair.commit.parents[1:]]
                 inner = [found for branch in branches for found in self._along(branch)]
                 if not inner and not pair.rejected:
                     pair.rejected = Rejected(
                         "duplicate", "This merge only brings in commits from elsewhere in history."
                     )
-                elif self._is_several_changes(pair, branches, inner, top):
+                elif self._is_several_changes(pair, branches, inner, top) or (
+                    inner and not top and self._brought_in(pair.commit) > len(self._claimed) - before
+                ):
                     pair.rejected = Rejected(
                         "split_merge", "This merge is not one change, so its commits were mined instead."
                     )
@@ -92,6 +95,10 @@ class Miner:
             elif not self.named:
                 waiting |= dict.fromkeys(pair.paths("test"), _RED_WINDOW)
             yield pair
+
+    def _brought_in(self, merge: Commit) -> int:
+        """Off the mainline, a merge can bring in its own branch and, with it, commits that are mined elsewhere."""
+        return int(self.repository.run("rev-list", "--count", *merge.parents[1:], f"^{merge.parents[0]}", "--"))
 
     def _branch(self, tip: str) -> list[str]:
         """The first parents that a merge brings in, oldest first."""

@@ -16,7 +16,7 @@ BUGGY = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return 2 * a\
 FIXED = BUGGY.replace("a - b", "a + b")
 OLD_TEST = "from calc import add, double\n\n\ndef test_double():\n    assert double(2) == 4\n"
 NEW_TEST = OLD_TEST + "\n\ndef test_add():\n    assert add(2, 3) == 5\n"
-MESSAGE = "Adding two numbers gives their difference instead of their sum"
+MESSAGE = "Adding two numbers gives their difference instead of their sum, whatever signs they have"
 ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
 FLIT = """
 [build-system]

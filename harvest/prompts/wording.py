@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 _BOILERPLATE = re.compile(
     r"(?i)Merge (pull request|branch(es)?|remote-tracking branch|tag|commit|PR) .*|Merge \S+ into \S+|"
-    r"See merge request .*|Merged in \S+ \(pull request.*|\(cherry.picked from .*|This reverts commit .*|"
-    r"Merge .*\binto\b.*|[\w-]+-(by|id|on|to|session): .*|#? ?Conflicts:|#\t.*|[-=~^*]{3,}|(\* )?\[pre-commit\.ci\].*|"
+    r"See merge request .*|Merged in \S+ \(pull request.*|\(cherry.picked from .*|This reverts commit .*|Revert \".*|"
+    r"Merge .*\binto\b.*|[\w-]+-(by|id|on|to|session): .*|#? ?Conflicts:|#\t.*|[-=~^*]{3,}|(\* )?\[pre-commit\.ci\b.*|"
     r"for more information, see .*|.*Generated with .*|(\* )?(fixup|squash)!.*"
 )
-_TICKET = r"(?:[\w.-]+/[\w.-]+)?(?:#|\bgh-)\d+\b|[:{](?:pr|issue|gh\w*)[:}]`[^`]*`|\[#?\d+\]\([^)]*\)|`#?\d+ <[^>]*>`_+"
+_TICKET = r"(?:\b[\w./-]+(?=#))?(?:#|\bgh-)\d+\b|[:{](?:pr|issue|gh\w*)[:}]`[^`]*`|\[#?\d+\]\([^)]*\)|`#?\d+ <[^>]*>`_+"
 _LINK = r"<?\bhttps?://(?!(?:[\w.-]*\.)?(?:example\.\w+|localhost)\b(?![^\s]*/(?:issues?|pulls?)/))[^\s)>`'\"]+>?"
 _HASH = r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b"
 _ONE = rf"(?:{_TICKET}|(?<![`'\"]){_LINK}|{_HASH})"
@@ -23,7 +23,9 @@ _ASIDE = re.compile(
     rf"(?:^|(?<=[.,:;!]))[ \t]*(?:{_LEAD})*{_SEVERAL}(?=[\s.,:]*$|[.:] )[.:]?|"
     rf"[ ,]+(?:{_LEAD})+{_SEVERAL}(?=\.?$)"
 )
-_INLINE = re.compile(rf"(?i)(?:\b(?:issue|pr|commit) )?{_SEVERAL}")
+_INLINE = re.compile(
+    rf"(?i)(\b(?:by|in|from|of|to|around|with|since|when|for|after|at|than)\s+)?(?:\b(?:issue|pr|commit) )?{_SEVERAL}"
+)
 _THANKS = re.compile(
     r"(?i)\s*\(?\b(?:(?:many )?thanks|thank you|(?:reported|contributed|suggested|patch|written) by)\b"
     r".*?(?:\.(?=\s|$)|$)\)?"
@@ -39,6 +41,10 @@ _CHORE = re.compile(
 )
 
 
+def _in_its_place(reference: re.Match[str]) -> str:
+    return reference[1] + ("a linked page" if "://" in reference[0] else "an earlier change") if reference[1] else ""
+
+
 def cleaned(text: str, people: Iterable[str] = ()) -> str:
     lines = (line.rstrip() for line in text.splitlines() if not _BOILERPLATE.fullmatch(line.strip()))
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", "\n".join(lines))
@@ -46,9 +52,7 @@ def cleaned(text: str, people: Iterable[str] = ()) -> str:
         r"\[([^\]\n]*[A-Za-z][^\]\n]*)\]\(http[^)]*\)|`([^`<\n]+) <http[^>]*>`_+", lambda link: link[1] or link[2], text
     )
     text = _THANKS.sub("", _HANDLE.sub("", re.sub(r"(?i)(thanks[^.\n]*)\n(?=\s*\S)", r"\1 ", text)) + "\n")
-    text = _INLINE.sub(
-        lambda found: "a linked page" if "://" in found[0] else "an earlier change", _ASIDE.sub("", text)
-    )
+    text = _INLINE.sub(_in_its_place, _ASIDE.sub("", text))
     for person in (person for person in people if " " in person or not person.isascii()):
         text = re.sub(rf"(?:,? (?:by|from|with) )?{re.escape(person)}", "", text)
     text = re.sub(r"(?<![\w`])\(\s*\)|(?m:^[ \t*.,:-]+$)|(?<=\.) ?\.(?!\.)(?=\s|$)", "", text)

@@ -30,7 +30,8 @@ def _has_word(text: str, word: str) -> bool:
 
 def telling_words(prompt: str) -> int:
     """How many different words say something. Two Chinese or Japanese characters count as one."""
-    text = prompt.partition(INTERFACE_HEADING)[0].replace(SYMPTOMS_HEADING, "").lower()
+    # A test's failure, without the test, only helps a reader who already knows what the change is about.
+    text = prompt.partition(INTERFACE_HEADING)[0].partition(f"\n{SYMPTOMS_HEADING}\n- ")[0].lower()
     characters = set(re.findall(f"[{_CJK}]", _CJK_FILLER.sub("", text)))
     words = {word for word in re.findall(rf"[^\W{_CJK}]+", text) if not _FILLER.fullmatch(word)}
     return len(words) + len(characters) // 2
