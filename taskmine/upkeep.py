@@ -86,19 +86,17 @@ def _try_repository(box: Sandbox, home: TaskSet, location: str) -> Check:
         settings = home.settings().for_repository(repository.name)
         pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected and pair.self_contained]
         detail = "None of the latest commits changes both source and tests; look further back with --last."
-        trial = TaskSet(Path(scratch))
+        trial, runs = TaskSet(Path(scratch)), False
         for pair in pairs[::-1][:_TRIES]:
             Harvest(repository, trial, settings, lambda: box, Workers()).run([pair])
             row = Ledger(trial.ledger).candidates[pair.id]
             if row.is_task:
-                detail = (
-                    f"{row.commit[:10]} makes a task: {row.fail_to_pass} fail_to_pass, {row.pass_to_pass} pass_to_pass."
-                )
-            else:
-                detail = f"{row.commit[:10]}: {row.reason}"
-            if row.is_task or row.code in ("already_green", "unstable"):
-                return Check(name="repository", ok=True, detail=detail)
-    return Check(name="repository", ok=False, detail=detail)
+                counts = f"{row.fail_to_pass} fail_to_pass, {row.pass_to_pass} pass_to_pass"
+                return Check(name="repository", ok=True, detail=f"{row.commit[:10]} makes a task: {counts}.")
+            if not runs:
+                runs = row.code in ("already_green", "unstable")
+                detail = f"{row.commit[:10]}{' runs, but is no task' * runs}: {row.reason}"
+    return Check(name="repository", ok=runs, detail=detail)
 
 
 def clean() -> int:

@@ -225,8 +225,8 @@ def test_the_review_page_in_a_browser(repo, tmp_path):
         for key in ("c", *'="x"', "Enter", "n", "y"):
             page.keyboard.press(key)
         page.reload()
-        page.click("th[data-key=subject]")
-        page.click("th[data-key=subject]")
+        page.click("th[data-key=title]")
+        page.click("th[data-key=title]")
         assert page.locator("tbody td:first-child").all_inner_texts() == ["keep", "drop"]
         page.fill("#search", "halving")
         assert page.locator("tbody tr").count() == 1

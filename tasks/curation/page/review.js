@@ -8,6 +8,7 @@ const storageKey = `taskmine-review-${version}`;
 // Unsaved edits outlive a reload, for as long as the row is still as it was when they were made.
 const stored = JSON.parse(localStorage.getItem(storageKey) || "{}");
 for (const row of rows) {
+  row.title = (row.subject.startsWith("Merge ") && row.prompt?.split("\n")[0]) || row.subject;
   row.was = { decision: row.decision, note: row.note };
   const edit = stored[row.id];
   if (edit && JSON.stringify(edit.was) === JSON.stringify(row.was)) Object.assign(row, edit.now);
@@ -29,7 +30,7 @@ function element(tag, text = "", className = "") {
 }
 
 function drawRow(row) {
-  const cells = [row.decision, row.status, row.subject, row.date, row.lines, row.fail_to_pass];
+  const cells = [row.decision, row.status, row.title, row.date, row.lines, row.fail_to_pass];
   row.line.replaceChildren(...cells.map((value, at) => element("td", value ?? "", at < 2 ? value : "")));
 }
 
@@ -60,7 +61,7 @@ function diffBlock(hunks) {
 }
 
 function* details(row) {
-  yield element("h2", row.subject || row.id);
+  yield element("h2", row.title || row.id);
   const counts = isTask(row) ? [row.role, `${row.fail_to_pass} fail_to_pass`, `${row.pass_to_pass} pass_to_pass`] : [];
   yield element("p", [row.id, row.source, row.date, ...counts].join(" · "), "quiet");
   const reasons = row.code ? [`${row.code}: ${row.reason}`] : row.reason.split(/(?<=\.) (?=[a-z_]+: [A-Za-z`])/);
