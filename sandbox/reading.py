@@ -21,6 +21,7 @@ class Token(NamedTuple):
     kind: Literal["member", "keyword", "called", "defined", "string", "patched"]
     text: str
     owner: str = ""  # for a member: the name before its dot, or the last part of the module that it is imported from
+    written: str = ""  # for a string: its text with the formatted values as the code spells them
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 from repos import FIXED, NEW_TEST
 
+import taskmine
 from harvest.prompts.drafts import draft
 from harvest.prompts.wording import cleaned
 from sandbox.tree import File
@@ -50,7 +51,18 @@ def studied(start, fix, test, why="", messages=()):
             {"m.py": "def f(x): pass"},
             {"m.py": "def f(x):\n    log('Not tested')\n    raise ValueError(f'Bad size {x}, ' 'try again')"},
             "with raises(ValueError, match=r'Bad size \\d+'): f(1)",
-            ["The exact text `Bad size {}, try again`"],
+            ["The exact text `Bad size {x}, try again`"],
+        ),
+        (
+            {"m.py": "def f(n): return f'No such option: {n}'"},
+            {
+                "m.py": "def f(n, o):\n    warn(f'The name {n!r} is used by an argument and by {o}')\n    return f'No such option {n!r}.'"
+            },
+            "assert \"No such option '-x'.\" in out and \"'a' is used by an argument\" in err",
+            [
+                "The exact text `The name {n!r} is used by an argument and by {o}`",
+                "The exact text `No such option {n!r}.`",
+            ],
         ),
         (
             {"urls.py": "routes = []", "views.py": "def v(r): return {'id': 1}"},
@@ -118,6 +130,30 @@ def test_a_draft_draws_on_messages_changelog_docs_and_docstrings():
         "Amounts are given in cents.",
         "`f`: Negative amounts are refused with an error.\n",
     ]
+
+
+@pytest.mark.parametrize(
+    ("fix", "how"),
+    [
+        ("sys.stderr.flush()", "Flush `sys.stderr` at the end"),
+        ("break", "Break the loop early"),
+        ("_drain(x)\n    a = 1\n    b = 2", "Call _drain"),
+    ],
+)
+def test_a_draft_leaves_out_messages_that_spell_out_the_fix(fix, how):
+    trees = ({"m.py": f"for x in xs:\n    print(x)\n    {code}\n"} for code in ("", fix))
+    assert studied(*trees, "pass", messages=[how, "Late output is lost"])[1] == "Late output is lost\n"
+
+
+def test_a_draft_is_doubted_when_a_visible_test_expects_other_text_and_a_curators_prompt_is_not(repo):
+    test = "from say import TEXT\ndef test_say():\n    assert TEXT == {!r}\n"
+    repo.commit({"say.py": "TEXT = 'hello'", "tests/test_say.py": test.format("hello")})
+    repo.commit({"say.py": "TEXT = 'hel' + 'lo'.upper()", "tests/test_say.py": test.format("helLO")})
+    assert repo.verdict()["reason"].startswith("doubtful_draft: The fix changes what test_say expects")
+    record = repo.folder(repo.task()) / "task.yaml"
+    record.write_text(record.read_text().replace("Adding two", "Greet with helLO. Adding two"))
+    taskmine.curate(repo.taskset)
+    assert repo.verdict()["status"] == "ready"
 
 
 @pytest.mark.parametrize(

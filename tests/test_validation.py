@@ -177,6 +177,17 @@ def test_a_test_seen_to_be_flaky_in_one_task_leaves_them_all(repo):
     assert taskmine.curate(repo.taskset).edits == {}
 
 
+def test_an_old_test_that_is_red_by_luck_and_then_for_running_alone_is_no_fail_to_pass(repo):
+    test = """
+        import os, sys, calc
+        def test_unlucky():
+            assert "test_other" in sys.modules
+            assert calc.add(1, 1) == 2 or os.environ["PYTHONHASHSEED"] != "1"
+    """
+    repo.with_calc({"tests/test_unlucky.py": test, "tests/test_other.py": "def test_other(): pass"}).fix()
+    assert repo.task().fail_to_pass == (ADD,)
+
+
 def test_no_stable_fail_to_pass_is_a_rejection(calc):
     calc.fix({"tests/test_calc.py": NEW_TEST + "    import os\n    assert os.environ['PYTHONHASHSEED'] != '3'\n"})
     assert calc.verdict()["reason"].startswith("unstable:")

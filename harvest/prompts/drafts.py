@@ -9,10 +9,10 @@ from harvest.prompts.wording import cleaned, is_chore
 from sandbox.ecosystem import ecosystem
 from tasks.records.evidence import Evidence
 from tasks.soundness import prompt_checks
+from tasks.soundness.gathering import CHANGELOG
 from tasks.soundness.secrets import without_canaries
 from tasks.validation.change import Change
 
-_CHANGELOG = re.compile(r"(?i)change|history|news|release|whats_?new")
 _CREDITS = re.compile(r"(?i)authors|contributors|thanks|licen[sc]e|\.(py|html|svg|css|js|json|ipynb)$")
 _ROOM = {"messages": 3000, "changelog": 1500, "docs": 1500, "docstrings": 1500}
 _MAX_DOCUMENTS = 4
@@ -21,7 +21,7 @@ _PLENTY_OF_WORDS = 25
 
 def _documents(change: Change, changelog: bool) -> Iterator[str]:
     docs = (path for path in change.paths if change.classify(path) == "docs" and not _CREDITS.search(path))
-    paths = [path for path in docs if bool(_CHANGELOG.search(path)) == changelog]
+    paths = [path for path in docs if bool(CHANGELOG.search(path)) == changelog]
     for path in paths if len(paths) <= _MAX_DOCUMENTS else ():  # a sweep over the manual only repeats one edit
         yield from added_prose(*(tree[path].text() if path in tree else "" for tree in (change.start, change.fix)))
 
@@ -56,7 +56,8 @@ def draft(change: Change, messages: Sequence[str], people: Sequence[str], eviden
             paragraph = "\n".join(item for item in items if not is_chore(item)).removeprefix("* ")
             key = re.sub(r"\W+", "", paragraph.lower())
             repeated = any(key in other for other in kept)
-            if key and not repeated and len(paragraph) <= room and not prompt_checks.leak(paragraph, evidence):
+            tells = prompt_checks.leak(paragraph, evidence) or prompt_checks.spells_out_the_fix(paragraph, evidence)
+            if key and not repeated and len(paragraph) <= room and not tells:
                 kept[key] = paragraph
                 room -= len(paragraph)
     text = "\n\n".join(kept.values())

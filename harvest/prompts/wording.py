@@ -36,7 +36,7 @@ _CHORE = re.compile(
     r"(add|update|fix|bump|apply|address|run|rework|improve|remove|move|use|more|tweak|adjust|simplify|clean)\w* "
     r"(\S+ ){0,3}(change ?logs?|changes|authors?|"
     r"tests?(_\w+)?|test ?cases?|docs?|docstrings?|documentation|typos?|lint\w*|"
-    r"black|ruff|mypy|typing|format\w*|comments?|feedback|suggestions?|coverage|pre-commit)"
+    r"black|ruff|mypy|typing|format\w*|comments?|feedback|(review )?suggestions from code review|coverage|pre-commit)"
     r"(\.\w+)?( (entr(y|ies)|for|to|from|of|in|on|due)\b.{0,80})?)\.?"
 )
 
@@ -57,7 +57,7 @@ def cleaned(text: str, people: Iterable[str] = ()) -> str:
         text = re.sub(rf"(?:,? (?:by|from|with) )?{re.escape(person)}", "", text)
     text = re.sub(r"(?<![\w`])\(\s*\)|(?m:^[ \t*.,:-]+$)|(?<=\.) ?\.(?!\.)(?=\s|$)", "", text)
     text = re.sub(r"[:{](?:\w+:)?\w+[:}]`[~!]?([^`]+)`", r"`\1`", text).replace("``", "`").replace("`" * 2, "`" * 3)
-    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)[ \t]+(?=\.?$)", "", text)).strip()
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)[ \t]+(?=\.?$)|(?<=\S) (?= \S)|^ (?=\S)", "", text)).strip()
 
 
 def is_chore(paragraph: str) -> bool:

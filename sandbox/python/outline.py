@@ -35,12 +35,14 @@ def module_name(path: str, roots: Sequence[str]) -> str:
     return re.sub(r"(/__init__)?\.pyi?$", "", path.removeprefix(f"{root}/")).replace("/", ".")
 
 
-def _value(node: Node) -> str:
-    """A string's text, with each formatted value as the placeholder."""
+def _value(node: Node, as_written: bool = False) -> str:
+    """A string's text, with each formatted value as the placeholder or as it is written."""
     if node.type == "concatenated_string":
-        return "".join(_value(part) for part in node.named_children if part.type == "string")
-    parts = (PLACEHOLDER if part.type == "interpolation" else text(part) for part in node.named_children[1:-1])
-    return _FORMATTED.sub(PLACEHOLDER, re.sub(r"""\\(["'])""", r"\1", "".join(parts)))
+        return "".join(_value(part, as_written) for part in node.named_children if part.type == "string")
+    parts = node.named_children[1:-1]
+    value = "".join(PLACEHOLDER if part.type == "interpolation" and not as_written else text(part) for part in parts)
+    value = re.sub(r"""\\(["'])""", r"\1", value)
+    return value if as_written else _FORMATTED.sub(PLACEHOLDER, value)
 
 
 def _doc(node: Node) -> str:
@@ -106,7 +108,7 @@ def _patch_targets(call: Node) -> Iterator[Token]:
 def _tokens(captured: dict[str, list[Node]]) -> Iterator[Token]:
     for node in captured.get("string", ()):
         if node.parent and node.parent.type not in ("concatenated_string", "expression_statement"):
-            yield Token(node.start_point.row, "string", _value(node))
+            yield Token(node.start_point.row, "string", _value(node), written=_value(node, as_written=True))
     for node in captured.get("attribute", ()):
         yield Token(node.end_point.row, "member", field(node, "attribute"), field(node, "object").rpartition(".")[2])
     for node in captured.get("import", ()):

@@ -31,6 +31,10 @@ class Evidence(Record):
     red: tuple[RedTest, ...] = ()
     source_paths: tuple[str, ...] = ()
     fix_lines: tuple[str, ...] = ()
+    fix_words: tuple[str, ...] = ()  # of a fix so small that naming them all is giving it
+    private_names: tuple[str, ...] = ()  # that the fix touches and no test uses
+    changed_expectations: tuple[str, ...] = ()  # visible tests that expect text which their hidden versions do not
+    changelog_entries: int = 0
     test_lines: tuple[str, ...] = ()
     test_names: tuple[str, ...] = ()
     copies: tuple[str, ...] = ()  # files of the snapshot that already hold the fix or a hidden test

@@ -1,6 +1,7 @@
 """Gathering a task's evidence from its trees."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sandbox.ecosystem import ecosystem, file_of
@@ -15,6 +16,8 @@ from tasks.validation.change import Change
 from workspace import documents
 from workspace.settings import RepositorySettings
 
+CHANGELOG = re.compile(r"(?i)change|history|news|release|whats_?new")
+_COMMON_WORDS = {"self", "return", "not", "and", "for", "None", "True", "False", "else", "elif", "with"}
 _MAX_RED, _MAX_LINES, _MAX_CODE = 30, 300, 6000
 
 
@@ -36,6 +39,50 @@ def _fix_lines(change: Change) -> list[str]:
             if is_code and len(compact(line)) >= 9 and compact(line) not in old:
                 lines.append(line)
     return list(dict.fromkeys(lines))[:_MAX_LINES]
+
+
+def _edited_statements(change: Change) -> tuple[list[str], list[str]]:
+    """Those that the fix adds, and those that it removes."""
+    old, new = (
+        Counter(line for path in change.source_paths for line in statements(path, tree.get(path)))
+        for tree in (change.start, change.fix)
+    )
+    return list(new - old), list(old - new)
+
+
+def _fix_words(added: list[str], given: str) -> list[str]:
+    code = re.sub(r"""("[^"]*"|'[^']*')""", "", " ".join(added))
+    words = set(re.findall(r"[A-Za-z_]\w{2,}", code)) - _COMMON_WORDS
+    is_small = len(added) <= 2 and (len(words) > 1 or bool(words & {"break", "continue"}))
+    return sorted(words) if is_small and not all(word in given for word in words) else []
+
+
+def _private_names(change: Change, edited: list[str], tests: str) -> list[str]:
+    names = set(re.findall(r"(?<!\w)_[A-Za-z]\w{3,}", " ".join(edited)))
+    for path in change.source_paths:
+        old, new = (ecosystem().read_code(path, tree.get(path)) for tree in (change.start, change.fix))
+        symbols = old.symbols.keys() ^ new.symbols.keys() if old and new else ()
+        names.update(part for symbol in symbols for part in symbol.split(".") if re.match(r"_[A-Za-z]", part))
+    return sorted(name for name in names if name not in tests)
+
+
+def _changed_expectations(change: Change, tests: Collection[str]) -> Iterator[str]:
+    def texts(tree: Tree, test: str) -> set[str]:
+        found = change.definition(tree, test)
+        code = tree[file_of(test)].read()[found.start : found.end].decode(errors="replace") if found else ""
+        return {
+            text for _, text in re.findall(r"""(["'])((?:\\.|(?!\1).){4,})\1""", re.sub(r'(?s)""".*?"""', "", code))
+        }
+
+    for test in {ecosystem().test_name(test): test for test in sorted(tests)}.values():
+        if texts(change.start, test) - texts(change.fix, test):
+            yield ecosystem().test_name(test)
+
+
+def _changelog_entries(change: Change) -> int:
+    logs = (path for path in change.paths if change.classify(path) == "docs" and CHANGELOG.search(path))
+    lines = (line for path in logs for line in added_lines(change.start.get(path), change.fix.get(path)))
+    return sum(line.startswith(("- ", "* ")) for line in lines)
 
 
 def _red_tests(change: Change, why_red: Mapping[str, str]) -> Iterator[RedTest]:
@@ -81,7 +128,12 @@ def gather(
     test_lines = (line.strip() for test in red for line in test.code.splitlines() if len(compact(line)) >= 16)
     names = {ecosystem().test_name(test).rpartition("::")[2] for test in why_red}
     solved = {path: change.fix[path] for path in change.paths if path in change.fix}
+    added, removed = _edited_statements(change)
     return Evidence(
+        fix_words=tuple(_fix_words(added, given)),
+        private_names=tuple(_private_names(change, added + removed, given + "".join(test.code for test in red))),
+        changed_expectations=tuple(_changed_expectations(change, why_red)),
+        changelog_entries=_changelog_entries(change),
         needs=tuple(needs.found),
         internals=tuple(sorted(needs.internals)),
         red=tuple(red[:_MAX_RED]),

@@ -160,12 +160,12 @@ class Needs:
             statement=f"`{module}.{name}{new.signature}`: takes {listing}.",
         )
 
-    def _new_texts(self) -> Iterator[tuple[str, bool]]:
-        """The strings that the fix adds to code, and the lines that it adds to templates and other source."""
+    def _new_texts(self) -> Iterator[tuple[str, str]]:
+        """The strings that the fix adds to code, each also as written, and the lines that it adds to other source."""
         start, fix = self._change.start, self._change.fix
         for _, old, new in self._readings():
             known = {token.text for token in old.tokens if token.kind == "string"}
-            yield from ((t.text, True) for t in new.tokens if t.kind == "string" and t.text not in known)
+            yield from ((t.text, t.written) for t in new.tokens if t.kind == "string" and t.text not in known)
         for path in self._change.source_paths:
             if not self._language.read_code(path, None):
                 lines = " ".join(" ".join(added_lines(start.get(path), fix.get(path))).split())
@@ -173,7 +173,7 @@ class Needs:
                     _TEMPLATE_TAG.sub(
                         lambda tag: " ".join(re.findall(r"""["'](.*?)["']""", tag[0])) or PLACEHOLDER, lines
                     ),
-                    False,
+                    "",
                 )
 
     def _texts(self, named: set[str]) -> Iterator[Need]:
@@ -181,29 +181,50 @@ class Needs:
         expected = {re.sub(r"\\([^\w\s])", r"\1", piece).strip() for piece in pieces}
         expected = {text for text in expected if re.search(r"\w", text)}
         names = self._used("keyword", "defined", "member")
-        for text, is_string in dict.fromkeys(self._new_texts()):
-            fragments = [part.strip() for part in re.split(r"\{\}|\\n|\n", text) if re.search(r"\w", part)]
-            whole = (
-                [text]
-                if is_string and len(text) > 1 and (text in expected or (text in names and self._is_new(text)))
-                else []
-            )
-            # A test may look for part of a message, or hold a message, a route or markup with values filled in.
-            inner = (e for e in expected if len(e) > 3 and e in text and self._is_new(e) and _holds(text, e))
-            outer = (
-                f for f in fragments if len(f) > 4 and self._is_new(f) and any(_holds(e, f) for e in expected if f in e)
-            )
-            keys = [key for key in _longest(whole or [*inner, *outer]) if key not in named]
-            if is_string and keys and len(text) <= _MAX_TEXT:
-                yield Need(kind="text", keys=tuple(keys), statement=f"The exact text `{' '.join(text.split())}`")
+        strings = self._used("string")
+        for text, written in dict.fromkeys(self._new_texts()):
+            is_name = text in names and self._is_new(text)
+            whole = [text] if written and len(text) > 1 and (text in expected or is_name) else []
+            found = _longest(whole or list(self._shared_parts(text, expected)))
+            keys = [key for key in found if key not in named]
+            if written and len(written) <= _MAX_TEXT and (keys or (not found and _fills(text, strings))):
+                shown = " ".join(written.split())
+                yield Need(kind="text", keys=tuple(keys or _fragments(text)), statement=f"The exact text `{shown}`")
             else:
                 yield from (
-                    Need(kind="text", keys=(key[:_MAX_TEXT],), statement=f"The exact text `{key[:_MAX_TEXT]}`")
-                    for key in keys
+                    Need(kind="text", keys=(k[:_MAX_TEXT],), statement=f"The exact text `{k[:_MAX_TEXT]}`")
+                    for k in keys
                 )
+
+    def _shared_parts(self, text: str, expected: set[str]) -> Iterator[str]:
+        """A test may look for part of a message, or hold a message, a route or markup with values filled in."""
+        yield from (
+            part for part in expected if len(part) > 3 and part in text and self._is_new(part) and _holds(text, part)
+        )
+        for fragment in _fragments(text):
+            words = fragment.split()
+            ends = (" ".join(run) for count in range(3, min(len(words), 12)) for run in (words[:count], words[-count:]))
+            for part in (fragment, *ends):
+                if len(part) > 4 and any(part in e and _holds(e, part) for e in expected) and self._is_new(part):
+                    yield part
 
     def _is_new(self, text: str) -> bool:
         return not (text in self._start_text and _holds(self._start_text, text))
+
+
+def _fragments(template: str) -> list[str]:
+    return [part.strip() for part in re.split(r"\{\}|\\n|\n", template) if re.search(r"[^\W_]{2}", part)]
+
+
+def _fills(template: str, strings: set[str]) -> bool:
+    """Whether a test spells out a format whose words are old, or that has none, such as `{},{}\\t{}`."""
+    parts = template.split(PLACEHOLDER)
+    if len(parts) < 2 or len("".join(parts).replace("\\n", "").strip()) < 3:
+        return False
+    # No two gaps can take the same text, so the search cannot blow up.
+    gaps = (f"[^{re.escape(part[0])}]+{re.escape(part)}" for part in parts[1:] if part)
+    pattern = re.compile(re.escape(parts[0]) + "".join(gaps))
+    return any(pattern.search(text) for text in strings if len(text) < 1000)
 
 
 def _holds(text: str, part: str) -> bool:

@@ -31,7 +31,7 @@ def _has_word(text: str, word: str) -> bool:
 def telling_words(prompt: str) -> int:
     """How many different words say something. Two Chinese or Japanese characters count as one."""
     # A test's failure, without the test, only helps a reader who already knows what the change is about.
-    text = prompt.partition(INTERFACE_HEADING)[0].partition(f"\n{SYMPTOMS_HEADING}\n- ")[0].lower()
+    text = prompt.partition(INTERFACE_HEADING)[0].partition(f"{SYMPTOMS_HEADING}\n- ")[0].lower()
     characters = set(re.findall(f"[{_CJK}]", _CJK_FILLER.sub("", text)))
     words = {word for word in re.findall(rf"[^\W{_CJK}]+", text) if not _FILLER.fullmatch(word)}
     return len(words) + len(characters) // 2
@@ -74,6 +74,25 @@ def faults(prompt: str, evidence: Evidence, commit: str | None = None) -> list[s
         listing = ", ".join(f"`{one_line(key, 40)}`" for key in keys[:4]) + (" and more" if keys[4:] else "")
         found.append(f"missing_interface: The tests need {listing}; say so in the prompt.")
     return found
+
+
+def spells_out_the_fix(paragraph: str, evidence: Evidence) -> bool:
+    """Commit messages say how, which a prompt must not. Too rough a test for words that somebody chose with care."""
+    whole = evidence.fix_words and all(_has_word(paragraph.lower(), word.lower()) for word in evidence.fix_words)
+    return bool(whole) or any(_has_word(paragraph, name) for name in evidence.private_names)
+
+
+def doubts_about_draft(prompt: str, evidence: Evidence, subject: str) -> list[str]:
+    """Kinds of change whose own words seldom say all that their tests need."""
+    if evidence.changed_expectations:
+        why = f"The fix changes what {evidence.changed_expectations[0]} expects"
+    elif evidence.changelog_entries > 2 or subject.startswith("Revert"):
+        why = "The commit bundles or reverts other changes"
+    elif ENOUGH_WORDS <= telling_words(prompt) < ENOUGH_WORDS + min(len(evidence.fix_lines), 30) // 3:
+        why = "The draft is short for a fix of this size"
+    else:
+        return []
+    return [f"doubtful_draft: {why}; see that the prompt says all that the tests need."]
 
 
 def with_interface(text: str, needs: tuple[Need, ...]) -> str:

@@ -44,6 +44,8 @@ def assess(row: Candidate, stored: StoredTask, settings: Settings) -> Candidate:
     warnings += secret_warnings(evidence, settings.secrets) + prompt_checks.faults(
         task.prompt, evidence, task.fix_commit
     )
+    if row.prompt_by == "draft":
+        warnings += prompt_checks.doubts_about_draft(task.prompt, evidence, row.subject)
     return row.model_copy(
         update={
             "status": "review" if warnings else "ready",

@@ -81,6 +81,10 @@ class _Prover:
             if due := {test for test in lists.fail_to_pass if seed != HASH_SEEDS[1] or file_of(test) not in covered}:
                 again = self._run(change.red, Request(only=due, seed=seed, restarts=RESTARTS))
                 lists = require_red_to_green(lists.after_red(again.outcomes.tests))
+        # A test that the fix left alone may have been red by luck at first, and since then only for running alone.
+        if not all(map(change.touched, lists.fail_to_pass)):
+            alone = self._run(change.fix, Request(only=lists.fail_to_pass, seed=HASH_SEEDS[2], restarts=RESTARTS))
+            lists = require_red_to_green(lists.without(lists.fail_to_pass - alone.passed))
         # In reverse, which brings out the tests that need an order.
         second = self._run(change.fix, Request(only=lists.listed, seed=HASH_SEEDS[1], reverse=True, restarts=RESTARTS))
         lists = require_red_to_green(lists.after_green(second.passed))
