@@ -136,13 +136,17 @@ def test_a_draft_draws_on_messages_changelog_docs_and_docstrings():
     ("fix", "how"),
     [
         ("sys.stderr.flush()", "Flush `sys.stderr` at the end"),
+        ("a = shlex.split(x)\n    b = run(a)\n    c = wait(b)", "Use `shlex.split` for the command"),
         ("break", "Break the loop early"),
         ("_drain(x)\n    a = 1\n    b = 2", "Call _drain"),
     ],
 )
-def test_a_draft_leaves_out_messages_that_spell_out_the_fix(fix, how):
-    trees = ({"m.py": f"for x in xs:\n    print(x)\n    {code}\n"} for code in ("", fix))
-    assert studied(*trees, "pass", messages=[how, "Late output is lost"])[1] == "Late output is lost\n"
+def test_a_message_that_spells_out_the_fix_gives_way_to_the_changelog_or_is_doubted(fix, how):
+    start, fixed = ({"m.py": f"for x in xs:\n    print(x)\n    {code}\n"} for code in ("", fix))
+    entry = "Late output is no longer lost."
+    assert studied(start, fixed | {"CHANGES.md": f"- {entry}"}, "pass", messages=[how])[1] == f"{entry}\n"
+    evidence, prompt = studied(start, fixed, "pass", messages=[how])
+    assert "how the fix is done" in prompt_checks.doubts_about_draft(prompt, evidence, how)[0]
 
 
 def test_a_draft_is_doubted_when_a_visible_test_expects_other_text_and_a_curators_prompt_is_not(repo):

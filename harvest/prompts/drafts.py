@@ -42,9 +42,12 @@ def _docstrings(change: Change, evidence: Evidence) -> Iterator[str]:
 
 
 def draft(change: Change, messages: Sequence[str], people: Sequence[str], evidence: Evidence) -> str:
+    changelog = [cleaned(part, people) for part in _documents(change, changelog=True)]
+    # Words on how the fix works can only go if others say what it is for. Otherwise they stay, for the curator to see.
+    can_spare = bool(changelog) and not any(prompt_checks.spells_out_the_fix(part, evidence) for part in changelog)
     sources = {
         "messages": (part for message in messages for part in cleaned(message, people).split("\n\n")),
-        "changelog": (cleaned(part, people) for part in _documents(change, changelog=True)),
+        "changelog": changelog,
         "docs": (cleaned(part, people) for part in _documents(change, changelog=False)),
         "docstrings": (cleaned(part, people) for part in _docstrings(change, evidence)),
     }
@@ -56,7 +59,8 @@ def draft(change: Change, messages: Sequence[str], people: Sequence[str], eviden
             paragraph = "\n".join(item for item in items if not is_chore(item)).removeprefix("* ")
             key = re.sub(r"\W+", "", paragraph.lower())
             repeated = any(key in other for other in kept)
-            tells = prompt_checks.leak(paragraph, evidence) or prompt_checks.spells_out_the_fix(paragraph, evidence)
+            how = (can_spare or kind.startswith("doc")) and prompt_checks.spells_out_the_fix(paragraph, evidence)
+            tells = how or prompt_checks.leak(paragraph, evidence)
             if key and not repeated and len(paragraph) <= room and not tells:
                 kept[key] = paragraph
                 room -= len(paragraph)

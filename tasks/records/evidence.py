@@ -32,7 +32,7 @@ class Evidence(Record):
     source_paths: tuple[str, ...] = ()
     fix_lines: tuple[str, ...] = ()
     fix_words: tuple[str, ...] = ()  # of a fix so small that naming them all is giving it
-    private_names: tuple[str, ...] = ()  # that the fix touches and no test uses
+    inner_names: tuple[str, ...] = ()  # that the fix touches or calls, and no test uses
     changed_expectations: tuple[str, ...] = ()  # visible tests that expect text which their hidden versions do not
     changelog_entries: int = 0
     test_lines: tuple[str, ...] = ()

@@ -57,8 +57,11 @@ def _fix_words(added: list[str], given: str) -> list[str]:
     return sorted(words) if is_small and not all(word in given for word in words) else []
 
 
-def _private_names(change: Change, edited: list[str], tests: str) -> list[str]:
-    names = set(re.findall(r"(?<!\w)_[A-Za-z]\w{3,}", " ".join(edited)))
+def _inner_names(change: Change, edited: list[str], tests: str) -> list[str]:
+    code = " ".join(edited)
+    names = set(re.findall(r"(?<!\w)_[A-Za-z]\w{3,}", code))
+    # Names that prose would not use by chance: with an underscore, in camel case, or a called module's function.
+    names.update(re.findall(r"\b[a-z]+_\w+(?=\()|\b[A-Z][a-z]+[A-Z]\w+|\b(?!self\b)[a-z]+\.\w+(?=\()", code))
     for path in change.source_paths:
         old, new = (ecosystem().read_code(path, tree.get(path)) for tree in (change.start, change.fix))
         symbols = old.symbols.keys() ^ new.symbols.keys() if old and new else ()
@@ -131,7 +134,7 @@ def gather(
     added, removed = _edited_statements(change)
     return Evidence(
         fix_words=tuple(_fix_words(added, given)),
-        private_names=tuple(_private_names(change, added + removed, given + "".join(test.code for test in red))),
+        inner_names=tuple(_inner_names(change, added + removed, given + "".join(test.code for test in red))),
         changed_expectations=tuple(_changed_expectations(change, why_red)),
         changelog_entries=_changelog_entries(change),
         needs=tuple(needs.found),

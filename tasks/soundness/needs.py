@@ -179,7 +179,7 @@ class Needs:
     def _texts(self, named: set[str]) -> Iterator[Need]:
         pieces = (piece for text in self._used("string") for piece in _WILDCARD.split(text))
         expected = {re.sub(r"\\([^\w\s])", r"\1", piece).strip() for piece in pieces}
-        expected = {text for text in expected if re.search(r"\w", text)}
+        expected = {text for text in expected if re.search(r"\w|\S{3}", text)}
         names = self._used("keyword", "defined", "member")
         strings = self._used("string")
         for text, written in dict.fromkeys(self._new_texts()):
@@ -213,7 +213,7 @@ class Needs:
 
 
 def _fragments(template: str) -> list[str]:
-    return [part.strip() for part in re.split(r"\{\}|\\n|\n", template) if re.search(r"[^\W_]{2}", part)]
+    return [part.strip() for part in re.split(r"\{\}|\\n|\n", template) if re.search(r"[^\W_]{2}|\S{5}", part)]
 
 
 def _fills(template: str, strings: set[str]) -> bool:

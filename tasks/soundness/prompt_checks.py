@@ -15,6 +15,10 @@ _FILLER = re.compile(
     r"fix(e[sd]|ing)?|bugs?|issues?|problem|error|code|tests?|add(s|ed)?|(update|change|improve)[sd]?|minor|small|some|"
     r"more|new|makes?|works?|feat|chore|refactor|wip|merge|pull|request|branch"
 )
+_EDIT_WORDS = re.compile(
+    r"(?i)\b(us(e[sd]?|ing)|chang(e[sd]?|ing)|replac\w+|remov\w+|switch\w*|call(s|ing)?|catch\w*|move[sd]?|"
+    r"instead of)\b"
+)
 _CJK_FILLER = re.compile("修复|修正|修改|问题|错误|更新|添加|增加|测试|代码|一下|一些|这个|一个|请|了|的")
 
 
@@ -79,11 +83,17 @@ def faults(prompt: str, evidence: Evidence, commit: str | None = None) -> list[s
 def spells_out_the_fix(paragraph: str, evidence: Evidence) -> bool:
     """Commit messages say how, which a prompt must not. Too rough a test for words that somebody chose with care."""
     whole = evidence.fix_words and all(_has_word(paragraph.lower(), word.lower()) for word in evidence.fix_words)
-    return bool(whole) or any(_has_word(paragraph, name) for name in evidence.private_names)
+    named = [name for name in evidence.inner_names if _has_word(paragraph, name)]
+    edits = _EDIT_WORDS.search(paragraph)
+    steps = re.search(r"(?s)\b(before|after) `?[\w.]+\(\).*\b(before|after) `?[\w.]+\(\)", paragraph)
+    return bool(whole or steps or (named and edits) or any(name.startswith("_") for name in named))
 
 
 def doubts_about_draft(prompt: str, evidence: Evidence, subject: str) -> list[str]:
     """Kinds of change whose own words seldom say all that their tests need."""
+    own_words = re.split(f"{SYMPTOMS_HEADING}|{INTERFACE_HEADING}", prompt)[0]
+    if any(spells_out_the_fix(paragraph, evidence) for paragraph in own_words.split("\n\n")):
+        return ["doubtful_draft: The draft may say how the fix is done; see that it only says what is wanted."]
     if evidence.changed_expectations:
         why = f"The fix changes what {evidence.changed_expectations[0]} expects"
     elif evidence.changelog_entries > 2 or subject.startswith("Revert"):
