@@ -132,6 +132,12 @@ def test_a_draft_draws_on_messages_changelog_docs_and_docstrings():
     ]
 
 
+def test_a_new_tests_docstring_states_the_expected_behaviour():
+    test = '"""Test that empty carts cost nothing.\n\nhttps://git.corp.invalid/issues/3\n"""\nassert total([]) == 0'
+    prompt = studied({"m.py": ""}, {"m.py": "x = 1"}, test, messages=["Fix totals"])[1]
+    assert prompt == "Fix totals\n\nExpected behaviour:\n- Empty carts cost nothing.\n"
+
+
 @pytest.mark.parametrize(
     ("fix", "how"),
     [

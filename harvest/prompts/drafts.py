@@ -1,12 +1,12 @@
 """A prompt with no model, from all that a change says about itself."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from harvest.prompts.prose import added_prose
 from harvest.prompts.symptoms import symptoms
 from harvest.prompts.wording import cleaned, is_chore
-from sandbox.ecosystem import ecosystem
+from sandbox.ecosystem import ecosystem, file_of
 from tasks.records.evidence import Evidence
 from tasks.soundness import prompt_checks
 from tasks.soundness.gathering import CHANGELOG
@@ -15,7 +15,7 @@ from tasks.validation.change import Change
 
 _CREDITS = re.compile(r"(?i)authors|contributors|thanks|licen[sc]e|\.(py|html|svg|css|js|json|ipynb)$")
 _ROOM = {"messages": 3000, "changelog": 1500, "docs": 1500, "docstrings": 1500}
-_MAX_DOCUMENTS = 4
+_MAX_DOCUMENTS, _MAX_ITEMS, _MAX_EXPECTATION = 4, 12, 500
 _PLENTY_OF_WORDS = 25
 
 
@@ -39,6 +39,22 @@ def _docstrings(change: Change, evidence: Evidence) -> Iterator[str]:
                 text = " ".join(added_prose(was.doc if was else "", symbol.doc))
                 if text and not any(text in need.statement for need in evidence.needs):
                     yield f"`{shown}`: {text}"
+
+
+def _expectations(change: Change, evidence: Evidence) -> Iterator[str]:
+    """The new tests' docstrings, which often state a case that no message does."""
+    language = ecosystem()
+    for red in (red for red in evidence.red if red.code):
+        path, name = file_of(red.test), language.test_name(red.test).replace("::", ".")
+        readings = (language.read_code(path, tree.get(path)) for tree in (change.start, change.fix))
+        old, new = (reading.symbols[name].doc if reading and name in reading.symbols else "" for reading in readings)
+        if text := " ".join(added_prose(old, new))[:_MAX_EXPECTATION]:
+            yield re.sub(r"(?i)^(test|check|verify|ensure)s?( that)? (\w)", lambda start: start[3].upper(), text)
+
+
+def _section(heading: str, lines: Iterable[str], evidence: Evidence) -> str:
+    items = [f"- {line}" for line in dict.fromkeys(lines) if line and not prompt_checks.leak(line, evidence)]
+    return "\n".join(["\n", heading, *items[:_MAX_ITEMS]]) if items else ""
 
 
 def draft(change: Change, messages: Sequence[str], people: Sequence[str], evidence: Evidence) -> str:
@@ -65,7 +81,12 @@ def draft(change: Change, messages: Sequence[str], people: Sequence[str], eviden
                 kept[key] = paragraph
                 room -= len(paragraph)
     text = "\n\n".join(kept.values())
+    expected = (without_canaries(cleaned(line, people)) for line in _expectations(change, evidence))
+    text += _section(
+        "Expected behaviour:",
+        (line for line in expected if not prompt_checks.spells_out_the_fix(line, evidence)),
+        evidence,
+    )
     if prompt_checks.telling_words(text) < _PLENTY_OF_WORDS:
-        lines = [f"- {line}" for line in symptoms(evidence) if not prompt_checks.leak(line, evidence)]
-        text += "\n".join(["\n", prompt_checks.SYMPTOMS_HEADING, *lines]) if lines else ""
+        text += _section(prompt_checks.SYMPTOMS_HEADING, symptoms(evidence), evidence)
     return prompt_checks.with_interface(text, evidence.needs)

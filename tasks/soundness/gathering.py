@@ -17,6 +17,7 @@ from workspace import documents
 from workspace.settings import RepositorySettings
 
 CHANGELOG = re.compile(r"(?i)change|history|news|release|whats_?new")
+_DOCSTRING = re.compile(r'(?s)(?<=:\n)\s*r?""".*?"""')
 _COMMON_WORDS = {"self", "return", "not", "and", "for", "None", "True", "False", "else", "elif", "with"}
 _MAX_RED, _MAX_LINES, _MAX_CODE = 30, 300, 6000
 
@@ -73,9 +74,7 @@ def _changed_expectations(change: Change, tests: Collection[str]) -> Iterator[st
     def texts(tree: Tree, test: str) -> set[str]:
         found = change.definition(tree, test)
         code = tree[file_of(test)].read()[found.start : found.end].decode(errors="replace") if found else ""
-        return {
-            text for _, text in re.findall(r"""(["'])((?:\\.|(?!\1).){4,})\1""", re.sub(r'(?s)""".*?"""', "", code))
-        }
+        return {text for _, text in re.findall(r"""(["'])((?:\\.|(?!\1).){4,})\1""", _DOCSTRING.sub("", code))}
 
     for test in {ecosystem().test_name(test): test for test in sorted(tests)}.values():
         if texts(change.start, test) - texts(change.fix, test):
@@ -128,7 +127,8 @@ def gather(
     given = compact("\n".join(need.statement for need in needs.found))
     fix_lines, red = _fix_lines(change), list(_red_tests(change, why_red))
     visible = "\n".join(snapshot[path].text() for path in sorted(set(map(file_of, why_red))) if path in snapshot)
-    test_lines = (line.strip() for test in red for line in test.code.splitlines() if len(compact(line)) >= 16)
+    test_lines = (line.strip() for test in red for line in _DOCSTRING.sub("", test.code).splitlines())
+    test_lines = (line for line in test_lines if len(compact(line)) >= 16 and not line.startswith("#"))
     names = {ecosystem().test_name(test).rpartition("::")[2] for test in why_red}
     solved = {path: change.fix[path] for path in change.paths if path in change.fix}
     added, removed = _edited_statements(change)
