@@ -75,9 +75,10 @@ class Reporter:
     def pytest_collectreport(self, report: Any) -> None:
         if report.passed:
             self._recorder.event("alive")
-        else:
-            outcome = outcomes.SKIPPED if report.skipped else outcomes.ERROR
-            self._recorder.not_collected(self._id(report.nodeid), outcome, _message(report))
+        elif report.skipped:
+            self._recorder.not_collected(self._id(report.nodeid), outcomes.SKIPPED, _message(report))
+        else:  # the whole traceback, which shows whether the project or a package is at fault
+            self._recorder.not_collected(self._id(report.nodeid), outcomes.ERROR, str(report.longrepr))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: List[Any]) -> Iterator[None]:
