@@ -23,7 +23,8 @@ def main(taskset: Path, tasks: int) -> None:
     originals = [row for row in Ledger(TaskSet(taskset).ledger).candidates.values() if row.is_task]
     with tempfile.TemporaryDirectory(dir=taskset.parent) as folder:
         copy = TaskSet(Path(folder))
-        shutil.copytree(taskset / "environments", copy.root / "environments")
+        for shared in ("environments", "suites"):
+            shutil.copytree(taskset / shared, copy.root / shared)
         with Desk.open(copy) as desk:
             rows = [(row, f"{row.id}-{number}") for number, row in zip(range(tasks), cycle(originals))]
             for row, name in rows:

@@ -85,7 +85,10 @@ class Desk:
         for name, own in typed.items():
             if name in present and (values := {key: value for key, value in own.items() if key in ("role", "prompt")}):
                 documents.amend(self.taskset.task(name).record, values)
-                stale.add(name)
+                if "prompt" in values or name in stale:
+                    stale.add(name)
+                else:  # a role alone changes no warning
+                    rows[name] = rows[name].model_copy(update={"task_digest": task_digest(self.taskset.task(name))})
         for name in stale | {name for name in present if rows[name].secrets}:
             if "prompt" in found.get(name, ()):
                 rows[name] = rows[name].model_copy(update={"prompt_by": "curator"})
