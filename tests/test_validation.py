@@ -5,7 +5,7 @@ import socket
 import textwrap
 
 import pytest
-from repos import ADD, BUGGY, DOUBLE, FIXED, NEW_TEST, OLD_TEST
+from repos import ADD, BUGGY, DOUBLE, FIXED, NEW_TEST, OLD_TEST, write
 
 import taskmine
 
@@ -175,6 +175,9 @@ def test_a_test_seen_to_be_flaky_in_one_task_leaves_them_all(repo):
     first = taskmine.load_task(first.id, repo.taskset)
     assert (first.pass_to_pass, names(first.unstable)) == ((DOUBLE,), ["test_race[0]", "test_race[1]"])
     assert taskmine.curate(repo.taskset).edits == {}
+    write(repo.taskset, {"suites/project.yaml": f"flaky: {ADD}"})
+    repo.harvest()
+    assert repo.rows()[first.fix_commit]["reason"].startswith("flaky_test:")
 
 
 def test_an_old_test_that_is_red_by_luck_and_then_for_running_alone_is_no_fail_to_pass(repo):

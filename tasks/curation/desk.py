@@ -12,7 +12,7 @@ from tasks.records import exposures, table
 from tasks.records.ledger import Candidate, Ledger
 from tasks.records.suites import SuiteNotes
 from tasks.records.table import Row
-from tasks.records.task import StoredTask, task_digest
+from tasks.records.task import StoredTask, Task, task_digest
 from tasks.soundness.standing import assess
 from workspace import documents
 from workspace.cache import digest
@@ -20,6 +20,18 @@ from workspace.errors import InputError
 from workspace.taskset import TaskSet
 
 log = logging.getLogger("taskmine")
+
+
+def _without_flaky(task: Task, notes: SuiteNotes) -> dict[str, object]:
+    """The keys of a task's record that must change. A fix may be the cure for a race, so fail_to_pass only warns."""
+    values: dict[str, object] = {}
+    if flaky := notes.flaky_among(task.pass_to_pass):
+        values["unstable"] = sorted({*task.unstable, *flaky})
+        values["pass_to_pass"] = [test for test in task.pass_to_pass if test not in flaky]
+    if flaky := notes.flaky_among(task.fail_to_pass):
+        warning = f"flaky_test: {min(flaky)} is in fail_to_pass, and its function has been flaky in another task."
+        values["warnings"] = list(dict.fromkeys([*task.warnings, warning]))
+    return values
 
 
 class Desk:
@@ -107,12 +119,8 @@ class Desk:
             for row in (row for row in tasks if row.source == source and row.flaky_known != known):
                 folder = self.taskset.task(row.id)
                 if folder.record.exists() and task_digest(folder) == row.task_digest:
-                    task = StoredTask.load(self.taskset, row.id).task
-                    if flaky := notes.flaky_among(task.pass_to_pass):
-                        kept = [test for test in task.pass_to_pass if test not in flaky]
-                        documents.amend(
-                            folder.record, {"unstable": sorted({*task.unstable, *flaky}), "pass_to_pass": kept}
-                        )
+                    if values := _without_flaky(StoredTask.load(self.taskset, row.id).task, notes):
+                        documents.amend(folder.record, values)
                     self.reassess(row.id, flaky_known=known)
 
     def _find_edits(
