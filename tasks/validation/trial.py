@@ -112,9 +112,10 @@ def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> Tri
             bench.close()
             raise
     best = max(trials, key=lambda trial: _merit(change, trial))
-    if best is not trials[-1] or _symptoms(change, best).broken:
+    broken = _symptoms(change, best).broken
+    if best is not trials[-1] or broken:
         trials[-1].bench.close()
-    if _symptoms(change, best).broken:
+    if broken:
         # Of equally bad trials, the most mended one on the first interpreter and date has the error that is left.
         alike = [t for t in trials if _merit(change, t) == _merit(change, best) and _basis(t) == _basis(best)]
         raise _why_not_green(change, alike[-1], search)
