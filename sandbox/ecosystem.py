@@ -1,11 +1,12 @@
 """The seam between a language and everything above it: finding an environment, and running tests in it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from importlib import import_module
 from typing import Protocol, cast
 
+from sandbox.backends import Spec
 from sandbox.inside.outcomes import PASSED, PLANTED, Outcomes
 from sandbox.isolation import Sandbox
 from sandbox.reading import Reading
@@ -17,6 +18,7 @@ from workspace.settings import RepositorySettings
 
 ECOSYSTEMS = {"python": "sandbox.python"}
 HASH_SEEDS = (1, 2, 3)
+REPORT = "io/out/report"  # below /task
 
 
 class NoEnvironment(MachineryError):
@@ -95,6 +97,33 @@ class Definition:
     excused: bool  # marked as skipped or as expected to fail
 
 
+@dataclass(frozen=True)
+class Step:
+    """A shell script, and the files below /task that it needs beside the tree."""
+
+    script: str
+    variables: Mapping[str, str]
+    files: Tree
+
+
+@dataclass(frozen=True)
+class Portable:
+    """How to run some tests with no taskmine, in an image made from the environment's Dockerfile."""
+
+    builds: Sequence[Step]  # they install the projects of the tree at /task/repo
+    tests: Sequence[Step]  # each makes the folder of REPORT, and writes that
+    variables: Mapping[str, str]  # for somebody who works on the built tree
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A tree as an agent is to find it: built, with nothing of any other tree."""
+
+    spec: Spec
+    files: Tree  # below /task
+    variables: Mapping[str, str]
+
+
 class Bench(Protocol):
     """Runs tests again and again in one sandbox, each time in a new process and on a clean tree."""
 
@@ -102,6 +131,8 @@ class Bench(Protocol):
 
     def shell(self, script: str, files: Tree) -> str:
         """The output of a script in the environment, with only these files beside it."""
+
+    def stage(self, tree: Tree) -> Stage: ...
 
     def close(self) -> None: ...
 
@@ -145,6 +176,9 @@ class Ecosystem(Protocol):
 
     def bench(self, sandbox: Sandbox, setup: Setup, settings: RepositorySettings, trusted: bool) -> Bench:
         """Only a trusted bench, which runs a repository's own commits, may write to caches."""
+
+    def portable(self, setup: Setup, tree: Tree, request: Request) -> Portable:
+        """`tree` is the fix. The steps also suit any attempt at it."""
 
     def environment_files(self, environment: Environment) -> dict[str, bytes]:
         """Lock files and a Dockerfile."""

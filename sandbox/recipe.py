@@ -1,9 +1,11 @@
 """All that it takes to run a tree's tests again: a shared environment, and a task's own recipe."""
 
+import shlex
 from dataclasses import dataclass
 
 from pydantic import Field
 
+from sandbox.backends import REPO
 from sandbox.tree import Tree
 from workspace.cache import digest
 from workspace.documents import Model, Record
@@ -49,6 +51,12 @@ class Recipe(Model):
     prepare: str | None = None
     service: str | None = None
     limits: Limits = Field(default_factory=Limits)
+
+    @property
+    def opening(self) -> str:
+        """A script that goes to the work tree, and runs what must come before any test."""
+        own = (f"sh -ec {shlex.quote(step)}" for step in (self.prepare, self.service) if step)
+        return " && ".join([f"cd {REPO}", *own])
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def _claim_our_packages() -> None:
 
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     try:
-        for name in ("workspace", "sandbox", "tasks", "harnesses", "harvest"):
+        for name in ("workspace", "sandbox", "tasks", "harnesses", "harvest", "perturb", "runner", "canaries"):
             import_module(name)
     finally:
         del sys.path[0]

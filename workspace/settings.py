@@ -7,16 +7,13 @@ from urllib.parse import urlsplit
 from packaging.requirements import Requirement
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from workspace.documents import Model, Record, load
+from workspace.agents import Budget, HarnessSettings, Price, Sampling
+from workspace.documents import Model, Record, Strings, listed, load
 
 FileClass = Literal["source", "test", "docs", "config", "generated"]
 SandboxName = Literal["docker", "bubblewrap"]
 SecretDecision = Literal["accept", "replace", "exclude"]
 RunnerName = Literal["pytest", "unittest", "django"]
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _requirement(text: str) -> str:
@@ -36,7 +33,6 @@ def _without_password(url: str) -> str:
     return url
 
 
-Strings = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 PythonVersion = Annotated[str, Field(pattern=r"^3\.\d+$")]
 SystemPackage = Annotated[str, Field(pattern=r"^[a-z0-9][\w.+:=~-]*$")]
 
@@ -51,13 +47,6 @@ class Limits(Model):
     processes: PositiveInt = 1024
 
 
-class Budget(Model):
-    """What an agent may spend on a task."""
-
-    max_turns: PositiveInt = 60
-    wall_seconds: PositiveInt = 900
-
-
 class RepositorySettings(Model):
     """The settings that can differ between the repositories of one task set."""
 
@@ -65,9 +54,9 @@ class RepositorySettings(Model):
     max_lines: PositiveInt = 500
     files: dict[FileClass, Strings] = Field(default_factory=dict)
     python: PythonVersion | None = None
-    packages: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], BeforeValidator(_listed)] = ()
+    packages: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], BeforeValidator(listed)] = ()
     groups: Strings = ()
-    system_packages: Annotated[tuple[SystemPackage, ...], BeforeValidator(_listed)] = ()
+    system_packages: Annotated[tuple[SystemPackage, ...], BeforeValidator(listed)] = ()
     index_url: Annotated[str, AfterValidator(_without_password)] | None = None
     runner: RunnerName | None = None
     variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field(default_factory=dict)
@@ -88,6 +77,9 @@ class Settings(RepositorySettings, Record):
     sandbox: SandboxName | None = None
     image: str | None = None
     secrets: dict[str, SecretDecision] = Field(default_factory=dict)
+    harnesses: dict[str, HarnessSettings] = Field(default_factory=dict)
+    sampling: Sampling = Field(default_factory=Sampling)
+    prices: dict[str, Price] = Field(default_factory=dict)
     repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
 
     def for_repository(self, name: str) -> RepositorySettings:

@@ -17,15 +17,40 @@ TASK_FILE = "task.yaml"
 SNAPSHOT_FILE = "start.tar.gz"
 TABLE_FILE = "candidates.tsv"
 LEDGER_FILE = "candidates.jsonl"
+TWIN_FILE = "twin.json"
 
 # A task set is kept in git, where line-ending conversion or a user's ignore rules would corrupt its tests.
-_GIT_FILES = {".gitattributes": b"* -text -filter -ident\n", ".gitignore": b"!*\n/.lock\n/review.html\n.partial-*\n"}
+_GIT_FILES = {
+    ".gitattributes": b"* -text -filter -ident\n",
+    ".gitignore": b"!*\n.lock\n/review.html\n/report.html\n.partial-*\n",
+}
 
 
 def checked_id(name: str) -> str:
     if not re.fullmatch(ID_PATTERN, name):
         raise InputError(f"{name!r} is not a usable id; use up to 100 letters, digits, dots, dashes and underscores.")
     return name
+
+
+def twin_id(original: str, seed: int) -> str:
+    return checked_id(f"{original}-twin-{seed}")
+
+
+@contextmanager
+def held(folder: Path, patience: float = 1) -> Iterator[None]:
+    """Hold the right to write to a folder. The system frees the lock if we are killed."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=patience)
+    except Timeout:
+        raise InputError(f"Another taskmine command is writing to {folder}; wait for it to end.") from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot hold a task set ({error.strerror}); pass another --taskset.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @dataclass(frozen=True)
@@ -53,6 +78,10 @@ class TaskFolder:
         return self.root / "evidence.json"
 
     @property
+    def renaming(self) -> Path:
+        return self.root / TWIN_FILE
+
+    @property
     def runner_settings(self) -> Path:
         return self.root / "runner-settings"
 
@@ -73,8 +102,28 @@ class TaskSet:
     def exposures(self) -> Path:
         return self.root / "exposures.jsonl"
 
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def canaries(self) -> Path:
+        return self.root / "canaries"
+
+    @property
+    def audits(self) -> Path:
+        return self.root / "audits"
+
+    def _holding(self, name: str) -> set[str]:
+        return {path.parent.name for path in self.root.glob(f"tasks/[!.]*/{name}")}
+
     def task_ids(self) -> list[str]:
-        return sorted(path.parent.name for path in self.root.glob(f"tasks/[!.]*/{TASK_FILE}"))
+        """A twin never counts as a second task."""
+        return sorted(self._holding(TASK_FILE) - self._holding(TWIN_FILE))
+
+    def twins(self) -> dict[str, str]:
+        """Each twin's id, with its original's."""
+        return {name: name.rpartition("-twin-")[0] for name in sorted(self._holding(TWIN_FILE))}
 
     def check(self, task_id: str) -> Path:
         return self.root / "checks" / f"{checked_id(task_id)}.yaml"
@@ -85,8 +134,14 @@ class TaskSet:
     def environment(self, environment_id: str) -> Path:
         return self.root / "environments" / checked_id(environment_id)
 
+    def _notes(self, folder: str, source: str) -> Path:
+        return self.root / folder / f"{re.sub(r'[^A-Za-z0-9._-]', '-', source)}.yaml"
+
     def suite_notes(self, source: str) -> Path:
-        return self.root / "suites" / f"{re.sub(r'[^A-Za-z0-9._-]', '-', source)}.yaml"
+        return self._notes("suites", source)
+
+    def twin_notes(self, source: str) -> Path:
+        return self._notes("twins", source)
 
     def settings(self) -> Settings:
         path = self.root / "taskmine.yaml"
@@ -100,20 +155,9 @@ class TaskSet:
         return self
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the right to write. The system frees the lock if we are killed."""
-        lock = FileLock(self.root / ".lock")
-        try:
-            self.root.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise InputError(f"Another taskmine command is writing to {self.root}; wait for it to end.") from None
-        except OSError as error:
-            raise InputError(
-                f"{self.root} cannot hold a task set ({error.strerror}); pass another --taskset."
-            ) from None
-        try:
-            for folder in ("", "tasks", "environments", "suites", "checks"):
+    def locked(self, patience: float = 1) -> Iterator[None]:
+        with held(self.root, patience):
+            for folder in ("", "tasks", "environments", "suites", "checks", "canaries", "twins"):
                 sweep(self.root / folder)
             for task in (self.root / "tasks").glob("*/"):
                 sweep(task)
@@ -121,5 +165,3 @@ class TaskSet:
                 if not (self.root / name).exists():
                     write_file(self.root / name, content)
             yield
-        finally:
-            lock.release()

@@ -26,7 +26,7 @@ def _backend(job: Dict[str, Any]) -> Any:
     return backend
 
 
-def _write_scripts(site: str) -> None:
+def _write_scripts(site: str, python: str) -> None:
     entry_points = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
     entry_points.optionxform = str  # type: ignore[method-assign,assignment]
     entry_points.read(glob.glob(site + "/*.dist-info/entry_points.txt"), encoding="utf-8")
@@ -34,10 +34,10 @@ def _write_scripts(site: str) -> None:
     scripts = {}
     for name, target in entry_points.items("console_scripts") if "console_scripts" in entry_points else ():
         module, _, function = target.split("[")[0].replace(" ", "").partition(":")
-        scripts[name] = _SCRIPT.format(python=sys.executable, module=module, function=function).encode()
+        scripts[name] = _SCRIPT.format(python=python, module=module, function=function).encode()
     for path in glob.glob(site + "/*.data/scripts/*"):
         with open(path, "rb") as source:
-            scripts[os.path.basename(path)] = source.read().replace(b"#!python", b"#!" + sys.executable.encode(), 1)
+            scripts[os.path.basename(path)] = source.read().replace(b"#!python", b"#!" + python.encode(), 1)
     for name, script in scripts.items():
         with open(os.open(os.path.join(site, "bin", name), os.O_WRONLY | os.O_CREAT, 0o755), "wb") as stream:
             stream.write(script)
@@ -64,7 +64,7 @@ def main() -> None:
             start = "import runpy, setuptools; runpy.run_path('setup.py', run_name='__main__')"
             scratch = ["--build-temp", tempfile.mkdtemp(), "--build-lib", tempfile.mkdtemp()]
             subprocess.check_call([sys.executable, "-c", start, "build_ext", "--inplace"] + scratch)
-    _write_scripts(site)
+    _write_scripts(site, job["python"])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Runs pytest, from version 4 on, with a reporting hook. Its one argument is the job file."""
 
+import configparser
+import glob
 import os
 import sys
 from typing import TYPE_CHECKING, Any, Dict, Generator, Iterator, List, Tuple
@@ -115,6 +117,15 @@ class Reporter:
             self._recorder.finish()
 
 
+def _foreign_plugins(job: Dict[str, Any]) -> List[str]:
+    """Those that the tree under test registers, and the fixed project does not."""
+    found = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
+    found.optionxform = str  # type: ignore[method-assign,assignment]
+    found.read(glob.glob(job["site"] + "/*-info/entry_points.txt"), encoding="utf-8")
+    plugins = found.items("pytest11") if "pytest11" in found else []
+    return [name for name, target in plugins if "%s = %s" % (name, target) not in job["plugins"]]
+
+
 def main() -> None:
     recorder = outcomes.Recorder(sys.argv[1])
     job, planted = recorder.job, ""
@@ -124,7 +135,8 @@ def main() -> None:
         with open(os.path.join(job["repo"], planted), "w") as stream:
             stream.write(_PLANT)
         files.append(planted)
-    arguments = job["arguments"] + [os.path.relpath(os.path.join(job["repo"], path)) for path in files]
+    arguments = job["arguments"] + ["-pno:" + name for name in _foreign_plugins(job)]
+    arguments += [os.path.relpath(os.path.join(job["repo"], path)) for path in files]
     # As under `python -m pytest`, but only now that nothing in the tree can stand in for pytest itself.
     sys.path[0] = os.getcwd()
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")] + arguments

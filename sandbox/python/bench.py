@@ -1,26 +1,21 @@
 """Running a Python tree's tests in a sandbox."""
 
-import json
-import shlex
+from collections.abc import Callable
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 
-from sandbox.backends import ENVIRONMENT, REPO, TASK, Spec
-from sandbox.ecosystem import NoEnvironment, Request, Run, file_of
-from sandbox.inside import source
+from sandbox.backends import ENVIRONMENT, TASK, Spec
+from sandbox.ecosystem import REPORT, NoEnvironment, Request, Run, Stage, Step
 from sandbox.inside.outcomes import UNREACHED
 from sandbox.isolation import Sandbox
-from sandbox.python import projects
+from sandbox.python import projects, steps
 from sandbox.python.bytecode import Bytecode
 from sandbox.python.diagnosis import gist
 from sandbox.python.installer import Installer, InstallFailed
-from sandbox.python.testcode import MODULE_NAME
-from sandbox.recipe import Setup, Suite
-from sandbox.session import PATH, Session
-from sandbox.tree import File, Tree, folder_of, is_within, join, under
+from sandbox.recipe import Setup
+from sandbox.session import Session
+from sandbox.tree import File, Tree, folder_of, under
 from workspace.settings import RepositorySettings
-
-_REPORT = "io/out/report"
 
 
 class PythonBench:
@@ -54,10 +49,13 @@ class PythonBench:
         tools, recipe = self._install(self._setup.environment.build_pins), self._recipe
         return projects.Builder(self._sandbox, self._runtime, tools, recipe.version, recipe.limits, self._trusted)
 
+    @property
+    def _spec(self) -> Spec:
+        return Spec(self._runtime, self._recipe.limits, {ENVIRONMENT: self._install(self._setup.environment.pins)})
+
     def _open(self) -> Session:
         if not self._session:
-            volumes = {ENVIRONMENT: self._install(self._setup.environment.pins)}
-            self._session = self._sandbox.open(Spec(self._runtime, self._recipe.limits, volumes))
+            self._session = self._sandbox.open(self._spec)
         return self._session
 
     def close(self) -> None:
@@ -70,87 +68,50 @@ class PythonBench:
         session.lay(files)
         return session.run(script).output
 
+    def _products(self, tree: Tree) -> dict[str, File]:
+        builds = (self._builder.build(tree, folder) for folder in self._recipe.projects)
+        return {path: file for products in builds for path, file in products.items()}
+
+    def stage(self, tree: Tree) -> Stage:
+        try:
+            files = {**under("repo", tree), **self._products(tree), **steps.import_roots(self._recipe)}
+        except projects.BuildFailed as failure:
+            raise NoEnvironment(f"The start does not build ({gist(str(failure))}); run `taskmine check`.") from None
+        return Stage(self._spec, files, steps.variables(self._recipe, self._recipe.suites[0]))
+
     def run(self, tree: Tree, request: Request) -> Run:
         session = self._open()
-        products: dict[str, File] = {}
         try:
-            for folder in self._recipe.projects:
-                products |= self._builder.build(tree, folder)
+            products = self._products(tree)
         except projects.BuildFailed as failure:
             return Run(finished=False, built=False, stopped=failure.stopped, output=str(failure))
         run = Run(blocked_plugins=[p for p in projects.pytest_plugins(products) if p not in self._recipe.plugins])
         for path in [path.removeprefix("repo/") for path in products if path.startswith("repo/")]:
             if request.may_build and not request.may_build(path) and products.pop(f"repo/{path}") != tree.get(path):
                 run.blocked_files.append(path)
-        roots = "".join(f"{REPO}/{folder}\n" for folder in self._recipe.import_roots)
-        files = {**under("repo", tree), **products, "site/~import-roots.pth": File.of(roots.encode())}
-        wanted = request.files if request.only is None else sorted(set(map(file_of, request.only)))
-        for suite in self._recipe.suites:
-            own = None if wanted is None else [path for path in wanted if path in tree and self._owner(path) is suite]
-            if own != []:
-                self._run_suite(session, tree, files, suite, own, request, run)
+        for suite, own in steps.suites_to_run(self._recipe, tree, request):
+            step = partial(steps.test_step, self._setup, tree, suite, own, request)
+            self._run_suite(session, {**under("repo", tree), **products}, step, request, run)
         return run
 
-    def _owner(self, path: str) -> Suite | None:
-        owners = (suite for suite in self._recipe.suites if is_within(path, suite.root))
-        return max(owners, key=lambda suite: len(suite.root.lstrip(".")), default=None)
-
     def _run_suite(
-        self, session: Session, tree: Tree, files: Tree, suite: Suite, own: list[str] | None, request: Request, run: Run
+        self, session: Session, built: Tree, step_after: Callable[[list[str]], Step], request: Request, run: Run
     ) -> None:
-        settings, arguments, top = self._pytest_settings(tree, suite)
-        arguments += [f"-pno:{plugin.partition(' = ')[0]}" for plugin in run.blocked_plugins]
-        modules = (path for path in tree if MODULE_NAME.fullmatch(path.rpartition("/")[2]))
-        job = {
-            "runner": suite.runner,
-            "repo": REPO,
-            "report": f"{TASK}/{_REPORT}",
-            "prefix": join(top if suite.runner == "pytest" else suite.root, ""),
-            "arguments": arguments,
-            "files": own,
-            "also": [path for path in request.also if own is None and path in tree and self._owner(path) is suite],
-            "modules": sorted(p for p in modules if self._owner(p) is suite) if suite.runner == "unittest" else [],
-            "only": None if request.only is None else list(request.only),
-            "reverse": request.reverse,
-            "plant": request.plant,
-        }
-        program = "run_pytest.py" if suite.runner == "pytest" else "run_unittest.py"
-        files = {**files, **settings, **{f"io/{name}": File.of(source(name)) for name in (program, "outcomes.py")}}
-        steps = [f"mkdir {TASK}/{folder_of(_REPORT)}", f"cd {REPO}"]
-        steps += [f"sh -ec {shlex.quote(step)}" for step in (self._recipe.prepare, self._recipe.service) if step]
-        steps += [f"cd ./{shlex.quote(suite.root)}", f"exec python {TASK}/io/{program} {TASK}/io/job.json"]
-        variables = {"PATH": f"{TASK}/site/bin:{PATH}", "VIRTUAL_ENV": ENVIRONMENT, "DJANGO_TEST_PROCESSES": "1"}
-        variables |= {**suite.variables, **self._recipe.variables, "PYTHONHASHSEED": str(request.seed)}
-        heartbeat = (f"{TASK}/{_REPORT}", request.test_seconds or self._recipe.limits.test_seconds)
+        heartbeat = (f"{TASK}/{REPORT}", request.test_seconds or self._recipe.limits.test_seconds)
         for _ in range(request.restarts + 1):
-            job["done"] = [test for test, outcome in run.outcomes.tests.items() if outcome != UNREACHED]
-            session.lay({**files, **self._bytecode.matching(files), "io/job.json": File.of(json.dumps(job).encode())})
+            step = step_after([test for test, outcome in run.outcomes.tests.items() if outcome != UNREACHED])
+            files = {**built, **step.files}
+            session.lay({**files, **self._bytecode.matching(files)})
             seconds = max((request.seconds or self._recipe.limits.run_seconds) - run.seconds, 0.01)
-            done = session.run(" && ".join(steps), variables, seconds, heartbeat)
+            done = session.run(step.script, step.variables, seconds, heartbeat)
             run.output, run.seconds = run.output + done.output, run.seconds + done.seconds
             run.slowest = max(run.slowest, done.silence)
-            written = collected.written if (collected := session.collect(folder_of(_REPORT))) else {}
+            written = collected.written if (collected := session.collect(folder_of(REPORT))) else {}
             why_cut = f"stopped at the {done.stopped} limit" if done.stopped else f"the process ended ({done.status})"
-            ending = run.outcomes.read(written[_REPORT].read() if _REPORT in written else b"", why_cut)
+            ending = run.outcomes.read(written[REPORT].read() if REPORT in written else b"", why_cut)
             if self._trusted and not done.stopped and (compiled := session.collect("repo", ".pyc")):
                 self._bytecode.keep(files, compiled.written)
             if ending != "in a test" or done.stopped == "time":
                 break
         run.finished &= ending == "finished"
         run.stopped = run.stopped or done.stopped
-
-    def _pytest_settings(self, tree: Tree, suite: Suite) -> tuple[Tree, list[str], str]:
-        """Make pytest read the fix's settings, whatever the tree holds: files to add, arguments, and its root."""
-        path = suite.settings_file
-        top = folder_of(path) if path else suite.root
-        files = {}
-        if not path:
-            path = join(top, ".taskmine-pytest.ini")
-            files[path] = File.of(b"[pytest]\n")
-        elif tree.get(path) != (fixed := self._setup.runner_settings[path]):
-            name = path.rpartition("/")[2]
-            # A file that is pytest's alone is replaced. A shared one stays, with the fix's copy beside it.
-            path = path if "pytest" in name else join(top, f".taskmine-{name}")
-            files[path] = fixed
-        arguments = ["-c", f"{REPO}/{path}", f"--rootdir={join(REPO, top).removesuffix('/.')}", *suite.arguments]
-        return under("repo", files), arguments, top

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.backends import ENVIRONMENT, REPO, TASK, Runtime, Spec
+from sandbox.ecosystem import Step
 from sandbox.inside import source
 from sandbox.isolation import Sandbox
 from sandbox.python.configfiles import ini, lines, table, toml
@@ -58,6 +59,27 @@ def pytest_plugins(products: Tree) -> list[str]:
     return sorted(f"{name} = {target}" for found in entry_points for name, target in table(found, "pytest11").items())
 
 
+def is_project(tree: Tree, folder: str) -> bool:
+    return any(join(folder, name) in tree for name in PACKAGING_FILES)
+
+
+def build_step(tree: Tree, folder: str, version: str | None, tools: str, ask: bool = False) -> Step:
+    """`tools` is where the environment with the build tools lies."""
+    system = _build_system(tree, folder)
+    job = {
+        "backend": system.get("build-backend", "setuptools.build_meta:__legacy__"),
+        "backend_path": lines(system.get("backend-path")),
+        "site": f"{TASK}/site",
+        "python": f"{ENVIRONMENT}/bin/python",
+        "ask": ask,
+    }
+    files = {"io/job.json": File.of(json.dumps(job).encode()), "io/build.py": File.of(source("build_project.py"))}
+    variables = {"PROJECT": f"{REPO}/{folder}", "PYTHONDONTWRITEBYTECODE": "1", "PIP_NO_INDEX": "1"}
+    variables |= dict.fromkeys(_VERSION_VARIABLES, version) if version else {}
+    script = f'cd "$PROJECT" && PATH={tools}/bin:$PATH exec python {TASK}/io/build.py {TASK}/io/job.json'
+    return Step(script, variables, files)
+
+
 @dataclass(frozen=True)
 class Builder:
     sandbox: Sandbox
@@ -74,8 +96,7 @@ class Builder:
 
     def build(self, tree: Tree, folder: str) -> Tree:
         """The files that installing a project makes, below `site/` and `repo/`."""
-        is_project = any(join(folder, name) in tree for name in PACKAGING_FILES)
-        return self._cached(tree, folder, ask=False) if is_project else {}
+        return self._cached(tree, folder, ask=False) if is_project(tree, folder) else {}
 
     def _cached(self, tree: Tree, folder: str, ask: bool) -> Tree:
         own = (path.removeprefix(f"{folder}/") for path in tree if is_within(path, folder))
@@ -93,19 +114,10 @@ class Builder:
             return products
 
     def _run(self, tree: Tree, folder: str, ask: bool) -> tuple[Tree, list[str]]:
-        system = _build_system(tree, folder)
-        job = {
-            "backend": system.get("build-backend", "setuptools.build_meta:__legacy__"),
-            "backend_path": lines(system.get("backend-path")),
-            "site": f"{TASK}/site",
-            "ask": ask,
-        }
-        files = {"io/job.json": File.of(json.dumps(job).encode()), "io/build.py": File.of(source("build_project.py"))}
-        variables = {"PROJECT": f"{REPO}/{folder}", "PYTHONDONTWRITEBYTECODE": "1", "PIP_NO_INDEX": "1"}
-        variables |= dict.fromkeys(_VERSION_VARIABLES, self.version) if self.version else {}
+        step = build_step(tree, folder, self.version, ENVIRONMENT, ask)
         with self.sandbox.open(Spec(self.runtime, self.limits, {ENVIRONMENT: self.tools})) as session:
-            session.lay({**under("repo", tree), **files})
-            done = session.run(f'cd "$PROJECT" && exec python {TASK}/io/build.py {TASK}/io/job.json', variables)
+            session.lay({**under("repo", tree), **step.files})
+            done = session.run(step.script, step.variables)
             if done.status != 0:
                 raise BuildFailed(done.output, done.stopped)
             if not (collected := session.collect("")):

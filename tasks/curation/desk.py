@@ -162,7 +162,7 @@ class Desk:
         if applied := self.curate():
             log.info("Applied the curator's edits to %d rows first.", len(applied))
         present = self.taskset.task_ids()
-        if unknown := [name for name in ids if name not in present]:
+        if unknown := sorted(set(ids).difference(present, self.taskset.twins())):
             raise InputError(f"{self.taskset.root} has no task {unknown[0]}; take an id from its candidates.tsv.")
         if ids:
             return list(dict.fromkeys(ids))
@@ -173,3 +173,7 @@ class Desk:
             waiting = f"{len(wanted) - len(chosen)} still to review (--all takes them)"
             log.info("Left out: %d dropped, %s.", len(rows) - len(wanted), waiting)
         return chosen
+
+    def with_twins(self, ids: Sequence[str]) -> list[str]:
+        originals = set(ids)
+        return list(dict.fromkeys([*ids, *(twin for twin, of in self.taskset.twins().items() if of in originals)]))

@@ -20,7 +20,8 @@ def _task_set_paths(tree: Tree) -> list[str]:
     roots = {folder_of(folder_of(task)) for task in tasks if join(task, TASK_FILE) in tree}
     ledgers = (folder_of(path) for path in tree if path.endswith(LEDGER_FILE))
     roots |= {root for root in ledgers if join(root, TABLE_FILE) in tree}
-    at_top = ["tasks", "environments", "suites", "checks", "results", "audits", "canaries", TABLE_FILE, LEDGER_FILE]
+    at_top = ["tasks", "environments", "suites", "checks", "twins", "results", "audits", "canaries"]
+    at_top += [TABLE_FILE, LEDGER_FILE]
     return sorted(roots - {"."}) + (at_top if "." in roots else [])
 
 

@@ -9,8 +9,7 @@ from pydantic import Field
 from sandbox.ecosystem import ecosystem, file_of
 from sandbox.recipe import Recipe
 from workspace import documents
-from workspace.documents import Model, Record
-from workspace.settings import Strings
+from workspace.documents import Model, Record, Strings
 
 
 class Size(Model):

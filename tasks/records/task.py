@@ -12,11 +12,11 @@ from sandbox.recipe import Environment, Recipe
 from sandbox.tree import Tree, is_safe, read_archive, read_folder, under
 from tasks.patches import DidNotApply, apply_patch
 from workspace import documents
+from workspace.agents import Budget
 from workspace.atomic import new_folder, write_file
 from workspace.cache import digest
-from workspace.documents import Model, Record
+from workspace.documents import Model, Record, Strings
 from workspace.errors import InputError
-from workspace.settings import Budget, Strings
 from workspace.taskset import ID_PATTERN, TASK_FILE, TaskFolder, TaskSet
 
 Role = Literal["holdout", "dev", "train"]
@@ -55,6 +55,8 @@ class Task(Record):
     fix_commit: str | None = None
     date: str | None = None
     depth: int | None = None  # how many commits the fix's history has, which orders the tasks of one source
+    twin_of: str | None = None
+    origin: dict[str, str] | None = None  # where an imported task came from, and on what terms
     role: Role = "holdout"
     budget: Budget
     warnings: tuple[str, ...] = ()  # from validation; those about the prompt and secrets are in the table
@@ -91,6 +93,13 @@ class StoredTask:
         if not task.environment:
             return cls(folder, task, None)
         return cls(folder, task, documents.load(Environment, taskset.environment(task.environment) / _ENVIRONMENT_FILE))
+
+    @cached_property
+    def version(self) -> str:
+        """A digest of what an agent is given and is graded by. Results are paired by it, so a role is no part of it."""
+        task = self.task
+        graded = {"prompt", "environment", "recipe", "test_dir", "test_paths", "delete", "fail_to_pass", "pass_to_pass"}
+        return digest(task.model_dump(include=graded, exclude_defaults=True), task.digests or file_digests(self.folder))
 
     @cached_property
     def solution(self) -> Tree | None:

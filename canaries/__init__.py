@@ -1,0 +1,1 @@
+"""Canary strings and the contamination audit."""

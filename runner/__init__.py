@@ -1,0 +1,1 @@
+"""Episodes, their statistics and the report."""
