@@ -23,8 +23,13 @@ __all__ = [
     "curate",
     "describe",
     "doctor",
+    "export_harbor",
+    "export_predictions",
+    "export_swebench",
     "grade",
     "harvest",
+    "import_harbor_job",
+    "import_humaneval",
     "list_candidates",
     "load_task",
     "package",
@@ -35,6 +40,8 @@ _HOMES = {
     **dict.fromkeys(("InputError", "MachineryError", "TaskmineError"), "workspace.errors"),
     **dict.fromkeys(("clean", "doctor"), "taskmine.upkeep"),
     **dict.fromkeys(("check", "curate", "describe", "review"), "taskmine.curation"),
+    **dict.fromkeys(("export_harbor", "export_swebench", "export_predictions"), "taskmine.exchange"),
+    **dict.fromkeys(("import_harbor_job", "import_humaneval"), "taskmine.exchange"),
     "Rejected": "tasks.validation.rejection",
 }
 

@@ -7,7 +7,10 @@ import click
 
 from workspace.errors import TaskmineError, one_line
 
-_COMMANDS = ("harvest", "package", "review", "curate", "describe", "check", "grade", "doctor", "clean")
+_COMMANDS = (
+    *("harvest", "package", "review", "curate", "describe", "check", "grade"),
+    *("export", "import", "doctor", "clean"),
+)
 
 
 class _Commands(click.Group):
@@ -15,7 +18,8 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"taskmine.commands.{cmd_name}").command if cmd_name in _COMMANDS else None
+        module = "import_" if cmd_name == "import" else cmd_name
+        return import_module(f"taskmine.commands.{module}").command if cmd_name in _COMMANDS else None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,0 +1,6 @@
+import click
+
+
+@click.group("export")
+def command() -> None:
+    """Other tools' formats."""

@@ -1,0 +1,6 @@
+import click
+
+
+@click.group("import")
+def command() -> None:
+    """Other tools' formats."""
