@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from taskmine.api import grade, harvest, list_candidates, load_task, package
-    from taskmine.curation import check, curate, describe, review
+    from taskmine.curation import check, curate, describe, review, twin
     from taskmine.upkeep import clean, doctor
     from tasks.validation.rejection import Rejected
     from workspace.errors import InputError, MachineryError, TaskmineError
@@ -34,12 +34,13 @@ __all__ = [
     "load_task",
     "package",
     "review",
+    "twin",
 ]
 
 _HOMES = {
     **dict.fromkeys(("InputError", "MachineryError", "TaskmineError"), "workspace.errors"),
     **dict.fromkeys(("clean", "doctor"), "taskmine.upkeep"),
-    **dict.fromkeys(("check", "curate", "describe", "review"), "taskmine.curation"),
+    **dict.fromkeys(("check", "curate", "describe", "review", "twin"), "taskmine.curation"),
     **dict.fromkeys(("export_harbor", "export_swebench", "export_predictions"), "taskmine.exchange"),
     **dict.fromkeys(("import_harbor_job", "import_humaneval"), "taskmine.exchange"),
     "Rejected": "tasks.validation.rejection",

@@ -8,7 +8,7 @@ import click
 from workspace.errors import TaskmineError, one_line
 
 _COMMANDS = (
-    *("harvest", "package", "review", "curate", "describe", "check", "grade"),
+    *("harvest", "package", "review", "curate", "describe", "check", "grade", "twin"),
     *("export", "import", "doctor", "clean"),
 )
 

@@ -13,6 +13,7 @@ from workspace.errors import InputError
 
 if TYPE_CHECKING:
     from harvest.prompts.describe import Described
+    from perturb.pipeline import Twinned
     from tasks.soundness.check import Check
 
 _MAX_TOKENS = 8000
@@ -69,12 +70,31 @@ def check(
     from tasks.soundness import checking
 
     with Desk.open(open_taskset(taskset).existing()) as desk:
-        chosen = desk.choose(ids, everything)
+        chosen = desk.choose(ids, everything) if ids else desk.with_twins(desk.choose(ids, everything))
         for task_id in chosen if accept_edits else ():
             checking.accept_edits(desk, task_id)
         return checking.check_tasks(
             desk, chosen, partial(open_sandbox, desk.taskset, sandbox), workers(jobs, progress), again
         )
+
+
+def twin(
+    ids: Sequence[str] = (),
+    taskset: Location | None = None,
+    *,
+    seed: int = 1,
+    everything: bool = False,
+    again: bool = False,
+    sandbox: str | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> "list[Twinned]":
+    """Write and validate renamed twins. One that this seed has already made is only made `again` if asked."""
+    from perturb.pipeline import make_twins
+
+    with Desk.open(open_taskset(taskset).existing()) as desk:
+        choose = partial(open_sandbox, desk.taskset, sandbox)
+        return make_twins(desk, desk.choose(ids, everything), seed, choose, workers(jobs, progress), again)
 
 
 def describe(
@@ -98,4 +118,6 @@ def describe(
         return None if reply.cut_off else reply.text.strip()
 
     with Desk.open(home) as desk:
-        return describe(desk, desk.choose(ids, everything=True), ask, model, workers(jobs, progress), again)
+        twins = home.twins()
+        chosen = desk.choose([twins.get(name, name) for name in ids], everything=True)
+        return describe(desk, chosen, ask, model, workers(jobs, progress), again)

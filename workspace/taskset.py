@@ -114,6 +114,10 @@ class TaskSet:
     def audits(self) -> Path:
         return self.root / "audits"
 
+    @property
+    def twin_words(self) -> Path:
+        return self.root / "twins" / "words.txt"
+
     def _holding(self, name: str) -> set[str]:
         return {path.parent.name for path in self.root.glob(f"tasks/[!.]*/{name}")}
 

@@ -10,6 +10,7 @@ taskset_option = click.option(
     "--taskset", type=click.Path(path_type=Path), metavar="DIR", help="Default: $TASKMINE_TASKSET, or ./taskset."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+all_option = click.option("--all", "everything", is_flag=True, help="Also the tasks that are still to review.")
 sandbox_option = click.option(
     "--sandbox", type=click.Choice(["docker", "bubblewrap"]), help="Default: Docker if it can be used, else bubblewrap."
 )

@@ -3,12 +3,21 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.commands import counted, jobs_option, json_option, print_json, sandbox_option, say, taskset_option
+from taskmine.commands import (
+    all_option,
+    counted,
+    jobs_option,
+    json_option,
+    print_json,
+    sandbox_option,
+    say,
+    taskset_option,
+)
 
 
 @click.command("check")
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--all", "everything", is_flag=True, help="Also the tasks that are still to review.")
+@all_option
 @click.option("--again", is_flag=True, help="Also run the tasks that were found sound and have not changed.")
 @click.option("--accept-edits", is_flag=True, help="Record new digests for files that you edited on purpose.")
 @taskset_option

@@ -14,6 +14,7 @@ from tasks.records.suites import SuiteNotes
 from tasks.records.table import Row
 from tasks.records.task import StoredTask, Task, task_digest
 from tasks.soundness.standing import assess
+from tasks.twins.following import follow
 from workspace import documents
 from workspace.cache import digest
 from workspace.errors import InputError
@@ -62,6 +63,7 @@ class Desk:
         table.write(self.taskset.table, self.ledger.candidates.values(), self._applied)
 
     def close(self) -> None:
+        self._bring_twins_along()
         self.ledger.tidy()
         self.write_table()
 
@@ -108,7 +110,20 @@ class Desk:
         self.ledger.record(rows.values())
         self._applied = self._rows
         self.drop_flaky_tests()
+        self._bring_twins_along()
         return found
+
+    def _bring_twins_along(self) -> None:
+        rows, followed = self.ledger.candidates, {}
+        for twin, name in self.taskset.twins().items():
+            if (
+                name in rows
+                and rows[name].twins_follow != rows[name].task_digest
+                and self.taskset.task(name).record.exists()
+            ):
+                follow(self.taskset, twin, name)
+                followed[name] = rows[name].model_copy(update={"twins_follow": rows[name].task_digest})
+        self.ledger.record(followed.values())
 
     def drop_flaky_tests(self) -> None:
         """Take what one task showed to be flaky out of the others' pass_to_pass. Pending edits wait for `curate`."""

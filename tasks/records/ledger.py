@@ -42,6 +42,7 @@ class Candidate(Record):
     task_digest: str = ""
     secrets: tuple[str, ...] = ()  # fingerprints
     flaky_known: str = ""  # a digest of the flaky tests that its pass_to_pass has been cleared of
+    twins_follow: str = ""  # the task digest that its twins were last brought in line with
     unsound: str = ""  # what the last check of this version found
 
     @property

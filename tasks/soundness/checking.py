@@ -26,7 +26,7 @@ def standing_check(taskset: TaskSet, task_id: str, digest: str) -> Check | None:
 
 def accept_edits(desk: Desk, task_id: str) -> None:
     stored = StoredTask.load(desk.taskset, task_id)
-    if altered_files(stored):
+    if altered_files(stored) and not stored.task.twin_of:
         documents.save_json(
             gather_again(stored, desk.settings.for_repository(stored.task.source)), stored.folder.evidence
         )
@@ -38,10 +38,11 @@ def check_tasks(
     desk: Desk, ids: Sequence[str], open_sandbox: Callable[[], Sandbox], workers: Workers, again: bool
 ) -> list[Check]:
     taskset, everything = desk.taskset, taskset_digest(desk.taskset)
+    twins = taskset.twins()
     results: dict[str, Check] = {}
     for task_id in () if again else ids:
-        row = desk.ledger.candidates[task_id]
-        known = standing_check(taskset, task_id, row.task_digest)
+        row = desk.ledger.candidates[twins.get(task_id, task_id)]
+        known = standing_check(taskset, task_id, task_digest(taskset.task(task_id)))
         decided = all(desk.settings.secrets.get(secret) == "accept" for secret in row.secrets)
         if known and known.sound and decided and not altered_files(StoredTask.load(taskset, task_id)):
             results[task_id] = known
@@ -62,8 +63,9 @@ def check_tasks(
                 results[result.task] = result
                 if result.sound is not None:
                     documents.save(result, taskset.check(result.task))
+                if result.sound is not None and result.task not in twins:
                     desk.reassess(result.task, unsound=f"check_failed: {result.failures[0]}" if result.failures else "")
-    if sum(_note_flaky(desk, results[task_id]) for task_id in due if results[task_id].flaky):
+    if sum(_note_flaky(desk, results[task_id]) for task_id in due if results[task_id].flaky and task_id not in twins):
         desk.drop_flaky_tests()  # which makes new versions of the tasks that listed them
         return check_tasks(desk, ids, open_sandbox, workers, again=False)
     return [results[task_id] for task_id in ids]

@@ -1,0 +1,1 @@
+"""Which names a repository defines, where each is used, and which are unsafe to rename."""

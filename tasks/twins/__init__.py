@@ -1,0 +1,1 @@
+"""What a task set needs to know of twins: their record, and how one follows its original."""
