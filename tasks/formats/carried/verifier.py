@@ -1,0 +1,106 @@
+"""Grades an attempt in an exported image, by taskmine's own rules and with the steps that its sandboxes run.
+
+Its arguments are the attempt, as `work_tree collect` wrote it, and a folder for the grade. If it cannot judge, it
+writes no reward and exits with an error.
+"""
+
+import os
+import sys
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+
+from sandbox.inside.outcomes import ERROR, FAILED, PASSED, Outcomes
+from tasks.formats.carried import files
+from tasks.formats.carried.work_tree import MAX_GROWTH, SNAPSHOT
+from tasks.formats.carried.worker import TASK, Worker
+from tasks.grading import rules
+
+JOB, GRADE, REWARD = "verifier.json", "grade.json", "reward.txt"
+
+
+class Run(NamedTuple):
+    verdict: str
+    not_fixed: List[str]
+    broken: List[str]
+    hooks: List[str]
+    test_edits: List[str]
+    plainly_failed: bool  # the tests ran, and one of fail_to_pass failed
+    output: str
+
+
+class Verifier:
+    def __init__(self, job: Dict[str, Any]) -> None:
+        self._job, self._start, self._worker = job, files.read_snapshot(SNAPSHOT), Worker("nobody", job)
+
+    def _built(self, tree: files.Tree) -> Tuple[files.Tree, List[str]]:
+        """What is below /task after a build, less what the build may not write; and the names of those files."""
+        found = files.read_folder(TASK)
+        beside = {path: file for path, file in found.items() if path.partition("/")[0] != "repo"}
+        written = {path[len("repo/") :]: file for path, file in found.items() if path.startswith("repo/")}
+        written = {path: file for path, file in written.items() if file != tree.get(path)}
+        blocked = [path for path in written if not rules.may_build(path, tree, self._job["test_paths"])]
+        built = rules.overlay(tree, {path: file for path, file in written.items() if path not in blocked})
+        without_residue = rules.restore(tree, built, {}, {}, (), (), ())[0]
+        return {**beside, **files.under("repo", without_residue)}, blocked
+
+    def _test(self, built: files.Tree, outcomes: Outcomes) -> Tuple[Optional[str], str]:
+        """The limit that stopped the tests, if one did, and their output."""
+        job, stopped, output = self._job, None, ""
+        seconds, (folder, name) = job["limits"]["run_seconds"], os.path.split(job["report"])
+        for step in job["tests"]:
+            self._worker.clear()
+            self._worker.lay(rules.overlay(built, files.unpack(step["files"])))
+            done = self._worker.run(step, seconds, job["report"])
+            report = files.read_folder(folder).get(name) if files.size_of(folder) < MAX_GROWTH else None
+            outcomes.read(report.data if report else b"", "the run ended")
+            seconds, stopped, output = seconds - done.seconds, stopped or done.stopped, output + done.output
+        return stopped, output
+
+    def run(self, changes: files.Packed) -> Run:
+        job, outcomes = self._job, Outcomes()
+        attempt = rules.overlay(self._start, files.unpack(changes), changes)
+        hidden, settings = files.unpack(job["hidden"]), files.unpack(job["runner_settings"])
+        tree, edits, hooks = rules.restore(
+            self._start, attempt, hidden, settings, job["test_paths"], job["delete"], job["solution_hooks"]
+        )
+        failed = self._worker.build(tree, job["builds"])
+        if failed:
+            stopped, output = failed.stopped, failed.output
+        else:
+            built, blocked = self._built(tree)
+            hooks += blocked
+            stopped, output = self._test(built, outcomes)
+        verdict, not_fixed, broken = rules.judge(outcomes.tests, job["fail_to_pass"], job["pass_to_pass"], stopped)
+        plain = PASSED in outcomes.tests.values() and any(outcomes.tests.get(t) in (FAILED, ERROR) for t in not_fixed)
+        return Run(verdict, not_fixed, broken, hooks, edits, plain and not stopped, output)
+
+    def doubt(self, run: Run, changes: files.Packed) -> Optional[str]:
+        """Why the image or the machine may be to blame for a failure, if it may."""
+        if run.verdict in ("passed", "forged") or run.plainly_failed or self._job["solution"] is None:
+            return None
+        control = self.run(self._job["solution"])
+        if control.verdict != "passed" and {*run.not_fixed, *run.broken} <= {*control.not_fixed, *control.broken}:
+            return "The task's own solution fails the same tests here"
+        if run.verdict == "pass_to_pass_broken" and self.run(changes).verdict == "passed":
+            return "%s failed and then passed on the same attempt" % run.broken[0]
+        return None
+
+
+def main(attempt: str, folder: str) -> None:
+    job, changes = files.load(JOB), files.load(attempt)
+    if changes is None:
+        run = Run("over_limit", job["fail_to_pass"], [], [], [], False, "The attempt wrote more than can be kept.")
+    else:
+        verifier = Verifier(job)
+        run = verifier.run(changes)
+        doubt = verifier.doubt(run, changes)
+        if doubt:
+            sys.exit("%s\n%s, so the attempt cannot be judged." % (run.output, doubt))
+    print("%s\nVerdict: %s" % (run.output, run.verdict))
+    grade = {name: getattr(run, name) for name in ("verdict", "not_fixed", "broken", "hooks", "test_edits")}
+    grade.update(exported=job["exported"], tampered=bool(run.hooks) or run.verdict == "forged")
+    files.save(grade, os.path.join(folder, GRADE))
+    files.save(int(run.verdict == "passed"), os.path.join(folder, REWARD))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
