@@ -2,19 +2,21 @@
 
 import json
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
 
 from sandbox.backends import ENVIRONMENT, Backend, Spec
+from sandbox.inside import source
+from sandbox.passage import Carrier, Passage
 from sandbox.tree import MTIME, File, Tree, git_mode, is_safe, links_last
 from workspace.errors import MachineryError, one_line
 
 Limit = Literal["time", "stall", "memory", "processes"]
 
 PATH = f"{ENVIRONMENT}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_VARIABLES = {"PATH": PATH, "HOME": "/tmp/home", "USER": "nobody", "LANG": "C.UTF-8", "TZ": "UTC"}
+VARIABLES = {"PATH": PATH, "HOME": "/tmp/home", "USER": "nobody", "LANG": "C.UTF-8", "TZ": "UTC"}
 _GRACE_SECONDS = 300  # how long the supervisor may be silent beyond a command's own limit
 _MAX_COLLECTED = 512 << 20
 
@@ -32,6 +34,7 @@ class Completed:
 class Collected:
     written: dict[str, File]
     read: list[str]
+    gone: list[str]
 
 
 class Session:
@@ -71,43 +74,67 @@ class Session:
         variables: Mapping[str, str] | None = None,
         seconds: float | None = None,
         heartbeat: tuple[str, float] = ("", 0),
+        *,
+        given: bytes = b"",
+        spare: bool = False,
+        passage: Passage | None = None,
     ) -> Completed:
-        """Run a shell script. `heartbeat` is a file that, once it exists, must grow within so many seconds."""
+        """Run a shell script, with `given` as its input, and end what it leaves running unless that is to be spared.
+
+        `heartbeat` is a file that, once it exists, must grow within so many seconds.
+        """
         seconds = seconds or self._spec.limits.run_seconds
         request = {
             "do": "run",
             "script": script,
-            "variables": {**_VARIABLES, **(variables or {})},
+            "variables": {**VARIABLES, **(variables or {})},
             "seconds": seconds,
             "heartbeat": heartbeat,
             "limits": {**self._spec.limits.model_dump(), "own_user": self._backend.own_user},
+            "input_bytes": len(given),
+            "spare": spare,
+            "relay": passage and (source("relay.py").decode(), passage.port),
         }
-        reply = self._ask(request, seconds=seconds)
+        reply = self._ask(request, [given], seconds, passage)
         return Completed(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
-    def collect(self, folder: str, suffix: str = "") -> Collected | None:
+    def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> Collected | None:
         """What commands wrote and read below a folder since it was laid, or None if they wrote too much."""
-        reply = self._ask({"do": "collect", "folder": folder, "suffix": suffix, "max_bytes": _MAX_COLLECTED})
+        reply = self._ask(
+            {"do": "collect", "folder": folder, "suffix": suffix, "skip": skip, "max_bytes": _MAX_COLLECTED}
+        )
         if reply.get("overflow"):
             return None
-        return Collected({path: file for path, file in reply["files"].items() if is_safe(path)}, reply["read"])
+        written = {path: file for path, file in reply["files"].items() if is_safe(path)}
+        return Collected(written, reply["read"], reply["gone"])
 
-    def _ask(self, request: Mapping[str, object], body: Iterable[bytes] = (), seconds: float = 0) -> dict[str, Any]:
+    def _ask(
+        self,
+        request: Mapping[str, object],
+        body: Iterable[bytes] = (),
+        seconds: float = 0,
+        passage: Passage | None = None,
+    ) -> dict[str, Any]:
         deadline = threading.Timer(seconds + _GRACE_SECONDS, self.close)
         deadline.daemon = True
         deadline.start()
         try:
             for data in chain([json.dumps(request).encode() + b"\n"], body):
                 self._send(data)
-            searched = 0
-            while (end := self._buffer.find(b"\n", searched)) < 0:
-                searched = len(self._buffer)
-                self._receive()
-            reply: dict[str, Any] = json.loads(self._take(end + 1))
+            if passage:
+                Carrier(passage, self._send).carry(self._line, self._take)
+            reply: dict[str, Any] = json.loads(self._line())
             reply["files"] = {path: File.of(self._take(size), git_mode(mode)) for path, mode, size in reply["files"]}
             return reply
         finally:
             deadline.cancel()
+
+    def _line(self) -> bytes:
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            searched = len(self._buffer)
+            self._receive()
+        return self._take(end + 1)
 
     def _take(self, size: int) -> bytes:
         while len(self._buffer) < size:

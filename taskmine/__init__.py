@@ -7,25 +7,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from harnesses.harness import Harness
+    from harnesses.models import Message
+    from harnesses.workplace import ToolError
     from taskmine.api import grade, harvest, list_candidates, load_task, package
     from taskmine.curation import check, curate, describe, review, twin
+    from taskmine.experiments import episodes, gate, report, run, trace
     from taskmine.upkeep import clean, doctor
     from tasks.validation.rejection import Rejected
     from workspace.errors import InputError, MachineryError, TaskmineError
 
 __all__ = [
+    "Harness",
     "InputError",
     "MachineryError",
+    "Message",
     "Rejected",
     "TaskmineError",
+    "ToolError",
     "check",
     "clean",
     "curate",
     "describe",
     "doctor",
+    "episodes",
     "export_harbor",
     "export_predictions",
     "export_swebench",
+    "gate",
     "grade",
     "harvest",
     "import_harbor_job",
@@ -33,7 +42,10 @@ __all__ = [
     "list_candidates",
     "load_task",
     "package",
+    "report",
     "review",
+    "run",
+    "trace",
     "twin",
 ]
 
@@ -43,6 +55,10 @@ _HOMES = {
     **dict.fromkeys(("check", "curate", "describe", "review", "twin"), "taskmine.curation"),
     **dict.fromkeys(("export_harbor", "export_swebench", "export_predictions"), "taskmine.exchange"),
     **dict.fromkeys(("import_harbor_job", "import_humaneval"), "taskmine.exchange"),
+    **dict.fromkeys(("episodes", "gate", "report", "run", "trace"), "taskmine.experiments"),
+    "Harness": "harnesses.harness",
+    "Message": "harnesses.models",
+    "ToolError": "harnesses.workplace",
     "Rejected": "tasks.validation.rejection",
 }
 

@@ -9,7 +9,7 @@ from workspace.errors import TaskmineError, one_line
 
 _COMMANDS = (
     *("harvest", "package", "review", "curate", "describe", "check", "grade", "twin"),
-    *("export", "import", "doctor", "clean"),
+    *("run", "report", "show", "gate", "export", "import", "doctor", "clean"),
 )
 
 

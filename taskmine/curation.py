@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from taskmine.api import Location, open_sandbox, open_taskset, workers
 from tasks.curation.desk import Desk
+from workspace.agents import Sampling
 from workspace.documents import Record
 from workspace.errors import InputError
 
@@ -108,14 +109,15 @@ def describe(
     progress: bool = False,
 ) -> "list[Described]":
     """Rewrite the drafts of the tasks that are not dropped. Each task's diff and tests are sent to the model."""
-    from harnesses.models import connect
+    from harnesses.models import Message, connect
     from harvest.prompts.describe import describe
 
     home, client = open_taskset(taskset).existing(), connect(model, base_url)
 
     def ask(system: str, turns: Sequence[str]) -> str | None:
-        reply = client.complete(system, turns, _MAX_TOKENS)
-        return None if reply.cut_off else reply.text.strip()
+        said = [Message("assistant" if at % 2 else "user", text) for at, text in enumerate(turns)]
+        reply = client.complete([Message("system", system), *said], Sampling(reply_tokens=_MAX_TOKENS))
+        return None if reply.cut_off else reply.message.text.strip()
 
     with Desk.open(home) as desk:
         twins = home.twins()

@@ -3,9 +3,10 @@
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sandbox.tree import Tree, ancestors, changed, is_safe, read_folder, write_folder
+from sandbox.tree import MTIME, Tree, ancestors, changed, is_safe, read_folder, write_folder
 from workspace.errors import InputError, MachineryError, one_line
 
 MAX_PATCH_BYTES = 256 << 20
@@ -22,22 +23,39 @@ def _git(folder: str, *arguments: str, given: bytes = b"") -> "subprocess.Comple
     return subprocess.run(["git", *arguments], cwd=folder, input=given, env=variables, capture_output=True, check=False)
 
 
-def make_patch(old: Tree, new: Tree) -> bytes:
-    paths, stream = changed(old, new), []
-    for branch, tree in ((b"old", old), (b"new", new)):
-        stream.append(b"commit refs/heads/%s\ncommitter taskmine <> 0 +0000\ndata 0\n" % branch)
-        for path in filter(tree.__contains__, paths):
-            quoted, data = b"".join(b"\\%03o" % byte for byte in os.fsencode(path)), tree[path].read()
-            stream.append(b'M %o inline "%s"\ndata %d\n%s\n' % (tree[path].mode, quoted, len(data), data))
-    with tempfile.TemporaryDirectory() as folder:
-        for arguments, given in (
-            (("init", "--quiet", "--bare", "--template="), b""),
-            (("-c", "core.fsync=none", "fast-import", "--quiet"), b"".join(stream)),
-            (("diff-tree", "-p", "--binary", "--no-renames", "old", "new"), b""),
-        ):
-            if (done := _git(folder, *arguments, given=given)).returncode:
-                raise MachineryError(f"git could not make a patch ({one_line(done.stderr.decode(errors='replace'))}).")
+def _commit(branch: bytes, tree: Tree, paths: Iterable[str]) -> Iterator[bytes]:
+    yield b"commit refs/heads/%s\ncommitter taskmine <> %d +0000\ndata 5\nStart\n" % (branch, MTIME)
+    for path in filter(tree.__contains__, paths):
+        quoted, data = b"".join(b"\\%03o" % byte for byte in os.fsencode(path)), tree[path].read()
+        yield b'M %o inline "%s"\ndata %d\n%s\n' % (tree[path].mode, quoted, len(data), data)
+
+
+def _import_and(folder: str, commits: Iterable[bytes], *command: str) -> bytes:
+    for arguments, given in (
+        (("init", "--quiet", "--template=", "--initial-branch=main"), b""),
+        (("-c", "core.fsync=none", "-c", "pack.compression=1", "fast-import", "--quiet"), b"".join(commits)),
+        (command, b""),
+    ):
+        if (done := _git(folder, *arguments, given=given)).returncode:
+            raise MachineryError(f"git failed on a task's files ({one_line(done.stderr.decode(errors='replace'))}).")
     return done.stdout
+
+
+def make_patch(old: Tree, new: Tree) -> bytes:
+    if not (paths := changed(old, new)):
+        return b""
+    commits = [*_commit(b"old", old, paths), *_commit(b"new", new, paths)]
+    with tempfile.TemporaryDirectory() as folder:
+        return _import_and(folder, commits, "diff-tree", "-p", "--binary", "--no-renames", "old", "new")
+
+
+def git_folder(tree: Tree) -> Tree:
+    """The `.git` of a new repository whose one commit is this tree. A sandbox's image need not have git."""
+    with tempfile.TemporaryDirectory() as folder:
+        _import_and(folder, _commit(b"main", tree, tree), "read-tree", "main")
+        with open(f"{folder}/.git/config", "a") as settings:
+            settings.write("[user]\nname = agent\nemail = agent@localhost\n")
+        return {f".git/{path}": file.held() for path, file in read_folder(Path(folder, ".git")).items()}
 
 
 def apply_patch(tree: Tree, patch: bytes) -> Tree:

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -64,6 +65,22 @@ def bubblewrap(own_cache):
 @pytest.fixture
 def repo(tmp_path):
     return Repo(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def mined_calc(tmp_path_factory, own_cache):
+    repo = Repo(tmp_path_factory.mktemp("mined")).with_calc()
+    repo.fix()
+    # An interpreter that a Docker image of Debian 12 has too.
+    repo.settings("python: 3.11" * ("3.11" in _sandbox(os.environ["TASKMINE_SANDBOX"]).backend.pythons()))
+    repo.task()
+    return repo.taskset
+
+
+@pytest.fixture
+def calc_set(mined_calc, tmp_path):
+    """A task set with one ready task."""
+    return shutil.copytree(mined_calc, tmp_path / "set")
 
 
 @pytest.fixture

@@ -49,6 +49,7 @@ class Design(Model):
     )
     edit_format: Literal["none", "whole_file", "search_replace", "patch"] = "none"
     context: Literal["keep_all", "truncate", "summarise"] = "keep_all"
+    context_tokens: PositiveInt = 64_000  # past this, the older turns are dropped or summarised
     feedback: Literal["none", "test_names", "tracebacks"] = "none"
     retries: NonNegativeInt = 0
 

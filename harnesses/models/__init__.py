@@ -1,42 +1,119 @@
-"""Model clients, on the providers' own SDKs. They run on the host, so a key never enters a sandbox."""
+"""Models, whatever API they speak. Clients run on the host, so a key never enters a sandbox."""
 
+import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib import import_module
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol, cast, get_args
+from urllib.parse import urlsplit
 
-from workspace.errors import InputError, MachineryError, TaskmineError, one_line
+from tasks.records.episodes import Usage
+from workspace.agents import Api, Sampling
+from workspace.errors import InputError
 
-PROVIDERS = {"openai": "harnesses.models.openai_chat", "anthropic": "harnesses.models.anthropic_messages"}
-RETRIES = 5  # the SDKs wait as the provider asks, and back off otherwise
+if TYPE_CHECKING:
+    from harnesses.models.client import Client
+
+Json = dict[str, Any]
+_ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+    malformed: str | None = None  # what the model wrote, if that was not a JSON object
+
+    @classmethod
+    def parsed(cls, call_id: str, name: str, written: object) -> "ToolCall":
+        try:
+            arguments = json.loads(written or "{}") if isinstance(written, str) else written
+        except ValueError:
+            arguments = None
+        return cls(call_id, name, arguments) if isinstance(arguments, dict) else cls(call_id, name, {}, str(written))
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    calls: Sequence[ToolCall] = ()
+    call_id: str = ""  # of the call that a tool's message answers
+    thinking: Sequence[Json] = ()  # the provider's own blocks, which it wants back as they were
 
 
 @dataclass(frozen=True)
 class Reply:
-    text: str
+    message: Message
     cut_off: bool
+    model_id: str | None
+    usage: Usage = field(default_factory=Usage)
+    reasoning: str = ""
 
 
-class Client(Protocol):
-    def complete(self, system: str, turns: Sequence[str], max_tokens: int) -> Reply:
-        """`turns` alternate between the user and the model, from the user."""
+class Wire(Protocol):
+    """A module that knows one API's JSON. The clients and the gateway share it."""
+
+    PATH: str  # after the base address
+
+    def reply(self, body: Json) -> Reply: ...
+
+    def assembled(self, events: Iterable[Json]) -> Json:
+        """The body that a stream of events amounts to."""
+
+    def shown(self, request: Json) -> Iterator[Message]:
+        """All in a request that the model did not write."""
+
+    def server_tools(self, request: Json) -> Iterator[str]:
+        """What a request asks the provider itself to run."""
+
+    def on_terms(self, request: Json, sampling: Sampling) -> Json:
+        """The request with the shared settings in place of its own."""
 
 
-def connect(model: str, base_url: str | None = None) -> Client:
-    provider, _, name = model.partition("/")
-    if provider not in PROVIDERS or not name:
-        raise InputError(f"{model!r} names no model; write openai/NAME or anthropic/NAME.")
-    if base_url and not base_url.startswith(("http://", "https://")):
-        raise InputError("--base-url must start with http:// or https://; give the server's whole address.")
-    variable = f"{provider.upper()}_API_KEY"
-    if not (key := os.environ.get(variable, "").strip()) and not base_url:
-        raise InputError(f"{variable} is not set; set it, or name a server of your own with --base-url.")
-    return import_module(PROVIDERS[provider]).Client(name, key or "none", base_url)  # type: ignore[no-any-return]
+class Dialogue(Wire, Protocol):
+    """An API that our own loop speaks."""
+
+    def request(self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json: ...
 
 
-def failure(model: str, error: Exception, key: str) -> TaskmineError:
-    said = one_line(str(error).replace(key, "****") if len(key) > 8 else str(error), 200)
-    if getattr(error, "status_code", None) in (401, 403, 404):
-        return InputError(f"The server refuses the model {model} ({said}); check its name, the key and --base-url.")
-    return MachineryError(f"The model {model} did not answer ({said}); try again.")
+@dataclass(frozen=True)
+class Endpoint:
+    api: Api
+    model: str
+    base_url: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def named(cls, model: str, base_url: str | None = None, needs_key: bool = True) -> "Endpoint":
+        api, _, name = model.partition("/")
+        if api not in get_args(Api) or not name:
+            raise InputError(f"{model!r} names no model; write openai/NAME or anthropic/NAME.")
+        base_url = base_url or os.environ.get(f"{api.upper()}_BASE_URL")
+        if base_url and not (base_url.startswith(("http://", "https://")) and urlsplit(base_url).hostname):
+            raise InputError("--base-url must start with http:// or https://; give the server's whole address.")
+        variable = f"{api.upper()}_API_KEY"
+        if not (key := os.environ.get(variable, "").strip()) and not base_url and needs_key:
+            raise InputError(f"{variable} is not set; set it, or name a server of your own with --base-url.")
+        address = (base_url or _ADDRESSES[api]).rstrip("/")
+        return cls(cast(Api, api), name, address.removesuffix("/v1") if api == "anthropic" else address, key or "none")
+
+    def __str__(self) -> str:
+        return f"{self.api}/{self.model}"
+
+    def scrubbed(self, text: str) -> str:
+        return text.replace(self.key, "****") if len(self.key) > 8 else text
+
+
+def text_of(content: object) -> str:
+    """A message's content, which each API allows as a string or as a list of parts."""
+    if isinstance(content, list):
+        return "".join(text_of(part.get("text") or part.get("refusal") or part.get("content")) for part in content)
+    return "" if content is None else content if isinstance(content, str) else json.dumps(content)
+
+
+def connect(model: str, base_url: str | None = None) -> "Client":
+    from harnesses.models.client import Client
+
+    return Client(Endpoint.named(model, base_url))

@@ -113,8 +113,8 @@ class Codebase:
     @cached_property
     def imported_names(self) -> set[str]:
         """Those that some module takes from another."""
-        references = (reference for unit in self.units for reference in unit.outline.sites)
-        return {reference.name for reference in references if reference.path[:-1] not in ((), (HERE,))}
+        taken = ((unit, r) for unit in self.units for r in unit.outline.sites if r.path[:-1] not in ((), (HERE,)))
+        return {r.name for unit, r in taken if self.modules.find(unit.stem, r.path).space == "global"}
 
     @cached_property
     def variables(self) -> set[str]:
@@ -152,6 +152,8 @@ class Codebase:
                     if (target := self.target(unit, base)) and target.meaning == "foreign":
                         is_record = base.name in ("TypedDict", "NamedTuple")
                         theirs.add(base.name if is_record else target.place)
+                    elif base.name not in self.classes:  # made at run time, as by `declarative_base()`
+                        theirs.add(base.name)
                     elif base.name != name:
                         more = self.lineage(base.name)
                         ours += [other for other in more[0] if not any(other is known for known in ours)]

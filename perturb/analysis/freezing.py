@@ -43,6 +43,7 @@ class Rules:
     def __init__(self, code: Codebase, sites: Sites, vocabulary: Vocabulary) -> None:
         self._code, self._sites, self._defined = code, sites, code.defined
         self._foreign, self._frameworks = vocabulary.everything, vocabulary.frameworks
+        self._installed = vocabulary.installed
         self._source = [unit for unit in code.units if not unit.is_test]
         self._others = other_files.survey(code.files)
 
@@ -91,6 +92,8 @@ class Rules:
         code = self._code
         shows = _has(rb"(__class__|cls|klass|\))\.__(qual)?name__", *code.units)
         lowers = _has(rb"__name__\)?\.lower\(", *code.units)
+        affixes = tuple(text for text in code.data if shows and re.fullmatch(r"([A-Z][a-z]+){2,}", text))
+        yield from _each((name for name in code.classes if name.endswith(affixes) and name not in affixes), "global")
         for name, owners in code.classes.items():
             extends = any(code.extends_foreign(owner) for _, owner in owners)
             forms = {name} if shows or extends else set()
@@ -125,6 +128,7 @@ class Rules:
         unsure = {name for name in self._sites.unsure | self._others.attributes if not name.startswith("_")}
         yield from _each((unsure | self._reached_indirectly) & foreign.members, "member")
         yield from _each(self._reached_indirectly & foreign.members, "global")
+        yield from _each(filter(str.isupper, self._defined["member"] & self._frameworks.strings), "member")
         yield from _each((name for name in self._frameworks.looked_up if not name.startswith("_")), "member")
         for unit in code.units:
             stored = unit.outline.stored
@@ -175,6 +179,10 @@ class Rules:
         """Modules that are found by their names, which a framework, a label or a data file beside them spells."""
         code, discovered = self._code, _DISCOVERED & self._frameworks.strings
         computes = _has(rb"""(import_module|__import__)\(\s*(f['"]|[^'"\s])""", *self._source)
+        # An import that leads nowhere may reach one of ours, once the code has changed its own search path.
+        lost = {name for name in code.foreign[True] | code.foreign[False] if not is_standard(name)} - self._installed
+        for unit in (unit for unit in code.units if unit.stem.rpartition("/")[2] in lost):
+            yield from _each([unit.stem.rpartition("/")[2], *unit.outline.bindings], "module", "global")
         for stem in code.movable:
             parent, name = folder_of(stem).rpartition("/")[2], stem.rpartition("/")[2]
             is_package = stem in code.modules.packages

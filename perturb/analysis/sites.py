@@ -4,8 +4,8 @@ from collections import defaultdict
 from functools import cache
 
 from perturb.analysis.codebase import Codebase, Name, Unit
-from perturb.analysis.scopes import Passed, Reference
-from perturb.analysis.vocabulary import Vocabulary
+from perturb.analysis.scopes import HERE, Passed, Reference
+from perturb.analysis.vocabulary import Vocabulary, is_standard
 from tasks.twins.record import Space
 
 
@@ -55,6 +55,14 @@ class Sites:
             return target.space
         if len(reference.path) > 2 and (name.isupper() or name in unit.outline.stored):
             self.frozen |= {("global", name), ("member", name)}  # such as a setting, read through its framework
+        if reference.path[0] != HERE or len(reference.path) < 3 or is_standard(target.place):
+            return None
+        # A framework's object may stand for one of ours, or hold one.
+        if name not in self._foreign.globals:
+            self.unsure.add(name)
+            return "member"
+        if len(reference.path) > 3:
+            self.frozen.add(("member", name))
         return None
 
     def _attribute(self, name: str) -> Space | None:
@@ -86,6 +94,8 @@ class Sites:
             callee = passed.owner.name
         both: tuple[Name, Name] = (("keyword", name), ("member", name))
         target = code.target(unit, passed.callee)
+        if passed.callee and target and target.space == "foreign" and self._space(unit, passed.callee):
+            target = None
         is_foreign = bool(target and target.meaning == "foreign")
         is_ours = not is_foreign and (callee in code.functions or callee in code.classes)
         theirs = f"{callee}:{name}" in self._foreign.parameters and not (target and target.meaning == "ours")

@@ -34,6 +34,7 @@ class Words:
 class Vocabulary:
     everything: Words = field(default_factory=Words)
     frameworks: Words = field(default_factory=Words)  # third-party packages that the source imports, and theirs
+    installed: set[str] = field(default_factory=set)
     importers: dict[str, str] = field(default_factory=dict)  # a top-level name, and an installed package importing it
 
 
@@ -88,4 +89,4 @@ def read_vocabulary(
     importers = {top: name for name in sorted(found) if not is_standard(name) for top in found[name].get("imports", ())}
     everything = _merged(found.values())
     everything.members |= _merged(found[name] for name in as_values & found.keys()).globals
-    return Vocabulary(everything, _merged(found[name] for name in frameworks), importers)
+    return Vocabulary(everything, _merged(found[name] for name in frameworks), set(filter(found.get, found)), importers)

@@ -76,7 +76,7 @@ def _read(tree: ast.Module, found: dict[str, set[str]]) -> None:
         elif _text(node) and len(_text(node)) < 60:
             _note_family(_text(node), found)
             found["strings"].update(
-                word for word in (_text(node), _text(node).replace("%s.", "")) if word.isidentifier()
+                word for word in (_text(node), re.sub(r"^(%s)?\.", "", _text(node))) if word.isidentifier()
             )
 
 
@@ -116,6 +116,7 @@ def main() -> None:
             continue
         found: dict[str, set[str]] = defaultdict(set)
         for path in paths:
+            found["globals"].update(os.path.splitext(path)[0].split(os.sep)[-2:])  # it may be reached as an attribute
             with suppress(SyntaxError, ValueError, RecursionError), open(path, "rb") as source:
                 _read(ast.parse(source.read()), found)
         if name in job["standard"] and importlib.util.find_spec(name):

@@ -25,6 +25,7 @@ PR_SET_DUMPABLE = 4
 Message = Dict[str, Any]
 requests, replies = sys.stdin.buffer, sys.stdout.buffer
 laid: Dict[bytes, Tuple[int, int]] = {}
+spared: Set[int] = set()  # services that outlive the command that started them
 
 
 def encoded(text: str) -> bytes:
@@ -92,20 +93,23 @@ def write(message: Message) -> Message:
     return {}
 
 
-def walk(folder: bytes) -> Iterator[bytes]:
+def walk(folder: bytes, skip: List[bytes]) -> Iterator[bytes]:
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):
-            if os.access(entry.path, os.R_OK | os.X_OK):
-                yield from walk(entry.path)
+            if entry.name not in skip and len(entry.path) < 2000 and os.access(entry.path, os.R_OK | os.X_OK):
+                yield from walk(entry.path, skip)
         elif entry.is_symlink() or (entry.is_file() and os.access(entry.path, os.R_OK)):
             yield entry.path
 
 
 def collect(message: Message) -> Message:
-    """The files that commands wrote below a folder, and the laid files there that they read."""
+    """The files that commands wrote below a folder, and the laid files there that they read or removed."""
     folder, suffix = os.path.join(ROOT, encoded(message["folder"])), encoded(message["suffix"])
     files, read, room = [], [], message["max_bytes"]
-    for path in walk(folder) if os.path.isdir(folder) else ():
+    present = os.access(folder, os.R_OK | os.X_OK) and os.path.isdir(folder)
+    paths = list(walk(folder, [encoded(name) for name in message["skip"]])) if present else []
+    gone = [relative(path) for path in set(laid).difference(paths) if path.startswith(os.path.join(folder, b""))]
+    for path in paths:
         if not path.endswith(suffix):
             continue
         status = os.lstat(path)
@@ -122,7 +126,7 @@ def collect(message: Message) -> Message:
             with open(path, "rb") as stream:
                 data = stream.read()
         files.append((relative(path), status.st_mode, data))
-    return {"files": files, "read": read}
+    return {"files": files, "read": read, "gone": gone}
 
 
 def proc_number(pid: str, name: str, label: bytes) -> Optional[int]:
@@ -133,8 +137,12 @@ def proc_number(pid: str, name: str, label: bytes) -> Optional[int]:
         return None
 
 
+def processes() -> List[str]:
+    return [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+
+
 def exceeded(limits: Message) -> Optional[str]:
-    pids = [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+    pids = processes()
     if len(pids) > limits["processes"]:
         return "processes"
     resident = {pid: proc_number(pid, "status", b"RssAnon:") or 0 for pid in pids}
@@ -146,13 +154,26 @@ def exceeded(limits: Message) -> Optional[str]:
     return "memory" if sum(shares) > allowed else None
 
 
+def end_others() -> None:
+    """All are stopped first, so that none can fork its way out."""
+    os.kill(-1, signal.SIGSTOP)
+    parents = {int(pid): proc_number(pid, "status", b"PPid:") for pid in processes()}
+    spared.intersection_update(parents)
+    for _ in range(8):
+        spared.update([pid for pid, parent in parents.items() if parent in spared])
+    for pid in parents:
+        os.kill(pid, signal.SIGCONT if pid in spared else signal.SIGKILL)
+
+
 def end_all() -> None:
+    if spared and processes():
+        return end_others()
     while True:
         try:
             os.kill(-1, signal.SIGKILL)
             os.wait()
         except (ProcessLookupError, ChildProcessError):
-            return
+            return None
 
 
 def reap(child: int) -> Optional[int]:
@@ -174,14 +195,24 @@ def confine(limits: Message) -> None:
         resource.setrlimit(resource.RLIMIT_NPROC, (ceiling, ceiling))
 
 
+def load_relay(source: str, port: int) -> Any:
+    names: Message = {}
+    exec(source, names)
+    return names["Relay"](port, requests, replies)
+
+
 def run(message: Message) -> Message:
     """Run a command to its end or to a limit, then end every process that it left."""
     output, sink = os.pipe()
+    given, feed = os.pipe()
+    os.set_blocking(feed, False)
+    unsent = memoryview(requests.read(message["input_bytes"]))
+    relay = load_relay(*message["relay"]) if message["relay"] else None
     child = subprocess.Popen(
         ["/bin/sh", "-c", encoded(message["script"])],
         env={encoded(name): encoded(value) for name, value in message["variables"].items()},
-        cwd=ROOT,
-        stdin=subprocess.DEVNULL,
+        cwd=ROOT if os.access(ROOT, os.X_OK) else "/",
+        stdin=given,
         stdout=sink,
         stderr=sink,
         preexec_fn=lambda: confine(message["limits"]),
@@ -191,9 +222,17 @@ def run(message: Message) -> Message:
     heartbeat, patience = message["heartbeat"]
     started = checked = progressed = time.monotonic()
     progress, stopped, status, silence = -1, None, None, 0.0
-    sources: List[int] = [output, wakeups, 0]
+    sources, sinks = [output, wakeups], [feed]
+    if relay:
+        relay.start()
+    else:
+        sources.append(0)
     while status is None and not stopped:
-        ready = select.select(sources, [], [], POLL_SECONDS)[0]
+        ready, has_room, _ = select.select(sources, sinks, [], POLL_SECONDS)
+        if has_room:
+            unsent = unsent[os.write(feed, unsent[: 1 << 16]) :]
+            if not unsent:
+                os.close(sinks.pop())
         if 0 in ready:
             os._exit(1)
         if wakeups in ready:
@@ -212,16 +251,22 @@ def run(message: Message) -> Message:
         silence = max(silence, now - progressed)
         if size != progress or size < 0:
             progress, progressed = size, now
-        if now - started > message["seconds"]:
+        if now - started > message["seconds"] or (relay and relay.stop_asked):
             stopped = "time"
         elif now - progressed > patience:
             stopped = "stall"
         else:
             stopped = exceeded(message["limits"])
     child.returncode = 0  # already reaped; keeps Popen from waiting for it
+    if message["spare"] and not stopped:
+        spared.update(map(int, processes()))
     end_all()
-    tail = (tail + os.read(output, 1 << 20))[-OUTPUT_BYTES:]
-    os.close(output)
+    if relay:
+        relay.finish()
+    if select.select([output], [], [], 0)[0]:
+        tail = (tail + os.read(output, 1 << 20))[-OUTPUT_BYTES:]
+    for descriptor in [given] + sinks + ([] if message["spare"] else [output]):  # a service may still write its log
+        os.close(descriptor)
     text = (head + tail).decode("utf-8", "replace")
     seconds = time.monotonic() - started
     return {"status": status, "stopped": stopped, "output": text, "seconds": seconds, "silence": silence}

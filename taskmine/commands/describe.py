@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.commands import counted, json_option, print_json, say, taskset_option
+from taskmine.commands import base_url_option, counted, json_option, print_json, say, taskset_option
 
 
 @click.command("describe")
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--model", required=True, metavar="M", help="openai/NAME or anthropic/NAME.")
-@click.option("--base-url", metavar="URL", help="A compatible server of your own.")
+@base_url_option
 @click.option("--again", is_flag=True, help="Also the prompts that a model wrote before.")
 @click.option("--jobs", type=click.IntRange(1), default=4, metavar="N", help="The most requests at once. Default: 4.")
 @taskset_option

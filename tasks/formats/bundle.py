@@ -13,7 +13,7 @@ from sandbox.backends import REPO, TASK
 from sandbox.ecosystem import HASH_SEEDS, REPORT, Portable, Request, Step, ecosystem, file_of
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Recipe, Setup
-from sandbox.session import _VARIABLES
+from sandbox.session import VARIABLES
 from sandbox.tree import MTIME, File, Tree, write_archive
 from tasks.formats.carried import verifier, work_tree
 from tasks.formats.carried.files import pack
@@ -105,7 +105,7 @@ class Bundle:
 
     def _job(self, portable: Portable) -> dict[str, object]:
         limits = self.setup.recipe.limits.model_dump()
-        return {"variables": _VARIABLES, "limits": limits, "mtime": MTIME, "builds": _steps(portable.builds)}
+        return {"variables": VARIABLES, "limits": limits, "mtime": MTIME, "builds": _steps(portable.builds)}
 
     @cached_property
     def _snapshot(self) -> File:
@@ -128,7 +128,7 @@ class Bundle:
         """Made from the start alone."""
         portable = self._portable(self.stored.start, Request(only=()))
         files = {**carried_source(*_FOR_THE_AGENT), work_tree.STAGE_JOB: _json(self._job(portable))}
-        variables = {name: value for name, value in _VARIABLES.items() if name not in ("HOME", "USER")}
+        variables = {name: value for name, value in VARIABLES.items() if name not in ("HOME", "USER")}
         own = [f"RUN {carried_command('work_tree', 'stage')}", *self._declared({**variables, **portable.variables})]
         return self.image([_GIT, f"RUN useradd --create-home --shell /bin/bash {work_tree.USER}"], files, [*own, *more])
 

@@ -1,0 +1,104 @@
+"""What the runner asks of any agent, and the two that need no model."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
+
+from harnesses.meter import Meter
+from harnesses.models import Endpoint, Message
+from harnesses.trace import Trace
+from sandbox.isolation import Sandbox
+from sandbox.recipe import Setup
+from sandbox.tree import File, Tree
+from tasks.grading.grader import Grader
+from tasks.patches import git_folder
+from tasks.records.episodes import Ending
+from tasks.records.task import StoredTask
+from tasks.soundness.secrets import holds_canary, without_canaries
+from workspace.agents import Sampling
+from workspace.errors import InputError
+from workspace.settings import RepositorySettings
+
+if TYPE_CHECKING:
+    from harnesses.models.client import Client
+
+
+class Problem:
+    """A task, with all that its episodes share."""
+
+    def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: RepositorySettings) -> None:
+        self.sandbox, self.stored, self.settings = sandbox, stored, settings
+        self.grader = Grader(sandbox, stored, settings)
+        self.prompt = without_canaries(stored.task.prompt)
+
+    @property
+    def setup(self) -> Setup:
+        return self.grader.setup
+
+    @cached_property
+    def start(self) -> Tree:
+        """A task that was put together by hand may still hold a canary."""
+        marked = {path: file for path, file in self.stored.start.items() if holds_canary(file)}
+        return {
+            **self.stored.start,
+            **{p: File.of(without_canaries(f.text()).encode(), f.mode) for p, f in marked.items()},
+        }
+
+    @cached_property
+    def history(self) -> Tree:
+        return git_folder(self.start)
+
+
+@dataclass
+class Model:
+    """A model and the settings that every call to it shares."""
+
+    endpoint: Endpoint
+    sampling: Sampling = field(default_factory=Sampling)
+
+    @cached_property
+    def client(self) -> "Client":
+        from harnesses.models.client import Client
+
+        return Client(self.endpoint)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    problem: Problem
+    meter: Meter
+    trace: Trace
+
+
+@dataclass(frozen=True)
+class Attempt:
+    tree: Tree | None  # none: the answer makes no tree to grade, and `verdict` says why
+    ended: Ending = "finished"
+    verdict: str = ""
+    detail: str = ""
+
+
+class Agent(Protocol):
+    name: str
+    model: Model | None
+    variables: dict[str, str]
+    digest: str | None
+
+    def attempt(self, assignment: Assignment) -> Attempt: ...
+
+
+class Reference:
+    """`oracle` hands in the real fix, and `nop` nothing. They show that the path from a task to a report is sound."""
+
+    model: Model | None = None
+    digest: str | None = None
+
+    def __init__(self, name: str) -> None:
+        self.name, self.variables = name, dict[str, str]()
+
+    def attempt(self, assignment: Assignment) -> Attempt:
+        stored = assignment.problem.stored
+        assignment.trace.show(Message("user", assignment.problem.prompt))
+        if self.name == "oracle" and stored.solution is None:
+            raise InputError(f"{stored.folder.solution} is missing, so the oracle has nothing to hand in.")
+        return Attempt(stored.solution if self.name == "oracle" else stored.start)

@@ -1,0 +1,76 @@
+"""Installing an agent into volumes of its own, apart from any project's environment."""
+
+import re
+from dataclasses import dataclass, field
+
+from sandbox.backends import TASK, Spec, version_key
+from sandbox.inside import source
+from sandbox.isolation import Sandbox
+from sandbox.python.diagnosis import gist
+from sandbox.python.installer import Installer, InstallFailed
+from sandbox.tree import File
+from workspace import cache
+from workspace.agents import Command
+from workspace.errors import InputError, MachineryError, one_line
+from workspace.settings import RepositorySettings
+
+_PACKAGES, _INTERPRETER = "/opt/agent-packages", "/opt/agent-python"
+_FAVOURITE = (3, 12)
+
+
+@dataclass
+class Installed:
+    volumes: dict[str, str] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)  # for the PATH
+    pins: list[str] = field(default_factory=list)
+
+
+def require_pinned(name: str, command: Command) -> None:
+    loose = [wanted for wanted in command.pip if not re.fullmatch(r"[\w.\[\],-]+==[\w.!+-]+", wanted)]
+    loose += [wanted for wanted in command.npm if not re.fullmatch(r"(@[\w.-]+/)?[\w.-]+@\d+\.\d+\.[\w.+-]+", wanted)]
+    if loose:
+        raise InputError(
+            f"The harness {name} does not pin {loose[0]!r}; write name==1.2.3 for pip, name@1.2.3 for npm."
+        )
+
+
+def _with_pip(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySettings) -> Installed:
+    """The interpreter is copied too, since a task's may be too old for the agent, and its image has no other."""
+    offered = sorted(sandbox.backend.pythons(), key=version_key)
+    runtime = sandbox.runtime(([p for p in offered if version_key(p) <= _FAVOURITE] or offered)[-1])
+    installer, program = Installer(sandbox, runtime, settings.index_url, ()), source("carry_interpreter.py")
+    name = cache.digest(runtime.identity, wanted, program)
+    with cache.lock(name):
+        try:
+            # Its dependencies are resolved once, so that every episode on this machine meets the same agent.
+            pins = (known := cache.recall("agents", name)) or list(installer.resolve(wanted, None)[0])
+            volumes = {_PACKAGES: installer.install(pins, None), _INTERPRETER: name}
+        except InstallFailed as failure:
+            raise InputError(f"{wanted[0]} cannot be installed ({gist(str(failure))}); check `pip`.") from None
+        if not (known and sandbox.backend.has_volume(name)):
+            sandbox.backend.remove_volume(name)
+            with sandbox.open(Spec(runtime, volumes=volumes, installer=True)) as session:
+                session.lay({"carry.py": File.of(program)})
+                names = " ".join(re.split(r"[\[=]", pin)[0] for pin in wanted)
+                done = session.run(f"{runtime.executable} -I {TASK}/carry.py {_INTERPRETER} {_PACKAGES} {names}")
+            if done.status != 0:
+                raise MachineryError(
+                    f"An interpreter for {wanted[0]} could not be set up ({one_line(done.output[-300:])})."
+                )
+            cache.remember("agents", name, pins)
+    return Installed(volumes, [f"{_INTERPRETER}/bin"], pins)
+
+
+def _with_npm(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySettings) -> Installed:
+    raise NotImplementedError
+
+
+def install(sandbox: Sandbox, command: Command, settings: RepositorySettings) -> Installed:
+    installed = Installed()
+    for wanted, way in ((command.pip, _with_pip), (command.npm, _with_npm)):
+        if wanted:
+            part = way(sandbox, wanted, settings)
+            installed = Installed(
+                installed.volumes | part.volumes, installed.folders + part.folders, installed.pins + part.pins
+            )
+    return installed

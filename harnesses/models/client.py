@@ -1,0 +1,54 @@
+"""Calling a model through its provider's own SDK."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from itertools import count
+from typing import Any
+
+from harnesses.meter import Meter
+from harnesses.models import Dialogue, Endpoint, Message, Reply, chat, messages
+from harnesses.models.refusals import failure, wait_before
+from workspace.agents import Budget, Sampling
+
+_APIS: dict[str, tuple[str, Dialogue]] = {"openai": ("OpenAI", chat), "anthropic": ("Anthropic", messages)}
+NOT_THIS_API = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class Client:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint, self._library = endpoint, import_module(endpoint.api)
+        maker, self._wire = _APIS[endpoint.api]
+        # The SDKs' own retries would wait on the agent's clock.
+        self._sdk = getattr(self._library, maker)(api_key=endpoint.key, base_url=endpoint.base_url, max_retries=0)
+
+    def close(self) -> None:
+        self._sdk.close()
+
+    def complete(
+        self,
+        history: Sequence[Message],
+        sampling: Sampling,
+        tools: Sequence[Mapping[str, Any]] = (),
+        meter: Meter | None = None,
+    ) -> Reply:
+        """One turn, charged to the meter. Raises Spent when that has run out."""
+        meter = meter or Meter(Budget())
+        body = self._wire.on_terms(self._wire.request(history, tools), meter.next_turn(sampling))
+        body["model"] = self.endpoint.model
+        for attempt in count():
+            asked_at = meter.seconds
+            try:
+                options = {"timeout": max(meter.seconds_left, 0.01)}
+                answer = self._sdk.post(self._wire.PATH, body=body, cast_to=object, options=options)
+                return meter.charge(self._wire.reply(answer), body)
+            except self._library.APIStatusError as error:
+                status, headers, said = error.status_code, error.response.headers, error.response.text
+            except self._library.APIError as error:
+                meter.check_time()
+                status, headers, said = None, {}, str(error)
+            except NOT_THIS_API as error:
+                raise failure(self.endpoint, None, f"its reply is not this API's: {error!r}") from None
+            if (seconds := wait_before(attempt, status, headers, said)) is None:
+                break
+            meter.wait(seconds, since=asked_at)
+        raise failure(self.endpoint, status, said)
