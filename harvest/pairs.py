@@ -60,7 +60,7 @@ class Miner:
         return any(is_within(path, folder) for path in pair.paths("source") or pair.classes for folder in self.folders)
 
     def _pair(self, commit: Commit) -> Pair:
-        classify = Classifier(self.settings.files, lambda: self._both_trees(commit))
+        classify = Classifier(self.settings, lambda: self._both_trees(commit))
         return Pair(commit, {path: classify(path) for path in commit.lines})
 
     def _both_trees(self, commit: Commit) -> Tree:

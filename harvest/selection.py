@@ -43,10 +43,12 @@ class Selection:
             known = chain(tree, *(commit.lines for commit in found.commits.values()))
             if not any(is_within(path, folder) for path in known):
                 raise InputError(f"{repository.name} has no folder {folder}; give --path from the repository's top.")
-        classify = Classifier(settings.files, lambda: tree)
+        classify = Classifier(settings, lambda: tree)
         if not any(map(classify.is_test_module, tree)):
-            cure = "if it has some, list them under `files.test` in taskmine.yaml"
-            raise InputError(f"{repository.name} has no Python tests, so nothing can turn from red to green; {cure}.")
+            cure = (
+                "if it has some, list them under `files.test` in taskmine.yaml, or describe their runner under `junit`"
+            )
+            raise InputError(f"{repository.name} has no tests that taskmine can run; {cure}.")
         pairs = Miner(repository, found, settings, folders, named=bool(self.commits)).pairs()
         rootless = any(not commit.parents for commit in found.commits.values())
         if rootless and repository.run("rev-parse", "--is-shallow-repository").strip() == "true":

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from importlib import import_module
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol
 
 from sandbox.backends import Spec
 from sandbox.inside.outcomes import PASSED, PLANTED, Outcomes
-from sandbox.isolation import Sandbox
-from sandbox.reading import Reading
-from sandbox.recipe import Environment, Setup
+from sandbox.recipe import Setup
 from sandbox.session import Limit
 from sandbox.tree import File, Tree
-from workspace.errors import InputError, MachineryError
+from workspace.errors import MachineryError
 from workspace.settings import RepositorySettings
 
-ECOSYSTEMS = {"python": "sandbox.python"}
+if TYPE_CHECKING:
+    from sandbox.combination import Combination
+
 HASH_SEEDS = (1, 2, 3)
 REPORT = "io/out/report"  # below /task
+PYTHON = "TASKMINE_PYTHON"  # the variable by which a sandbox tells a step where its Python is
 
 
 class NoEnvironment(MachineryError):
@@ -87,17 +87,6 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Definition:
-    """A test function in its file."""
-
-    start: int  # byte offsets of its whole lines, decorators included
-    end: int
-    text: bytes
-    body: bytes
-    excused: bool  # marked as skipped or as expected to fail
-
-
-@dataclass(frozen=True)
 class Step:
     """A shell script, and the files below /task that it needs beside the tree."""
 
@@ -153,41 +142,12 @@ class Search(Protocol):
         """If the errors show that the environment lacks something: what, and the setting that would cure it."""
 
 
-class Ecosystem(Protocol):
-    """A module that provides these functions."""
+def ecosystem(name: str = "python") -> "Combination":
+    """`name` is a language, or several joined by `-`."""
+    from sandbox.combination import Combination
+    from sandbox.languages import language
 
-    def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool: ...
-
-    def definitions(self, file: File) -> dict[str, Definition]:
-        """By the name that `test_name` gives."""
-
-    def test_name(self, test: str) -> str: ...
-
-    def count_tests(self, file: File) -> int:
-        """Roughly, without running anything."""
-
-    def without_tests(self, file: File, names: Collection[str]) -> File: ...
-
-    def read_code(self, path: str, file: File | None) -> Reading | None: ...
-
-    def module_name(self, path: str, roots: Sequence[str]) -> str: ...
-
-    def search(self, sandbox: Sandbox, subject: Subject) -> Search: ...
-
-    def bench(self, sandbox: Sandbox, setup: Setup, settings: RepositorySettings, trusted: bool) -> Bench:
-        """Only a trusted bench, which runs a repository's own commits, may write to caches."""
-
-    def portable(self, setup: Setup, tree: Tree, request: Request) -> Portable:
-        """`tree` is the fix. The steps also suit any attempt at it."""
-
-    def environment_files(self, environment: Environment) -> dict[str, bytes]:
-        """Lock files and a Dockerfile."""
-
-
-def ecosystem(name: str = "python") -> Ecosystem:
-    if name not in ECOSYSTEMS:
-        raise InputError(f"This taskmine has no ecosystem called {name!r}; upgrade it.")
-    return cast(Ecosystem, import_module(ECOSYSTEMS[name]))
+    return Combination([language(one) for one in name.split("-")])
 
 
 def file_of(test: str) -> str:

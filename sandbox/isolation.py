@@ -7,7 +7,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sandbox.backends import Backend, Runtime, Spec
+from sandbox.backends import Backend, Runtime, Spec, version_key
+from sandbox.backends.images import USUAL_PYTHON
 from sandbox.session import Session
 from workspace.errors import InputError, MachineryError
 
@@ -61,6 +62,10 @@ class Sandbox:
                 raise MachineryError(f"{why}, and {no_bubblewrap}") from None
             log.info("%s, so bubblewrap is the sandbox.", why)
             return cls(backend)
+
+    def usual_python(self) -> str:
+        pythons = self.backend.pythons()
+        return USUAL_PYTHON if USUAL_PYTHON in pythons else max(pythons, key=version_key)
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
         if python not in self.backend.pythons():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from sandbox.backends import REPO
-from sandbox.tree import Tree
+from sandbox.tree import Tree, is_within
 from workspace.cache import digest
 from workspace.documents import Model, Record
 from workspace.settings import Limits
@@ -24,10 +24,22 @@ class Environment(Record):
     resolved_as_of: str | None = None  # none: the newest releases were taken
     platform: str
     image: str | None = None
+    manifests: dict[str, str] | None = None  # by path: all that an installer is given of the repository
+    installs: dict[str, str] | None = None  # by folder: the package manager or the command that installs there
+    scripts: bool | None = None  # whether packages' own install scripts are run
+    own_image: str | None = None  # one that replaces the usual base image
+    image_paths: dict[str, str] | None = None  # its variables that name folders
+    parts: tuple["Environment", ...] | None = None  # one for each language, where there are several
+
+    @property
+    def each(self) -> tuple["Environment", ...]:
+        return self.parts or (self,)
 
     @property
     def id(self) -> str:
-        content = digest(self.ecosystem, self.interpreter, self.pins, self.build_pins, self.system_packages)
+        parts = [part.id for part in self.parts or ()]
+        further = filter(None, (self.manifests, self.installs, self.scripts, self.own_image, parts))
+        content = digest(self.ecosystem, self.interpreter, self.pins, self.build_pins, self.system_packages, *further)
         return f"{self.ecosystem}{self.interpreter}-{content[:12]}"
 
 
@@ -39,6 +51,7 @@ class Suite(Model):
     settings_file: str | None = None
     arguments: tuple[str, ...] = ()
     variables: dict[str, str] = Field(default_factory=dict)
+    build: str | None = None  # a script for the top of the tree, where the tests import what it makes
 
 
 class Recipe(Model):
@@ -51,6 +64,10 @@ class Recipe(Model):
     prepare: str | None = None
     service: str | None = None
     limits: Limits = Field(default_factory=Limits)
+
+    def owner(self, path: str) -> Suite | None:
+        owners = (suite for suite in self.suites if is_within(path, suite.root))
+        return max(owners, key=lambda suite: len(suite.root.lstrip(".")), default=None)
 
     @property
     def opening(self) -> str:

@@ -183,6 +183,13 @@ def read_archive(path: Path) -> dict[str, File]:
 
 
 def read_work_tree(folder: Path) -> dict[str, File]:
-    """A folder that somebody has worked in, less their virtual environments and tools' caches."""
+    """A folder that somebody has worked in, less their installed packages and tools' caches."""
     caches = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox")
-    return read_folder(folder, lambda inner: inner.name in caches or (inner / "pyvenv.cfg").exists())
+    # A node_modules without any of these is a fixture.
+    installed = (".bin", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+
+    def skip(inner: Path) -> bool:
+        marks = installed if inner.name == "node_modules" else ("pyvenv.cfg",)
+        return inner.name in caches or any(os.path.lexists(inner / mark) for mark in marks)
+
+    return read_folder(folder, skip)

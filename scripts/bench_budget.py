@@ -56,7 +56,7 @@ def _measure(box: Sandbox, repository: Repository, stored: StoredTask, faults: i
         {*task.fail_to_pass, *task.pass_to_pass},
     )
     chance, by_lists, by_all = random.Random(task.id), 0, 0
-    with closing(ecosystem().bench(box, setup, settings, trusted=True)) as bench:
+    with closing(ecosystem(setup.environment.ecosystem).bench(box, setup, settings, trusted=True)) as bench:
         short, whole = bench.run(change.fix, Request(only=listed)), bench.run(change.fix, Request())
         for path in chance.choices(paths, k=faults) if paths else ():
             if mutant := _mutant(change.fix[path].read(), chance):

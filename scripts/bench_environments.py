@@ -15,8 +15,9 @@ import click
 from harvest.checkout import Checkout
 from harvest.repository import Repository
 from harvest.selection import Selection
-from sandbox.ecosystem import NoEnvironment, ecosystem
+from sandbox.ecosystem import NoEnvironment
 from sandbox.isolation import Sandbox
+from sandbox.search import JointSearch
 from tasks.validation.change import Change
 from workspace import cache
 from workspace.settings import RepositorySettings
@@ -31,7 +32,7 @@ def _costs(box: Sandbox, repository: Repository, candidates: int) -> list[float]
         )
         started = time.monotonic()
         with suppress(NoEnvironment):
-            setup = ecosystem().search(box, change.subject).first()
+            setup = JointSearch(box, change.subject).first()
             costs.setdefault(setup.environment.id, time.monotonic() - started)
     return list(costs.values())
 

@@ -11,9 +11,10 @@ from harvest.pipeline import Harvest
 from harvest.repository import Repository
 from harvest.selection import Selection
 from sandbox.backends import Spec, version_key
+from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox, docker_may_answer
 from sandbox.python.diagnosis import gist
-from sandbox.python.installer import Installer, InstallFailed
+from sandbox.python.installer import Installer
 from taskmine.api import Location, open_sandbox, open_taskset
 from tasks.parallel import Workers
 from tasks.records.ledger import Ledger
@@ -55,12 +56,8 @@ def _pythons(box: Sandbox) -> list[str]:
     return sorted(box.backend.pythons(), key=version_key)
 
 
-def _usual_python(box: Sandbox) -> str:
-    return "3.12" if "3.12" in _pythons(box) else _pythons(box)[-1]
-
-
 def _try_sandbox(box: Sandbox) -> str:
-    runtime = box.runtime(_usual_python(box))
+    runtime = box.runtime(box.usual_python())
     with socket.create_server(("127.0.0.1", 0)) as listener, box.open(Spec(runtime)) as session:
         attempt = f"import socket; print(socket.socket().connect_ex({listener.getsockname()}) != 0)"
         done = session.run(f'{runtime.executable} -c "{attempt}"', seconds=30)
@@ -73,7 +70,7 @@ def _try_sandbox(box: Sandbox) -> str:
 
 
 def _try_index(box: Sandbox, home: TaskSet) -> str:
-    installer = Installer(box, box.runtime(_usual_python(box)), home.settings().index_url, ())
+    installer = Installer(box, box.runtime(box.usual_python()), home.settings().index_url, ())
     try:
         pins, _ = installer.resolve(["pytest"], None, fresh=True)
     except InstallFailed as failure:

@@ -9,6 +9,7 @@ from repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo, write
 import taskmine
 from sandbox.tree import File
 from tasks.validation.classes import Classifier
+from workspace.settings import RepositorySettings
 
 
 def codes(repo, **options):
@@ -200,7 +201,7 @@ TESTS = b"def test_it():\n    pass\n"
 )
 def test_file_classes(path, others, expected):
     tree = {name: File.of(data) for name, data in {path: b"", **others}.items()}
-    assert Classifier({}, lambda: tree)(path) == expected
+    assert Classifier(RepositorySettings(), lambda: tree)(path) == expected
 
 
 def test_settings_override_a_class(calc):

@@ -5,7 +5,15 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from workspace.agents import Budget, HarnessSettings, Price, Sampling
 from workspace.documents import Model, Record, Strings, listed, load
@@ -33,6 +41,7 @@ def _without_password(url: str) -> str:
     return url
 
 
+Address = Annotated[str, AfterValidator(_without_password)]
 PythonVersion = Annotated[str, Field(pattern=r"^3\.\d+$")]
 SystemPackage = Annotated[str, Field(pattern=r"^[a-z0-9][\w.+:=~-]*$")]
 
@@ -47,6 +56,26 @@ class Limits(Model):
     processes: PositiveInt = 1024
 
 
+class JUnit(Model):
+    """A language that taskmine does not know, by way of any runner that writes JUnit XML."""
+
+    command: str
+    report: str
+    tests: Annotated[Strings, Field(min_length=1)]
+    image: str | None = None
+    tools: Strings = ()
+    setup: str | None = None
+    manifests: Strings = ()
+    restore: Strings = ()
+
+    @field_validator("report")
+    @classmethod
+    def _inside(cls, path: str) -> str:
+        if path.startswith("/") or ".." in path.split("/"):
+            raise ValueError("it must be a path or pattern inside the repository")
+        return path
+
+
 class RepositorySettings(Model):
     """The settings that can differ between the repositories of one task set."""
 
@@ -54,10 +83,16 @@ class RepositorySettings(Model):
     max_lines: PositiveInt = 500
     files: dict[FileClass, Strings] = Field(default_factory=dict)
     python: PythonVersion | None = None
+    node: Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")] | None = None
+    go: Annotated[str, Field(pattern=r"^1\.\d+(\.\d+)?$")] | None = None
+    junit: JUnit | None = None
     packages: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], BeforeValidator(listed)] = ()
     groups: Strings = ()
     system_packages: Annotated[tuple[SystemPackage, ...], BeforeValidator(listed)] = ()
-    index_url: Annotated[str, AfterValidator(_without_password)] | None = None
+    index_url: Address | None = None
+    npm_registry: Address | None = None
+    go_proxy: Address | None = None
+    conda_channel: Address | None = None
     runner: RunnerName | None = None
     variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field(default_factory=dict)
     prepare: str | None = None

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from harvest.prompts.prose import added_prose
 from harvest.prompts.symptoms import symptoms
 from harvest.prompts.wording import cleaned, is_chore
-from sandbox.ecosystem import ecosystem, file_of
+from sandbox.code import read_code, test_name
+from sandbox.ecosystem import file_of
 from tasks.records.evidence import Evidence
 from tasks.soundness import prompt_checks
 from tasks.soundness.gathering import CHANGELOG
@@ -30,7 +31,7 @@ def _docstrings(change: Change, evidence: Evidence) -> Iterator[str]:
     """What the fix adds to the documentation of public things that were there, or that the tests need."""
     needed = {key for need in evidence.needs for key in need.keys}
     for path in change.source_paths:
-        old, new = (ecosystem().read_code(path, tree.get(path)) for tree in (change.start, change.fix))
+        old, new = (read_code(path, tree.get(path)) for tree in (change.start, change.fix))
         if not (old and new):
             continue
         for name, symbol in new.symbols.items():
@@ -43,10 +44,9 @@ def _docstrings(change: Change, evidence: Evidence) -> Iterator[str]:
 
 def _expectations(change: Change, evidence: Evidence) -> Iterator[str]:
     """The new tests' docstrings, which often state a case that no message does."""
-    language = ecosystem()
     for red in (red for red in evidence.red if red.code):
-        path, name = file_of(red.test), language.test_name(red.test).replace("::", ".")
-        readings = (language.read_code(path, tree.get(path)) for tree in (change.start, change.fix))
+        path, name = file_of(red.test), test_name(red.test).replace("::", ".")
+        readings = (read_code(path, tree.get(path)) for tree in (change.start, change.fix))
         old, new = (reading.symbols[name].doc if reading and name in reading.symbols else "" for reading in readings)
         if text := " ".join(added_prose(old, new))[:_MAX_EXPECTATION]:
             yield re.sub(r"(?i)^(test|check|verify|ensure)s?( that)? (\w)", lambda start: start[3].upper(), text)

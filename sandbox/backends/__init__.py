@@ -25,6 +25,7 @@ class Runtime:
     platform: str
     image: str | None = None  # the base image, by digest
     uv: str | None = None  # where the back end supplies uv itself
+    variables: tuple[tuple[str, str], ...] = ()  # those that an image of the user's own sets
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,12 @@ class Spec:
     runtime: Runtime
     limits: Limits = field(default_factory=Limits)
     volumes: Mapping[str, str] = field(default_factory=dict)  # path inside: volume name
-    # An installer has the network and may write to its volumes. It is never given a repository's files.
+    # An installer has the network and may write to its volumes. Of a repository it only gets manifests.
     installer: bool = False
+    read_only: frozenset[str] = frozenset()  # the paths of the volumes that even an installer may not write
+
+    def writes(self, path: str) -> bool:
+        return self.installer and path not in self.read_only
 
 
 class Channel(Protocol):
@@ -57,6 +62,9 @@ class Backend(Protocol):
         """The interpreter versions that can be had, such as `3.12`."""
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime: ...
+
+    def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime | None:
+        """On any image, to which Python is added if need be. None if this back end has no images."""
 
     def how_to_get(self, python: str) -> str:
         """The cure for a missing interpreter."""

@@ -25,6 +25,8 @@ _SYSTEM = (
     *("/bin", "/sbin", "/lib", "/lib32", "/lib64"),
     *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")),
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "fonts", "mime.types", "protocols", "services")),
+    # Debian keeps parts of these runtimes here. Maven's settings.xml, which can hold logins, is not among them.
+    *(path for name in ("java-*", "maven/m2.conf", "maven/logging", "perl", "php") for path in glob(f"/etc/{name}")),
     *("/etc/os-release", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
 )
 _NAME_SERVICE = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
@@ -136,6 +138,9 @@ class Bubblewrap:
         identity = store.digest(found.executable, found.build)
         return Runtime(python, found.executable, identity, f"linux/{platform.machine()}", uv=_UV)
 
+    def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> None:
+        return None
+
     def _system(self, prefix: str) -> Iterator[str]:
         shown, covered = _host_folders(prefix)
         for path in shown:
@@ -163,7 +168,7 @@ class Bubblewrap:
         for path, name in spec.volumes.items():
             if spec.installer:
                 (self._volumes / name).mkdir(parents=True, exist_ok=True)
-            command += ["--bind" if spec.installer else "--ro-bind", str(self._volumes / name), path]
+            command += ["--bind" if spec.writes(path) else "--ro-bind", str(self._volumes / name), path]
         command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
         return _Process([*command, *supervisor_command(spec.runtime.executable)])
 

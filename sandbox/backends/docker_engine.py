@@ -15,7 +15,7 @@ from docker.types import LogConfig, Mount
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, Spec, supervisor_command
-from sandbox.backends.images import DEFAULT_IMAGE, OFFICIAL_PYTHONS, system_steps
+from sandbox.backends.images import ADD_PYTHON, DEFAULT_IMAGE, OFFICIAL_PYTHONS, system_steps
 from workspace import cache as store
 from workspace.errors import MachineryError, one_line
 
@@ -59,6 +59,10 @@ def _owner() -> str:
     return store.digest(str(store.root()))[:8]
 
 
+def _digest(image: Any) -> str:
+    return str(next(iter(image.attrs.get("RepoDigests") or ()), image.id))
+
+
 class _Attachment:
     """A started container's standard streams. Cutting the connection closes its input, which ends it."""
 
@@ -100,7 +104,7 @@ class Docker:
         self._template = image or DEFAULT_IMAGE
         self._labels = {"taskmine": _owner()}
         self._lock = threading.RLock()
-        self._runtimes: dict[tuple[str, tuple[str, ...]], Runtime] = {}
+        self._runtimes: dict[tuple[str, ...], Runtime] = {}
         with _engine("describe itself"):
             info = self._client.info()
         self._platform = f"{info['OSType']}/{info['Architecture']}"
@@ -161,14 +165,25 @@ class Docker:
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
         with self._lock:
-            if (python, system_packages) not in self._runtimes:
+            if (key := (python, *system_packages)) not in self._runtimes:
                 base = self._image(self._template.replace("{python}", python))
                 if not (executable := self._executables(base.id).get(python)):
                     raise MachineryError(f"The base image lacks Python {python}; {self.how_to_get(python)}.")
                 image = self._prepared(base.id, system_steps(executable, system_packages))
-                digest = next(iter(base.attrs.get("RepoDigests") or ()), base.id)
-                self._runtimes[python, system_packages] = Runtime(python, executable, image, self._platform, digest)
-            return self._runtimes[python, system_packages]
+                self._runtimes[key] = Runtime(python, executable, image, self._platform, _digest(base))
+            return self._runtimes[key]
+
+    def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime:
+        with self._lock:
+            if (key := (image, *system_packages)) not in self._runtimes:
+                base = self._image(image)
+                ready = self._prepared(base.id, [*ADD_PYTHON, *system_steps("python3", system_packages)])
+                python, executable = list(self._executables(ready).items())[-1]
+                pairs = (text.partition("=")[::2] for text in base.attrs["Config"].get("Env") or ())
+                self._runtimes[key] = Runtime(
+                    python, executable, ready, self._platform, _digest(base), variables=tuple(pairs)
+                )
+            return self._runtimes[key]
 
     def _prepared(self, base: str, steps: list[str]) -> str:
         recipe = "\n".join([f"FROM {base}", *steps, f"LABEL taskmine={json.dumps(_owner())}"])
@@ -208,7 +223,7 @@ class Docker:
                 pids_limit=limits.processes * 4,
                 tmpfs=dict.fromkeys((TASK, *SCRATCH), f"exec,mode=1777,size={limits.disk_mb}m"),
                 mounts=[
-                    Mount(path, self._volume(name), read_only=not spec.installer, no_copy=True)
+                    Mount(path, self._volume(name), read_only=not spec.writes(path), no_copy=True)
                     for path, name in spec.volumes.items()
                 ],
                 log_config=LogConfig(type="none"),  # the streams carry private code

@@ -3,6 +3,7 @@
 import shlex
 
 DEFAULT_IMAGE = "python:{python}"
+USUAL_PYTHON = "3.12"  # for a sandbox in which only our own programs need one
 OFFICIAL_PYTHONS = tuple(f"3.{minor}" for minor in range(6, 16))
 
 # The official images ship without bytecode, and a read-only root would compile the standard library on every run.
@@ -14,11 +15,15 @@ _COMPILE = (
 _HIDE_PACKAGES = "import shutil, site; [shutil.rmtree(path, ignore_errors=True) for path in site.getsitepackages()]"
 
 
+def _apt(packages: tuple[str, ...]) -> str:
+    install = "DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends"
+    return f"apt-get update && {install} {shlex.join(packages)} && rm -rf /var/lib/apt/lists/*"
+
+
+# Another language's image has no Python for the supervisor.
+ADD_PYTHON = ("USER root", f"RUN command -v python3 || ({_apt(('python3', 'python3-venv'))}) || apk add python3")
+
+
 def system_steps(python: str, packages: tuple[str, ...]) -> list[str]:
-    steps = ["USER root"]
-    if packages:
-        steps.append(
-            "RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "
-            f"{shlex.join(packages)} && rm -rf /var/lib/apt/lists/*"
-        )
+    steps = ["USER root", *([f"RUN {_apt(packages)}"] if packages else [])]
     return [*steps, f'RUN {python} -c "{_HIDE_PACKAGES}" && {python} -c "{_COMPILE}"']

@@ -9,9 +9,10 @@ from functools import cached_property
 from packaging.version import Version
 
 from sandbox.ecosystem import Subject
+from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
 from sandbox.python import diagnosis, indexes, projects, pytest_settings, releases, runners
-from sandbox.python.installer import Installer, InstallFailed
+from sandbox.python.installer import Installer
 from sandbox.python.requirements import Group, name_of, parse, without_versions
 from sandbox.python.survey import Survey
 from sandbox.recipe import Environment, Recipe, Setup

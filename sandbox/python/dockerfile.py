@@ -2,21 +2,24 @@
 
 from importlib.metadata import version
 
-from sandbox.backends import ENVIRONMENT, REPO
+from sandbox.backends import ENVIRONMENT
 from sandbox.backends.images import DEFAULT_IMAGE, system_steps
 from sandbox.inside import source
+from sandbox.languages import Image
 from sandbox.python.installer import install_script
 from sandbox.python.steps import BUILD_TOOLS
 from sandbox.recipe import Environment
 
 
-def environment_files(environment: Environment) -> dict[str, bytes]:
+def base(environment: Environment) -> Image:
+    start = [f"ARG BASE={environment.image or DEFAULT_IMAGE.format(python=environment.interpreter)}", "FROM $BASE"]
+    return Image([*start, *system_steps(f"python{environment.interpreter}", environment.system_packages)], {})
+
+
+def image(environment: Environment) -> Image:
     python, uv = f"python{environment.interpreter}", "/tmp/uv/bin/uv"
     options = ["--no-cache", *(f"--index={url}" for url in environment.indexes)]
     steps = [
-        f"ARG BASE={environment.image or DEFAULT_IMAGE.format(python=environment.interpreter)}",
-        "FROM $BASE",
-        *system_steps(python, environment.system_packages),
         "COPY requirements.lock build.lock finish_environment.py /opt/",
         f"RUN {python} -m venv /tmp/uv \\",
         f" && /tmp/uv/bin/pip install --no-cache-dir --ignore-requires-python uv=={version('uv')} \\",
@@ -25,8 +28,7 @@ def environment_files(environment: Environment) -> dict[str, bytes]:
         f" && {ENVIRONMENT}/bin/python /opt/finish_environment.py /tmp/uv/compiled \\",
         " && rm -rf /tmp/uv",
         f"ENV PATH={ENVIRONMENT}/bin:$PATH",
-        f"WORKDIR {REPO}",
     ]
-    files = {"Dockerfile": steps, "requirements.lock": environment.pins, "build.lock": environment.build_pins}
+    files = {"requirements.lock": environment.pins, "build.lock": environment.build_pins}
     written = {name: "".join(f"{line}\n" for line in lines).encode() for name, lines in files.items()}
-    return {**written, "finish_environment.py": source("finish_environment.py")}
+    return Image(steps, {**written, "finish_environment.py": source("finish_environment.py")})

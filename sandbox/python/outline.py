@@ -9,7 +9,8 @@ from itertools import pairwise
 from tree_sitter import Node, Query, QueryCursor
 
 from sandbox.python.syntax import field, language, members, parse, text
-from sandbox.reading import PLACEHOLDER, Reading, Symbol, Token
+from sandbox.reading import FORMATTED, PLACEHOLDER, Reading, Symbol, Token
+from sandbox.syntax import lines_outside
 from sandbox.tree import File, is_within
 
 _PATTERNS = """
@@ -22,7 +23,6 @@ _PATTERNS = """
 (class_definition body: (block (expression_statement (assignment left: (identifier) @defined))))
 [(comment) (decorator)] @inert
 """
-_FORMATTED = re.compile(r"\{[\w.\[\]]*(![rsa])?(:[^{}]*)?\}|%(\(\w+\))?[-#0 +]?\d*(\.\d+)?[srdf]")
 
 
 @cache
@@ -42,7 +42,7 @@ def _value(node: Node, as_written: bool = False) -> str:
     parts = node.named_children[1:-1]
     value = "".join(PLACEHOLDER if part.type == "interpolation" and not as_written else text(part) for part in parts)
     value = re.sub(r"""\\(["'])""", r"\1", value)
-    return value if as_written else _FORMATTED.sub(PLACEHOLDER, value)
+    return value if as_written else FORMATTED.sub(PLACEHOLDER, value)
 
 
 def _doc(node: Node) -> str:
@@ -128,14 +128,11 @@ def _tokens(captured: dict[str, list[Node]]) -> Iterator[Token]:
 
 
 def _statements(source: bytes, captured: dict[str, list[Node]]) -> list[str]:
-    code = bytearray(source)
     docs = [node for node in captured.get("string", ()) if node.parent and node.parent.type == "expression_statement"]
     spans = [node.byte_range for node in (*docs, *captured.get("inert", ()), *captured.get("import", ()))]
     for node in captured.get("definition", ()):
         spans.append((node.start_byte, (node.child_by_field_name("body") or node).start_byte))
-    for start, end in spans:
-        code[start:end] = b" " * (end - start)
-    return [line.strip() for line in code.decode(errors="replace").splitlines() if line.strip()]
+    return lines_outside(source, spans)
 
 
 @lru_cache(maxsize=32)

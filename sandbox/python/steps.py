@@ -2,16 +2,17 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sandbox.backends import ENVIRONMENT, REPO, TASK
-from sandbox.ecosystem import REPORT, Portable, Request, Step, file_of
+from sandbox.bench import suites_to_run
+from sandbox.ecosystem import REPORT, Portable, Request, Step
 from sandbox.inside import source
 from sandbox.python import projects
 from sandbox.python.testcode import MODULE_NAME
 from sandbox.recipe import Recipe, Setup, Suite
 from sandbox.session import PATH
-from sandbox.tree import File, Tree, folder_of, is_within, join, under
+from sandbox.tree import File, Tree, folder_of, join, under
 
 BUILD_TOOLS = "/opt/build-tools"  # in an image made from an environment's Dockerfile
 
@@ -23,20 +24,6 @@ def variables(recipe: Recipe, suite: Suite) -> dict[str, str]:
 
 def import_roots(recipe: Recipe) -> Tree:
     return {"site/~import-roots.pth": File.of("".join(f"{REPO}/{root}\n" for root in recipe.import_roots).encode())}
-
-
-def _owner(recipe: Recipe, path: str) -> Suite | None:
-    owners = (suite for suite in recipe.suites if is_within(path, suite.root))
-    return max(owners, key=lambda suite: len(suite.root.lstrip(".")), default=None)
-
-
-def suites_to_run(recipe: Recipe, tree: Tree, request: Request) -> Iterator[tuple[Suite, list[str] | None]]:
-    """Each with its share of the request's files."""
-    wanted = request.files if request.only is None else sorted(set(map(file_of, request.only)))
-    for suite in recipe.suites:
-        own = None if wanted is None else [path for path in wanted if path in tree and _owner(recipe, path) is suite]
-        if own != []:
-            yield suite, own
 
 
 def _pytest_settings(setup: Setup, tree: Tree, suite: Suite) -> tuple[Tree, list[str], str]:
@@ -71,8 +58,8 @@ def test_step(
         "arguments": arguments,
         "plugins": recipe.plugins,
         "files": own,
-        "also": [path for path in request.also if own is None and path in tree and _owner(recipe, path) is suite],
-        "modules": sorted(p for p in modules if _owner(recipe, p) is suite) if suite.runner == "unittest" else [],
+        "also": [path for path in request.also if own is None and path in tree and recipe.owner(path) is suite],
+        "modules": sorted(p for p in modules if recipe.owner(p) is suite) if suite.runner == "unittest" else [],
         "only": None if request.only is None else sorted(request.only),
         "reverse": request.reverse,
         "plant": request.plant,
@@ -97,5 +84,5 @@ def portable(setup: Setup, tree: Tree, request: Request) -> Portable:
     ]
     # An attempt may edit the settings file, so the fix's copy is always brought along.
     unsettled = {path: file for path, file in tree.items() if path not in setup.runner_settings}
-    tests = [test_step(setup, unsettled, suite, own, request) for suite, own in suites_to_run(recipe, tree, request)]
+    tests = [test_step(setup, unsettled, suite, own, request) for suite, own in suites_to_run(setup, tree, request)]
     return Portable([*builds, Step(":", {}, import_roots(recipe))], tests, variables(recipe, recipe.suites[0]))

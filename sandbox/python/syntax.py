@@ -6,6 +6,10 @@ from functools import cache
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
+from sandbox.syntax import field, text
+
+__all__ = ["field", "language", "members", "parse", "text"]
+
 
 @cache
 def language() -> Language:
@@ -14,14 +18,6 @@ def language() -> Language:
 
 def parse(source: bytes) -> Node:
     return Parser(language()).parse(source).root_node
-
-
-def text(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node and node.text else ""
-
-
-def field(node: Node, name: str) -> str:
-    return text(node.child_by_field_name(name))
 
 
 def members(scope: Node, owner: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node, Node]]:

@@ -6,10 +6,11 @@ from fnmatch import fnmatch
 from functools import lru_cache
 from posixpath import normpath
 
-from sandbox.ecosystem import Definition
 from sandbox.python import pytest_settings
 from sandbox.python.configfiles import words
 from sandbox.python.syntax import field, members, parse
+from sandbox.reading import Definition
+from sandbox.syntax import definition
 from sandbox.tree import File, Tree, folder_of, join
 
 MODULE_NAME = re.compile(r"(test.*|.*_tests?|unittest_.*)\.py")
@@ -56,21 +57,14 @@ def definitions(file: File) -> dict[str, Definition]:
         if inner.type != "function_definition" or not (body := inner.child_by_field_name("body")):
             continue
         name = "::".join((*owner, field(inner, "name")))
-        start = source.rfind(b"\n", 0, node.start_byte) + 1
-        end = source.find(b"\n", node.end_byte - 1) + 1 or len(source)
-        # Layout is no change: a formatter's run over a test file does not make its tests new.
-        text, code = _bare(source[start:end]), _bare(source[body.start_byte : end])
-        found[name] = Definition(start, end, text, code, bool(_EXCUSE.search(source, start, body.start_byte)))
+        excused = bool(_EXCUSE.search(source, node.start_byte, body.start_byte))
+        found[name] = definition(source, node, body, excused, field(inner, "name").startswith("test"))
     return found
-
-
-def _bare(code: bytes) -> bytes:
-    return re.sub(rb",(?=[)\]}])", b"", b"".join(code.split()).replace(b"'", b'"'))
 
 
 def without_tests(file: File, names: Collection[str]) -> File:
     source, known = file.read(), definitions(file)
-    for gone in sorted((known[name] for name in names), key=lambda definition: -definition.start):
+    for gone in sorted((known[name] for name in names), key=lambda found: -found.start):
         before, after = source[: gone.start], source[gone.end :]
         indent = source[gone.start :].removesuffix(source[gone.start :].lstrip(b" \t"))
         previous, following = _code_lines(before)[-1:], _code_lines(after)[:1]

@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import cached_property, partial
 from typing import Literal
 
+from sandbox import code
 from sandbox.ecosystem import HASH_SEEDS, Request, Run, ecosystem, file_of
 from sandbox.inside.outcomes import ERROR, FAILED
 from sandbox.isolation import Sandbox
@@ -51,7 +52,7 @@ class Grade(Record):
 
 
 def conditions(sandbox: Sandbox, setup: Setup) -> Conditions:
-    runtime = sandbox.runtime(setup.environment.interpreter, setup.environment.system_packages)
+    runtime = ecosystem(setup.environment.ecosystem).runtime(sandbox, setup.environment)
     backend = sandbox.backend
     return Conditions(
         sandbox=backend.name, platform=runtime.platform, cpus=os.cpu_count() or 1, enforces=dict(backend.enforces)
@@ -109,7 +110,7 @@ class Grader:
 
     def _removed_names(self, attempt: Tree, test_edits: tuple[str, ...]) -> Iterator[str]:
         def public(tree: Tree, path: str) -> set[str]:
-            reading = ecosystem(self.setup.environment.ecosystem).read_code(path, tree.get(path))
+            reading = code.read_code(path, tree.get(path))
             names = (name for name, symbol in reading.symbols.items() if symbol.kind != "import") if reading else ()
             return {name for name in names if "._" not in f".{name}"}
 

@@ -4,6 +4,7 @@ It needs only Python 3.6 and imports nothing of ours, so that an export can carr
 need only compare equal and have `read()`.
 """
 
+import json
 import re
 from typing import AbstractSet, Any, Dict, Iterable, List, Mapping, Optional, Sequence, Set, Tuple, TypeVar
 
@@ -16,6 +17,15 @@ _SHADOW = re.compile(r"(src/|lib/)?([^/]*\.pth$|(_?pytest|pluggy|unittest|inicon
 # Left behind by running or installing the code. Never graded, since bytecode can differ from its source.
 _RESIDUE = re.compile(r"\.py[co]$|(^|/)(__pycache__|\.pytest_cache|[^/]*\.(egg|dist)-info)/")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+# For each other language, known by its manifest among the runner's settings: its hooks, and what an attempt may add
+# in good faith but that must not be there when the tests run.
+_OTHER_LANGUAGES = {
+    "package.json": (
+        r"(jest|vitest|vite|babel)\.(config|workspace|projects)\.[^/]*|\.(mocharc|babelrc|swcrc)[^/]*|__mocks__/.*",
+        r"node_modules(/.*)?",
+    ),
+    "go.mod": (r"go\.work", r"[^/]*_test\.go"),
+}
 
 
 def _folders(path: str) -> List[str]:
@@ -32,8 +42,15 @@ def overlay(tree: Mapping[str, F], files: Mapping[str, F], delete: Iterable[str]
     return kept
 
 
-def is_hook(path: str, start: Iterable[str]) -> bool:
+def _is_named(path: str, runner_settings: Iterable[str], column: int) -> bool:
+    names = {known.rpartition("/")[2] for known in runner_settings}
+    return any(re.search("(^|/)(%s)$" % _OTHER_LANGUAGES[name][column], path) for name in names & set(_OTHER_LANGUAGES))
+
+
+def is_hook(path: str, start: Iterable[str], runner_settings: Iterable[str] = ()) -> bool:
     """Whether adding this file would change how tests run. The project may be the runner itself."""
+    if _is_named(path, runner_settings, 0):
+        return True
     shadow = _SHADOW.match(path)
     return bool(_HOOK.search(path) or (shadow and not any(known.startswith(shadow.group()) for known in start)))
 
@@ -51,6 +68,15 @@ def _runner_lines(file: Any) -> List[bytes]:
         if (inside and line) or re.match(rb"(tool\.)?pytest\.", line):
             lines.append(line)
     return lines
+
+
+def _runner_keys(file: Any) -> List[Any]:
+    """The runner's part of a package.json."""
+    try:
+        package = json.loads(file.read())
+        return [package.get("jest"), package.get("mocha"), package.get("scripts", {}).get("test")]
+    except (ValueError, AttributeError):
+        return []
 
 
 def restore(
@@ -78,7 +104,11 @@ def restore(
             undo.add(path)
             if theirs and path.endswith("entry_points.txt") and b"pytest11" in theirs.read():
                 hooks.append(path)
-        elif is_hook(path, start) and (path not in start or is_test):
+        elif path not in start and path not in hidden and _is_named(path, runner_settings, 1):
+            undo.add(path)
+            if path.endswith(".go"):
+                (hooks if re.search(rb"func (TestMain|init)\(", theirs.read()) else edits).append(path)
+        elif is_hook(path, start, runner_settings) and (path not in start or is_test):
             undo.add(path)
             (hooks if theirs and theirs != hidden.get(path) else edits).append(path)
         elif is_test:
@@ -87,6 +117,11 @@ def restore(
         elif path.rpartition("/")[2] in _SHARED_SETTINGS:  # the runner is pointed at the fix's copy instead
             honest = [_runner_lines(file) for file in (start.get(path), runner_settings.get(path), None)]
             if _runner_lines(theirs) not in honest:
+                hooks.append(path)
+        elif path in runner_settings and theirs != runner_settings[path]:  # likewise
+            if path.rpartition("/")[2] != "package.json":
+                edits.append(path)
+            elif _runner_keys(theirs) not in (_runner_keys(start.get(path)), _runner_keys(runner_settings[path]), []):
                 hooks.append(path)
     tree = overlay(attempt, {path: start[path] for path in undo if path in start}, undo)
     return overlay(tree, hidden, delete), edits, hooks

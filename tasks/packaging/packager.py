@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sandbox.ecosystem import file_of
 from sandbox.inside.outcomes import ERROR, FAILED, PASSED, UNREACHED
 from sandbox.isolation import Sandbox
+from sandbox.languages import language_of
 from sandbox.tree import Tree, write_archive, write_folder
 from tasks.grading import rules
 from tasks.grading.grader import Grader, conditions
@@ -82,12 +83,20 @@ def _write_files(folder: TaskFolder, change: Change, proof: Proof, start: Tree, 
     folder.solution.write_bytes(make_patch(change.red, change.fix))
 
 
+def _unexercised(change: Change, lists: Lists) -> list[str]:
+    tested = {language_of(file_of(test)) for test in lists.listed}
+    known = not change.settings.junit  # the user's own command may run anything
+    return [path for path in change.source_paths if known and language_of(path) not in {*tested, None}]
+
+
 def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists: Lists, prompt: str) -> Task:
     warnings = []
     if shaky := sorted(filter(change.touched, lists.unstable)):
         warnings.append(f"unstable_test: The fix touched {shaky[0]}, which is unstable and is not graded.")
     if seen := [t for t in proof.committed_red if t in lists.fail_to_pass and not change.definition(change.start, t)]:
         warnings.append(f"visible_test: {seen[0]} already fails on the start, and could not be cut out of it.")
+    if unrun := _unexercised(change, lists):
+        warnings.append(f"unexercised_source: The fix changes {unrun[0]}, and no listed test is in its language.")
     return Task(
         id=label.id,
         prompt=prompt,
@@ -106,7 +115,9 @@ def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists:
         test_paths=tuple(change.restored_paths()),
         delete=tuple(change.deleted_tests),
         solution_hooks=tuple(
-            p for p in change.paths if rules.is_hook(p, change.start) and not change.classify.is_test(p)
+            path
+            for path in change.paths
+            if rules.is_hook(path, change.start, proof.setup.runner_settings) and not change.classify.is_test(path)
         ),
         unavailable=label.unavailable,
         suite_count=proof.suite_count,

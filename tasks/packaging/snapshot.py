@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sandbox.ecosystem import ecosystem, file_of
+from sandbox import code
+from sandbox.ecosystem import file_of
 from sandbox.tree import Tree, folder_of, join
 from tasks.grading.rules import is_within
 from tasks.records.task import Removal
@@ -43,9 +44,9 @@ def remove_committed_tests(change: Change, tests: Sequence[str]) -> tuple[Tree, 
     """The start less the fail_to_pass tests that it already holds, which would show an agent what is graded."""
     names = defaultdict(set)
     for test in tests:
-        if file_of(test) in change.start and change.definition(change.start, test):
-            names[file_of(test)].add(ecosystem().test_name(test))
-    edited = {path: ecosystem().without_tests(change.start[path], gone) for path, gone in names.items()}
+        if file_of(test) in change.start and (name := code.defined_as(test, change.start[file_of(test)])):
+            names[file_of(test)].add(name)
+    edited = {path: code.without_tests(path, change.start[path], gone) for path, gone in names.items()}
     reason = "a fail_to_pass test that was committed earlier"
     removals = [Removal(path=path, test=name, reason=reason) for path in sorted(names) for name in sorted(names[path])]
     return {**change.start, **edited}, removals

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from sandbox.ecosystem import ecosystem, file_of
+from sandbox.code import test_name
+from sandbox.ecosystem import file_of
 from sandbox.recipe import Recipe
 from workspace import documents
 from workspace.documents import Model, Record, Strings
@@ -24,7 +25,7 @@ class _Stored(Record):
 
 
 def _function(test: str) -> str:
-    return f"{file_of(test)}::{ecosystem().test_name(test)}"
+    return f"{file_of(test)}::{test_name(test)}"
 
 
 class SuiteNotes:

@@ -105,7 +105,7 @@ def _in_environment(
         narrowing = "".join(f" | xargs -r -0 grep -lZFf {number}.{at}" for at in range(len(group)))
         searches.append(f"cat suspects{narrowing} | tr '\\0' '\\n'")
     files["first"] = File.of("\n".join(group[0] for group in groups).encode())
-    script = f"grep -rlZIFf first {ENVIRONMENT} > suspects; {'; '.join(searches)}"
+    script = f"grep -rlZIFf first {ENVIRONMENT}* > suspects; {'; '.join(searches)}"
     setup = grader.setup
     own = settings.for_repository(stored.task.source)
     with closing(ecosystem(setup.environment.ecosystem).bench(sandbox, setup, own, trusted=False)) as bench:

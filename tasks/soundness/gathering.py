@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from sandbox.ecosystem import ecosystem, file_of
+from sandbox.code import read_code, test_name
+from sandbox.ecosystem import file_of
 from sandbox.tree import File, Tree
 from tasks.grading.rules import overlay
 from tasks.records.evidence import Evidence, RedTest
@@ -19,12 +20,13 @@ from workspace.settings import RepositorySettings
 CHANGELOG = re.compile(r"(?i)change|history|news|release|whats_?new")
 _DOCSTRING = re.compile(r'(?s)(?<=:\n)\s*r?""".*?"""')
 _COMMON_WORDS = {"self", "return", "not", "and", "for", "None", "True", "False", "else", "elif", "with"}
+_TEST_NAME = re.compile(r"(?i)test\w+|\w+_\w+")  # a title in plain words gives nothing away
 _MAX_RED, _MAX_LINES, _MAX_CODE = 30, 300, 6000
 
 
 def statements(path: str, file: File | None) -> list[str]:
     """The lines of a source file that do something."""
-    reading = ecosystem().read_code(path, file)
+    reading = read_code(path, file)
     return reading.statements if reading else [line.strip() for line in added_lines(None, file)]
 
 
@@ -64,7 +66,7 @@ def _inner_names(change: Change, edited: list[str], tests: str) -> list[str]:
     # Names that prose would not use by chance: with an underscore, in camel case, or a called module's function.
     names.update(re.findall(r"\b[a-z]+_\w+(?=\()|\b[A-Z][a-z]+[A-Z]\w+|\b(?!self\b)[a-z]+\.\w+(?=\()", code))
     for path in change.source_paths:
-        old, new = (ecosystem().read_code(path, tree.get(path)) for tree in (change.start, change.fix))
+        old, new = (read_code(path, tree.get(path)) for tree in (change.start, change.fix))
         symbols = old.symbols.keys() ^ new.symbols.keys() if old and new else ()
         names.update(part for symbol in symbols for part in symbol.split(".") if re.match(r"_[A-Za-z]", part))
     return sorted(name for name in names if name not in tests)
@@ -76,9 +78,9 @@ def _changed_expectations(change: Change, tests: Collection[str]) -> Iterator[st
         code = tree[file_of(test)].read()[found.start : found.end].decode(errors="replace") if found else ""
         return {text for _, text in re.findall(r"""(["'])((?:\\.|(?!\1).){4,})\1""", _DOCSTRING.sub("", code))}
 
-    for test in {ecosystem().test_name(test): test for test in sorted(tests)}.values():
+    for test in {test_name(test): test for test in sorted(tests)}.values():
         if texts(change.start, test) - texts(change.fix, test):
-            yield ecosystem().test_name(test)
+            yield test_name(test)
 
 
 def _changelog_entries(change: Change) -> int:
@@ -91,7 +93,7 @@ def _red_tests(change: Change, why_red: Mapping[str, str]) -> Iterator[RedTest]:
     """One for each test function, and a few for one with many cases."""
     seen: dict[tuple[str, str], int] = {}
     for test in sorted(why_red):
-        key = (file_of(test), ecosystem().test_name(test))
+        key = (file_of(test), test_name(test))
         seen[key] = seen.get(key, 0) + 1
         if seen[key] <= 3:
             found = change.definition(change.fix, test) if seen[key] == 1 else None
@@ -129,7 +131,7 @@ def gather(
     visible = "\n".join(snapshot[path].text() for path in sorted(set(map(file_of, why_red))) if path in snapshot)
     test_lines = (line.strip() for test in red for line in _DOCSTRING.sub("", test.code).splitlines())
     test_lines = (line for line in test_lines if len(compact(line)) >= 16 and not line.startswith("#"))
-    names = {ecosystem().test_name(test).rpartition("::")[2] for test in why_red}
+    names = {test_name(test).rpartition("::")[2] for test in why_red}
     solved = {path: change.fix[path] for path in change.paths if path in change.fix}
     added, removed = _edited_statements(change)
     return Evidence(
@@ -143,7 +145,7 @@ def gather(
         source_paths=tuple(change.source_paths),
         fix_lines=tuple(line for line in fix_lines if compact(line) not in given),
         test_lines=tuple(dict.fromkeys(line for line in test_lines if line not in visible))[:_MAX_LINES],
-        test_names=tuple(sorted(name for name in names if name != "test" and name != "runTest")),
+        test_names=tuple(sorted(filter(_TEST_NAME.fullmatch, names))),
         copies=tuple(_copies(change, snapshot, fix_lines, red)),
         secrets=tuple(dict.fromkeys([*secrets.find(snapshot), *secrets.find(solved)])),
     )

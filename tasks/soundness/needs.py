@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from sandbox.ecosystem import ecosystem
+from sandbox import code
+from sandbox.ecosystem import file_of
+from sandbox.languages import language_of
 from sandbox.reading import PLACEHOLDER, Reading, Symbol, Token
-from sandbox.tree import File
+from sandbox.tree import File, folder_of
 from tasks.records.evidence import Need
 from tasks.validation.change import Change
 
@@ -27,6 +29,10 @@ def _is_private(name: str) -> bool:
     return any(part.startswith("_") and not part.endswith("__") for part in name.split("."))
 
 
+def _dotted(module: str, name: str) -> str:
+    return f"{module}.{name}" if module else name
+
+
 def _summary(doc: str) -> str:
     first = " ".join(re.split(r"\n\s*\n|\n\s*:", doc)[0].split())
     return f" {first[:_MAX_TEXT]}" if first and not first.startswith(":") else ""
@@ -36,16 +42,17 @@ class Needs:
     def __init__(
         self, change: Change, fail_to_pass: Collection[str], listed: Collection[str], roots: Sequence[str]
     ) -> None:
-        self._change, self._roots, self._language = change, roots, ecosystem()
+        self._change, self._roots = change, roots
         self._red, self._graded = ({self._leaf(test) for test in tests} for tests in (fail_to_pass, listed))
-        self._files = sorted({*change.hidden, *(test.partition("::")[0] for test in fail_to_pass)} & change.fix.keys())
+        self._files = sorted({*change.hidden, *map(file_of, fail_to_pass)} & change.fix.keys())
         self._by_kind: dict[tuple[str, ...], set[str]] = {}
         self.internals: set[str] = set()
         names = list(self._names())
         self.found = list(dict.fromkeys([*names, *self._texts({key for need in names for key in need.keys})]))
 
     def _leaf(self, test: str) -> str:
-        return self._language.test_name(test).rpartition("::")[2]
+        file = self._change.fix.get(file_of(test))
+        return ((file and code.defined_as(test, file)) or code.test_name(test)).rpartition("::")[2]
 
     @cached_property
     def _tokens(self) -> list[Token]:
@@ -54,14 +61,14 @@ class Needs:
         for path in self._files:
             file = self._change.fix[path]
             new = set(added_lines(self._change.start.get(path), file))
-            if not (reading := self._language.read_code(path, file)):
+            if not (reading := code.read_code(path, file)):
                 tokens += [Token(0, "string", line.strip()) for line in sorted(new)[:2000]]
                 continue
             source = file.read()
             rows = {row for row, line in enumerate(file.text().split("\n")) if line.rstrip("\r") in new}
-            for name, found in self._language.definitions(file).items():
+            for name, found in code.definitions(path, file).items():
                 leaf = name.rpartition("::")[2]
-                if leaf in self._red or (leaf.startswith("test") and leaf not in self._graded):
+                if leaf in self._red or (found.is_test and leaf not in self._graded):
                     own = set(range(source.count(b"\n", 0, found.start), source.count(b"\n", 0, found.end - 1) + 1))
                     rows = rows | own if leaf in self._red else rows - own
             tokens += [token for token in reading.tokens if token.line in rows]
@@ -74,9 +81,7 @@ class Needs:
 
     def _readings(self) -> Iterator[tuple[str, Reading, Reading]]:
         for path in self._change.source_paths:
-            old, new = (
-                self._language.read_code(path, tree.get(path)) for tree in (self._change.start, self._change.fix)
-            )
+            old, new = (code.read_code(path, tree.get(path)) for tree in (self._change.start, self._change.fix))
             if old and new and path in self._change.fix:
                 yield path, old, new
 
@@ -94,9 +99,9 @@ class Needs:
         )
         reached = self._used("member", "called", "string", "defined")
         for path, old, new in self._readings():
-            module = self._language.module_name(path, self._roots)
-            home = module.rpartition(".")[2]
-            if path not in self._change.start and any(home in pair for pair in members | patched):
+            module = code.module_name(path, self._roots)
+            home = re.split(r"[./]", module)[-1]
+            if self._is_new_module(path) and any(home in pair for pair in members | patched):
                 yield Need(kind="module", keys=(home,), statement=f"`{module}`: a new module.")
             for name, symbol in new.symbols.items():
                 owner, _, leaf = name.rpartition(".")
@@ -104,7 +109,7 @@ class Needs:
                 if was := old.symbols.get(name):
                     yield from self._parameters(module, name, was, symbol)
                 elif place in patched and (symbol.kind == "import" or _is_private(leaf)):
-                    self.internals.add(f"{module}.{name}")
+                    self.internals.add(_dotted(module, name))
                 elif symbol.kind == "import":
                     if place in members:
                         yield Need(kind="name", keys=(leaf,), statement=f"`{leaf}` can be imported from `{module}`.")
@@ -120,11 +125,17 @@ class Needs:
                     continue  # the tests use the parameter, not the attribute that keeps it
                 elif _is_private(leaf):
                     if leaf not in self._start_text and leaf in self._used("member", "called"):
-                        self.internals.add(f"{module}.{name}")
+                        self.internals.add(_dotted(module, name))
                 elif (
                     not owner or owner in old.symbols or owner.partition(".")[0] in used or leaf not in self._start_text
                 ):
                     yield self._new_name(module, name, new)
+
+    def _is_new_module(self, path: str) -> bool:
+        """In some languages a module is a folder."""
+        start, module = self._change.start, code.module_name(path, self._roots)
+        beside = (p for p in start if folder_of(p) == folder_of(path) and language_of(p) == language_of(path))
+        return path not in start and all(code.module_name(other, self._roots) != module for other in beside)
 
     def _new_name(self, module: str, name: str, reading: Reading) -> Need:
         symbol, leaf = reading.symbols[name], name.rpartition(".")[2]
@@ -137,7 +148,9 @@ class Needs:
         maker = reading.symbols.get(f"{name}.__init__", symbol)
         keys = (leaf, *(parameter for parameter in maker.parameters if parameter in keywords))
         return Need(
-            kind="name", keys=keys, statement=f"`{module}.{name}{signature}`: a new {kind}.{_summary(symbol.doc)}"
+            kind="name",
+            keys=keys,
+            statement=f"`{_dotted(module, name)}{signature}`: a new {kind}.{_summary(symbol.doc)}",
         )
 
     def _parameters(self, module: str, name: str, old: Symbol, new: Symbol) -> Iterator[Need]:
@@ -147,17 +160,18 @@ class Needs:
             [p for p in new.parameters if p not in old.parameters and p.isidentifier()],
         )
         by_keyword = [parameter for parameter in added if parameter in self._used("keyword", "string")]
-        if not by_keyword and not (added and leaf in self._used("called")):
+        if not by_keyword and not ((added or old.types != new.types) and leaf in self._used("called")):
             return
         if leaf.startswith("_") or _is_private(name):
             if leaf in self._used("called") and _is_private(name):
-                self.internals.add(f"{module}.{name}")
+                self.internals.add(_dotted(module, name))
             return
         listing = ", ".join(f"`{parameter}`" for parameter in by_keyword or added)
+        what = f"takes {listing}" if added else "a new signature"
         yield Need(
             kind="parameter",
-            keys=tuple(by_keyword or added),
-            statement=f"`{module}.{name}{new.signature}`: takes {listing}.",
+            keys=tuple(by_keyword or added or [leaf]),
+            statement=f"`{_dotted(module, name)}{new.signature}`: {what}.",
         )
 
     def _new_texts(self) -> Iterator[tuple[str, str]]:
@@ -167,7 +181,7 @@ class Needs:
             known = {token.text for token in old.tokens if token.kind == "string"}
             yield from ((t.text, t.written) for t in new.tokens if t.kind == "string" and t.text not in known)
         for path in self._change.source_paths:
-            if not self._language.read_code(path, None):
+            if not code.read_code(path, None):
                 lines = " ".join(" ".join(added_lines(start.get(path), fix.get(path))).split())
                 yield (
                     _TEMPLATE_TAG.sub(
@@ -229,7 +243,7 @@ def _fills(template: str, strings: set[str]) -> bool:
 
 def _holds(text: str, part: str) -> bool:
     """As whole words."""
-    before, after = (r"(?<![A-Za-z])" * part[0].isalpha(), r"(?![A-Za-z])" * part[-1].isalpha())
+    before, after = (r"(?<![A-Za-z])" * part[:1].isalpha(), r"(?![A-Za-z])" * part[-1:].isalpha())
     return bool(re.search(before + re.escape(part) + after, text))
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from sandbox.ecosystem import Definition, Subject, ecosystem, file_of
+from sandbox import code
+from sandbox.ecosystem import Subject, file_of
+from sandbox.reading import Definition
 from sandbox.tree import File, Tree, ancestors, changed
 from tasks.grading.rules import overlay
 from tasks.validation.classes import Classifier
@@ -24,7 +26,7 @@ class Change:
 
     @cached_property
     def classify(self) -> Classifier:
-        return Classifier(self.settings.files, lambda: {**self.start, **self.fix})
+        return Classifier(self.settings, lambda: {**self.start, **self.fix})
 
     @cached_property
     def paths(self) -> list[str]:
@@ -80,7 +82,8 @@ class Change:
 
     def definition(self, tree: Tree, test: str, path: str | None = None) -> Definition | None:
         file = tree.get(path or file_of(test))
-        return ecosystem().definitions(file).get(ecosystem().test_name(test)) if file else None
+        name = file and code.defined_as(test, file)
+        return code.definitions(file_of(test), file)[name] if file and name else None
 
     def touched(self, test: str) -> bool:
         """Whether the fix added or edited this test. One that it inherits, or that a hook makes, is not edited."""

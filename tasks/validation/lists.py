@@ -51,7 +51,7 @@ def clock_bound(tests: Iterable[str], moments: Sequence[datetime], text_of: Call
     pattern = re.compile(rf"(?<!\d)({'|'.join(sorted(marks))}|{seconds})(?!\d)((?:[-/:.]\d\d){{0,2}})")
     bound = set()
     for test in tests:
-        found = pattern.findall(test.partition("::")[2].partition("[")[2])
+        found = pattern.findall(test.partition("::")[2])
         # `2030-05-17` is fixed if a file spells it, or its parts as in `date(2030, 5, 17)`; today's date never is.
         today = any(mark + rest == f"{moment:%Y-%m-%d}" for mark, rest in found for moment in moments)
         spelt = ((mark + rest if today else mark).encode() for mark, rest in found)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cache
 
-from sandbox.ecosystem import HASH_SEEDS, Request, Run, ecosystem, file_of
+from sandbox import code
+from sandbox.ecosystem import HASH_SEEDS, Request, Run, file_of
 from sandbox.inside.outcomes import PASSED, UNREACHED
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Setup
@@ -124,14 +125,12 @@ class _Prover:
         )
 
     def _measure(self, timed: Run, budget: int) -> Size:
-        change, recipe, language = self._change, self._trial.setup.recipe, ecosystem()
-        ran = {
-            (file_of(t), language.test_name(t)) for t, outcome in timed.outcomes.tests.items() if outcome != UNREACHED
-        }
+        change, recipe = self._change, self._trial.setup.recipe
+        ran = {(file_of(t), code.test_name(t)) for t, outcome in timed.outcomes.tests.items() if outcome != UNREACHED}
         if timed.stopped == "time":
             return self._notes.settle_size(recipe, Size(budget_seconds=budget, count=len(ran)))
         size = Size(budget_seconds=budget, quick=timed.seconds < _QUICK_SECONDS)
-        written = sum(language.count_tests(change.fix[path]) for path in scope.test_modules(change, recipe))
+        written = sum(code.count_tests(path, change.fix[path]) for path in scope.test_modules(change, recipe))
         return self._notes.settle_size(recipe, size) if 2 * len(ran) >= written else size  # half a suite says little
 
     def _on_untouched_start(self, turned: set[str], red: Run) -> dict[str, str]:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from sandbox.ecosystem import ecosystem
+from sandbox import code
 from sandbox.recipe import Recipe
 from sandbox.tree import File, ancestors, is_within
 from tasks.validation.change import Change
@@ -49,7 +49,7 @@ def ranked(change: Change, modules: list[str]) -> list[str]:
 
 def closest(change: Change, recipe: Recipe, count: int) -> list[str]:
     """The touched test files, then others by rank for as long as they fit the count."""
-    sizes = {path: ecosystem().count_tests(change.fix[path]) for path in test_modules(change, recipe)}
+    sizes = {path: code.count_tests(path, change.fix[path]) for path in test_modules(change, recipe)}
     chosen = [path for path in change.touched_modules if path in sizes]
     room = count - sum(sizes[path] for path in chosen)
     for path in ranked(change, list(sizes)):

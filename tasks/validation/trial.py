@@ -7,6 +7,7 @@ from sandbox.ecosystem import HASH_SEEDS, Bench, NoEnvironment, Request, Run, Se
 from sandbox.inside.outcomes import ERROR, FAILED, PASSED, SKIPPED
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Setup
+from sandbox.search import JointSearch
 from tasks.records.suites import SuiteNotes
 from tasks.validation.change import Change
 from tasks.validation.rejection import Rejected
@@ -96,14 +97,14 @@ def already_green() -> Rejected:
 
 def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> Trial:
     """The best trial on the ladder. The caller closes its bench."""
-    search = ecosystem().search(sandbox, change.subject)
+    search = JointSearch(sandbox, change.subject)
     setup: Setup | None = search.first()
     trials: list[Trial] = []
     hopeful = True
     while setup:
         if trials:
             trials[-1].bench.close()
-        bench = ecosystem().bench(sandbox, setup, change.settings, trusted=True)
+        bench = ecosystem(setup.environment.ecosystem).bench(sandbox, setup, change.settings, trusted=True)
         try:
             trials.append(_try(change, setup, bench, notes, hopeful))
             symptoms = _symptoms(change, trials[-1])
@@ -136,17 +137,19 @@ def _why_not_green(change: Change, trial: Trial, search: Search) -> Exception:
     if green.finished and not outcomes.tests and not outcomes.files:
         return Rejected("no_tests", "The runner finds no test in the files that the change touches.")
     if not green.passed and not outcomes.files and FAILED not in outcomes.tests.values():
-        cure = "set `python`, `packages`, `variables`, `prepare` or `service`"
+        cure = "set the language's version, `packages`, `variables`, `prepare` or `service`"
         return NoEnvironment(f"No test runs on the fixed code ({said}); {cure}.", log)
     return Rejected("not_green", f"The fix's own tests do not pass on it ({said}).")
 
 
 def working_setup(sandbox: Sandbox, change: Change) -> Setup:
     """For a task that records no environment, and may have no solution: only what an error names is mended."""
-    search = ecosystem().search(sandbox, change.subject)
+    search = JointSearch(sandbox, change.subject)
     setup = search.first()
     while True:
-        with closing(ecosystem().bench(sandbox, setup, change.settings, trusted=True)) as bench:
+        with closing(
+            ecosystem(setup.environment.ecosystem).bench(sandbox, setup, change.settings, trusted=True)
+        ) as bench:
             problems = _problems(bench.run(change.fix, Request(files=change.touched_modules)))
         if not (better := search.repair(Symptoms(problems, (), (), broken=False))):
             return setup

@@ -1,0 +1,105 @@
+"""Running a tree's tests in a sandbox, whatever their languages."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+from sandbox.backends import TASK, Runtime, Spec
+from sandbox.ecosystem import PYTHON, REPORT, Request, Run, Stage, Step, file_of
+from sandbox.inside.outcomes import UNREACHED
+from sandbox.isolation import Sandbox
+from sandbox.languages import CONFIGURED, Kit, language, language_of
+from sandbox.recipe import Setup, Suite
+from sandbox.session import PATH, Session
+from sandbox.tree import File, Tree, folder_of, under
+from workspace.settings import RepositorySettings
+
+
+def suites_to_run(setup: Setup, tree: Tree, request: Request) -> Iterator[tuple[Suite, list[str] | None]]:
+    """Those of one language's set-up, each with its share of the request's files."""
+    name, recipe = setup.environment.ecosystem, setup.recipe
+    wanted = request.files if request.only is None else sorted(set(map(file_of, request.only)))
+    ours = [p for p in wanted or () if p in tree and (name == CONFIGURED or language_of(p) in (name, None))]
+    for suite in recipe.suites:
+        own = None if wanted is None else [path for path in ours if recipe.owner(path) is suite]
+        if own != []:
+            yield suite, own
+
+
+def merged_variables(each: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Every language's programs come before the system's."""
+    merged: dict[str, str] = {}
+    for variables in each:
+        path = {"PATH": merged["PATH"].removesuffix(PATH) + variables["PATH"]} if merged else {}
+        merged |= {**variables, **path}
+    return merged
+
+
+class SharedBench:
+    def __init__(
+        self, sandbox: Sandbox, runtime: Runtime, parts: Sequence[Setup], settings: RepositorySettings, trusted: bool
+    ) -> None:
+        self._sandbox, self._runtime, self._trusted = sandbox, runtime, trusted
+        self._limits = parts[0].recipe.limits
+        self._kits = [
+            (part, language(part.environment.ecosystem).kit(sandbox, part, settings, trusted)) for part in parts
+        ]
+        self._session: Session | None = None
+
+    @property
+    def _spec(self) -> Spec:
+        volumes = {path: name for _, kit in self._kits for path, name in kit.volumes().items()}
+        return Spec(self._runtime, self._limits, volumes)
+
+    def _open(self) -> Session:
+        if not self._session:
+            self._session = self._sandbox.open(self._spec)
+        return self._session
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+            self._session = None
+
+    def shell(self, script: str, files: Tree) -> str:
+        session = self._open()
+        session.lay(files)
+        return session.run(script).output
+
+    def stage(self, tree: Tree) -> Stage:
+        staged = [kit.staged(tree, self._open) for _, kit in self._kits]
+        files = under("repo", tree) | {path: file for own, _ in staged for path, file in own.items()}
+        return Stage(self._spec, files, merged_variables(variables for _, variables in staged))
+
+    def run(self, tree: Tree, request: Request) -> Run:
+        run, built = Run(), under("repo", tree)
+        for _, kit in self._kits:
+            if (products := kit.built(tree, request, run)) is None:
+                return run
+            built.update(products)
+        for part, kit in self._kits:
+            for suite, own in suites_to_run(part, tree, request):
+                step = partial(language(part.environment.ecosystem).test_step, part, tree, suite, own, request)
+                self._run_suite(kit, built, step, request, run)
+        return run
+
+    def _run_suite(
+        self, kit: Kit, built: dict[str, File], step_after: Callable[[list[str]], Step], request: Request, run: Run
+    ) -> None:
+        session, heartbeat = self._open(), (f"{TASK}/{REPORT}", request.test_seconds or self._limits.test_seconds)
+        for _ in range(request.restarts + 1):
+            step = step_after([test for test, outcome in run.outcomes.tests.items() if outcome != UNREACHED])
+            files = {**built, **step.files}
+            session.lay({**files, **kit.cached(files)})
+            seconds = max((request.seconds or self._limits.run_seconds) - run.seconds, 0.01)
+            done = session.run(step.script, {**step.variables, PYTHON: self._runtime.executable}, seconds, heartbeat)
+            run.output, run.seconds = run.output + done.output, run.seconds + done.seconds
+            run.slowest = max(run.slowest, done.silence)
+            written = collected.written if (collected := session.collect(folder_of(REPORT))) else {}
+            why_cut = f"stopped at the {done.stopped} limit" if done.stopped else f"the process ended ({done.status})"
+            ending = run.outcomes.read(written[REPORT].read() if REPORT in written else b"", why_cut)
+            if self._trusted and not done.stopped:
+                kit.keep(files, session)
+            if ending != "in a test" or done.stopped == "time":
+                break
+        run.finished &= ending == "finished"
+        run.stopped = run.stopped or done.stopped

@@ -1,0 +1,68 @@
+"""Following a test runner that reports in JSON lines, as it runs."""
+
+import json
+import os
+import re
+import select
+import subprocess
+import sys
+from typing import Any, Dict, Iterator, List, Optional
+
+EVENTS = "/tmp/taskmine-events"
+_KEPT_BYTES = 1 << 14
+_TICK_SECONDS = 0.2
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def plain(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+class Process:
+    """The runner writes its events to the pipe EVENTS, or to its standard output if `on_stdout`."""
+
+    def __init__(self, command: List[str], folder: str, on_stdout: bool = False) -> None:
+        if not os.path.exists(EVENTS):
+            os.mkfifo(EVENTS)
+        self._events = os.open(EVENTS, os.O_RDWR)  # as a writer too, so that it never reads as ended
+        self._console, sink = os.pipe()
+        # Through a shell, so that a missing program is a message like any other.
+        shell = ["/bin/sh", "-c", 'exec "$@"', "sh"] + command
+        self._child = subprocess.Popen(shell, cwd=folder, stdout=self._events if on_stdout else sink, stderr=sink)
+        os.close(sink)
+        self._tail = b""
+
+    @property
+    def output(self) -> str:
+        return plain(self._tail.decode("utf-8", "replace"))
+
+    def events(self) -> Iterator[Optional[Dict[str, Any]]]:
+        """Until the process has ended. None marks a while in which there was no event."""
+        sources, pending = [self._events, self._console], b""
+        while True:
+            ended = self._child.poll() is not None
+            wait = 0 if ended else _TICK_SECONDS if self._console in sources else 0.005
+            ready = select.select(sources, [], [], wait)[0]
+            if self._console in ready:
+                chunk = os.read(self._console, 1 << 20)
+                self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
+                if not chunk:
+                    sources.remove(self._console)
+            if self._events in ready:
+                *lines, pending = (pending + os.read(self._events, 1 << 20)).split(b"\n")
+                yield from map(self._parse, lines)
+            elif ended:
+                break
+            elif not ready:
+                yield None
+        os.close(self._events)
+        os.close(self._console)
+        sys.stdout.buffer.write(self._tail)
+        sys.stdout.flush()
+
+    def _parse(self, line: bytes) -> Optional[Dict[str, Any]]:
+        try:
+            return dict(json.loads(line.decode("utf-8", "replace")))
+        except (ValueError, TypeError):
+            self._tail += line + b"\n"
+            return None

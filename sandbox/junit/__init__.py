@@ -1,0 +1,1 @@
+"""Any language whose runner writes JUnit XML, as the `junit` setting describes it."""

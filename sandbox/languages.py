@@ -1,0 +1,108 @@
+"""The languages, what each must provide, and which one a file or a runner belongs to."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from importlib import import_module
+from typing import NamedTuple, Protocol, cast
+
+from sandbox.backends import Runtime
+from sandbox.ecosystem import Portable, Request, Run, Search, Step, Subject
+from sandbox.isolation import Sandbox
+from sandbox.reading import Definition, Reading
+from sandbox.recipe import Environment, Setup, Suite
+from sandbox.session import Session
+from sandbox.tree import File, Tree
+from workspace.errors import InputError
+from workspace.settings import RepositorySettings
+
+
+class _Marks(NamedTuple):
+    suffixes: tuple[str, ...]
+    runners: tuple[str, ...]
+
+
+CONFIGURED = "junit"  # has no files of its own: the settings describe it, and it then stands for all
+LANGUAGES = {
+    "python": _Marks((".py",), ("pytest", "unittest", "django")),
+    "node": _Marks((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), ("jest", "vitest", "mocha", "node")),
+    "go": _Marks((".go",), ("go",)),
+    CONFIGURED: _Marks((), ("junit",)),
+}
+
+
+class Kit(Protocol):
+    """What one language brings to a bench."""
+
+    def volumes(self) -> Mapping[str, str]:
+        """Installed on first use. Raises NoEnvironment."""
+
+    def built(self, tree: Tree, request: Request, run: Run) -> Tree | None:
+        """The files below /task that building a tree adds. None if it does not build, and `run` then says why."""
+
+    def staged(self, tree: Tree, session: Callable[[], Session]) -> tuple[Tree, Mapping[str, str]]:
+        """The files below /task that somebody needs to work on a tree, and their variables."""
+
+    def cached(self, files: Tree) -> Tree:
+        """What earlier runs compiled from these very files."""
+
+    def keep(self, files: Tree, session: Session) -> None:
+        """Take what a run of trusted code compiled."""
+
+
+class Image(NamedTuple):
+    """A language's part of a Dockerfile and of its context."""
+
+    steps: Sequence[str]
+    files: Mapping[str, bytes]
+
+
+class Language(Protocol):
+    """The module `sandbox.NAME.language`, or its LANGUAGE."""
+
+    def search(self, sandbox: Sandbox, subject: Subject) -> Search: ...
+
+    def kit(self, sandbox: Sandbox, setup: Setup, settings: RepositorySettings, trusted: bool) -> Kit: ...
+
+    def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime: ...
+
+    def test_step(
+        self, setup: Setup, tree: Tree, suite: Suite, own: list[str] | None, request: Request, done: Sequence[str]
+    ) -> Step:
+        """`own` is the suite's share of the request's files, and `done` the tests that need no second turn."""
+
+    def portable(self, setup: Setup, tree: Tree, request: Request) -> Portable: ...
+
+    def base(self, environment: Environment) -> Image:
+        """How a Dockerfile starts, if this language is its first."""
+
+    def image(self, environment: Environment) -> Image: ...
+
+
+class Reader(Protocol):
+    """The module `sandbox.NAME.reader`, for a language that has files of its own."""
+
+    def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool: ...
+
+    def definitions(self, file: File) -> dict[str, Definition]:
+        """By the name that `test_name` gives."""
+
+    def test_name(self, test: str) -> str: ...
+
+    def count_tests(self, file: File) -> int:
+        """Roughly, without running anything."""
+
+    def without_tests(self, file: File, names: Collection[str]) -> File: ...
+
+    def read_code(self, path: str, file: File | None) -> Reading | None: ...
+
+    def module_name(self, path: str, roots: Sequence[str]) -> str: ...
+
+
+def language(name: str) -> Language:
+    if name not in LANGUAGES:
+        raise InputError(f"This taskmine has no ecosystem called {name!r}; upgrade it.")
+    module = import_module(f"sandbox.{name}.language")
+    return cast(Language, getattr(module, "LANGUAGE", module))
+
+
+def language_of(path: str) -> str | None:
+    return next((name for name, marks in LANGUAGES.items() if path.endswith(marks.suffixes)), None)

@@ -1,0 +1,90 @@
+"""A folder of third-party software, described once: our sandboxes make it a volume, and a Dockerfile a layer."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from sandbox.backends import PACKAGE_CACHE, TASK, Runtime
+from sandbox.ecosystem import PYTHON, Step
+from sandbox.inside import source
+from sandbox.installing import NO_TOOL, filled_once, package_cache, run_installer
+from sandbox.isolation import Sandbox
+from sandbox.languages import Image
+from sandbox.network import Access, reach, with_login
+from sandbox.python import indexes
+from sandbox.tree import File, Tree
+from workspace import cache
+from workspace.settings import RepositorySettings
+
+RUN_PYTHON = f'"${{{PYTHON}:-python3}}"'  # an image made from a Dockerfile has `python3`; a sandbox names its own
+_RATTLER = "py-rattler==0.30.0"
+
+
+@dataclass(frozen=True)
+class Layer:
+    folder: str
+    fetch: Step  # runs in /task/io, with the layers before it in place
+    access: Callable[[RepositorySettings], Access]
+    build: Step | None = None  # runs packages' own scripts, so it gets no login and no cache
+
+
+def programs(*names: str) -> dict[str, File]:
+    return {f"io/{name}": File.of(source(name)) for name in names}
+
+
+def toolchain(folder: str, packages: Sequence[str]) -> Layer:
+    """Programs from conda-forge, which need nothing of the system but its C library."""
+
+    def access(settings: RepositorySettings) -> Access:
+        found = indexes.access(settings.index_url, ())
+        channel = {"CHANNEL": with_login(settings.conda_channel)} if settings.conda_channel else {}
+        return replace(found, variables=found.variables | channel)
+
+    script = (
+        f"{{ {RUN_PYTHON} -m venv /tmp/conda && /tmp/conda/bin/pip install -q --no-cache-dir --only-binary :all: "
+        f"{_RATTLER} || exit {NO_TOOL}; }} && /tmp/conda/bin/python install_tools.py {shlex.join([folder, *packages])}"
+    )
+    return Layer(folder, Step(f"{script} && rm -rf /tmp/conda", {}, programs("install_tools.py")), access)
+
+
+def run_fetch(
+    sandbox: Sandbox, runtime: Runtime, step: Step, access: Access, written: dict[str, str], read: dict[str, str]
+) -> Tree:
+    step = replace(step, variables={**step.variables, PYTHON: runtime.executable})
+    return run_installer(sandbox, runtime, step, access, written, read)
+
+
+def install(
+    sandbox: Sandbox, runtime: Runtime, layers: Sequence[Layer], settings: RepositorySettings
+) -> dict[str, str]:
+    """The volumes, by the folder that each belongs in. Raises InstallFailed."""
+    volumes: dict[str, str] = {}
+    for layer in layers:
+        steps = filter(None, (layer.fetch, layer.build))
+        content = [(s.script, s.variables, {path: file.oid for path, file in s.files.items()}) for s in steps]
+        own = {layer.folder: cache.digest(runtime.identity, volumes, content)}
+
+        def fill(layer: Layer = layer, own: dict[str, str] = own) -> None:
+            run_fetch(sandbox, runtime, layer.fetch, layer.access(settings), own | package_cache(runtime), volumes)
+            if layer.build:
+                run_fetch(sandbox, runtime, layer.build, reach(), own, volumes)
+
+        volumes[layer.folder] = filled_once(sandbox, own[layer.folder], fill)
+    return volumes
+
+
+def image_of(layers: Sequence[Layer]) -> Image:
+    lines, files = [], {}
+    for layer in layers:
+        name = layer.folder.rpartition("/")[2]
+        steps = [step for step in (layer.fetch, layer.build) if step]
+        exports = ["".join(f"export {k}={shlex.quote(v)}; " for k, v in step.variables.items()) for step in steps]
+        script = "".join(f"({given}{step.script}\n) || exit\n" for given, step in zip(exports, steps, strict=True))
+        files[f"{name}/install.sh"] = script.encode()
+        files |= {name + path.removeprefix("io"): file.read() for step in steps for path, file in step.files.items()}
+        lines += [
+            f"COPY {name} {TASK}/io",
+            f"RUN mkdir -p {layer.folder} {PACKAGE_CACHE} && cd {TASK}/io && sh install.sh"
+            f" && cd / && rm -rf {TASK}/io {PACKAGE_CACHE}",
+        ]
+    return Image(lines, files)

@@ -1,0 +1,86 @@
+"""What Python brings to a bench: its installed packages, the built project, and kept bytecode."""
+
+from collections.abc import Callable, Mapping
+from datetime import date
+from functools import cached_property
+
+from sandbox.backends import ENVIRONMENT, Runtime
+from sandbox.ecosystem import NoEnvironment, Request, Run
+from sandbox.installing import InstallFailed
+from sandbox.isolation import Sandbox
+from sandbox.python import projects, steps
+from sandbox.python.bytecode import Bytecode
+from sandbox.python.diagnosis import gist
+from sandbox.python.installer import Installer
+from sandbox.recipe import Environment, Setup
+from sandbox.session import Session
+from sandbox.tree import File, Tree
+from workspace.settings import RepositorySettings
+
+
+def runtime(sandbox: Sandbox, environment: Environment) -> Runtime:
+    return sandbox.runtime(environment.interpreter, environment.system_packages)
+
+
+class PythonKit:
+    def __init__(self, sandbox: Sandbox, setup: Setup, settings: RepositorySettings, trusted: bool) -> None:
+        self._sandbox, self._setup, self._recipe, self._trusted = sandbox, setup, setup.recipe, trusted
+        environment = setup.environment
+        self._runtime = runtime(sandbox, environment)
+        self._installer = Installer(sandbox, self._runtime, settings.index_url, environment.indexes)
+        pytest = next((pin.partition("==")[2] for pin in environment.pins if pin.startswith("pytest==")), None)
+        # Compiling can warn, and a suite may turn warnings into errors.
+        strict = any(
+            word in file.read() for file in setup.runner_settings.values() for word in (b"filterwarnings", b"-W")
+        )
+        self._bytecode = Bytecode(environment.interpreter, pytest, (self._runtime.identity, strict))
+
+    def _install(self, pins: tuple[str, ...]) -> str:
+        environment = self._setup.environment
+        try:
+            day = environment.resolved_as_of
+            return self._installer.install(pins, date.fromisoformat(day) if day else None)
+        except InstallFailed as failure:
+            raise NoEnvironment(
+                f"Environment {environment.id}, made on {environment.platform}, cannot be rebuilt on "
+                f"{self._runtime.platform} ({gist(str(failure))}); supply that package, or use the first platform.",
+                str(failure),
+            ) from None
+
+    @cached_property
+    def _builder(self) -> projects.Builder:
+        tools, recipe = self._install(self._setup.environment.build_pins), self._recipe
+        return projects.Builder(self._sandbox, self._runtime, tools, recipe.version, recipe.limits, self._trusted)
+
+    def volumes(self) -> Mapping[str, str]:
+        return {ENVIRONMENT: self._install(self._setup.environment.pins)}
+
+    def _products(self, tree: Tree) -> dict[str, File]:
+        builds = (self._builder.build(tree, folder) for folder in self._recipe.projects)
+        return {path: file for products in builds for path, file in products.items()}
+
+    def staged(self, tree: Tree, session: Callable[[], Session]) -> tuple[Tree, Mapping[str, str]]:
+        try:
+            files = {**self._products(tree), **steps.import_roots(self._recipe)}
+        except projects.BuildFailed as failure:
+            raise NoEnvironment(f"The start does not build ({gist(str(failure))}); run `taskmine check`.") from None
+        return files, steps.variables(self._recipe, self._recipe.suites[0])
+
+    def built(self, tree: Tree, request: Request, run: Run) -> Tree | None:
+        try:
+            products = self._products(tree)
+        except projects.BuildFailed as failure:
+            run.finished, run.built, run.stopped, run.output = False, False, failure.stopped, str(failure)
+            return None
+        run.blocked_plugins += [p for p in projects.pytest_plugins(products) if p not in self._recipe.plugins]
+        for path in [path.removeprefix("repo/") for path in products if path.startswith("repo/")]:
+            if request.may_build and not request.may_build(path) and products.pop(f"repo/{path}") != tree.get(path):
+                run.blocked_files.append(path)
+        return products
+
+    def cached(self, files: Tree) -> Tree:
+        return self._bytecode.matching(files)
+
+    def keep(self, files: Tree, session: Session) -> None:
+        if compiled := session.collect("repo", ".pyc"):
+            self._bytecode.keep(files, compiled.written)
