@@ -9,6 +9,7 @@ from sandbox.bench import SharedBench, merged_variables
 from sandbox.ecosystem import Bench, Portable, Request
 from sandbox.isolation import Sandbox
 from sandbox.languages import LANGUAGES, Language
+from sandbox.python import testcode
 from sandbox.recipe import Environment, Setup
 from sandbox.tree import Tree
 from workspace.settings import RepositorySettings
@@ -43,6 +44,8 @@ def _parts(setup: Setup) -> list[Setup]:
 class Combination:
     languages: Sequence[Language]
     read_code = staticmethod(code.read_code)
+    definitions = staticmethod(testcode.definitions)
+    test_name = staticmethod(testcode.test_name)
 
     def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
         return self.languages[0].runtime(sandbox, environment.each[0])
@@ -62,7 +65,7 @@ class Combination:
 
     def environment_files(self, environment: Environment) -> dict[str, bytes]:
         """Lock files and a Dockerfile."""
-        images = [self.languages[0].base(environment.each[0])]
+        images = [self.languages[0].base(environment.each[0].model_copy(update={"image": environment.image}))]
         images += [one.image(part) for one, part in zip(self.languages, environment.each, strict=True)]
         steps = [*(step for image in images for step in image.steps), f"WORKDIR {REPO}"]
         files = {name: data for image in images for name, data in image.files.items()}

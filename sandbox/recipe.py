@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from sandbox.backends import REPO
+from sandbox.backends.images import USUAL_PYTHON
 from sandbox.tree import Tree, is_within
 from workspace.cache import digest
 from workspace.documents import Model, Record
@@ -34,6 +35,12 @@ class Environment(Record):
     @property
     def each(self) -> tuple["Environment", ...]:
         return self.parts or (self,)
+
+    def based_on(self, image: str) -> "Environment":
+        """`image` may hold `{python}`."""
+        first = self.each[0]
+        python = first.interpreter if first.ecosystem == "python" else USUAL_PYTHON
+        return self.model_copy(update={"image": image.replace("{python}", python)})
 
     @property
     def id(self) -> str:

@@ -95,8 +95,8 @@ class Bundle:
             ).setup
         environment = setup.environment
         if image:
-            environment = environment.model_copy(update={"image": image.replace("{python}", environment.interpreter)})
-        elif (environment.image or "").startswith("sha256:"):
+            environment = environment.based_on(image)
+        elif (environment.own_image or environment.image or "").startswith("sha256:"):
             raise InputError(f"Task {self.task.id} was mined in an image that has no name; name one with --image.")
         return replace(setup, environment=environment)
 
