@@ -8,14 +8,16 @@ from functools import cache, partial
 from pathlib import Path
 
 from canaries.registry import canary_of
+from sandbox.tree import write_folder
 from taskmine.api import Location, open_sandbox, open_taskset
 from tasks.curation.desk import Desk
-from tasks.formats import harbor
+from tasks.formats import harbor, harbor_jobs, humaneval, predictions, swebench
 from tasks.formats.bundle import Bundle, Terms
 from tasks.formats.destination import Destination
 from tasks.formats.manifest import Export, folder_names
 from tasks.records import exposures
 from tasks.records.task import StoredTask
+from workspace.atomic import write_file
 from workspace.errors import InputError
 from workspace.taskset import checked_id
 
@@ -64,3 +66,73 @@ def export_harbor(
                 destination.add(name, bundle, harbor.task_files(name, bundle, network))
             exposures.log(desk.taskset, "export", [(task_id, "harbor") for task_id in names.values()])
             return destination.swap()
+
+
+def export_swebench(
+    file: Location,
+    taskset: Location | None = None,
+    *,
+    ids: Sequence[str] = (),
+    everything: bool = False,
+    twins: bool = False,
+    limit: int | None = None,
+    overwrite: bool = False,
+    image: str | None = None,
+) -> Export:
+    """Write NAME.jsonl, and what builds its images in NAME.images/, whose path is the result's."""
+    path = Path(file)
+    swebench.checked_file(path, overwrite, "canary")
+    with Desk.open(open_taskset(taskset).existing()) as desk:
+        names = _chosen(desk, ids, everything, twins, limit)
+        destination = Destination(path.with_suffix(".images"), "swebench", names, overwrite, swebench.BUILD_SCRIPT)
+        terms, instances = _terms(desk, image, "the SWE-bench export"), []
+        with destination.staging() as staged:
+            for name, task_id in names.items():
+                bundle = Bundle(StoredTask.load(desk.taskset, task_id), terms)
+                files = swebench.image_files(bundle)
+                instances.append(swebench.instance(name, bundle, files))
+                destination.add(name, bundle, files, instances[-1])
+            write_folder({swebench.BUILD_SCRIPT: swebench.build_script(list(names), instances)}, staged)
+            exposures.log(desk.taskset, "export", [(task_id, "swebench") for task_id in names.values()])
+            export = destination.swap()
+        write_file(path, swebench.json_lines(instances))
+        return export
+
+
+def export_predictions(
+    file: Location,
+    taskset: Location | None = None,
+    *,
+    run: str | None = None,
+    harness: str | None = None,
+    model: str | None = None,
+    repeat: int | None = None,
+    overwrite: bool = False,
+) -> list[str]:
+    """Write one set-up's attempts in one repeat as SWE-bench's predictions, and give their tasks' ids."""
+    path, home = Path(file), open_taskset(taskset).existing()
+    swebench.checked_file(path, overwrite, "model_patch")
+    episodes = predictions.choose(home, run, harness, model, repeat)
+    data = swebench.json_lines(predictions.rows(home, episodes))
+    with home.locked():
+        exposures.log(home, "export", [(episode.task, "predictions") for episode in episodes])
+    write_file(path, data)
+    return [episode.task for episode in episodes]
+
+
+def import_harbor_job(
+    folder: Location, taskset: Location | None = None, *, export: Location | None = None
+) -> harbor_jobs.ImportedJob:
+    """Bring a job's trials into results/. Those that were imported before are not counted again."""
+    return harbor_jobs.import_job(open_taskset(taskset).existing(), Path(folder), Path(export) if export else None)
+
+
+def import_humaneval(
+    file: Location, taskset: Location | None = None, *, accept_license: str | None = None
+) -> humaneval.ImportedTasks:
+    """Write a task for each record of the pinned HumanEval.jsonl.gz."""
+    if (accept_license or "").upper() != humaneval.LICENSE:
+        raise InputError("HumanEval is OpenAI's, under the MIT licence; pass --accept-license MIT to accept that.")
+    problems = humaneval.parse(humaneval.read_pinned(Path(file)), file)
+    with Desk.open(open_taskset(taskset)) as desk:
+        return humaneval.add(desk, problems)

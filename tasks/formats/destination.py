@@ -20,8 +20,8 @@ def tree_digest(tree: Tree) -> str:
 
 
 class Destination:
-    def __init__(self, path: Path, kind: Kind, names: Mapping[str, str], overwrite: bool) -> None:
-        """Refuses a place that must not be written, and writes nothing."""
+    def __init__(self, path: Path, kind: Kind, names: Mapping[str, str], overwrite: bool, *also: str) -> None:
+        """Refuses a place that must not be written, and writes nothing. `also` names the export's other files."""
         self._given, self._path, self._kind = path, path.resolve(), kind
         if Path.cwd().is_relative_to(self._path):
             raise InputError(f"{path} holds the current folder, so it cannot be replaced; name a folder inside it.")
@@ -37,7 +37,7 @@ class Destination:
             raise InputError(f"{path} holds files that `export {kind}` did not write; name a new or empty folder.")
         if present and not overwrite:
             raise InputError(f"{path} holds an earlier export; pass --overwrite to replace it.")
-        ours = {MANIFEST_FILE, *(self._previous.tasks if self._previous else ())}
+        ours = {MANIFEST_FILE, *also, *(self._previous.tasks if self._previous else ())}
         self._kept = [name for name in present if name not in ours]
         if clash := [name for name in self._kept if name in names]:
             raise InputError(f"{path / clash[0]} is not ours, and a task needs its name; move it away.")
