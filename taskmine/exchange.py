@@ -17,7 +17,6 @@ from tasks.formats.destination import Destination
 from tasks.formats.manifest import Export, folder_names
 from tasks.records import exposures
 from tasks.records.task import StoredTask
-from workspace.atomic import write_file
 from workspace.errors import InputError
 from workspace.taskset import checked_id
 
@@ -95,7 +94,7 @@ def export_swebench(
             write_folder({swebench.BUILD_SCRIPT: swebench.build_script(list(names), instances)}, staged)
             exposures.log(desk.taskset, "export", [(task_id, "swebench") for task_id in names.values()])
             export = destination.swap()
-        write_file(path, swebench.json_lines(instances))
+        swebench.write_rows(path, instances)
         return export
 
 
@@ -113,10 +112,10 @@ def export_predictions(
     path, home = Path(file), open_taskset(taskset).existing()
     swebench.checked_file(path, overwrite, "model_patch")
     episodes = predictions.choose(home, run, harness, model, repeat)
-    data = swebench.json_lines(predictions.rows(home, episodes))
+    rows = predictions.rows(home, episodes)
     with home.locked():
         exposures.log(home, "export", [(episode.task, "predictions") for episode in episodes])
-    write_file(path, data)
+    swebench.write_rows(path, rows)
     return [episode.task for episode in episodes]
 
 

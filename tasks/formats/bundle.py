@@ -72,6 +72,8 @@ class Terms:
 class Bundle:
     def __init__(self, stored: StoredTask, terms: Terms) -> None:
         self.stored, self.task, self.terms = stored, stored.task, terms
+        if self.task.id != stored.folder.root.name:
+            raise InputError(f"{stored.folder.record} has the id {self.task.id}; give it its folder's name.")
         if altered := altered_files(stored):
             raise InputError(
                 f"{stored.folder.root / altered[0]} does not match its digest; restore it, or run "

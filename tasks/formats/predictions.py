@@ -1,7 +1,7 @@
 """The attempts of a run, as SWE-bench's predictions."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tasks.formats.swebench import Row, text_patch
 from tasks.patches import DidNotApply, apply_patch
@@ -61,7 +61,12 @@ def _patch(taskset: TaskSet, episode: Episode) -> str:
         raise InputError(f"{path} does not apply to its task ({error}); restore both.") from None
 
 
-def rows(taskset: TaskSet, episodes: Sequence[Episode]) -> Iterator[Row]:
-    for episode in episodes:
-        name = "__".join(filter(None, (episode.setup.harness, episode.setup.model)))
-        yield {"instance_id": episode.task, "model_name_or_path": name, "model_patch": _patch(taskset, episode)}
+def rows(taskset: TaskSet, episodes: Sequence[Episode]) -> list[Row]:
+    return [
+        {
+            "instance_id": episode.task,
+            "model_name_or_path": "__".join(filter(None, (episode.setup.harness, episode.setup.model))),
+            "model_patch": _patch(taskset, episode),
+        }
+        for episode in episodes
+    ]

@@ -3,19 +3,19 @@
 import base64
 import io
 import json
-import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from sandbox.backends import REPO
-from sandbox.tree import EXECUTABLE, File, Tree, changed, write_archive
+from sandbox.tree import EXECUTABLE, LINK, File, Tree, changed, write_archive
 from tasks.formats.bundle import CARRIED, Bundle, carried_command, carried_source, lines
 from tasks.formats.carried import verifier, work_tree
 from tasks.formats.carried.swebench_log import spelled
 from tasks.formats.destination import tree_digest
 from tasks.grading.rules import overlay
 from tasks.patches import make_patch
+from workspace.atomic import write_file
 from workspace.errors import InputError
 
 Row = Mapping[str, object]
@@ -27,8 +27,10 @@ _LOG = f"{work_tree.HOME}/log"
 
 def checked_file(path: Path, overwrite: bool, key: str) -> None:
     """Only a file of the same kind is replaced: one whose first line has this key."""
-    if path.suffix != ".jsonl":
-        raise InputError(f"The swebench harness goes by a file's ending; name {path} so that it ends in .jsonl.")
+    if path.suffix not in (".jsonl", ".json"):
+        raise InputError(
+            f"The swebench harness goes by a file's ending; name {path} so that it ends in .jsonl or .json."
+        )
     if path.exists():
         if not path.is_file() or f'"{key}": '.encode() not in path.read_bytes().partition(b"\n")[0]:
             raise InputError(f"{path} is something that this export did not write; name a new file.")
@@ -36,9 +38,10 @@ def checked_file(path: Path, overwrite: bool, key: str) -> None:
             raise InputError(f"{path} holds an earlier export; pass --overwrite to replace it.")
 
 
-def json_lines(rows: Iterable[Row]) -> bytes:
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
     """In ASCII, since the harness reads in the locale's encoding and splits at Unicode's line ends too."""
-    return lines(*map(json.dumps, rows))
+    texts = map(json.dumps, rows)
+    write_file(path, lines(*texts) if path.suffix == ".jsonl" else lines("[" + ",\n".join(texts) + "]"))
 
 
 def _as_binary(header: bytes, old: File | None, new: File | None) -> bytes:
@@ -47,7 +50,7 @@ def _as_binary(header: bytes, old: File | None, new: File | None) -> bytes:
     pieces = (packed[at : at + 52] for at in range(0, len(packed), 52))
     body = b"".join(bytes([len(p) + (64 if len(p) <= 26 else 70)]) + base64.b85encode(p, True) + b"\n" for p in pieces)
     ids = "..".join(file.oid if file else "0" * 40 for file in (old, new)).encode()
-    return b"%sindex %s\nGIT binary patch\nliteral %d\n%s\n" % (header, ids, len(data), body)
+    return b"%s\nindex %s\nGIT binary patch\nliteral %d\n%s\n" % (header, ids, len(data), body)
 
 
 def text_patch(old: Tree, new: Tree) -> str:
@@ -61,8 +64,10 @@ def text_patch(old: Tree, new: Tree) -> str:
         return "".join(
             text_patch(*({path: tree[path]} if path in tree else {} for tree in (old, new))) for path in paths
         )
-    header = re.split(rb"(?m)^index ", patch)[0]
-    return _as_binary(header, old.get(paths[0]), new.get(paths[0])).decode()
+    before, after = old.get(paths[0]), new.get(paths[0])
+    if before and after and (before.mode == LINK) != (after.mode == LINK):  # to git, a deletion and an addition
+        return text_patch({paths[0]: before}, {}) + text_patch({}, {paths[0]: after})
+    return _as_binary(patch.partition(b"\nindex ")[0], before, after).decode()
 
 
 def image_files(bundle: Bundle) -> Tree:

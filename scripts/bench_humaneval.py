@@ -1,0 +1,61 @@
+"""Imports HumanEval, grades right and wrong solutions to every task, and has Harbor's own model read the export."""
+
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import click
+
+import taskmine
+from sandbox.tree import File
+from tasks.patches import make_patch
+from tasks.records.task import StoredTask
+from workspace.taskset import TaskSet
+
+BODIES = {
+    "reference": None,
+    "constant": b"    return 0\n",
+    "raising": b"    raise ValueError\n",
+    "never-ending": b"    import time\n    while True:\n        time.sleep(1)\n",
+}
+_READ = """import sys
+from pathlib import Path
+from harbor.models.task.task import Task
+configs = [Task(path.parent).config for path in Path(sys.argv[1]).glob("*/task.toml")]
+print(sum(c.environment.network_mode == c.verifier.environment.network_mode == "no-network" for c in configs))
+"""
+
+
+def verdict(taskset: Path, body: bytes | None, task_id: str) -> str:
+    stored = StoredTask.load(TaskSet(taskset), task_id)
+    attempt = {path: File.of(file.read() + body) for path, file in stored.start.items()} if body else stored.solution
+    return taskmine.grade(task_id, taskset, patch=make_patch(stored.start, attempt or {})).verdict
+
+
+@click.command(help=__doc__)
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--out", required=True, type=click.Path(path_type=Path))
+@click.option("--python", "pythons", multiple=True, help="An interpreter that has Harbor.")
+@click.option("--kind", "kinds", multiple=True, default=tuple(BODIES), type=click.Choice(tuple(BODIES)))
+@click.option("--jobs", default=2)
+def main(file: Path, out: Path, pythons: tuple[str, ...], kinds: tuple[str, ...], jobs: int) -> None:
+    taskset, faults = out / "taskset", 0
+    ids = taskmine.import_humaneval(file, taskset, accept_license="MIT").tasks
+    for kind in kinds:
+        with ThreadPoolExecutor(jobs * (8 if kind == "never-ending" else 1)) as pool:  # those only sleep
+            verdicts = Counter(pool.map(partial(verdict, taskset, BODIES[kind]), ids))
+        faults += verdicts["error"] or verdicts["passed"] != (len(ids) if kind == "reference" else 0)
+        print(f"{kind}: {dict(verdicts)}", flush=True)
+    export = taskmine.export_harbor(out / "harbor", taskset, overwrite=True)
+    for python in pythons:
+        read = int(subprocess.check_output([python, "-c", _READ, export.path]))
+        faults += read != len(ids)
+        print(f"{python} reads {read} of {len(ids)} exported tasks, each with no network")
+    sys.exit(bool(faults))
+
+
+if __name__ == "__main__":
+    main()
