@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import AliasPath, ConfigDict, Field
 
 from tasks.formats.carried.files import Packed
 from tasks.formats.carried.verifier import GRADE
@@ -28,7 +28,7 @@ class _Agent(_Theirs):
     import_path: str | None = None
     override_timeout_sec: float | None = None
     max_timeout_sec: float | None = None
-    options: dict[str, Any] = Field(default_factory=dict, alias="kwargs")
+    options: dict[str, Any] = Field(default_factory=dict, validation_alias=AliasPath("kwargs"))
     skills: list[Any] = Field(default_factory=list)
     mcp_servers: list[Any] = Field(default_factory=list)
 
