@@ -1,5 +1,6 @@
 # Each target sets up what it needs, in .venv.
 #   make harvest [REPO=path-or-url] [TASKSET=folder] [ARGS='--last 50']
+#   make audit [TASKSET=folder] [ARGS='--model openai/NAME']
 #   make test [ARGS='-k grading']
 #   make lint
 
@@ -7,7 +8,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYTHON REPO TASKSET
 
-.PHONY: harvest test lint sandbox
+.PHONY: harvest audit test lint sandbox
 
 harvest: .venv/installed sandbox
 ifeq ($(value REPO),)
@@ -16,6 +17,11 @@ ifeq ($(value REPO),)
 else
 	@$(BIN)/taskmine harvest "$$REPO" $${TASKSET:+--taskset "$$TASKSET"} $(ARGS)
 endif
+
+# With no task set named or in its usual place, the demonstration's.
+audit: .venv/installed sandbox
+	@usual=$${TASKMINE_TASKSET:-taskset}; [ -d "$$usual" ] || [ ! -d demo-taskset ] || usual=demo-taskset; \
+	$(BIN)/taskmine audit --taskset "$${TASKSET:-$$usual}" $(ARGS)
 
 test: .venv/installed-dev sandbox
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)

@@ -124,7 +124,7 @@ class BlindAgent:
             reply = self._model.client.complete(history, self._model.sampling, meter=meter)
             trace.replied(reply, meter.seconds)
             answer = reply.message.text.encode(errors="replace").decode()
-            return Attempt(applied(answer, start, Classifier(problem.settings.files, lambda: start)))
+            return Attempt(applied(answer, start, Classifier(problem.settings, lambda: start)))
         except Spent as spent:
             return Attempt(None, spent.ending, "did_not_apply", "No answer came within the budget.")
         except (ToolError, ContextOverflow) as error:

@@ -10,6 +10,7 @@ from perturb.rendering import Renderer
 from sandbox.ecosystem import HASH_SEEDS, Bench, Request, Run, ecosystem, file_of
 from sandbox.inside.outcomes import PASSED, UNREACHED
 from sandbox.isolation import Sandbox
+from sandbox.python import testcode
 from sandbox.recipe import Setup
 from sandbox.tree import Tree
 from tasks.grading.rules import overlay
@@ -99,9 +100,8 @@ class Prover:
     @cached_property
     def _plain(self) -> set[str]:
         """Tests that their files spell out, whose ids can be foreseen."""
-        language = ecosystem()
-        known = {path: language.definitions(self.fix[path]) for path in set(map(file_of, self._listed))}
-        return {test for test in self._listed if language.test_name(test) in known[file_of(test)]}
+        known = {path: testcode.definitions(self.fix[path]) for path in set(map(file_of, self._listed))}
+        return {test for test in self._listed if testcode.test_name(test) in known[file_of(test)]}
 
     def _red_run(self, renderer: Renderer, tests: Collection[str], seed: int) -> Failure | None:
         request = Request(only={self.tests[test] for test in tests}, seed=seed)

@@ -12,7 +12,7 @@ from perturb.analysis.scopes import FromImport
 from perturb.planning import Plan, Planner
 from sandbox.ecosystem import file_of
 from sandbox.recipe import Recipe, Setup
-from sandbox.tree import File, Tree, folder_of, join
+from sandbox.tree import File, Tree, ancestors, folder_of, join
 from tasks.twins.text import Rewriter
 
 _PARAMETER = re.compile(r"(?m)(:param +(?:\S+ +)?|:type +|[`*]|^ +)(\w+)(?=[:`*]| [(:])")
@@ -52,7 +52,7 @@ class Renderer:
         elif (kind := kind_of(path, data)) == "inert":
             return file
         else:
-            rewriters = {"document": self.text.prose, "settings": self._settings.string, "template": self._template}
+            rewriters = {"document": self.text.prose, "settings": self._settings.paths, "template": self._template}
             rewrite = rewriters.get(kind, self.text.paths)
             new = rewrite(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         return file if new == data else File.of(new, file.mode)
@@ -98,7 +98,7 @@ class Renderer:
             base = commonpath([here, target]) or base if unit.stem in self.plan.regrouped else base
             dots = "." * (1 + len(_below(here, base)))
         else:
-            base, dots = folder_of(self.path(stems[0])), ""
+            base, dots = self.path(ancestors(stems[-1])[len(stems) - 1]), ""
         yield statement.start, statement.end, dots + ".".join([*_below(target, base), *rest])
 
     def test_function(self, test: str) -> str:

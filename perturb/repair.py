@@ -7,7 +7,8 @@ from dataclasses import replace
 from perturb.planning import FLAT, OTHER_WAY, Planner
 from perturb.proof import Failure, Prover
 from perturb.rendering import Renderer
-from sandbox.ecosystem import ecosystem, file_of
+from sandbox.ecosystem import file_of
+from sandbox.python import testcode
 
 MAX_RUNS = 150
 _MAX_LUCK = 2
@@ -86,9 +87,9 @@ class Repair:
 
     def _clues(self, failure: Failure) -> list[str]:
         """Where a culprit is likely to be spelt, likeliest first."""
-        test, language = failure.tests[0], ecosystem()
+        test = failure.tests[0]
         file = self._prover.fix[file_of(test)]
-        found = language.definitions(file).get(language.test_name(test))
+        found = testcode.definitions(file).get(testcode.test_name(test))
         own = file.read()[found.start : found.end].decode(errors="replace") if found else ""
         return [failure.said.strip().rpartition("\n")[2], failure.said, own, file.text()]
 

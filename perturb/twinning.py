@@ -12,7 +12,7 @@ from perturb.proof import Prover
 from perturb.rendering import Renderer
 from perturb.repair import NoTwin, Repair
 from perturb.thesaurus import Thesaurus
-from sandbox.ecosystem import ecosystem, file_of
+from sandbox.ecosystem import ecosystem
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Setup
 from sandbox.tree import write_archive, write_folder
@@ -50,7 +50,7 @@ def make_twin(
     task, settings = stored.task, taskset.settings().for_repository(stored.task.source)
     if not stored.environment or stored.solution is None or not task.digests:
         raise NoTwin("It was not validated here; make it with `taskmine package` first.")
-    if not all(file_of(test).endswith(".py") for test in task.fail_to_pass + task.pass_to_pass):
+    if stored.environment.ecosystem != "python":
         raise NoTwin("Twins are for Python tasks only, and this one has tests in another language.")
     setup, change, evidence = (
         Grader(sandbox, stored, settings).setup,

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from harnesses.models import Message
     from harnesses.workplace import ToolError
     from taskmine.api import grade, harvest, list_candidates, load_task, package
+    from taskmine.auditing import audit, new_canary, plant_canary
     from taskmine.curation import check, curate, describe, review, twin
     from taskmine.experiments import episodes, gate, report, run, trace
     from taskmine.upkeep import clean, doctor
@@ -25,6 +26,7 @@ __all__ = [
     "Rejected",
     "TaskmineError",
     "ToolError",
+    "audit",
     "check",
     "clean",
     "curate",
@@ -41,7 +43,9 @@ __all__ = [
     "import_humaneval",
     "list_candidates",
     "load_task",
+    "new_canary",
     "package",
+    "plant_canary",
     "report",
     "review",
     "run",
@@ -56,6 +60,7 @@ _HOMES = {
     **dict.fromkeys(("export_harbor", "export_swebench", "export_predictions"), "taskmine.exchange"),
     **dict.fromkeys(("import_harbor_job", "import_humaneval"), "taskmine.exchange"),
     **dict.fromkeys(("episodes", "gate", "report", "run", "trace"), "taskmine.experiments"),
+    **dict.fromkeys(("audit", "new_canary", "plant_canary"), "taskmine.auditing"),
     "Harness": "harnesses.harness",
     "Message": "harnesses.models",
     "ToolError": "harnesses.workplace",

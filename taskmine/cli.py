@@ -9,7 +9,7 @@ from workspace.errors import TaskmineError, one_line
 
 _COMMANDS = (
     *("harvest", "package", "review", "curate", "describe", "check", "grade", "twin"),
-    *("run", "report", "show", "gate", "export", "import", "doctor", "clean"),
+    *("run", "report", "show", "gate", "canary", "audit", "export", "import", "doctor", "clean"),
 )
 
 

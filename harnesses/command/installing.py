@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from sandbox.backends import TASK, Spec, version_key
 from sandbox.inside import source
+from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
+from sandbox.node.tools import npm_tools
 from sandbox.python.diagnosis import gist
-from sandbox.python.installer import Installer, InstallFailed
+from sandbox.python.installer import Installer
 from sandbox.tree import File
 from workspace import cache
 from workspace.agents import Command
@@ -62,7 +64,8 @@ def _with_pip(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySet
 
 
 def _with_npm(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySettings) -> Installed:
-    raise NotImplementedError
+    tools = npm_tools(sandbox, wanted, settings)
+    return Installed(dict(tools.volumes), [tools.path], list(wanted))
 
 
 def install(sandbox: Sandbox, command: Command, settings: RepositorySettings) -> Installed:

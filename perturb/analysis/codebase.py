@@ -69,7 +69,7 @@ class Codebase:
     def movable(self) -> set[str]:
         """Modules whose names only code and known text spell. One that nothing imports may be found by its name."""
         tests = {unit.stem for unit in self.units if unit.is_test and unit.stem.rpartition("/")[2].startswith("test_")}
-        used = self.reached | self.held
+        used = {portion for stem in self.reached | self.held for portion in self.modules.portions(stem)}
         above = {folder for stem in used for folder in ancestors(stem) if folder in self.modules.packages}
         return (used | above | tests) - {"."}
 

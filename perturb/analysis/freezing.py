@@ -102,7 +102,7 @@ class Rules:
 
     def _other_files(self) -> Iterator[Name]:
         """Fixtures, SQL and C are not renamed, nor a template's own variables, so what they spell stays."""
-        words = self._others.words
+        words = self._others.words.union(filter(is_distinctive, self._others.path_parts))
         yield from _each(words, "member", "keyword")
         yield from _each((word for word in words if is_distinctive(word) or word[0].isupper()), "global")
 

@@ -54,13 +54,23 @@ class Modules:
         for base in dict.fromkeys([*map(folder_of, tops), self._base(stem)]):
             yield stem.removeprefix(f"{base}/").replace("/", ".")
 
+    def portions(self, stem: str) -> list[str]:
+        """A namespace package may have a folder under each root."""
+        inner = (stem.removeprefix(f"{root}/") for root in self._roots if stem.startswith(f"{root}/"))
+        same = min(inner, key=len, default=stem)
+        others = (join(root, same) for root in self._roots if stem not in self._folders)
+        return list(dict.fromkeys([stem, *(other for other in others if other in self.stems)]))
+
+    def _child(self, stem: str, name: str) -> str | None:
+        return next((child for folder in self.portions(stem) if (child := join(folder, name)) in self.stems), None)
+
     def _top(self, stem: str, name: str) -> Target:
         for base in (self._base(stem), *self._roots, *self._bases):
             found = join(base, name)
             is_plain = found in self._folders
             # Only a real module at a root hides the standard library's, and only a root has namespace packages.
             if found in self.stems and (all if is_standard(name) else any)((is_plain, base in self._roots)):
-                self.imported.add(found)
+                self.imported.update(self.portions(found))
                 return Target("module", "module", found)
         return Target("foreign", "foreign", name)
 
@@ -83,9 +93,9 @@ class Modules:
         first = self.find(stem, path[:1])
         stems = [first.place] if first.meaning == "module" else []
         for name in path[1:] if stems else ():
-            if join(stems[-1], name) not in self.stems:
+            if not (child := self._child(stems[-1], name)):
                 break
-            stems.append(join(stems[-1], name))
+            stems.append(child)
         return stems
 
     def _imported(self, stem: str, path: tuple[str, ...]) -> Target:
@@ -102,12 +112,14 @@ class Modules:
                 is_ours = binding.role == "alias" and target.meaning != "foreign"
                 found.append(target._replace(space="global") if is_ours else target)
             starred = (self._imported(stem, (*star, name)) for star in self._stars[stem] if not found)
-            found += [target for target in starred if target.space in ("global", "module")][:1]
+            found += [target for target in starred if target.meaning != "unknown" and target.space != "foreign"][:1]
             self._busy.remove((stem, name))
         if len({target.space == "foreign" for target in found}) > 1:
             self.conflicts.add(name)
         if found:
             return max(found, key=lambda target: (target.space == "foreign", target.meaning == "module"))
-        if join(stem, name) in self.stems and (not bare or stem in self.packages):
-            return Target("module", "module", join(stem, name))
-        return Target("foreign", "foreign", "builtins") if bare or stem in self._folders else _UNKNOWN
+        if (child := self._child(stem, name)) and (not bare or stem in self.packages):
+            return Target("module", "module", child)
+        if bare:
+            return Target("foreign", "foreign", "builtins")
+        return Target("global", "unknown") if stem in self._folders else _UNKNOWN  # a module may make names on demand

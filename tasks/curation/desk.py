@@ -44,8 +44,8 @@ class Desk:
 
     @classmethod
     @contextmanager
-    def open(cls, taskset: TaskSet) -> Iterator["Desk"]:
-        with taskset.locked():
+    def open(cls, taskset: TaskSet, patience: float = 1) -> Iterator["Desk"]:
+        with taskset.locked(patience):
             desk = cls(taskset)
             before = dict(desk.ledger.candidates)
             try:

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from tasks.records import journal
 from workspace.atomic import write_file
 from workspace.documents import Record
@@ -42,6 +44,7 @@ class Candidate(Record):
     task_digest: str = ""
     secrets: tuple[str, ...] = ()  # fingerprints
     flaky_known: str = ""  # a digest of the flaky tests that its pass_to_pass has been cleared of
+    advice: dict[str, str] = Field(default_factory=dict)  # from audits, by check
     twins_follow: str = ""  # the task digest that its twins were last brought in line with
     unsound: str = ""  # what the last check of this version found
 

@@ -15,7 +15,7 @@ from workspace.errors import InputError
 
 COLUMNS = (
     *("id", "decision", "status", "reason", "source", "commit", "date", "subject", "fail_to_pass", "pass_to_pass"),
-    *("lines", "functions", "complexity", "role", "prompt", "note"),
+    *("lines", "functions", "complexity", "audit_advice", "role", "prompt", "note"),
 )
 EDITABLE = ("decision", "role", "prompt", "note")
 _LINE_BREAK = "↵"  # keeps each row on one line
@@ -88,7 +88,8 @@ def _column_names(header: list[str], path: Path) -> list[str]:
 
 
 def _cells(candidate: Candidate) -> dict[str, str]:
-    values = {name: getattr(candidate, name) for name in COLUMNS}
+    values = {name: getattr(candidate, name, "") for name in COLUMNS}
+    values["audit_advice"] = " ".join(candidate.advice.values())
     values["reason"] = f"{candidate.code}: {candidate.reason}" if candidate.code else candidate.reason
     values["functions"] = ", ".join(candidate.functions)
     values["date"] = candidate.date[:10]

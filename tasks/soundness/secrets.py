@@ -126,5 +126,8 @@ def redact(tree: Tree, decisions: Mapping[str, SecretDecision]) -> tuple[Tree, l
         if holds_canary(file):
             data = _CANARY_LINE.sub(b"", data)
             removals.append(Removal(path=path, reason="a canary's line"))
+            if not data.strip():  # an empty file would still say where one had been
+                del redacted[path]
+                continue
         redacted[path] = file if data == file.read() else File.of(data, file.mode)
     return redacted, removals

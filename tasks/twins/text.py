@@ -116,7 +116,6 @@ class Rewriter:
         return _IN_TEXT.sub(replace, text)
 
     def string(self, text: str) -> str:
-        """A string's content, or a settings file."""
         if any(top in self._tops for top in _IMPORT.findall(text)) and _reads_as_code(text):
             return self.code(text)
         return self._running(text, self._in_strings, prose=False)
