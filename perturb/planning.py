@@ -96,5 +96,8 @@ class Planner:
                 for dotted in code.modules.dotted(stem):
                     depth = len(ancestors(stems[stem])) - len(ancestors(stem)) + dotted.count(".") + 1
                     modules[dotted] = ".".join(stems[stem].split("/")[-depth:])
+        given["unquote"] |= {
+            case(name) for name in self.packages for case in (str.title, str.upper)
+        } & code.spellings - {*self._new}
         renaming = Renaming(names=names, modules=modules, packages=loose, unquoted=tuple(sorted(given["unquote"])))
         return Plan(renaming, stems, moving, given["keep"])

@@ -42,8 +42,9 @@ class Renderer:
             return stems.get(path, path)
         if path.endswith((".py", ".pyi")) and not name.startswith("__init__.") and stem_of(path) in stems:
             return stems[stem_of(path)] + path[path.rfind(".") :]
-        head, dot, suffix = name.partition(".")
-        return join(self.path(folder_of(path)), self.plan.renaming.packages.get(head, head) + dot + suffix)
+        # Such as `templates/PACKAGE/page.html`, which must change as the strings that name it do.
+        home = next(folder for folder in ancestors(path) if folder in stems or folder == ".")
+        return join(self.path(home), self.text.paths(f"{path.removeprefix(f'{home}/')}/").removesuffix("/"))
 
     def _file(self, path: str, file: File) -> File:
         data = file.read()

@@ -47,18 +47,24 @@ class Repair:
         return Renderer(self._planner, self._planner.plan([*self.concessions, *more]))
 
     def run(self) -> Renderer:
-        luck = 0
-        while failure := self._prover.prove(renderer := self._renderer()):
+        luck, renderer = 0, self._renderer()
+        failure = self._prover.prove(renderer)
+        while failure:
             path = file_of(failure.tests[0])
-            sample = replace(failure, tests=[test for test in failure.tests if file_of(test) == path][:1])
+            sample = replace(failure, tests=failure.tests[:1])
             if failure.on_fix and not any(sample.tests[0] in run.passed for run in self._prover.original(True, [path])):
                 raise NoTwin(f"{sample.tests[0]} does not pass on the original either; run `taskmine check --again`.")
-            if self._prover.again(renderer, sample):
-                self.concessions += self._mend(renderer, sample)
+            if alone := self._prover.again(renderer, sample):
+                self.concessions += self._mend(renderer, alone)
             elif (luck := luck + 1) > _MAX_LUCK:
                 raise NoTwin(
                     f"{failure.sentence}, but only among other tests, so it depends on their order or on luck."
                 )
+            renderer = self._renderer()
+            rest = replace(failure, tests=failure.tests[1:])  # they may have other causes, and are quicker than all
+            failure = (self._prover.again(renderer, rest) if alone and rest.tests else None) or self._prover.prove(
+                renderer
+            )
         return renderer
 
     def _mend(self, renderer: Renderer, failure: Failure) -> list[str]:

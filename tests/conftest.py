@@ -87,3 +87,13 @@ def calc_set(mined_calc, tmp_path):
 def calc(repo):
     """A repository whose `add` is wrong, with one passing test."""
     return repo.with_calc()
+
+
+@pytest.fixture
+def six_tasks(calc_set):
+    """The fewest that can show a difference."""
+    (task,) = (calc_set / "tasks").iterdir()
+    for number in range(5):
+        record = shutil.copytree(task, task.with_name(f"copy-{number}")) / "task.yaml"
+        record.write_text(record.read_text().replace(f"id: {task.name}", f"id: copy-{number}"))
+    return calc_set

@@ -34,7 +34,7 @@ def call(name, **arguments):
 
 def turn_of(request):
     """How many times the model has spoken in this conversation."""
-    items = request.get("messages") or request["input"]
+    items = request.get("messages", request.get("input"))
     return sum(item.get("role") == "assistant" or item.get("type", "").endswith("_call") for item in items)
 
 

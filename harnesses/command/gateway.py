@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import re
 import tempfile
 import threading
@@ -17,7 +18,7 @@ from harnesses.models import Json, Wire, chat, messages, responses
 from harnesses.models.client import NOT_THIS_API
 from harnesses.models.refusals import ContextOverflow, failure, wait_before
 from harnesses.trace import Trace
-from workspace.errors import TaskmineError
+from workspace.errors import MachineryError, TaskmineError
 
 PORT = 47821
 ADDRESS = f"127.0.0.1:{PORT}"
@@ -26,6 +27,7 @@ _ROUTES: dict[str, dict[str, Wire]] = {
     "anthropic": {"/v1/messages": messages},
 }
 _PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta")
+_QUIET = logging.Logger("gateway", logging.CRITICAL)  # an agent's bad HTTP is no news for the user
 _MAX_REQUEST = 64 << 20
 
 
@@ -72,7 +74,7 @@ class Gateway:
 
     async def _open(self) -> None:
         self._upstream = ClientSession(timeout=ClientTimeout(sock_connect=30), trust_env=True)
-        self._runner = web.ServerRunner(web.Server(self._serve, access_log=None), shutdown_timeout=0.2)
+        self._runner = web.ServerRunner(web.Server(self._handle, access_log=None, logger=_QUIET), shutdown_timeout=0.2)
         await self._runner.setup()
         await web.UnixSite(self._runner, self.socket_path).start()
 
@@ -90,6 +92,15 @@ class Gateway:
     def _refuse(self, status: int, why: str) -> web.Response:
         self.refused = [*self.refused, why[:200]][-20:]
         return web.json_response({"type": "error", "error": {"type": "gateway_refusal", "message": why}}, status=status)
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            return await self._serve(request)
+        except (web.HTTPException, ConnectionError):
+            raise
+        except Exception as error:  # the agent would give up, and that must not count against it
+            self.problem = MachineryError(f"The gateway failed ({error!r}).")
+            raise
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         wire = _ROUTES[self._endpoint.api].get(request.raw_path.partition("?")[0])

@@ -70,6 +70,7 @@ class Rules:
             yield from _each(filter(CONVENTIONAL.fullmatch, names), space)
         yield from _each([*dir(builtins), *code.modules.conflicts], "global", "module")
         yield from _each(_PLACES, "module")
+        yield from _each((name for name in self._defined["keyword"] if "__" in name), "keyword")  # a query's lookup
         for mangled in filter(None, map(re.compile(r"_([A-Z]\w*?)(__\w+)").fullmatch, code.spellings | code.data)):
             yield from _each((mangled[1], f"_{mangled[1]}", mangled[2]), "global", "member")
 
@@ -88,16 +89,24 @@ class Rules:
             yield from _each(spelt, "global")
 
     def _class_names(self) -> Iterator[Name]:
-        """A class's name may be shown, looked up, or lowered to make a key or a table's name."""
+        """A class's name may be shown, looked up, cut short, or put in another case to make a key or a label."""
         code = self._code
         shows = _has(rb"(__class__|cls|klass|\))\.__(qual)?name__", *code.units)
-        lowers = _has(rb"__name__\)?\.lower\(", *code.units)
+        lowers = _has(rb"__name__\)?\.(lower|upper)\(", *code.units)
+        texts = " ".join(value for unit in code.units for value in unit.outline.data)
+        words = {*re.findall(r"\w+", texts), *re.findall(r"[a-z]+", texts), *self._others.words}
         affixes = tuple(text for text in code.data if shows and re.fullmatch(r"([A-Z][a-z]+){2,}", text))
-        yield from _each((name for name in code.classes if name.endswith(affixes) and name not in affixes), "global")
         for name, owners in code.classes.items():
-            extends = any(code.extends_foreign(owner) for _, owner in owners)
-            forms = {name} if shows or extends else set()
-            if (forms | ({name.lower(), underscore(name)} if lowers or extends else set())) & code.data:
+            extends, snake = any(code.extends_foreign(owner) for _, owner in owners), underscore(name)
+            recased = {name.lower(), name.upper(), snake, snake.upper()} if lowers or extends else set()
+            stump = re.sub(r"(?<=[a-z])[A-Z][a-z]+$", "", name)
+            is_prop = owners[0][0].is_test and "Test" not in name  # tests expect all sorts of things made from these
+            if (
+                recased & (words if is_distinctive(name) else code.data)
+                or ((shows or extends) and (name in code.data or is_prop))
+                or (shows and stump != name and is_distinctive(stump) and stump in words and stump not in code.classes)
+                or name.endswith(affixes)
+            ):
                 yield "global", name
 
     def _other_files(self) -> Iterator[Name]:

@@ -10,6 +10,7 @@ from perturb.analysis import strings
 from perturb.analysis.scopes import HERE, Binding, Class, FromImport, Function, Outline, Passed, Reference, Scope, Text
 from sandbox.python.syntax import parse, text
 from sandbox.tree import File
+from tasks.twins.text import is_distinctive
 
 Chain = list[tuple[int, str]]  # `a.b.c`, with each name's offset; an empty first name is some other expression
 _SOMETHING = (0, "")
@@ -76,6 +77,8 @@ class _Reader:
                 self._found.shown.add(name)
             visible = self._is_test and roles & {"function", "class"}  # tests often expect their own names in output
             first = Reference("kept" if visible else "local", name)
+            if visible and is_distinctive(name):
+                self._found.data.add(name)
             if roles & {"fixture", "parameter"}:
                 first = Reference("fixture" if "fixture" in roles else "keyword", name, function=home.name)
         references = [first]

@@ -112,5 +112,5 @@ class Sites:
             inherits = callee in code.classes and any(code.extends_foreign(c) for _, c in code.classes[callee])
             theirs |= name in self._foreign_keywords and (inherits or name not in fields)
         if theirs or "__" in name:
-            self.frozen.update(("keyword", part) for part in name.split("__"))
+            self.frozen.update(both, (("member", part) for part in name.split("__")))
         return "keyword" if name in code.defined["keyword"] else "member"

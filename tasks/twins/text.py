@@ -43,7 +43,8 @@ class Rewriter:
         self._in_strings = {old: new for old, new in self._anywhere.items() if old not in renaming.unquoted}
         self._in_prose = {**{o: n for o, n in renaming.names["local"].items() if o not in kept}, **self._anywhere}
         cased = {case(old): case(new) for old, new in renaming.packages.items() for case in (str.title, str.upper)}
-        self._words = {old: new for old, new in cased.items() if old not in dict(entries)} | renaming.packages
+        spelt_in_code = {*dict(entries), *renaming.unquoted}
+        self._words = {old: new for old, new in cased.items() if old not in spelt_in_code} | renaming.packages
 
     def _first(self, name: str, *spaces: Space) -> str:
         known = (self._spaces[space][name] for space in spaces if name in self._spaces[space])
@@ -117,14 +118,14 @@ class Rewriter:
 
     def string(self, text: str) -> str:
         if any(top in self._tops for top in _IMPORT.findall(text)) and _reads_as_code(text):
-            return self.code(text)
+            return self.code(text, _BARE)
         return self._running(text, self._in_strings, prose=False)
 
     def paths(self, text: str) -> str:
         """A file in another language, where only the way to our modules can be known to be ours."""
         return self._running(text, {}, prose=False) if any(top in text for top in self._tops) else text
 
-    def code(self, text: str) -> str:
+    def code(self, text: str, bare: tuple[Space, ...] = (*_BARE, "local")) -> str:
         """Python that may be only a fragment."""
 
         def replace(match: re.Match[str]) -> str:
@@ -142,12 +143,12 @@ class Rewriter:
                 if at or before == ".":
                     return self._first(name, "member", "global" if name[0].isupper() else "module")
                 if len(parts) > 1:
-                    return self._first(name, "module", "global", "keyword", "local")
+                    return self._first(name, "module", *bare)
                 if re.match(r"=[^=]?|: ", after) and "(" in text and name.islower():
                     return self._first(name, "keyword", "member")
                 if name in _BUILTINS and not (text.strip() == name and name in self._spaces["keyword"]):
                     return name
-                return self._first(name, *_BARE, "local") if name not in self._tops else self._modules[name]
+                return self._first(name, *bare) if name not in self._tops else self._modules[name]
 
             return self._chain(token, word)
 
