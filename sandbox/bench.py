@@ -4,23 +4,27 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from sandbox.backends import TASK, Runtime, Spec
-from sandbox.ecosystem import PYTHON, REPORT, Request, Run, Stage, Step, file_of
+from sandbox.ecosystem import PYTHON, REPORT, NoEnvironment, Request, Run, Stage, Step, file_of
 from sandbox.inside.outcomes import UNREACHED
 from sandbox.isolation import Sandbox
-from sandbox.languages import CONFIGURED, Kit, language, language_of
-from sandbox.recipe import Setup, Suite
+from sandbox.languages import Kit, language, runs
+from sandbox.recipe import Recipe, Setup, Suite
 from sandbox.session import PATH, Session
 from sandbox.tree import File, Tree, folder_of, under
+from workspace.errors import one_line
 from workspace.settings import RepositorySettings
+
+
+def share(recipe: Recipe, suite: Suite, tree: Tree, paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if path in tree and recipe.owner(path) is suite and runs(suite, path)]
 
 
 def suites_to_run(setup: Setup, tree: Tree, request: Request) -> Iterator[tuple[Suite, list[str] | None]]:
     """Those of one language's set-up, each with its share of the request's files."""
-    name, recipe = setup.environment.ecosystem, setup.recipe
+    recipe = setup.recipe
     wanted = request.files if request.only is None else sorted(set(map(file_of, request.only)))
-    ours = [p for p in wanted or () if p in tree and (name == CONFIGURED or language_of(p) in (name, None))]
     for suite in recipe.suites:
-        own = None if wanted is None else [path for path in ours if recipe.owner(path) is suite]
+        own = None if wanted is None else share(recipe, suite, tree, wanted)
         if own != []:
             yield suite, own
 
@@ -55,6 +59,9 @@ class SharedBench:
             self._session = self._sandbox.open(self._spec)
         return self._session
 
+    def _variables(self, step: Step) -> dict[str, str]:
+        return {**step.variables, PYTHON: self._runtime.executable}
+
     def close(self) -> None:
         if self._session:
             self._session.close()
@@ -66,7 +73,15 @@ class SharedBench:
         return session.run(script).output
 
     def stage(self, tree: Tree) -> Stage:
-        staged = [kit.staged(tree, self._open) for _, kit in self._kits]
+        def written_by(step: Step) -> Tree:
+            session = self._open()
+            session.lay({**under("repo", tree), **step.files})
+            done = session.run(step.script, self._variables(step))
+            if done.status != 0 or not (collected := session.collect("")):
+                raise NoEnvironment(f"The start cannot be set up ({one_line(done.output)}); run `taskmine check`.")
+            return collected.written
+
+        staged = [kit.staged(tree, written_by) for _, kit in self._kits]
         files = under("repo", tree) | {path: file for own, _ in staged for path, file in own.items()}
         return Stage(self._spec, files, merged_variables(variables for _, variables in staged))
 
@@ -91,7 +106,7 @@ class SharedBench:
             files = {**built, **step.files}
             session.lay({**files, **kit.cached(files)})
             seconds = max((request.seconds or self._limits.run_seconds) - run.seconds, 0.01)
-            done = session.run(step.script, {**step.variables, PYTHON: self._runtime.executable}, seconds, heartbeat)
+            done = session.run(step.script, self._variables(step), seconds, heartbeat)
             run.output, run.seconds = run.output + done.output, run.seconds + done.seconds
             run.slowest = max(run.slowest, done.silence)
             written = collected.written if (collected := session.collect(folder_of(REPORT))) else {}

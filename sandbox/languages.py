@@ -10,7 +10,7 @@ from sandbox.isolation import Sandbox
 from sandbox.reading import Definition, Reading
 from sandbox.recipe import Environment, Setup, Suite
 from sandbox.session import Session
-from sandbox.tree import File, Tree
+from sandbox.tree import File, Tree, is_within
 from workspace.errors import InputError
 from workspace.settings import RepositorySettings
 
@@ -38,7 +38,7 @@ class Kit(Protocol):
     def built(self, tree: Tree, request: Request, run: Run) -> Tree | None:
         """The files below /task that building a tree adds. None if it does not build, and `run` then says why."""
 
-    def staged(self, tree: Tree, session: Callable[[], Session]) -> tuple[Tree, Mapping[str, str]]:
+    def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
         """The files below /task that somebody needs to work on a tree, and their variables."""
 
     def cached(self, files: Tree) -> Tree:
@@ -102,6 +102,13 @@ def language(name: str) -> Language:
         raise InputError(f"This taskmine has no ecosystem called {name!r}; upgrade it.")
     module = import_module(f"sandbox.{name}.language")
     return cast(Language, getattr(module, "LANGUAGE", module))
+
+
+def runs(suite: Suite, path: str) -> bool:
+    """Whether a test file may be this suite's. One of no known language, such as a doctest, may be any suite's."""
+    name = language_of(path)
+    known = not name or suite.runner in LANGUAGES[name].runners + LANGUAGES[CONFIGURED].runners
+    return known and is_within(path, suite.root)
 
 
 def language_of(path: str) -> str | None:

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from sandbox.backends import REPO, TASK, Runtime
 from sandbox.backends.images import DEFAULT_IMAGE, USUAL_PYTHON, system_steps
-from sandbox.bench import suites_to_run
-from sandbox.ecosystem import PYTHON, REPORT, NoEnvironment, Portable, Request, Run, Step
+from sandbox.bench import share, suites_to_run
+from sandbox.ecosystem import REPORT, NoEnvironment, Portable, Request, Run, Step
 from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
 from sandbox.languages import Image
@@ -93,7 +93,7 @@ class Layered(ABC):
         self, setup: Setup, tree: Tree, suite: Suite, own: list[str] | None, request: Request, done: Sequence[str] = ()
     ) -> Step:
         modules = self.modules(tree, suite)
-        also = (path for path in request.also if path in tree and setup.recipe.owner(path) is suite)
+        also = share(setup.recipe, suite, tree, request.also)
         job = {
             "runner": suite.runner,
             "repo": REPO,
@@ -153,14 +153,9 @@ class _Kit:
     def built(self, tree: Tree, request: Request, run: Run) -> Tree:
         return {}
 
-    def staged(self, tree: Tree, session: Callable[[], Session]) -> tuple[Tree, Mapping[str, str]]:
+    def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
         step = self.language.build_step(self.setup, self.setup.recipe.suites)
-        python = self.language.runtime(self.sandbox, self.setup.environment).executable
-        session().lay({**under("repo", tree), **step.files})
-        done = session().run(step.script, {**step.variables, PYTHON: python})
-        if done.status != 0 or not (collected := session().collect("")):
-            raise NoEnvironment(f"The start cannot be set up ({one_line(done.output)}); run `taskmine check`.")
-        return collected.written, step.variables
+        return written_by(step), step.variables
 
     def _cache_of(self, files: Tree) -> dict[str, File]:
         """Some tools tell files apart by time and size, and every tree has the same times."""

@@ -3,7 +3,6 @@
 import glob
 import os
 import shutil
-import ssl
 import subprocess
 import uuid
 from contextlib import closing
@@ -12,6 +11,7 @@ from urllib.parse import quote
 import pytest
 from conftest import unavailable
 from indexes import Index
+from registries import private_authority
 from repos import ADD, BUGGY, DOUBLE, FIXED, FLIT, NEW_TEST, OLD_TEST, Repo, cli, write
 
 import taskmine
@@ -429,17 +429,8 @@ def test_a_private_index_with_a_password_and_no_dates(repo, sandbox, index, tmp_
 
 
 def test_an_index_with_a_private_certificate_authority(repo, sandbox, tmp_path):
-    def openssl(*arguments):
-        common = ("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2")
-        subprocess.run(["openssl", *common, *arguments], cwd=tmp_path, check=True, capture_output=True)
-
-    openssl("-keyout", "ca.key", "-out", "ca.pem", "-subj", "/CN=test authority")
-    leaf = ("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE")
-    openssl("-keyout", "key", "-out", "leaf.pem", "-subj", "/CN=index", "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "leaf.pem", tmp_path / "key")
     name = f"private{uuid.uuid4().hex[:10]}"
-    with closing(Index(context)) as index:
+    with closing(Index(private_authority(tmp_path))) as index:
         index.add(name, "1.0", {f"{name}.py": ""})
         needing(repo, name, {"requirements.txt": "DEP"})
         write(tmp_path, {"pip.conf": f"[global]\nextra-index-url = {index.url}\ncert = {tmp_path}/ca.pem\n"})

@@ -14,7 +14,7 @@ from tasks.soundness.gathering import CHANGELOG
 from tasks.soundness.secrets import without_canaries
 from tasks.validation.change import Change
 
-_CREDITS = re.compile(r"(?i)authors|contributors|thanks|licen[sc]e|\.(py|html|svg|css|js|json|ipynb)$")
+_CREDITS = re.compile(r"(?i)authors|contributors|thanks|licen[sc]e|\.(py|html|svg|css|[cm]?[jt]s|go|json|ipynb)$")
 _ROOM = {"messages": 3000, "changelog": 1500, "docs": 1500, "docstrings": 1500}
 _MAX_DOCUMENTS, _MAX_ITEMS, _MAX_EXPECTATION = 4, 12, 500
 _PLENTY_OF_WORDS = 25

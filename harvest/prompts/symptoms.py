@@ -8,7 +8,17 @@ from workspace.errors import one_line
 
 _MAX = 4
 # These only say that something in the interface section is missing.
-_ABSENT = re.compile(r"(ModuleNotFound|Import)Error|has no attribute|unexpected keyword|NoReverseMatch|KeyError")
+_ABSENT = re.compile(
+    r"(ModuleNotFound|Import)Error|has no attribute|unexpected keyword|NoReverseMatch|KeyError|"
+    r"is not a (function|constructor)|Cannot find module|does not provide an export|undefined: "
+)
+# How JavaScript's assertions, and Go's tests by custom, give the two values.
+_COMPARISONS = (
+    r"(?m)^Expected[\w ]*: +(?P<wanted>.+)\nReceived[\w ]*: +(?P<got>.+)",
+    r"^\w*Error: expected (?P<got>[^…\n]+) to (?:be|(?:deeply |strictly )?equal) (?P<wanted>[^…\n]+?)( //.*)?(\n|$)",
+    r"^\S+_test\.go:\d+: .*\bgot:? (?P<got>.+?)[,;]? (?:want(?:ed)?|expected):? (?P<wanted>.+)",
+    r"^\S+_test\.go:\d+: .*\b(?:want(?:ed)?|[Ee]xpected):? (?P<wanted>.+?)[,;]? (?:but )?got:? (?P<got>.+)",
+)
 
 
 def _code(text: str) -> str:
@@ -32,6 +42,9 @@ def _describe(message: str) -> str | None:
             return f"{_code(call[1])} gives {_code(got)}, not {_code(wanted)}."
         telling = len(got + wanted) > 16 and not re.search(r"\.\.\.|\[\d+ chars\]", first)
         return f"Two values differ that should not: {_code(got)} and {_code(wanted)}." if telling else None
+    if found := next(filter(None, (re.search(pattern, message) for pattern in _COMPARISONS)), None):
+        got, wanted = found["got"], found["wanted"]
+        return f"A result is {_code(got)}, and should be {_code(wanted)}." if len(got + wanted) > 16 else None
     if re.match(r"[\w.]+(Error|Exception|Warning|Exist)\b.*: \S", first):
         return f"It raises {_code(first)}."
     return "It never finishes." if "stall limit" in first else None

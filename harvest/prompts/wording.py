@@ -35,7 +35,7 @@ _CHORE = re.compile(
     r"(?i)([*-] )?(\w+(\(.*\))?: )?(wip|oops|clean ?up|lint\w*|typos?|format\w*|(pr )?(feedback|review)|nits?|"
     r"(add|update|fix|bump|apply|address|run|rework|improve|remove|move|use|more|tweak|adjust|simplify|clean)\w* "
     r"(\S+ ){0,3}(change ?logs?|changes|authors?|"
-    r"tests?(_\w+)?|test ?cases?|docs?|docstrings?|documentation|typos?|lint\w*|"
+    r"tests?(_\w+)?|\S+[._](test|spec)|test ?cases?|docs?|docstrings?|documentation|typos?|lint\w*|"
     r"black|ruff|mypy|typing|format\w*|comments?|feedback|(review )?suggestions from code review|coverage|pre-commit)"
     r"(\.\w+)?( (entr(y|ies)|for|to|from|of|in|on|due)\b.{0,80})?)\.?"
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Any, Dict, List
@@ -62,7 +63,7 @@ class Driver:
             unwanted = self._full([path for path in self._job["modules"] if path not in paths])
             with open(HERE + "/files.json", "w") as stream:
                 json.dump({"wanted": files, "unwanted": unwanted}, stream)
-            return command if self._job["arguments"][1:] != ["--"] else command[:1] + command[2:] + files
+            return command + ["--file", files[0]]
         return command + files
 
     def _run_once(self, paths: List[str]) -> None:
@@ -86,6 +87,8 @@ class Driver:
             elif event["kind"] == "test":
                 self._record(path, event)
             self._mark(running)
+        if not over and re.search(r"(?m)^No test(s| files) found", process.output):  # the settings leave them out
+            over = set(paths)
         for path in running[-1:]:
             self._recorder.not_collected(path, outcomes.ERROR, process.output)
         self._left = [path for path in self._left if path not in over and path not in running[-1:]]
@@ -108,8 +111,12 @@ class Driver:
             self._recorder.result(test, event["outcome"], driving.plain(event["message"]))
 
 
-if __name__ == "__main__":
-    main_recorder = outcomes.Recorder(sys.argv[1])
-    if Driver(main_recorder).run():
-        main_recorder.finish()
+def main() -> None:
+    recorder = outcomes.Recorder(sys.argv[1])
+    if Driver(recorder).run():
+        recorder.finish()
     sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

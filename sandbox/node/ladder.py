@@ -155,7 +155,7 @@ class Ladder:
         for keep, refresh in ((True, False), (True, True), (False, True))[0 if locked and not choice.added else 1 :]:
             try:
                 environment = self._environment(choice, keep)
-                environment = self._locked(environment) if refresh else environment
+                environment = self._locked(environment) if refresh and environment.installs else environment
                 environment = self._language.installed(self._sandbox, environment, self._subject.settings)
             except InstallFailed as failure:
                 failures.append(failure)
@@ -171,9 +171,13 @@ class Ladder:
         return {path: self._tree[path] for path in named if folder_of(path) in folders}
 
     def _environment(self, choice: _Choice, keep_locks: bool) -> Environment:
-        tree, roots = self._tree, [root for root in self._roots if packages.package(self._tree, root)]
+        tree = self._tree
         wanted = ((f, {n: spec for n, spec in gone.items() if n in choice.added}) for f, gone in self._dropped.items())
         added = {folder: names for folder, names in wanted if names}
+        needy = {
+            f for root in self._roots for f in packages.installed_folders(tree, root) if packages.dependencies(tree, f)
+        }
+        roots = [root for root in self._roots if {*needy, *added}.intersection(packages.installed_folders(tree, root))]
         return Environment(
             ecosystem="node",
             interpreter=choice.node,
@@ -183,7 +187,8 @@ class Ladder:
             manifests=manifest_texts(
                 dict(p for root in roots for p in packages.manifests(tree, root, added, keep_locks))
             ),
-            installs={r: managers.choose(tree, r, packages.lock_of(tree, r) if keep_locks else None) for r in roots},
+            installs={r: managers.choose(tree, r, packages.lock_of(tree, r) if keep_locks else None) for r in roots}
+            or None,
             scripts=choice.scripts or None,
         )
 

@@ -61,7 +61,8 @@ def _kept_options(runner: str, words: list[str]) -> Iterator[str]:
         name, has_value, _ = word.partition("=")
         if runner == "mocha":
             if _MOCHA_DROPPED.fullmatch(name):
-                next(rest, "") if not has_value else ""
+                if not has_value:
+                    next(rest, "")
             elif not _MOCHA_DROPPED_FLAGS.fullmatch(name):
                 yield word
         elif re.fullmatch(_KEPT[runner], name):
@@ -109,7 +110,7 @@ def suite_of(tree: Tree, path: str) -> Suite | None:
     allowed = [imported] if imported else list(_CONFIGS)  # node:test has no globals, so its files import it
 
     def plain(folder: str, runner: str) -> Suite:
-        return Suite(root=folder, runner=runner, arguments=(runner, *["--"] * (runner == "mocha")))
+        return Suite(root=folder, runner=runner, arguments=(runner,))
 
     for folder in folders:
         found = [suite for suite in _scripted(folder, tree[join(folder, "package.json")]) if suite.runner in allowed]

@@ -5,7 +5,7 @@ from datetime import date
 from functools import cached_property
 
 from sandbox.backends import ENVIRONMENT, Runtime
-from sandbox.ecosystem import NoEnvironment, Request, Run
+from sandbox.ecosystem import NoEnvironment, Request, Run, Step
 from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
 from sandbox.python import projects, steps
@@ -59,7 +59,7 @@ class PythonKit:
         builds = (self._builder.build(tree, folder) for folder in self._recipe.projects)
         return {path: file for products in builds for path, file in products.items()}
 
-    def staged(self, tree: Tree, session: Callable[[], Session]) -> tuple[Tree, Mapping[str, str]]:
+    def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
         try:
             files = {**self._products(tree), **steps.import_roots(self._recipe)}
         except projects.BuildFailed as failure:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from sandbox.backends import ENVIRONMENT, REPO, TASK
-from sandbox.bench import suites_to_run
+from sandbox.bench import share, suites_to_run
 from sandbox.ecosystem import REPORT, Portable, Request, Step
 from sandbox.inside import source
 from sandbox.python import projects
@@ -58,7 +58,7 @@ def test_step(
         "arguments": arguments,
         "plugins": recipe.plugins,
         "files": own,
-        "also": [path for path in request.also if own is None and path in tree and recipe.owner(path) is suite],
+        "also": share(recipe, suite, tree, request.also) if own is None else [],
         "modules": sorted(p for p in modules if recipe.owner(p) is suite) if suite.runner == "unittest" else [],
         "only": None if request.only is None else sorted(request.only),
         "reverse": request.reverse,

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from sandbox.code import test_name
 from sandbox.ecosystem import file_of
+from sandbox.languages import LANGUAGES
 from sandbox.recipe import Recipe
 from workspace import documents
 from workspace.documents import Model, Record, Strings
@@ -63,7 +64,9 @@ class SuiteNotes:
         return {test for test in tests if self.flaky and (test in self.flaky or _function(test) in self.flaky)}
 
     def _key(self, recipe: Recipe) -> str:
-        return " + ".join(suite.root for suite in recipe.suites)
+        """Two languages can have a suite in one folder."""
+        usual = LANGUAGES["python"].runners
+        return " + ".join(s.root if s.runner in usual else f"{s.root} ({s.runner})" for s in recipe.suites)
 
     def _save(self) -> None:
         if self._path:

@@ -6,13 +6,14 @@ from collections import Counter
 from functools import lru_cache
 
 from sandbox import code
+from sandbox.languages import runs
 from sandbox.recipe import Recipe
-from sandbox.tree import File, ancestors, is_within
+from sandbox.tree import File, ancestors
 from tasks.validation.change import Change
 
 
 def test_modules(change: Change, recipe: Recipe) -> list[str]:
-    inside = (path for path in change.fix if any(is_within(path, suite.root) for suite in recipe.suites))
+    inside = (path for path in change.fix if any(runs(suite, path) for suite in recipe.suites))
     return sorted(filter(change.classify.is_test_module, inside))
 
 
