@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from harnesses.meter import Meter
 from harnesses.models import Endpoint, Message
+from harnesses.models.client import Client
 from harnesses.trace import Trace
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Setup
@@ -18,9 +19,6 @@ from tasks.soundness.secrets import holds_canary, without_canaries
 from workspace.agents import Sampling
 from workspace.errors import InputError
 from workspace.settings import RepositorySettings
-
-if TYPE_CHECKING:
-    from harnesses.models.client import Client
 
 
 class Problem:
@@ -57,9 +55,7 @@ class Model:
     sampling: Sampling = field(default_factory=Sampling)
 
     @cached_property
-    def client(self) -> "Client":
-        from harnesses.models.client import Client
-
+    def client(self) -> Client:
         return Client(self.endpoint)
 
 

@@ -120,8 +120,10 @@ class BlindAgent:
         history, start = [Message("system", INSTRUCTIONS), Message("user", problem.prompt)], problem.stored.start
         for message in history:
             trace.show(message)
+        client = self._model.client
+        meter.start()
         try:
-            reply = self._model.client.complete(history, self._model.sampling, meter=meter)
+            reply = client.complete(history, self._model.sampling, meter=meter)
             trace.replied(reply, meter.seconds)
             answer = reply.message.text.encode(errors="replace").decode()
             return Attempt(applied(answer, start, Classifier(problem.settings, lambda: start)))

@@ -10,9 +10,11 @@ from harnesses.agents import Assignment, Attempt, Model
 from harnesses.harness import Harness
 from harnesses.meter import Spent
 from harnesses.models import Json, Message, Reply, ToolCall
+from harnesses.models.client import Client
 from harnesses.models.refusals import ContextOverflow
 from harnesses.workplace import ToolError, Workplace
 from sandbox.session import Completed
+from workspace.agents import Sampling
 from workspace.cache import digest
 
 MAX_OUTPUT = 16_000  # characters of a tool's output, half from each end
@@ -40,9 +42,10 @@ class LoopAgent:
         self.digest: str | None = digest(self.variables, built_in.MINIMAL, built_in.WORKFLOW, offered, MAX_OUTPUT)
 
     def attempt(self, assignment: Assignment) -> Attempt:
+        client = self._model.client  # loading the SDK is not the agent's time
         with closing(Workplace(assignment.problem, assignment.meter)) as work:
             try:
-                _Conversation(self._kind(work), self._model, assignment).run()
+                _Conversation(self._kind(work), client, self._model.sampling, assignment).run()
             except Spent as spent:
                 return work.attempt(spent.ending)
             except ContextOverflow:
@@ -51,8 +54,8 @@ class LoopAgent:
 
 
 class _Conversation:
-    def __init__(self, harness: Harness, model: Model, assignment: Assignment) -> None:
-        self._harness, self._design, self._model = harness, harness.design, model
+    def __init__(self, harness: Harness, client: Client, sampling: Sampling, assignment: Assignment) -> None:
+        self._harness, self._design, self._client, self._sampling = harness, harness.design, client, sampling
         self._meter, self._trace = assignment.meter, assignment.trace
         self._tools = harness.tool_schemas()
         self._history: list[Message] = []
@@ -84,7 +87,7 @@ class _Conversation:
     def _ask(self, history: list[Message], offered: list[Json]) -> Reply:
         began = self._meter.seconds
         try:
-            reply = self._model.client.complete(history, self._model.sampling, offered, self._meter)
+            reply = self._client.complete(history, self._sampling, offered, self._meter)
         except ContextOverflow:
             self._meter.take_back_turn()
             raise

@@ -109,10 +109,11 @@ def describe(
     progress: bool = False,
 ) -> "list[Described]":
     """Rewrite the drafts of the tasks that are not dropped. Each task's diff and tests are sent to the model."""
-    from harnesses.models import Message, connect
+    from harnesses.models import Endpoint, Message
+    from harnesses.models.client import Client
     from harvest.prompts.describe import describe
 
-    home, client = open_taskset(taskset).existing(), connect(model, base_url)
+    home, client = open_taskset(taskset).existing(), Client(Endpoint.named(model, base_url))
 
     def ask(system: str, turns: Sequence[str]) -> str | None:
         said = [Message("assistant" if at % 2 else "user", text) for at, text in enumerate(turns)]

@@ -11,9 +11,6 @@ from tasks.records.episodes import Usage
 from workspace.agents import Api, Sampling
 from workspace.errors import InputError
 
-if TYPE_CHECKING:
-    from harnesses.models.client import Client
-
 Json = dict[str, Any]
 _ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
@@ -111,9 +108,3 @@ def text_of(content: object) -> str:
     if isinstance(content, list):
         return "".join(text_of(part.get("text") or part.get("refusal") or part.get("content")) for part in content)
     return "" if content is None else content if isinstance(content, str) else json.dumps(content)
-
-
-def connect(model: str, base_url: str | None = None) -> "Client":
-    from harnesses.models.client import Client
-
-    return Client(Endpoint.named(model, base_url))

@@ -21,9 +21,6 @@ class Client:
         # The SDKs' own retries would wait on the agent's clock.
         self._sdk = getattr(self._library, maker)(api_key=endpoint.key, base_url=endpoint.base_url, max_retries=0)
 
-    def close(self) -> None:
-        self._sdk.close()
-
     def complete(
         self,
         history: Sequence[Message],
