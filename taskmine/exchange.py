@@ -3,13 +3,14 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
 from canaries.registry import canary_of
 from sandbox.tree import write_folder
-from taskmine.api import Location, open_sandbox, open_taskset
+from taskmine.api import Location, open_sandbox, open_taskset, workers
 from tasks.curation.desk import Desk
 from tasks.formats import harbor, harbor_jobs, humaneval, predictions, swebench
 from tasks.formats.bundle import Bundle, Terms
@@ -19,6 +20,8 @@ from tasks.records import exposures
 from tasks.records.task import StoredTask
 from workspace.errors import InputError
 from workspace.taskset import checked_id
+
+T = TypeVar("T")
 
 
 def _chosen(desk: Desk, ids: Sequence[str], everything: bool, twins: bool, limit: int | None) -> dict[str, str]:
@@ -40,6 +43,16 @@ def _terms(desk: Desk, image: str | None, place: str) -> Terms:
     return Terms(desk.settings, image, canary_of(desk.taskset, place).line, sandbox)
 
 
+def _each(desk: Desk, names: Mapping[str, str], terms: Terms, job: Callable[[str, Bundle], T]) -> dict[str, T]:
+    """Side by side, since much of the time goes to git and to compression."""
+
+    def one(name: str) -> tuple[str, T]:
+        return name, job(name, Bundle(StoredTask.load(desk.taskset, names[name]), terms))
+
+    done = dict(workers(None, progress=False).results(one, list(names), "Exporting"))
+    return {name: done[name] for name in names}
+
+
 def export_harbor(
     folder: Location,
     taskset: Location | None = None,
@@ -58,11 +71,12 @@ def export_harbor(
     with Desk.open(open_taskset(taskset).existing()) as desk:
         names = _chosen(desk, ids, everything, twins, limit)
         destination = Destination(Path(folder), "harbor", names, overwrite)
-        terms = _terms(desk, image, "the Harbor export")
+
+        def write(name: str, bundle: Bundle) -> None:
+            destination.add(name, bundle, harbor.task_files(name, bundle, network))
+
         with destination.staging():
-            for name, task_id in names.items():
-                bundle = Bundle(StoredTask.load(desk.taskset, task_id), terms)
-                destination.add(name, bundle, harbor.task_files(name, bundle, network))
+            _each(desk, names, _terms(desk, image, "the Harbor export"), write)
             exposures.log(desk.taskset, "export", [(task_id, "harbor") for task_id in names.values()])
             return destination.swap()
 
@@ -84,17 +98,19 @@ def export_swebench(
     with Desk.open(open_taskset(taskset).existing()) as desk:
         names = _chosen(desk, ids, everything, twins, limit)
         destination = Destination(path.with_suffix(".images"), "swebench", names, overwrite, swebench.BUILD_SCRIPT)
-        terms, instances = _terms(desk, image, "the SWE-bench export"), []
+
+        def write(name: str, bundle: Bundle) -> swebench.Row:
+            files = swebench.image_files(bundle)
+            instance = swebench.instance(name, bundle, files)
+            destination.add(name, bundle, files, instance)
+            return instance
+
         with destination.staging() as staged:
-            for name, task_id in names.items():
-                bundle = Bundle(StoredTask.load(desk.taskset, task_id), terms)
-                files = swebench.image_files(bundle)
-                instances.append(swebench.instance(name, bundle, files))
-                destination.add(name, bundle, files, instances[-1])
-            write_folder({swebench.BUILD_SCRIPT: swebench.build_script(list(names), instances)}, staged)
+            instances = _each(desk, names, _terms(desk, image, "the SWE-bench export"), write)
+            write_folder({swebench.BUILD_SCRIPT: swebench.build_script(instances)}, staged)
             exposures.log(desk.taskset, "export", [(task_id, "swebench") for task_id in names.values()])
             export = destination.swap()
-        swebench.write_rows(path, instances)
+        swebench.write_rows(path, instances.values())
         return export
 
 

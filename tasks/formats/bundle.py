@@ -20,6 +20,7 @@ from tasks.formats.carried.files import pack
 from tasks.formats.manifest import Exported
 from tasks.grading import rules
 from tasks.grading.grader import Grader
+from tasks.patches import make_patch
 from tasks.records.task import StoredTask
 from tasks.soundness.check import altered_files
 from workspace.errors import InputError
@@ -92,9 +93,8 @@ class Bundle:
         if stored.environment:
             setup = Setup(stored.environment, self.task.recipe or Recipe(), stored.runner_settings)
         else:
-            setup = Grader(
-                self.terms.open_sandbox(), stored, self.terms.settings.for_repository(self.task.source)
-            ).setup
+            settings = self.terms.settings.for_repository(self.task.source)
+            setup = Grader(self.terms.open_sandbox(), stored, settings).setup
         environment = setup.environment
         if image:
             environment = environment.based_on(image)
@@ -117,6 +117,16 @@ class Bundle:
         write_archive(self.stored.start, stream)
         return File.of(stream.getvalue())
 
+    @property
+    def solution_patch(self) -> bytes | None:
+        """As plain `git apply` takes it, which is stricter than we are about a patch that was saved by hand."""
+        if (solution := self.stored.solution) is None:
+            return None
+        patch = self.stored.folder.solution.read_bytes()
+        return (
+            patch if patch.startswith(b"diff ") and patch.endswith(b"\n") else make_patch(self.stored.start, solution)
+        )
+
     def image(self, shared: Sequence[str], files: Tree, own: Sequence[str]) -> dict[str, File]:
         """A build context. The `shared` instructions come before the task's files, so that Docker can reuse them."""
         environment = self.setup.environment
@@ -131,7 +141,7 @@ class Bundle:
         portable = self._portable(self.stored.start, Request(only=()))
         files = {**carried_source(*_FOR_THE_AGENT), work_tree.STAGE_JOB: _json(self._job(portable))}
         variables = {name: value for name, value in VARIABLES.items() if name not in ("HOME", "USER")}
-        own = [f"RUN {carried_command('work_tree', 'stage')}", *self._declared({**variables, **portable.variables})]
+        own = [*self._declared({**variables, **portable.variables}), f"RUN {carried_command('work_tree', 'stage')}"]
         return self.image([_GIT, f"RUN useradd --create-home --shell /bin/bash {work_tree.USER}"], files, [*own, *more])
 
     def _declared(self, variables: Mapping[str, str]) -> list[str]:

@@ -13,7 +13,6 @@ from tasks.formats.bundle import Bundle, carried_command, lines
 from tasks.formats.carried import work_tree
 from workspace.errors import InputError
 
-ORGANISATION = "taskmine"
 ATTEMPT = "/opt/attempt.json"
 _LOGS = "/logs/verifier"
 _GRADINGS = 3  # the attempt, the solution as a control, and the attempt again
@@ -69,7 +68,7 @@ def _configuration(name: str, bundle: Bundle, network: Network) -> bytes:
     configuration = {
         "schema_version": "1.3",
         "artifacts": [ATTEMPT],
-        "task": {"name": f"{ORGANISATION}/{name}"},
+        "task": {"name": f"taskmine/{name}"},
         "metadata": {"canary": bundle.terms.canary, **({"origin": task.origin} if task.origin else {})},
         "agent": {"timeout_sec": task.budget.wall_seconds, "user": work_tree.USER},
         "environment": {**machine, **network.for_the_agent, "workdir": REPO},
@@ -109,8 +108,8 @@ def task_files(name: str, bundle: Bundle, network: Network) -> Tree:
         **under("environment", {**bundle.agent_image(), **compose}),
         **under("tests", {**verifier, **compose}),
     }
-    if bundle.stored.solution is not None:
-        files["solution/solution.patch"] = File.of(bundle.stored.folder.solution.read_bytes())
+    if patch := bundle.solution_patch:
+        files["solution/solution.patch"] = File.of(patch)
         files["solution/solve.sh"] = _script(
             bundle, f"git -C {REPO} apply --whitespace=nowarn /solution/solution.patch"
         )

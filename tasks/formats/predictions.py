@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Sequence
 
-from tasks.formats.swebench import Row, text_patch
-from tasks.patches import DidNotApply, apply_patch
+from tasks.formats.swebench import Row, as_text
+from tasks.patches import DidNotApply
 from tasks.records.episodes import Episode, RunFolder, read_episodes, run_names
 from tasks.records.task import StoredTask
 from workspace.errors import InputError
@@ -50,13 +50,8 @@ def _patch(taskset: TaskSet, episode: Episode) -> str:
     path = RunFolder.named(taskset, episode.run).patch(episode.id)
     if not path.exists():
         raise InputError(f"{path} is missing, so that attempt is not known; restore it, or choose another run.")
-    patch = path.read_bytes()
     try:
-        return patch.decode()
-    except UnicodeDecodeError:
-        start = StoredTask.load(taskset, episode.task).start
-    try:
-        return text_patch(start, apply_patch(start, patch))
+        return as_text(path.read_bytes(), lambda: StoredTask.load(taskset, episode.task).start)
     except DidNotApply as error:
         raise InputError(f"{path} does not apply to its task ({error}); restore both.") from None
 

@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from sandbox.backends import REPO
@@ -14,7 +14,7 @@ from tasks.formats.carried import verifier, work_tree
 from tasks.formats.carried.swebench_log import spelled
 from tasks.formats.destination import tree_digest
 from tasks.grading.rules import overlay
-from tasks.patches import make_patch
+from tasks.patches import apply_patch, make_patch
 from workspace.atomic import write_file
 from workspace.errors import InputError
 
@@ -70,6 +70,13 @@ def text_patch(old: Tree, new: Tree) -> str:
     return _as_binary(patch.partition(b"\nindex ")[0], before, after).decode()
 
 
+def as_text(patch: bytes, start: Callable[[], Tree]) -> str:
+    try:
+        return patch.decode()
+    except UnicodeDecodeError:
+        return text_patch(tree := start(), apply_patch(tree, patch))
+
+
 def image_files(bundle: Bundle) -> Tree:
     """The harness works as root, in /testbed."""
     return bundle.agent_image(f"RUN ln -s {REPO} /testbed && git config --system --add safe.directory {REPO}")
@@ -100,7 +107,7 @@ def instance(name: str, bundle: Bundle, image: Tree) -> Row:
         "instance_id": task.id,
         "repo": task.source,
         "base_commit": task.base_commit,
-        "patch": text_patch(stored.start, stored.solution or stored.start),
+        "patch": as_text(bundle.solution_patch or b"", lambda: stored.start),
         "test_patch": text_patch(stored.start, overlay(stored.start, stored.hidden, task.delete)),
         "problem_statement": task.prompt,
         "hints_text": "",
@@ -117,6 +124,6 @@ def instance(name: str, bundle: Bundle, image: Tree) -> Row:
     }
 
 
-def build_script(names: Sequence[str], instances: Sequence[Row]) -> File:
-    builds = (f'docker build "$@" --tag {row["image"]} {name}' for name, row in zip(names, instances, strict=True))
+def build_script(instances: Mapping[str, Row]) -> File:
+    builds = (f'docker build "$@" --tag {row["image"]} {name}' for name, row in instances.items())
     return File.of(lines("#!/bin/sh", "set -e", 'cd "$(dirname "$0")"', *builds), EXECUTABLE)

@@ -29,6 +29,15 @@ def _commit(start: files.Tree, worker: Worker) -> None:
     subprocess.run(script, shell=True, check=True, cwd=REPO, env=variables, input=paths, preexec_fn=worker.become)
 
 
+def _guard_programs() -> None:
+    """Harbor runs commands as root with the same PATH, so the agent must not add to the programs beside the tree."""
+    os.chown(TASK, 0, 0)
+    os.chmod(TASK, 0o1777)
+    for folder in (os.path.join(TASK, name) for name in os.listdir(TASK)):
+        if folder != REPO and ":%s/" % folder in ":" + os.environ["PATH"]:
+            subprocess.check_call(["chown", "-hR", "0:0", folder])
+
+
 def stage() -> None:
     job, start = files.load(STAGE_JOB), files.read_snapshot(SNAPSHOT)
     worker = Worker(USER, job)
@@ -37,8 +46,7 @@ def stage() -> None:
         sys.exit("The start does not build:\n" + failed.output)
     _commit(start, worker)
     files.remove(job["variables"]["HOME"])
-    # What lies beside the tree is on root's PATH too, so the agent must not be able to write there.
-    subprocess.check_call(["find", TASK, "-path", REPO, "-prune", "-o", "-exec", "chown", "-h", "0:0", "{}", "+"])
+    _guard_programs()
     with open(_STAGED, "wb") as stream:
         pickle.dump(files.read_folder(REPO), stream)
 
