@@ -1,5 +1,6 @@
 """Imports HumanEval, grades right and wrong solutions to every task, and has Harbor's own model read the export."""
 
+import math
 import subprocess
 import sys
 from collections import Counter
@@ -10,6 +11,7 @@ from pathlib import Path
 import click
 
 import taskmine
+from runner.statistics import pass_at_k
 from sandbox.tree import File
 from tasks.patches import make_patch
 from tasks.records.task import StoredTask
@@ -35,6 +37,12 @@ def verdict(taskset: Path, body: bytes | None, task_id: str) -> str:
     return taskmine.grade(task_id, taskset, patch=make_patch(stored.start, attempt or {})).verdict
 
 
+def estimator_gap() -> float:
+    """The most that our pass@k differs from the product in the HumanEval paper, for up to 200 attempts."""
+    cases = ((n, c, k) for n in range(1, 201) for c in range(n + 1) for k in (1, 2, 5, 10, 100) if k <= n)
+    return max(abs(pass_at_k(n, c, k) - 1 + math.prod(1 - k / i for i in range(n - c + 1, n + 1))) for n, c, k in cases)
+
+
 @click.command(help=__doc__)
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path))
@@ -54,7 +62,8 @@ def main(file: Path, out: Path, pythons: tuple[str, ...], kinds: tuple[str, ...]
         read = int(subprocess.check_output([python, "-c", _READ, export.path]))
         faults += read != len(ids)
         print(f"{python} reads {read} of {len(ids)} exported tasks, each with no network")
-    sys.exit(bool(faults))
+    print(f"pass@k is within {(gap := estimator_gap()):.0e} of the published estimator")
+    sys.exit(bool(faults) or gap > 1e-12)
 
 
 if __name__ == "__main__":

@@ -162,6 +162,18 @@ def test_a_job_counts_once_even_if_copied_or_resumed(home, trial):
     assert len({episode.repeat for episode in read_episodes(home)}) == len(read_episodes(home)) == 2
 
 
+def test_two_jobs_are_compared_and_an_error_is_in_no_rate(home, trial):
+    for number, reward in enumerate((1, 0, 0, None)):
+        trial(f"a{number}", reward)
+    trial("b", 0, job="b", agent="idle")
+    for job in "ab":
+        taskmine.import_harbor_job(f"jobs/{job}")
+    report = json.loads(cli("report", "--json").stdout)
+    coder, idle = sorted(report["harnesses"], key=lambda harness: harness["name"])
+    assert (coder["pass_rate"], coder["pass_at_k"]["3"], idle["pass_rate"]) == (pytest.approx(1 / 3), 1, 0)
+    assert abs(report["comparisons"][0]["delta"]) == pytest.approx(1 / 3)
+
+
 def test_budgets_are_what_harbor_really_allowed_and_options_stay_out(home, trial):
     trial("plain")
     trial("doubled", config={"timeout_multiplier": 2, "agent": {"max_timeout_sec": 100, "kwargs": {"max_turns": 5}}})
