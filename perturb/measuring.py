@@ -2,24 +2,40 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from perturb.analysis.codebase import Unit
+from perturb.analysis.codebase import Unit, is_python
 from perturb.analysis.freezing import CONVENTIONAL
+from perturb.analysis.reading import outline
 from perturb.planning import Plan, Planner
-from sandbox.tree import Tree
+from sandbox.tree import File, Tree
 from tasks.soundness.gathering import statements
 from tasks.twins.record import Measures, Share
 from tasks.validation.change import Change
 
 
-def solution_lines(change: Change) -> list[str]:
-    """The statements that a fix adds or, if it adds none, removes."""
+def _code_lines(path: str, file: File | None) -> list[str]:
+    if not file or not is_python(path, file):
+        return statements(path, file)
+    data = bytearray(file.read())
+    for start, end, kind, _ in sorted(outline(file, False).texts, reverse=True):
+        if kind == "prose":
+            del data[start:end]
+    return [line for line in (raw.strip(" \t#\"'") for raw in data.decode(errors="replace").splitlines()) if line]
+
+
+def solution_lines(change: Change, lines_of: Callable[[str, File | None], list[str]] = statements) -> list[str]:
+    """Those that a fix adds or, if it adds none, removes."""
     old, new = (
-        Counter(line for path in change.source_paths for line in statements(path, tree.get(path)))
+        Counter(line for path in change.source_paths for line in lines_of(path, tree.get(path)))
         for tree in (change.start, change.fix)
     )
     return list(new - old or old - new)
+
+
+def _changed_lines(change: Change, twin: Change, lines_of: Callable[[str, File | None], list[str]]) -> Share:
+    lines = solution_lines(change, lines_of)
+    return Share(changed=len(set(lines) - set(solution_lines(twin, lines_of))), of=len(lines))
 
 
 def _shares(planner: Planner, plan: Plan, units: list[Unit]) -> tuple[Share, Share]:
@@ -42,13 +58,14 @@ def _leftovers(packages: Collection[str], snapshot: Tree, prompt: str) -> int:
 
 
 def measure(planner: Planner, plan: Plan, change: Change, twin: Change, prompt: str) -> Measures:
-    units, lines = planner.code.units, solution_lines(change)
+    units = planner.code.units
     names, occurrences = _shares(planner, plan, units)
     return Measures(
         names=names,
         source_names=_shares(planner, plan, [unit for unit in units if change.classify(unit.path) == "source"])[0],
         occurrences=occurrences,
-        solution_lines=Share(changed=len(set(lines) - set(solution_lines(twin))), of=len(lines)),
+        solution_lines=_changed_lines(change, twin, _code_lines),
+        solution_statements=_changed_lines(change, twin, statements),
         packages=planner.packages,
         leftovers=_leftovers(planner.packages, twin.start, prompt),
         modules_regrouped=len(plan.regrouped),

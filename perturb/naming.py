@@ -44,15 +44,19 @@ class Namer:
     def _choices(self, word: str, sense: str) -> list[str]:
         """Best first: one that no other word was given, and that the repository does not already use."""
         if (word, sense) not in self._ranked:
-            choices = self._shuffled(word, self._thesaurus.choices(word, sense))
-            choices.sort(key=lambda choice: (self._owners.get(choice, word) != word, choice in self._counts))
+            choices = self._thesaurus.choices(word, sense, self._choices)
+            if word in self._thesaurus:
+                choices = self._shuffled(word, choices)
+                choices.sort(key=lambda choice: (self._owners.get(choice, word) != word, choice in self._counts))
             self._owners.update((choice, word) for choice in choices[:1] if choice not in self._owners)
             self._ranked[word, sense] = choices
         return self._ranked[word, sense]
 
     def package(self, name: str, is_free: Callable[[str], bool]) -> str:
         """An ordinary word gets a synonym, so that the sentences which use it still read well."""
-        synonyms = self._shuffled(name, self._thesaurus.choices(name, "n", derive=name.endswith("s")))
+        synonyms = self._shuffled(
+            name, self._thesaurus.choices(name, "n") if name.removesuffix("s") in self._thesaurus else []
+        )
         unused = (
             word for word in (*synonyms, *self._shuffled(name, self._thesaurus.packages)) if word not in self._counts
         )

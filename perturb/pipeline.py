@@ -16,7 +16,7 @@ from tasks.twins.record import Measures, Twin
 from workspace import documents
 from workspace.atomic import remove_folder, write_file
 from workspace.documents import Model, Record, Strings
-from workspace.errors import InputError, MachineryError, one_line
+from workspace.errors import InputError, MachineryError, TaskmineError, one_line
 from workspace.taskset import twin_id
 
 
@@ -73,8 +73,8 @@ def make_twins(
         assert sandbox
         try:
             twin = make_twin(sandbox, taskset, name, thesaurus, seed, learnt[rows[name].source])
-        except (NoTwin, MachineryError) as error:
-            outcome: Literal["refused", "error"] = "refused" if isinstance(error, NoTwin) else "error"
+        except (NoTwin, TaskmineError) as error:
+            outcome: Literal["refused", "error"] = "error" if isinstance(error, MachineryError) else "refused"
             return Twinned(task=name, outcome=outcome, reason=one_line(str(error), 500)), ()
         return done(name, twin, "made"), twin.repairs
 

@@ -15,7 +15,7 @@ from perturb.thesaurus import Thesaurus
 from sandbox.tree import ancestors, folder_of, is_within, join
 from tasks.twins.record import Renaming, Space
 
-# What repair can give up: these two, `freeze NAME`, `unquote NAME`, and `keep STRING`.
+# What repair can give up: these two, `freeze NAME`, `unquote NAME`, and `keep PATH STRING`.
 FLAT = "keep modules in their folders"
 OTHER_WAY = "read the package's name the other way"
 

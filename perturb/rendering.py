@@ -68,7 +68,7 @@ class Renderer:
             new = self._settings.string(old) if unit.path.endswith("setup.py") else self._rewrite[kind](old)
             if function:
                 new = _PARAMETER.sub(partial(self._parameter, function), new)
-            if new != old and old not in self.plan.kept_strings:
+            if new != old and f"{unit.path} {old}" not in self.plan.kept_strings:
                 yield start, end, old, new
 
     def _parameter(self, function: str, mention: re.Match[str]) -> str:

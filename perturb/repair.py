@@ -112,11 +112,12 @@ class Repair:
         return sorted(renamed.keys() - self._planner.packages.keys(), key=rank)
 
     def _rewritten(self, renderer: Renderer, clues: list[str]) -> list[str]:
-        units = self._planner.code.units
-        changed = {old: new for unit in units for _, _, old, new in renderer.strings(unit, unit.file.read())}
-        return sorted(
-            changed, key=lambda old: ([old not in clue and changed[old] not in clue for clue in clues], len(old), old)
-        )
+        ranks = {
+            f"{unit.path} {old}": ([old not in clue and new not in clue for clue in clues], not unit.is_test, len(old))
+            for unit in self._planner.code.units
+            for _, _, old, new in renderer.strings(unit, unit.file.read())
+        }
+        return sorted(ranks, key=lambda site: (ranks[site], site))
 
     def _is_quoted(self, concession: str) -> bool:
         name = concession.partition(" ")[2]

@@ -72,24 +72,20 @@ class Thesaurus:
         own = _parse(read_text(word_list), word_list) if word_list and word_list.exists() else {}
         self._entries = _built_in() | own
         self.packages = self._entries[_PACKAGES][""]
-        self.choices = cache(self._choices)
 
-    def _choices(self, word: str, sense: str, derive: bool = True) -> list[str]:
+    def choices(self, word: str, sense: str, ranked: Callable[[str, str], list[str]] | None = None) -> list[str]:
+        """`ranked` gives the choices for the words that this one is made from, so that `users` follows `user`."""
+        ranked = ranked or self.choices
         if (senses := self._entries.get(word)) is not None:
             return senses.get(sense) or next(iter(senses.values()), [])
-        for base, its_sense, inflect in _bases(word) if derive and " " not in word else ():
+        for base, its_sense, inflect in _bases(word) if word.isalpha() else ():
             if base in self._entries or (its_sense == "n" and base.endswith(("er", "or", "ing"))):
-                return [
-                    inflect(choice)
-                    for choice in self._choices(base, its_sense)
-                    if "_" not in choice or its_sense == "n"
-                ]
-        return self._compound(word, sense) if derive and word.isalpha() else []
-
-    def _compound(self, word: str, sense: str) -> list[str]:
-        """Two words run together, such as `getchar`."""
-        for cut in range(3, len(word) - 2):
-            if word[:cut] in self._entries and word[cut:].removesuffix("s") in self._entries:
-                pairs = zip(self._choices(word[:cut], sense), self._choices(word[cut:], "n"), strict=False)
+                return [inflect(choice) for choice in ranked(base, its_sense) if "_" not in choice or its_sense == "n"]
+        for cut in range(3, len(word) - 2):  # two words run together, such as `getchar`
+            if word.isalpha() and word[:cut] in self._entries and word[cut:].removesuffix("s") in self._entries:
+                pairs = zip(ranked(word[:cut], sense), ranked(word[cut:], "n"), strict=False)
                 return [f"{first}_{second}" for first, second in pairs]
         return []
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._entries

@@ -48,6 +48,8 @@ def make_twin(
     """The twin appears whole or not at all. Raises NoTwin, or a MachineryError."""
     stored = StoredTask.load(taskset, task_id)
     task, settings = stored.task, taskset.settings().for_repository(stored.task.source)
+    if (place := taskset.task(twin_id(task_id, seed)).root).exists():
+        raise NoTwin(f"{place} is another task's folder; choose another --seed.")
     if not stored.environment or stored.solution is None or not task.digests:
         raise NoTwin("It was not validated here; make it with `taskmine package` first.")
     if stored.environment.ecosystem != "python":
@@ -76,7 +78,7 @@ def make_twin(
         paths={path: renderer.path(path) for path, _ in planner.code.files if renderer.path(path) != path},
         tests=tests,
     )
-    with new_folder(taskset.task(twin_id(task_id, seed)).root) as partial:
+    with new_folder(place) as partial:
         _write(sandbox, TaskFolder(partial), stored, renderer, twin, (evidence, ours), settings)
     return twin
 

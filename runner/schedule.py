@@ -10,6 +10,7 @@ from tasks.records.episodes import SetUp
 from tasks.records.task import StoredTask
 from workspace.agents import Budget
 from workspace.cache import digest
+from workspace.documents import parse
 from workspace.settings import Settings
 
 
@@ -42,7 +43,7 @@ class Job:
 def budget_for(stored: StoredTask, settings: Settings, overrides: Mapping[str, int]) -> Budget:
     """An option wins over a setting, and that over the task's own."""
     stated = settings.for_repository(stored.task.source).budget.model_dump(exclude_unset=True)
-    return Budget.model_validate(stored.task.budget.model_dump() | stated | dict(overrides))
+    return parse(Budget, stored.task.budget.model_dump() | stated | dict(overrides), "The budget")
 
 
 def schedule(

@@ -91,7 +91,7 @@ def run(
     everything: bool = False,
     twins: bool = False,
     repeats: int = 5,
-    max_turns: Sequence[int] = (),
+    max_turns: int | Sequence[int] = (),
     wall_seconds: int | None = None,
     max_tokens: int | None = None,
     max_total_tokens: int | None = None,
@@ -109,8 +109,14 @@ def run(
 
     home = open_taskset(taskset).existing()
     agents = find_agents(home, [harnesses] if isinstance(harnesses, str) else harnesses, model, base_url, not dry_run)
-    limits = {key: value for key, value in {"wall_seconds": wall_seconds, "max_tokens": max_tokens}.items() if value}
-    ladder = [limits | {"max_turns": turns} for turns in sorted(set(max_turns))] or [limits]
+    limits = {
+        key: value
+        for key, value in {"wall_seconds": wall_seconds, "max_tokens": max_tokens}.items()
+        if value is not None
+    }
+    ladder = [
+        limits | {"max_turns": turns} for turns in sorted({max_turns} if isinstance(max_turns, int) else set(max_turns))
+    ] or [limits]
     with Desk.open(home) as desk:
         ids = desk.choose(tasks, everything)
         chosen = [

@@ -2,7 +2,6 @@ import json
 import os
 
 import pytest
-from conftest import unavailable
 from model_server import ModelServer, Refuse, Say, call, turn_of
 from repos import digest_of, write
 from test_running import APIS, outputs, play, steps
@@ -140,10 +139,15 @@ def as_preset(command):
     return script
 
 
-@pytest.mark.parametrize("preset", ["mini-swe-agent", "codex"])
-def test_a_preset_is_really_installed_and_solves_a_task(calc_set, preset):
-    if not os.environ.get("TASKMINE_TEST_PRESETS"):
-        unavailable("Set TASKMINE_TEST_PRESETS to install the presets, which take a gigabyte.")
-    episode, trace, _ = play(calc_set, as_preset(f"{SED}; python -c 'import calc; print(calc.add(20, 22))'"), preset)
+@pytest.mark.parametrize(("preset", "api"), [("mini-swe-agent", "anthropic"), ("codex", "openai")])
+def test_a_preset_is_really_installed_solves_a_task_and_keeps_to_the_budget(calc_set, preset, api):
+    if not os.environ.get("TASKMINE_TEST_EVERYTHING"):
+        pytest.skip("Set TASKMINE_TEST_EVERYTHING to install the presets, which take a gigabyte.")
+    episode, trace, _ = play(
+        calc_set, as_preset(f"{SED}; python -c 'import calc; print(calc.add(20, 22))'"), preset, api
+    )
     assert (episode.passed, episode.ended, episode.turns) == (True, "finished", 2), episode.detail
     assert "42" in outputs(trace)[0] and trace["extra"]["patch"].count("diff --git") == 1
+    looping = call("exec_command", cmd="ls") if preset == "codex" else call("bash", command="ls")
+    episode, _, _ = play(calc_set, lambda request: looping, preset, api, max_tokens=400, name="second")
+    assert (episode.passed, episode.ended, episode.turns) == (False, "tokens", 4)

@@ -120,6 +120,11 @@ def test_the_budget_binds_a_server_that_gives_no_counts(calc_set):
     assert "not collected" in cli("report", "--taskset", calc_set).stdout
 
 
+def test_wall_time_ends_a_call_that_is_never_answered(calc_set):
+    episode, _, _ = play(calc_set, lambda request: time.sleep(600), wall_seconds=1)
+    assert (episode.ended, episode.passed, episode.usage.input_tokens) == ("time", False, None)
+
+
 def test_wall_time_ends_a_command_but_not_a_wait_on_the_provider(calc_set):
     episode, trace, _ = play(calc_set, steps(call("run_shell", cmd="sleep 600")), wall_seconds=3)
     assert (episode.ended, outputs(trace)) == ("time", ["\n[stopped at the time limit]"])

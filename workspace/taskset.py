@@ -33,7 +33,7 @@ def checked_id(name: str) -> str:
 
 
 def twin_id(original: str, seed: int) -> str:
-    return checked_id(f"{original}-twin-{seed}")
+    return f"{original}-twin-{seed}"
 
 
 @contextmanager

@@ -9,6 +9,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout, web
 
@@ -73,7 +75,9 @@ class Gateway:
         self._folder.cleanup()
 
     async def _open(self) -> None:
-        self._upstream = ClientSession(timeout=ClientTimeout(sock_connect=30), trust_env=True)
+        address = urlsplit(self._endpoint.base_url)  # `trust_env` would also put a login from .netrc over the key
+        proxy = None if proxy_bypass(address.netloc) else getproxies().get(address.scheme)
+        self._upstream = ClientSession(timeout=ClientTimeout(sock_connect=30, sock_read=600), proxy=proxy)
         self._runner = web.ServerRunner(web.Server(self._handle, access_log=None, logger=_QUIET), shutdown_timeout=0.2)
         await self._runner.setup()
         await web.UnixSite(self._runner, self.socket_path).start()

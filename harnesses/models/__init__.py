@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol, cast, get_args
+from typing import Any, Literal, Protocol, cast, get_args
 from urllib.parse import urlsplit
 
 from tasks.records.episodes import Usage
@@ -101,6 +101,11 @@ class Endpoint:
 
     def scrubbed(self, text: str) -> str:
         return text.replace(self.key, "****") if len(self.key) > 8 else text
+
+
+def replaced(request: Json, **values: object) -> Json:
+    """None takes a key out."""
+    return {key: value for key, value in (request | values).items() if value is not None or key not in values}
 
 
 def text_of(content: object) -> str:

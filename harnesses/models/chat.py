@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from harnesses.models import Json, Message, Reply, ToolCall, text_of
+from harnesses.models import Json, Message, Reply, ToolCall, replaced, text_of
 from tasks.records.episodes import Usage
 from workspace.agents import Sampling
 
@@ -28,9 +28,7 @@ def request(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> 
 
 
 def on_terms(request: Json, sampling: Sampling) -> Json:
-    ours = sampling.model_dump(exclude={"reply_tokens"})
-    limited = {key: value for key, value in request.items() if key not in (*ours, "max_tokens")}
-    limited |= {key: value for key, value in ours.items() if value is not None}
+    limited = replaced(request, max_tokens=None, **sampling.model_dump(exclude={"reply_tokens"}))
     if request.get("stream"):  # or a stream would not say what it cost
         limited["stream_options"] = {"include_usage": True}
     return limited | {"max_completion_tokens": sampling.reply_tokens}

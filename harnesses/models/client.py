@@ -1,12 +1,14 @@
 """Calling a model through its provider's own SDK."""
 
+import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, wait
 from importlib import import_module
 from itertools import count
 from typing import Any
 
 from harnesses.meter import Meter
-from harnesses.models import Dialogue, Endpoint, Message, Reply, chat, messages
+from harnesses.models import Dialogue, Endpoint, Json, Message, Reply, chat, messages
 from harnesses.models.refusals import failure, wait_before
 from workspace.agents import Budget, Sampling
 
@@ -20,6 +22,21 @@ class Client:
         maker, self._wire = _APIS[endpoint.api]
         # The SDKs' own retries would wait on the agent's clock.
         self._sdk = getattr(self._library, maker)(api_key=endpoint.key, base_url=endpoint.base_url, max_retries=0)
+
+    def _post(self, body: Json, meter: Meter) -> Any:
+        """A call cannot be interrupted, so it is made on a thread that can be left behind when the time is up."""
+        answer = Future[Any]()
+
+        def post() -> None:
+            try:
+                answer.set_result(self._sdk.post(self._wire.PATH, body=body, cast_to=object))
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=post, daemon=True).start()
+        while not wait([answer], 0.1).done:
+            meter.check_time()
+        return answer.result()
 
     def complete(
         self,
@@ -35,13 +52,10 @@ class Client:
         for attempt in count():
             asked_at = meter.seconds
             try:
-                options = {"timeout": max(meter.seconds_left, 0.01)}
-                answer = self._sdk.post(self._wire.PATH, body=body, cast_to=object, options=options)
-                return meter.charge(self._wire.reply(answer), body)
+                return meter.charge(self._wire.reply(self._post(body, meter)), body)
             except self._library.APIStatusError as error:
                 status, headers, said = error.status_code, error.response.headers, error.response.text
             except self._library.APIError as error:
-                meter.check_time()
                 status, headers, said = None, {}, str(error)
             except NOT_THIS_API as error:
                 raise failure(self.endpoint, None, f"its reply is not this API's: {error!r}") from None

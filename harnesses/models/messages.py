@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from harnesses.models import Json, Message, Reply, ToolCall, text_of
+from harnesses.models import Json, Message, Reply, ToolCall, replaced, text_of
 from tasks.records.episodes import Usage
 from workspace.agents import Sampling
 
@@ -37,9 +37,7 @@ def request(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> 
 
 
 def on_terms(request: Json, sampling: Sampling) -> Json:
-    ours = sampling.model_dump(include={"temperature", "top_p"})
-    limited = {key: value for key, value in request.items() if key not in ours}
-    limited |= {key: value for key, value in ours.items() if value is not None}
+    limited = replaced(request, temperature=sampling.temperature, top_p=sampling.top_p)
     if sampling.reasoning_effort:
         limited["output_config"] = {**(request.get("output_config") or {}), "effort": sampling.reasoning_effort}
     if (request.get("thinking") or {}).get("budget_tokens", 0) >= sampling.reply_tokens:  # it must leave room to answer

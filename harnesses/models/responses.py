@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from harnesses.models import Json, Message, Reply, ToolCall, text_of
+from harnesses.models import Json, Message, Reply, ToolCall, replaced, text_of
 from tasks.records.episodes import Usage
 from workspace.agents import Sampling
 
@@ -12,9 +12,7 @@ _LEAST_OUTPUT = 16
 
 
 def on_terms(request: Json, sampling: Sampling) -> Json:
-    ours = sampling.model_dump(include={"temperature", "top_p"})
-    limited = {key: value for key, value in request.items() if key not in ours}
-    limited |= {key: value for key, value in ours.items() if value is not None}
+    limited = replaced(request, temperature=sampling.temperature, top_p=sampling.top_p)
     if sampling.reasoning_effort:
         limited["reasoning"] = {**(request.get("reasoning") or {}), "effort": sampling.reasoning_effort}
     return limited | {"max_output_tokens": max(sampling.reply_tokens, _LEAST_OUTPUT)}

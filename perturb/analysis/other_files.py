@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sandbox.tree import File
+from tasks.twins.text import is_distinctive
 
 Kind = Literal["python", "template", "document", "settings", "inert", "data"]
 
@@ -13,7 +14,9 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
     "python": re.compile(r".*\.pyi?"),
     "inert": re.compile(r"(?i).*\.([cm]?[jt]sx?|s?css|less|svg|map)"),
     "template": re.compile(r"(.*/)?(templates|jinja2)/.*|.*\.(html|j2|jinja2?)"),
-    "document": re.compile(r"(?i).*\.(md|rst|adoc)|(.*/)?(readme|change\w+|history|news|notice)(\.txt)?|docs?/.*\.txt"),
+    "document": re.compile(
+        r"(?i).*\.(md|rst|adoc)|(.*/)?(readme|change\w+|history|news|notice)(\.txt)?|(docs?|changes|news|releasenotes)/.*\.(txt|ya?ml)"
+    ),
     "settings": re.compile(
         r"(.*/)?(pyproject\.toml|setup\.cfg|\.?(tox|pytest|mypy)\.\w+|MANIFEST\.in|Makefile|(Docker|Proc)file[^/]*|"
         r"[^/]*(requirements[^/]*|\.(sh|lock|pot?|ipynb))|\.[^/]*|(?i:licen[sc]e|authors)[^/]*)|(docs?|\.\w+)/.*"
@@ -21,6 +24,7 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
 }
 _TAG = re.compile(r"(?s)\{\{.{0,2000}?\}\}|\{%.{0,2000}?%\}")
 _IN_TAG = re.compile(r""""[^"]*"|'[^']*'|(?<=[\w)\]]\.)([A-Za-z_]\w*)|[A-Za-z_]\w*""")
+_KEY = re.compile(r"""(?m)(?:^[ \t-]*|[{,] *)["']?([A-Za-z_]\w*)["']? *[:=]""")
 _MAX_READ = 1 << 20
 
 
@@ -45,6 +49,17 @@ class Spelt:
     path_parts: set[str] = field(default_factory=set)
 
 
+def _data_words(path: str, text: str) -> Iterable[str]:
+    """An ordinary word only counts as a key, a column or a quoted name."""
+    if path.endswith((".c", ".h", ".cpp", ".rs")):
+        return re.findall(r'"([A-Za-z_]\w*)"', text)
+    words = set(re.findall(r"[A-Za-z_]\w*", text))
+    if path.endswith((".sql", ".xml", ".graphql", ".proto", ".pyx", ".pxd")):
+        return words
+    header = re.findall(r"[A-Za-z_]\w*", text.partition("\n")[0]) if path.endswith((".csv", ".tsv")) else []
+    return [*header, *_KEY.findall(text), *filter(is_distinctive, words)]
+
+
 def survey(files: Iterable[tuple[str, File]]) -> Spelt:
     found = Spelt()
     for path, file in ((path, file) for path, file in files if kind_of(path) in ("template", "data")):
@@ -56,6 +71,5 @@ def survey(files: Iterable[tuple[str, File]]) -> Spelt:
             for word in (word for tag in _TAG.findall(text) for word in _IN_TAG.finditer(tag)):
                 (found.attributes if word[1] else found.words).update(re.findall(r"[A-Za-z_]\w*", word[0]))
         elif kind == "data":
-            is_code = path.endswith((".c", ".h", ".cpp", ".rs"))
-            found.words.update(re.findall(r'"([A-Za-z_]\w*)"' if is_code else r"[A-Za-z_]\w*", text))
+            found.words.update(_data_words(path, text))
     return found

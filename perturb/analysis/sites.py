@@ -20,6 +20,7 @@ class Sites:
         self.unsure: set[str] = set()  # attributes of objects of no known type
         self._by_name: set[tuple[str, str]] = set()  # each callee and keyword; no callee if it is not known
         keywords = {unit: [self._keyword(unit, passed) for passed in unit.outline.passed] for unit in code.units}
+        self._keywords = {passed.name for unit in code.units for passed in unit.outline.passed}
         self._handed_on = set[str]().union(*(unit.outline.handed_on for unit in code.units))
         # By unit and name, the offsets. With no space, the name is not ours there.
         self.of = {unit: self._settle(unit, keywords[unit]) for unit in code.units}
@@ -34,8 +35,12 @@ class Sites:
 
     def is_positional(self, function: str, parameter: str) -> bool:
         """Whether no call can name this parameter, which makes it a variable like any other."""
-        if not function or function.startswith("__") or function in self._handed_on or function in self._code.data:
-            return False
+        code = self._code
+        # Keywords may come from a dictionary, a decorator's options, or a call that goes by another name.
+        if not function or function.startswith("__") or function in self._handed_on or function in code.data:
+            is_registered = any(known.registrars for known in code.functions.get(function, ()))
+            if is_registered or parameter in code.data or parameter in self._keywords:
+                return False
         named = {(function, parameter), ("", parameter)} & self._by_name
         return not named and f"{function}:{parameter}" not in self._foreign.parameters
 

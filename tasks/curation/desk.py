@@ -63,9 +63,9 @@ class Desk:
         table.write(self.taskset.table, self.ledger.candidates.values(), self._applied)
 
     def close(self) -> None:
+        self.write_table()
         self._bring_twins_along()
         self.ledger.tidy()
-        self.write_table()
 
     def spent(self, rows: Sequence[Candidate] | None = None) -> Spent:
         past = [(exposure.task, exposure.to) for exposure in exposures.read(self.taskset) if exposure.kind == "role"]

@@ -6,7 +6,7 @@ from workspace.documents import Model, Record
 
 # One spelling always gets one new spelling, but it may be safe to rename as a variable and not as an attribute.
 Space = Literal["local", "keyword", "member", "global", "module"]
-WEAK_BELOW = 0.2  # of the solution's lines
+WEAK_BELOW = 0.2  # of the solution's statements
 
 
 class Renaming(Model):
@@ -28,7 +28,8 @@ class Measures(Model):
     names: Share  # that the repository defines
     source_names: Share  # the same, without its tests
     occurrences: Share
-    solution_lines: Share
+    solution_lines: Share  # of code
+    solution_statements: Share  # the same, without signatures and imports
     packages: dict[str, str]
     leftovers: int  # of the old package names, in the snapshot and the prompt
     modules_regrouped: int
@@ -36,7 +37,8 @@ class Measures(Model):
     @property
     def weak(self) -> bool:
         """A remembered solution could be used nearly as it is, so the lack of a gap would prove nothing."""
-        return self.solution_lines.changed < max(WEAK_BELOW * self.solution_lines.of, 1)
+        share = self.solution_statements if self.solution_statements.of else self.solution_lines
+        return share.changed < max(WEAK_BELOW * share.of, 1)
 
 
 class Twin(Record):

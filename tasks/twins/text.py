@@ -14,7 +14,9 @@ _IN_TEXT = re.compile(rf"\\[bnrtsA]({_CHAIN})?|\b({_CHAIN})")  # an escape is no
 _QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _IN_CODE = re.compile(rf"{_QUOTED}|#.*|\b{_CHAIN}")
 _SPAN = re.compile(r"(`+)([^`\n]+)\1|(:(?:param|type|arg|ivar|keyword) +(?:\S+ +)?|\*)(\w+)(?=[:*])")
-_STATEMENT = re.compile(r"\s*(>>>|\.\.\. |(from \S+ )?import \w|class \w+[(:]|(async )?def |@\w|\.\. auto\w+::)")
+_STATEMENT = re.compile(
+    r"\s*(>>>|\.\.\. |(from \S+ )?import \w|class \w+[(:]|(async )?def |@\w|\.\. auto\w+::|type: \S+$)"
+)
 _IMPORT = re.compile(r"(?m)(?:^|[\s;])(?:from|import) +(\w+)")
 _BARE: tuple[Space, ...] = ("global", "keyword", "member", "module")
 _BUILTINS = frozenset(dir(builtins))
