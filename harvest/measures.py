@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import re
+from collections.abc import Iterator, Sequence
 
 from harvest.pairs import Pair
 from harvest.repository import PLAIN_DIFF, Repository
@@ -13,20 +14,48 @@ _PROSE = re.compile(
     r"(#|\.\. ).*|(?!(return|if|elif|for|while|with|from|import|raise|assert|del|yield|and|or)\b)"
     r"([\w`.,-]+ ){3,}[\w`.,-]+|"
 )
+_MAX_PATHS, _BATCH_PATHS = 1000, 100
 _MAX_FUNCTIONS = 20
 _MAX_SOURCE_BYTES = 1 << 20
 
 
-def fingerprint(repository: Repository, pair: Pair) -> str:
-    """The same for a cherry-pick or a reapplied change: the source lines added and removed, wherever they are."""
-    paths = [f":(literal){path}" for path in pair.paths("source")[:1000]]
-    diff = repository.run(
-        "diff-tree", "-r", "-p", "-U0", *PLAIN_DIFF, pair.commit.parents[0], pair.commit.sha, "--", *paths
-    )
+def _fingerprint(diff: str) -> str:
     lines = re.findall(r"(?m)^(?:[+-].*|index .*(?=\nBinary))", diff)
     code = [line for line in lines if not _PROSE.fullmatch(line[1:].strip())]
     lines = code if any(not line.startswith(("+++", "---")) for line in code) else lines
     return hashlib.sha256(os.fsencode("\n".join("".join(line.split()) for line in lines))).hexdigest()[:16]
+
+
+def _batches(pairs: Sequence[Pair]) -> Iterator[tuple[list[Pair], set[str]]]:
+    batch, paths = list[Pair](), set[str]()
+    for pair in pairs:
+        own = pair.paths("source")[:_MAX_PATHS]
+        if batch and (not own or not paths or len(paths) + len(own) > _BATCH_PATHS):  # with no path, git takes them all
+            yield batch, paths
+            batch, paths = [], set()
+        batch.append(pair)
+        paths.update(own)
+    yield from [(batch, paths)] * bool(batch)
+
+
+def fingerprints(repository: Repository, pairs: Sequence[Pair]) -> dict[str, str]:
+    """By commit. The same for a cherry-pick or a reapplied change: the source lines added and removed, wherever."""
+    found: dict[str, str] = {}
+    for batch, paths in _batches(pairs):
+        asked = "".join(f"{pair.commit.sha} {pair.commit.parents[0]}\n" for pair in batch)
+        options = (
+            "--stdin",
+            "--always",
+            "-r",
+            "-p",
+            "-U0",
+            *PLAIN_DIFF,
+            "--",
+            *(f":(literal){path}" for path in paths),
+        )
+        parts = re.split(r"(?m)^([0-9a-f]{40,64})\n", repository.run("diff-tree", *options, given=asked))
+        found |= {sha: _fingerprint(diff) for sha, diff in zip(parts[1::2], parts[2::2], strict=True)}
+    return found
 
 
 def changed_functions(repository: Repository, pair: Pair) -> tuple[tuple[str, ...], int | None]:

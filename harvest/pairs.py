@@ -1,8 +1,10 @@
 """From history to candidate pairs. The filters look at content, never at a message."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import combinations
 
 from harvest.history import Commit, History
@@ -13,6 +15,10 @@ from tasks.validation.rejection import Rejected
 from workspace.settings import FileClass, RepositorySettings
 
 _RED_WINDOW = 5  # how many source changes after a commit of tests alone may be the one that turns them green
+
+
+class _NeedsTree(Exception):
+    pass
 
 
 @dataclass(slots=True)
@@ -60,8 +66,28 @@ class Miner:
         return any(is_within(path, folder) for path in pair.paths("source") or pair.classes for folder in self.folders)
 
     def _pair(self, commit: Commit) -> Pair:
-        classify = Classifier(self.settings, lambda: self._both_trees(commit))
-        return Pair(commit, {path: classify(path) for path in commit.lines})
+        classes = {path: kind for path in commit.lines if (kind := self._by_path(path))}
+        if len(classes) < len(commit.lines):
+            classify = Classifier(self.settings, lambda: self._both_trees(commit))
+            classes = {path: classify(path) for path in commit.lines}
+        return Pair(commit, classes)
+
+    @cached_property
+    def _by_path(self) -> Callable[[str], FileClass | None]:
+        """The class of a path that is the same in every commit, since no tree has to be read for it."""
+
+        def no_tree() -> Tree:
+            raise _NeedsTree
+
+        classify = Classifier(self.settings, no_tree)
+
+        @cache
+        def by_path(path: str) -> FileClass | None:
+            with suppress(_NeedsTree):
+                return classify(path)
+            return None
+
+        return by_path
 
     def _both_trees(self, commit: Commit) -> Tree:
         files = self.repository.files(commit.sha)

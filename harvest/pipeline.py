@@ -97,7 +97,9 @@ class Harvest:
         """Record what the filters rejected, and give the pairs that still need a verdict, newest first."""
         originals = {row.fingerprint: row.id for row in desk.ledger.candidates.values() if row.is_task}
         present = set(self.taskset.task_ids())
-        filtered, due = [], []
+        filtered, due, rows = [], [], desk.ledger.candidates
+        unmarked = [pair for pair in pairs if not pair.rejected and not (pair.id in rows and rows[pair.id].fingerprint)]
+        marks = measures.fingerprints(self.repository, unmarked)
         for pair in pairs:
             known = desk.ledger.candidates.get(pair.id)
             if known and known.is_task and pair.id in present:
@@ -109,7 +111,7 @@ class Harvest:
                 continue
             row, rejected = self._row(pair, known), pair.rejected
             if not rejected:
-                mark = (known and known.fingerprint) or measures.fingerprint(self.repository, pair)
+                mark = (known and known.fingerprint) or marks[pair.commit.sha]
                 row = row.model_copy(update={"fingerprint": mark})
                 if (original := originals.setdefault(mark, pair.id)) != pair.id:
                     rejected = duplicate_of(original)

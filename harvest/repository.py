@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 import threading
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
@@ -129,11 +130,12 @@ class Repository:
             cure = "install git 2.31 or later"
         return MachineryError(f"git cannot read {self.path} ({_said(error)}); {cure}.")
 
-    def run(self, *arguments: str, check: bool = True) -> str:
+    def run(self, *arguments: str, check: bool = True, given: str = "") -> str:
+        options = {"stdout_as_string": False, "strip_newline_in_stdout": False, "with_exceptions": check}
         try:
-            output = self._execute(
-                arguments, stdout_as_string=False, strip_newline_in_stdout=False, with_exceptions=check
-            )
+            with tempfile.TemporaryFile() as stream:
+                os.pwrite(stream.fileno(), given.encode(), 0)
+                output = self._execute(arguments, istream=stream, **options)
         except self._git.GitCommandError as error:
             raise self._failed(error) from None
         return os.fsdecode(output)

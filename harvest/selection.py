@@ -8,7 +8,7 @@ from itertools import chain
 from posixpath import normpath
 
 from harvest import history
-from harvest.measures import fingerprint
+from harvest.measures import fingerprints
 from harvest.pairs import Miner, Pair
 from harvest.repository import Repository
 from harvest.summary import Listing
@@ -67,13 +67,13 @@ def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[Listing]:
     alike: dict[object, list[Pair]] = {}
     for pair in (pair for pair in pairs if not pair.rejected):
         # Only changes to the same files, with tests of the same size, are compared. That spares nearly all the diffs.
-        twins = alike.setdefault((*pair.paths("source"), *(pair.commit.lines[path] for path in pair.paths("test"))), [])
-        twins.append(pair)
-    for twins in (twins for twins in alike.values() if len(twins) > 1):
-        first: dict[str, Pair] = {}
-        for pair in twins:
-            if (original := first.setdefault(fingerprint(repository, pair), pair)) is not pair:
-                pair.rejected = duplicate_of(original.id)
+        kin = alike.setdefault((*pair.paths("source"), *(pair.commit.lines[path] for path in pair.paths("test"))), [])
+        kin.append(pair)
+    suspects = [pair for kin in alike.values() if len(kin) > 1 for pair in kin]
+    marks, first = fingerprints(repository, suspects), dict[str, Pair]()
+    for pair in suspects:
+        if (original := first.setdefault(marks[pair.commit.sha], pair)) is not pair:
+            pair.rejected = duplicate_of(original.id)
     return [
         Listing(
             id=pair.id,

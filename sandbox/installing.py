@@ -63,17 +63,17 @@ def run_installer(
 
 def filled_once(sandbox: Sandbox, name: str, fill: Callable[[], object]) -> str:
     """The name of a volume that is filled once, and recorded last. Raises InstallFailed."""
-    with cache.lock(name):
-        if cache.recall("installed", name) and sandbox.backend.has_volume(name):
+    with cache.lock(key := sandbox.machine + name):
+        if cache.recall("installed", key) and sandbox.backend.has_volume(name):
             return name
         if failure := _failures.setdefault(sandbox, {}).get(name):
             raise InstallFailed(failure)
-        cache.forget("installed", name)
+        cache.forget("installed", key)
         sandbox.backend.remove_volume(name)
         try:
             fill()
         except InstallFailed as error:
             _failures[sandbox][name] = str(error)
             raise
-        cache.remember("installed", name, True)
+        cache.remember("installed", key, True)
     return name

@@ -10,6 +10,7 @@ from pathlib import Path
 from sandbox.backends import Backend, Runtime, Spec, version_key
 from sandbox.backends.images import USUAL_PYTHON
 from sandbox.session import Session
+from workspace import cache
 from workspace.errors import InputError, MachineryError
 
 log = logging.getLogger("taskmine")
@@ -38,12 +39,27 @@ def _bubblewrap(image: str | None, private: Sequence[Path]) -> Backend:
 BACKENDS: dict[str, Callable[[str | None, Sequence[Path]], Backend]] = {"docker": _docker, "bubblewrap": _bubblewrap}
 
 
+def note_use(spec: Spec) -> None:
+    """A full cache lets go of the volumes that were used longest ago."""
+    for name in spec.volumes.values():
+        cache.remember("used", name, True)
+
+
 class Sandbox:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
         self._lock = threading.Lock()
         self._aborted = False
+
+    @property
+    def machine(self) -> str:
+        """Whose volumes the back end has, if not this machine's."""
+        return ""
+
+    @property
+    def cpus(self) -> int:
+        return os.cpu_count() or 1
 
     @classmethod
     def choose(cls, name: str | None = None, image: str | None = None, private: Sequence[Path] = ()) -> "Sandbox":
@@ -73,6 +89,7 @@ class Sandbox:
         return self.backend.runtime(python, system_packages)
 
     def open(self, spec: Spec) -> Session:
+        note_use(spec)
         session = Session(self.backend, spec)
         with self._lock:
             self._sessions.add(session)

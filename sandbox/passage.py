@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from workspace.errors import MachineryError
+from workspace.errors import MachineryError, WorkerLost
 
 _POLL_SECONDS = 0.05
 
@@ -38,7 +38,7 @@ class Carrier:
                 self._deliver(number, -1, b"")
 
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
-        with self._lock, suppress(MachineryError):  # the reader reports a lost sandbox
+        with self._lock, suppress(MachineryError, WorkerLost):  # the reader reports a lost sandbox
             if not self._over.is_set():
                 self._write(json.dumps([number, size]).encode() + b"\n" + data)
             if not number and size < 0:

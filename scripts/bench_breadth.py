@@ -12,7 +12,7 @@ import click
 from harvest.pipeline import Harvest
 from harvest.repository import Repository
 from harvest.selection import Selection
-from taskmine.api import open_sandbox
+from taskmine.machines import open_sandbox
 from tasks.parallel import Workers
 from tasks.records.ledger import Ledger
 from workspace.settings import RepositorySettings

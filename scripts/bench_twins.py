@@ -12,7 +12,8 @@ from perturb.rendering import Renderer
 from perturb.thesaurus import Thesaurus
 from perturb.twinning import plan_twin
 from sandbox.tree import File, Tree
-from taskmine.api import open_sandbox, open_taskset
+from taskmine.api import open_taskset
+from taskmine.machines import open_sandbox
 from tasks.grading.grader import Grader
 from tasks.records.task import StoredTask
 from tasks.soundness.gathering import change_of

@@ -4,13 +4,11 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import date
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sandbox.isolation import Sandbox
 from sandbox.tree import read_work_tree
-from tasks.parallel import Workers
+from taskmine.machines import machines, open_sandbox
 from tasks.records.ledger import Candidate
 from tasks.records.task import StoredTask, Task, task_digest, taskset_digest
 from workspace.errors import InputError, MachineryError
@@ -27,18 +25,6 @@ def open_taskset(taskset: Location | None) -> TaskSet:
     return TaskSet(Path(taskset or os.environ.get("TASKMINE_TASKSET") or "taskset").expanduser())
 
 
-def open_sandbox(taskset: TaskSet, name: str | None, *private: Path) -> Sandbox:
-    """An argument wins over the variable, and that over the setting."""
-    settings = taskset.settings()
-    name = name or os.environ.get("TASKMINE_SANDBOX") or settings.sandbox
-    return Sandbox.choose(name, os.environ.get("TASKMINE_IMAGE") or settings.image, (taskset.root, *private))
-
-
-def workers(jobs: int | None, progress: bool) -> Workers:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return Workers(jobs or cores, progress)
-
-
 def harvest(
     repo: Location,
     taskset: Location | None = None,
@@ -50,6 +36,8 @@ def harvest(
     sandbox: str | None = None,
     jobs: int | None = None,
     suite_seconds: int | None = None,
+    cluster: str | None = None,
+    cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "Summary":
     """Mine, validate and package. Only what the task set has no verdict on is run."""
@@ -63,8 +51,8 @@ def harvest(
         if suite_seconds:
             settings = settings.model_copy(update={"suite_seconds": suite_seconds})
         pairs = Selection(last, since, commits, paths).pairs(repository, settings)
-        choose = partial(open_sandbox, home, sandbox, repository.path)
-        return Harvest(repository, home, settings, choose, workers(jobs, progress)).run(pairs)
+        with machines(home, sandbox, jobs, progress, cluster, cluster_plaintext, repository.path) as (choose, workers):
+            return Harvest(repository, home, settings, choose, workers).run(pairs)
 
 
 def list_candidates(

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from canaries import registry
 from canaries.registry import Canary
 from sandbox.isolation import Sandbox
-from taskmine.api import Location, open_sandbox, open_taskset
+from taskmine.api import Location, open_taskset
+from taskmine.machines import machines, open_sandbox
 from workspace import cache
 from workspace.atomic import sweep
 from workspace.errors import InputError
@@ -84,7 +85,7 @@ def audit(
     if base_url and not model:
         raise InputError("--base-url names a server, but no model on it; pass --model too.")
     agents = find_agents(home, ["blind", harness], model, base_url) if model else []
-    with held(home.audits, _PATIENCE):
+    with held(home.audits, _PATIENCE), machines(home, sandbox, jobs, progress) as place:
         sweep(home.audits)
         now = datetime.now(timezone.utc)
         with Desk.open(home, _PATIENCE) as desk:
@@ -98,7 +99,7 @@ def audit(
             return allowed
 
         name = f"audit-{now:%Y%m%d-%H%M%S}"
-        runner = runner_for(home, name, "audit", sandbox, jobs, progress, (max_total_tokens, None))
+        runner = runner_for(home, name, "audit", place, (max_total_tokens, None))
         checking = partial(_checking_sandbox, home, sandbox, rebuild)
         result = Auditor(home, tasks, canaries, runner, checking, agents, before_sending).audit(now, days, repeats)
         keep(home, result)

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from taskmine.api import Location, open_sandbox, open_taskset, workers
+from taskmine.api import Location, open_taskset
+from taskmine.machines import machines, workers
 from tasks.curation.desk import Desk
 from workspace.agents import Sampling
 from workspace.documents import Record
@@ -65,6 +65,8 @@ def check(
     accept_edits: bool = False,
     sandbox: str | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
+    cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "list[Check]":
     """Prove tasks sound. One that was found sound, and has not been edited since, is only run `again` if asked."""
@@ -74,9 +76,8 @@ def check(
         chosen = desk.choose(ids, everything) if ids else desk.with_twins(desk.choose(ids, everything))
         for task_id in chosen if accept_edits else ():
             checking.accept_edits(desk, task_id)
-        return checking.check_tasks(
-            desk, chosen, partial(open_sandbox, desk.taskset, sandbox), workers(jobs, progress), again
-        )
+        with machines(desk.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (choose, pool):
+            return checking.check_tasks(desk, chosen, choose, pool, again)
 
 
 def twin(
@@ -88,14 +89,17 @@ def twin(
     again: bool = False,
     sandbox: str | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
+    cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "list[Twinned]":
     """Write and validate renamed twins. One that this seed has already made is only made `again` if asked."""
     from perturb.pipeline import make_twins
 
     with Desk.open(open_taskset(taskset).existing()) as desk:
-        choose = partial(open_sandbox, desk.taskset, sandbox)
-        return make_twins(desk, desk.choose(ids, everything), seed, choose, workers(jobs, progress), again)
+        chosen = desk.choose(ids, everything)
+        with machines(desk.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (choose, pool):
+            return make_twins(desk, chosen, seed, choose, pool, again)
 
 
 def describe(

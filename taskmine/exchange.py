@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from canaries.registry import canary_of
 from sandbox.tree import write_folder
-from taskmine.api import Location, open_sandbox, open_taskset, workers
+from taskmine.api import Location, open_taskset
+from taskmine.machines import open_sandbox, workers
 from tasks.curation.desk import Desk
 from tasks.formats import harbor, harbor_jobs, humaneval, predictions, swebench
 from tasks.formats.bundle import Bundle, Terms

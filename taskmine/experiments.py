@@ -1,13 +1,15 @@
 """The Python API for running agents and reading their results."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from taskmine.api import Location, open_sandbox, open_taskset, workers
+from sandbox.isolation import Sandbox
+from taskmine.api import Location, open_taskset
+from taskmine.machines import machines
+from tasks.parallel import Workers
 from tasks.records import exposures
 from tasks.records.episodes import Episode, Purpose, RunFolder, read_episodes
 from tasks.records.task import Role, StoredTask
@@ -68,16 +70,13 @@ def runner_for(
     home: TaskSet,
     name: str,
     purpose: Purpose,
-    sandbox: str | None,
-    jobs: int | None,
-    progress: bool,
+    place: tuple[Callable[[], Sandbox], Workers],
     caps: tuple[int | None, float | None],
 ) -> "Runner":
     from harnesses.meter import Purse
     from runner.running import Runner
 
-    choose = partial(open_sandbox, home, sandbox)
-    return Runner(RunFolder.named(home, name), home.settings(), choose, workers(jobs, progress), Purse(*caps), purpose)
+    return Runner(RunFolder.named(home, name), home.settings(), *place, Purse(*caps), purpose)
 
 
 def run(
@@ -100,6 +99,8 @@ def run(
     dry_run: bool = False,
     sandbox: str | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
+    cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "Outcome | Estimate":
     """Play every task, harness and repeat that the named run does not have a verdict on yet."""
@@ -133,7 +134,8 @@ def run(
 
             return estimate(planned, waiting, desk.settings)
         note_exposures(home, waiting)
-    return runner_for(home, name, "comparison", sandbox, jobs, progress, (max_total_tokens, max_cost)).run(planned)
+    with machines(home, sandbox, jobs, progress, cluster, cluster_plaintext) as place:
+        return runner_for(home, name, "comparison", place, (max_total_tokens, max_cost)).run(planned)
 
 
 def episodes(taskset: Location | None = None, *, runs: Sequence[str] = ()) -> list[Episode]:
@@ -215,7 +217,8 @@ def gate(
         budgets = [(tasks[task], [*filter(None, [cell.episodes[0].budget])]) for task, cell in before.items()]
         planned = list(schedule(name, budgets, agents, repeats))
         note_exposures(home, planned)
-    runner = runner_for(home, name, "gate", sandbox, jobs, progress, (max_total_tokens, max_cost))
-    runner.run(planned)
+    with machines(home, sandbox, jobs, progress) as place:
+        runner = runner_for(home, name, "gate", place, (max_total_tokens, max_cost))
+        runner.run(planned)
     ids = {job.id for job in planned}
     return gating.judge(name, against, before, [episode for episode in runner.folder.episodes() if episode.id in ids])

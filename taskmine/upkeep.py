@@ -15,7 +15,9 @@ from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox, docker_may_answer
 from sandbox.python.diagnosis import gist
 from sandbox.python.installer import Installer
-from taskmine.api import Location, open_sandbox, open_taskset
+from sandbox.trimming import size_of
+from taskmine.api import Location, open_taskset
+from taskmine.machines import open_sandbox
 from tasks.parallel import Workers
 from tasks.records.ledger import Ledger
 from workspace import cache
@@ -108,6 +110,6 @@ def clean() -> int:
         else:
             remove_leftovers(client)
     root = cache.root()
-    size = sum(os.lstat(os.path.join(parent, name)).st_size for parent, _, names in os.walk(root) for name in names)
+    size = size_of(root)
     shutil.rmtree(root)
     return size

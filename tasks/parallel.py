@@ -3,7 +3,8 @@
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -13,6 +14,7 @@ R = TypeVar("R")
 class Workers:
     jobs: int = 1
     progress: bool = False
+    place: Callable[[Callable[[], Any]], Any] = lambda job: job()  # does one job, on whichever machine
 
     def results(
         self, job: Callable[[T], R], items: Sequence[T], doing: str, abort: Callable[[], None] = lambda: None
@@ -23,7 +25,7 @@ class Workers:
         bar = tqdm(total=len(items), desc=doing, unit="", disable=None if self.progress else True)
         with bar, ThreadPoolExecutor(self.jobs) as pool:
             try:
-                for future in as_completed([pool.submit(job, item) for item in items]):
+                for future in as_completed([pool.submit(self.place, partial(job, item)) for item in items]):
                     yield future.result()
                     bar.update()
             except BaseException:

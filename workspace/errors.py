@@ -17,6 +17,10 @@ class MachineryError(TaskmineError):
     """Our machinery failed. This is never a verdict on a candidate or an attempt."""
 
 
+class WorkerLost(BaseException):
+    """A cluster's worker is gone. No handler makes a verdict of this, so the whole job is done again elsewhere."""
+
+
 def one_line(text: str, limit: int = 300) -> str:
     """Another program's words, shortened to fit inside one of our sentences."""
     flat = " ".join(text.split())

@@ -3,17 +3,19 @@
 import re
 from dataclasses import dataclass, field
 
-from sandbox.backends import TASK, Spec, version_key
+from sandbox.backends import TASK, version_key
+from sandbox.ecosystem import Step
 from sandbox.inside import source
-from sandbox.installing import InstallFailed
+from sandbox.installing import InstallFailed, filled_once, run_installer
 from sandbox.isolation import Sandbox
+from sandbox.network import Access
 from sandbox.node.tools import npm_tools
 from sandbox.python.diagnosis import gist
 from sandbox.python.installer import Installer
 from sandbox.tree import File
 from workspace import cache
 from workspace.agents import Command
-from workspace.errors import InputError, MachineryError, one_line
+from workspace.errors import InputError
 from workspace.settings import RepositorySettings
 
 _PACKAGES, _INTERPRETER = "/opt/agent-packages", "/opt/agent-python"
@@ -42,25 +44,21 @@ def _with_pip(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySet
     runtime = sandbox.runtime(([p for p in offered if version_key(p) <= _FAVOURITE] or offered)[-1])
     installer, program = Installer(sandbox, runtime, settings.index_url, ()), source("carry_interpreter.py")
     name = cache.digest(runtime.identity, wanted, program)
-    with cache.lock(name):
-        try:
-            # Its dependencies are resolved once, so that every episode on this machine meets the same agent.
-            pins = (known := cache.recall("agents", name)) or list(installer.resolve(wanted, None)[0])
-            volumes = {_PACKAGES: installer.install(pins, None), _INTERPRETER: name}
-        except InstallFailed as failure:
-            raise InputError(f"{wanted[0]} cannot be installed ({gist(str(failure))}); check `pip`.") from None
-        if not (known and sandbox.backend.has_volume(name)):
-            sandbox.backend.remove_volume(name)
-            with sandbox.open(Spec(runtime, volumes=volumes, installer=True)) as session:
-                session.lay({"carry.py": File.of(program)})
-                names = " ".join(re.split(r"[\[=]", pin)[0] for pin in wanted)
-                done = session.run(f"{runtime.executable} -I {TASK}/carry.py {_INTERPRETER} {_PACKAGES} {names}")
-            if done.status != 0:
-                raise MachineryError(
-                    f"An interpreter for {wanted[0]} could not be set up ({one_line(done.output[-300:])})."
-                )
-            cache.remember("agents", name, pins)
-    return Installed(volumes, [f"{_INTERPRETER}/bin"], pins)
+
+    def carry() -> None:
+        names = " ".join(re.split(r"[\[=]", pin)[0] for pin in wanted)
+        script = f"{runtime.executable} -I {TASK}/carry.py {_INTERPRETER} {_PACKAGES} {names}"
+        step = Step(script, {}, {"carry.py": File.of(program)})
+        run_installer(sandbox, runtime, step, Access((), {}, {}), {_INTERPRETER: name}, packages)
+
+    try:
+        with cache.lock(f"pins-{name}"):  # resolved once, so that every episode meets the same agent
+            if not (pins := cache.recall("agents", name)):
+                cache.remember("agents", name, pins := list(installer.resolve(wanted, None)[0]))
+        packages = {_PACKAGES: installer.install(pins, None)}
+        return Installed(packages | {_INTERPRETER: filled_once(sandbox, name, carry)}, [f"{_INTERPRETER}/bin"], pins)
+    except InstallFailed as failure:
+        raise InputError(f"{wanted[0]} cannot be installed ({gist(str(failure))}); check `pip`.") from None
 
 
 def _with_npm(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySettings) -> Installed:

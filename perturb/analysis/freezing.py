@@ -121,6 +121,8 @@ class Rules:
         own = {strings.family(value) for unit in code.units if _has(_LOOKS_UP, unit) for value in unit.outline.data}
         callables = self._defined["member"] | code.functions.keys()
         found = [pair for family in filter(None, own) for pair in _members_of(family, callables)]
+        if any("_{}" in unit.outline.data for unit in code.units if _has(_LOOKS_UP, unit)):
+            found += [(f"_{name}", name) for name in code.data]
         inherited = {name for owner in owners if code.extends_foreign(owner) for name in owner.members}
         fields = {name for owner in owners for name in owner.fields}
         for family in self._foreign.families - {"test_{}", "{}_test"}:

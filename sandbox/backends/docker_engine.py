@@ -5,8 +5,9 @@ import json
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import docker
@@ -53,6 +54,16 @@ def remove_leftovers(client: docker.DockerClient) -> None:
             volume.remove(force=True)
         for image in client.images.list(filters=ours):
             image.remove(force=True)
+
+
+def volume_sizes() -> Iterator[tuple[str, int, Callable[[], None]]]:
+    """Each volume that was made for this cache folder, with a way to remove it."""
+    api, prefix = connect().api, f"taskmine-{_owner()}-"
+    with _engine("measure its volumes"):
+        volumes = [volume for volume in api.df()["Volumes"] or () if volume["Name"].startswith(prefix)]
+    for volume in volumes:
+        remove = _engine("remove a volume")(partial(api.remove_volume, volume["Name"]))
+        yield volume["Name"].removeprefix(prefix), volume["UsageData"]["Size"], remove
 
 
 def _owner() -> str:

@@ -27,6 +27,12 @@ role_option = click.option(
 )
 
 
+def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    address = click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers run the sandboxes.")
+    plain = click.option("--cluster-plaintext", is_flag=True, help="Allow a cluster without TLS, beyond loopback.")
+    return address(plain(command))
+
+
 def cap_options(command: Callable[..., Any]) -> Callable[..., Any]:
     cost = click.option("--max-cost", type=click.FloatRange(0), metavar="X", help="For the whole run, by `prices`.")
     tokens = click.option("--max-total-tokens", type=click.IntRange(1), metavar="N", help="For the whole run.")

@@ -1,10 +1,11 @@
-from pathlib import Path
+from typing import Any
 
 import click
 
 import taskmine
 from taskmine.commands import (
     all_option,
+    cluster_options,
     counted,
     jobs_option,
     json_option,
@@ -23,28 +24,11 @@ from taskmine.commands import (
 @taskset_option
 @sandbox_option
 @jobs_option
+@cluster_options
 @json_option
-def command(
-    ids: tuple[str, ...],
-    everything: bool,
-    again: bool,
-    accept_edits: bool,
-    taskset: Path | None,
-    sandbox: str | None,
-    jobs: int | None,
-    as_json: bool,
-) -> int:
+def command(as_json: bool, **options: Any) -> int:
     """Prove tasks sound: the solution passes, doing nothing fails, nothing leaks."""
-    checks = taskmine.check(
-        ids,
-        taskset,
-        everything=everything,
-        again=again,
-        accept_edits=accept_edits,
-        sandbox=sandbox,
-        jobs=jobs,
-        progress=True,
-    )
+    checks = taskmine.check(**options, progress=True)
     if not checks:
         raise taskmine.InputError("No task is kept or ready, so none was checked; name one, or pass --all.")
     if as_json:

@@ -1,11 +1,20 @@
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import taskmine
-from taskmine.commands import counted, jobs_option, json_option, print_json, sandbox_option, say, taskset_option
+from taskmine.commands import (
+    cluster_options,
+    counted,
+    jobs_option,
+    json_option,
+    print_json,
+    sandbox_option,
+    say,
+    taskset_option,
+)
 
 if TYPE_CHECKING:
     from harvest.summary import Listing, Summary
@@ -24,6 +33,7 @@ if TYPE_CHECKING:
 @taskset_option
 @sandbox_option
 @jobs_option
+@cluster_options
 @json_option
 def command(
     repo: str,
@@ -31,12 +41,10 @@ def command(
     since: datetime | None,
     commits: tuple[str, ...],
     paths: tuple[str, ...],
-    suite_seconds: int | None,
     dry_run: bool,
     taskset: Path | None,
-    sandbox: str | None,
-    jobs: int | None,
     as_json: bool,
+    **running: Any,
 ) -> int:
     """Mine a repository, and validate and package its tasks.
 
@@ -51,16 +59,7 @@ def command(
             _print_listings(listings)
         return 0
     summary = taskmine.harvest(
-        repo,
-        taskset,
-        last=last,
-        since=day,
-        commits=commits,
-        paths=paths,
-        sandbox=sandbox,
-        jobs=jobs,
-        suite_seconds=suite_seconds,
-        progress=True,
+        repo, taskset, last=last, since=day, commits=commits, paths=paths, progress=True, **running
     )
     if as_json:
         print_json(summary.model_dump())

@@ -7,6 +7,7 @@ from taskmine.commands import (
     all_option,
     base_url_option,
     cap_options,
+    cluster_options,
     counted,
     jobs_option,
     json_option,
@@ -50,6 +51,7 @@ _COUNT = click.IntRange(1)
 @taskset_option
 @sandbox_option
 @jobs_option
+@cluster_options
 @json_option
 def command(as_json: bool, **options: Any) -> int:
     """Run harnesses on the tasks, under one budget. The same command carries on a run that was stopped."""

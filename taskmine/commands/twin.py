@@ -1,10 +1,11 @@
-from pathlib import Path
+from typing import Any
 
 import click
 
 import taskmine
 from taskmine.commands import (
     all_option,
+    cluster_options,
     counted,
     jobs_option,
     json_option,
@@ -25,21 +26,11 @@ from taskmine.commands import (
 @taskset_option
 @sandbox_option
 @jobs_option
+@cluster_options
 @json_option
-def command(
-    ids: tuple[str, ...],
-    seed: int,
-    again: bool,
-    everything: bool,
-    taskset: Path | None,
-    sandbox: str | None,
-    jobs: int | None,
-    as_json: bool,
-) -> int:
+def command(as_json: bool, **options: Any) -> int:
     """Write and validate a renamed twin of each Python task."""
-    results = taskmine.twin(
-        ids, taskset, seed=seed, everything=everything, again=again, sandbox=sandbox, jobs=jobs, progress=True
-    )
+    results = taskmine.twin(**options, progress=True)
     if not results:
         raise taskmine.InputError("No task is kept or ready, so none has a twin; name one, or pass --all.")
     twins = [result for result in results if result.twin]

@@ -1,6 +1,5 @@
 """Grading one attempt: a fresh sandbox, the attempt's tree, the tests restored, the hidden tests on top."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property, partial
@@ -55,7 +54,7 @@ def conditions(sandbox: Sandbox, setup: Setup) -> Conditions:
     runtime = ecosystem(setup.environment.ecosystem).runtime(sandbox, setup.environment)
     backend = sandbox.backend
     return Conditions(
-        sandbox=backend.name, platform=runtime.platform, cpus=os.cpu_count() or 1, enforces=dict(backend.enforces)
+        sandbox=backend.name, platform=runtime.platform, cpus=sandbox.cpus, enforces=dict(backend.enforces)
     )
 
 

@@ -27,6 +27,8 @@ _OWN_PATTERNS = {
     r"""(?P<body>[\w!#$%&*+/=@^()-]{24,})""",
 }
 _PLACEHOLDER = re.compile(r"(?i)example|sample|dummy|fake|change.?me|your.|xxxx|0000|1234|abcd|insecure|[<{]|\$\w+$")
+_SHAPE = bytes(ord("0" if 48 <= byte <= 57 else " " if byte <= 32 else "a") for byte in range(256))
+_DIGIT_IN_A_WORD = re.compile(rb"0(?:[a0]{6}|(?<=[a0]{6}))")
 _lock = threading.Lock()
 
 
@@ -47,10 +49,21 @@ def _looks_real(value: str) -> bool:
     return len(value) >= 12 and entropy > 3.2 and bool(mixed) and not _PLACEHOLDER.search(value[:80])
 
 
+def _likely_lines(data: bytes) -> Iterator[bytes]:
+    """Those with a digit in a long word, as any real secret has, each with the line before. The rules are slow."""
+    shape, end = data.translate(_SHAPE), 0
+    while found := _DIGIT_IN_A_WORD.search(shape, end):
+        start = max(data.rfind(b"\n", 0, max(data.rfind(b"\n", 0, found.start()), 0)), end)
+        end = data.find(b"\n", found.start()) + 1 or len(data)
+        yield data[start:end]
+
+
 def _values(file: File) -> Iterator[tuple[str, str]]:
     data = file.read()
-    text = data.decode("latin-1") if len(data) <= _MAX_BYTES and b"\0" not in data[:8000] else ""
-    for kind, pattern in _patterns():
+    if len(data) > _MAX_BYTES or b"\0" in data[:8000]:
+        return
+    text = (data if b"PRIVATE KEY" in data else b"".join(_likely_lines(data))).decode("latin-1")
+    for kind, pattern in _patterns() if text else ():
         for match in pattern.finditer(text):
             groups = (group for group in match.groups() if group and (len(group) >= 12 or "Basic" in kind))
             value = match.groupdict().get("body") or max(groups, key=len, default=match[0]).strip(" \n\"'=:")
