@@ -131,7 +131,7 @@ def test_an_image_in_which_the_solution_fails_is_an_error_and_no_zero(mined, tmp
 def test_harbor_finds_nothing_to_lint(mined, tmp_path, options):
     taskmine.export_harbor(tmp_path / "out", mined[0].taskset, **options)
     variables = os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    command = [tool("HARBOR_NEWEST") / "harbor", "lint", tmp_path / "out" / mined[1].id]
+    command = [tool("HARBOR_NEWEST") / "harbor", "lint", "--select", "ALL", tmp_path / "out" / mined[1].id]
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
