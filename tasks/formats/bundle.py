@@ -132,7 +132,8 @@ class Bundle:
         environment = self.setup.environment
         context = ecosystem(environment.ecosystem).environment_files(environment)
         copy = [f"COPY taskmine {work_tree.HOME}", f"RUN chmod 700 {work_tree.HOME}"]
-        context["Dockerfile"] += lines(*shared, *copy, *own)
+        # The tools keep a container alive with a process that ignores SIGTERM, and wait many seconds for it to end.
+        context["Dockerfile"] += lines("STOPSIGNAL SIGKILL", *shared, *copy, *own)
         ours = {f"taskmine/{path}": file for path, file in {SNAPSHOT_FILE: self._snapshot, **files}.items()}
         return {**{name: File.of(data) for name, data in context.items()}, **ours}
 
