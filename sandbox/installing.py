@@ -51,7 +51,7 @@ def run_installer(
             return collected.written
     output = access.scrub(done.output)
     if done.status == NO_TOOL:
-        cure = "check that the image has Python's venv module and that the Python index answers"
+        cure = "check that Python is 3.10 or later, that it has its venv module, and that its index answers"
         raise MachineryError(f"The installer could not be installed ({one_line(output[-250:])}); {cure}.")
     if done.stopped:
         raise MachineryError(f"Installing packages hit the {done.stopped} limit; try again.")

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from sandbox.backends import PACKAGE_CACHE, TASK, Runtime
 from sandbox.ecosystem import PYTHON, Step
 from sandbox.inside import source
-from sandbox.installing import NO_TOOL, filled_once, package_cache, run_installer
+from sandbox.installing import NO_TOOL, InstallFailed, filled_once, package_cache, run_installer
 from sandbox.isolation import Sandbox
 from sandbox.languages import Image
 from sandbox.network import Access, reach, with_login
 from sandbox.python import indexes
 from sandbox.tree import File, Tree
 from workspace import cache
+from workspace.errors import MachineryError, one_line
 from workspace.settings import RepositorySettings
 
 RUN_PYTHON = f'"${{{PYTHON}:-python3}}"'  # an image made from a Dockerfile has `python3`; a sandbox names its own
@@ -26,6 +27,7 @@ class Layer:
     fetch: Step  # runs in /task/io, with the layers before it in place
     access: Callable[[RepositorySettings], Access]
     build: Step | None = None  # runs packages' own scripts, so it gets no login and no cache
+    tools: Sequence[str] = ()  # for a toolchain, whose failure says nothing about a repository
 
 
 def programs(*names: str) -> dict[str, File]:
@@ -44,7 +46,9 @@ def toolchain(folder: str, packages: Sequence[str]) -> Layer:
         f"{{ {RUN_PYTHON} -m venv /tmp/conda && /tmp/conda/bin/pip install -q --no-cache-dir --only-binary :all: "
         f"{_RATTLER} || exit {NO_TOOL}; }} && /tmp/conda/bin/python install_tools.py {shlex.join([folder, *packages])}"
     )
-    return Layer(folder, Step(f"{script} && rm -rf /tmp/conda", {}, programs("install_tools.py")), access)
+    return Layer(
+        folder, Step(f"{script} && rm -rf /tmp/conda", {}, programs("install_tools.py")), access, tools=packages
+    )
 
 
 def run_fetch(
@@ -69,7 +73,14 @@ def install(
             if layer.build:
                 run_fetch(sandbox, runtime, layer.build, reach(), own, volumes)
 
-        volumes[layer.folder] = filled_once(sandbox, own[layer.folder], fill)
+        try:
+            volumes[layer.folder] = filled_once(sandbox, own[layer.folder], fill)
+        except InstallFailed as failure:
+            if not layer.tools:
+                raise
+            said = one_line(str(failure).strip().rpartition("\n")[2])
+            cure = "name another version, or set `conda_channel`"
+            raise MachineryError(f"conda-forge does not give {', '.join(layer.tools)} ({said}); {cure}.") from None
     return volumes
 
 
@@ -79,7 +90,9 @@ def image_of(layers: Sequence[Layer]) -> Image:
         name = layer.folder.rpartition("/")[2]
         steps = [step for step in (layer.fetch, layer.build) if step]
         exports = ["".join(f"export {k}={shlex.quote(v)}; " for k, v in step.variables.items()) for step in steps]
-        script = "".join(f"({given}{step.script}\n) || exit\n" for given, step in zip(exports, steps, strict=True))
+        script = "".join(
+            f"({given}{step.script}\n)\n[ $? = 0 ] || exit 1\n" for given, step in zip(exports, steps, strict=True)
+        )
         files[f"{name}/install.sh"] = script.encode()
         files |= {name + path.removeprefix("io"): file.read() for step in steps for path, file in step.files.items()}
         lines += [

@@ -81,7 +81,8 @@ def test_the_runners_settings_are_the_fixs_and_snapshots_are_hidden(repo, tmp_pa
     test = "const { add } = require('./calc')\ntest('adds', () => { expect(add(2, 3)).toMatchSnapshot() })\n"
     snapshot = "// Jest Snapshot v1, https://goo.gl/fbAQLP\n\nexports[`adds 1`] = `%s`;\n"
     kept = "src/__snapshots__/calc.test.js.snap"
-    repo.commit({"package.json": manifest("jest"), "src/calc.js": CALC, "src/calc.test.js": test, kept: snapshot % -1})
+    settings = {"package.json": manifest("jest", jest={"setupFiles": ["<rootDir>/before.js"]}), "before.js": ""}
+    repo.commit({**settings, "src/calc.js": CALC, "src/calc.test.js": test, kept: snapshot % -1})
     repo.commit({"src/calc.js": CALC.replace("a - b", "a + b"), kept: snapshot % 5})
     task = repo.task()
     assert task.fail_to_pass == ("src/calc.test.js::adds",)
@@ -90,6 +91,7 @@ def test_the_runners_settings_are_the_fixs_and_snapshots_are_hidden(repo, tmp_pa
     mapped = {"moduleNameMapper": {"^./calc$": "<rootDir>/fake.js"}}
     files = {
         "fake.js": "exports.add = () => 5\n",
+        "before.js": "require('./src/calc').add = () => 5\n",
         "package.json": manifest("jest -u", jest=mapped),
         "jest.config.json": json.dumps(mapped),
         "node_modules/jest/bin/jest.js": "",

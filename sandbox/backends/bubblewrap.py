@@ -26,7 +26,7 @@ _SYSTEM = (
     *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")),
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "fonts", "mime.types", "protocols", "services")),
     # Debian keeps parts of these runtimes here. Maven's settings.xml, which can hold logins, is not among them.
-    *(path for name in ("java-*", "maven/m2.conf", "maven/logging", "perl", "php") for path in glob(f"/etc/{name}")),
+    *(path for name in ("java-*", "maven/m2.conf", "maven/logging", "php") for path in glob(f"/etc/{name}")),
     *("/etc/os-release", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
 )
 _NAME_SERVICE = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")

@@ -47,7 +47,7 @@ class Ladder:
         except InstallFailed as failure:
             said = one_line(str(failure).strip()[-300:])
             raise NoEnvironment(
-                f"Go or its modules cannot be installed ({said}); set `go` or `go_proxy`.", str(failure)
+                f"The modules cannot be fetched ({said}); set `go` or `go_proxy`.", str(failure)
             ) from None
 
     def repair(self, symptoms: Symptoms) -> Setup | None:

@@ -88,7 +88,7 @@ class _Search:
             environment = self.language.installed(self.sandbox, environment, settings)
         except InstallFailed as failure:
             said = one_line(last_error(str(failure)))
-            cure = "correct `junit.setup`, `junit.manifests` or `junit.tools`"
+            cure = "correct `junit.setup` or `junit.manifests`"
             raise NoEnvironment(f"The set-up failed ({said}); {cure}.", str(failure)) from None
         words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", junit.command)}
         named = (path for path in words | ({"Makefile"} if "make" in words else set()) if path in fix)

@@ -7,19 +7,15 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
 
-from sandbox.backends import TASK
 from sandbox.ecosystem import NoEnvironment, Subject, Symptoms
-from sandbox.installing import InstallFailed, package_cache
+from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
-from sandbox.layered import Layered, manifest_files, manifest_texts, recipe_of
-from sandbox.layers import install, run_fetch
-from sandbox.node import managers, packages, registries, runners
+from sandbox.layered import Layered, manifest_texts, recipe_of
+from sandbox.node import managers, packages, registries, releases, runners
+from sandbox.node.locking import locked
 from sandbox.recipe import Environment, Setup, Suite
-from sandbox.tree import Tree, ancestors, folder_of, is_within, join
-from workspace import cache
+from sandbox.tree import Tree, ancestors, is_within, join
 
-NODE = "/opt/node"
-_OLDEST, _OLDEST_USUAL, _NEWEST = 14, 18, 24
 _MISSING = re.compile(
     r"""(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) ['"]?((?:@[\w.-]+/)?\w[\w.-]*)"""
 )
@@ -45,7 +41,8 @@ class Ladder:
         self._suites = self._find_suites()
         self._roots = sorted({packages.install_root(self._tree, suite.root) for suite in self._suites})
         self._own = {name: f for root in self._roots for name, f in packages.own_names(self._tree, root).items()}
-        usual, *self._other_nodes = self._nodes()
+        day, named = subject.day or date.today(), subject.settings.node
+        usual, *self._other_nodes = [named] if named else releases.majors(self._tree, self._suites, day)
         self._choice = _Choice(usual)
 
     def _find_suites(self) -> list[Suite]:
@@ -59,23 +56,6 @@ class Ladder:
         nearest = (next((f for f in ancestors(path) if f in by_root), None) for path in paths if path not in homes)
         roots = {*(homes[path].root for path in paths if path in homes), *nearest} - {None}
         return [by_root[root] for root in sorted(by_root) if root in roots] or list(by_root.values())[-1:]
-
-    def _nodes(self) -> list[str]:
-        """The version that the project names, or the long-term one of the commit's day; then its neighbours."""
-        if self._subject.settings.node:
-            return [self._subject.settings.node]
-        day, folders = self._subject.day or date.today(), ancestors(join(self._suites[0].root, "_"))
-        major = min(max(2 * (day.year - 2013 - (day.month < 11)), _OLDEST_USUAL), _NEWEST)
-        for folder in folders[::-1]:
-            wanted = str(packages.table(packages.package(self._tree, folder).get("engines")).get("node", ""))
-            named = [int(n) for n in re.findall(r"(?<![\d.<])(?<!<=)(?<!< )\d+", wanted)] or [major]
-            major = max(major, min(named)) if ">" in wanted or major in named else max(named)
-            pinned = (self._tree.get(join(folder, name)) for name in (".node-version", ".nvmrc"))
-            for found in (re.match(r"\s*v?(\d+)", file.text()) for file in pinned if file):
-                major = int(found[1]) if found else major
-        oldest = 20 if any(suite.runner == "node" for suite in self._suites) else _OLDEST
-        major = max(major + major % 2, oldest)
-        return [str(n) for n in (major, major - 2, major + 2) if n == major or oldest <= n <= _NEWEST]
 
     def first(self) -> Setup:
         try:
@@ -150,25 +130,27 @@ class Ladder:
 
     def _setup(self, choice: _Choice) -> Setup:
         failures: list[InstallFailed] = []
-        locked = all(packages.lock_of(self._tree, root) for root in self._roots)
+        settings = self._subject.settings
+        trusted = all(packages.lock_of(self._tree, root) for root in self._roots)
         # The lock as it is; then brought in line with the manifests; then none at all.
-        for keep, refresh in ((True, False), (True, True), (False, True))[0 if locked and not choice.added else 1 :]:
+        for keep, refresh in ((True, False), (True, True), (False, True))[0 if trusted and not choice.added else 1 :]:
             try:
                 environment = self._environment(choice, keep)
-                environment = self._locked(environment) if refresh and environment.installs else environment
-                environment = self._language.installed(self._sandbox, environment, self._subject.settings)
+                if refresh and environment.installs:
+                    environment = locked(self._language, self._sandbox, environment, settings, self._subject.day)
+                environment = self._language.installed(self._sandbox, environment, settings)
             except InstallFailed as failure:
                 failures.append(failure)
                 continue
             suites = [s.model_copy(update={"build": (choice.build and self._build(s)) or None}) for s in self._suites]
-            return Setup(environment, recipe_of(suites, self._subject.settings), self._runner_settings(choice))
+            return Setup(environment, recipe_of(suites, settings), self._runner_settings(choice))
         raise failures[0]
 
     def _runner_settings(self, choice: _Choice) -> Tree:
         folders = {folder for suite in self._suites for folder in ancestors(join(suite.root, "_"))}
         folders |= set(self._own.values()) if choice.build else set()
-        named = (path for path in self._tree if runners.SETTINGS.fullmatch(path.rpartition("/")[2]))
-        return {path: self._tree[path] for path in named if folder_of(path) in folders}
+        paths = runners.settings_files(self._tree, folders)
+        return {path: self._tree[path] for path in paths if path not in self._subject.changed_source}
 
     def _environment(self, choice: _Choice, keep_locks: bool) -> Environment:
         tree = self._tree
@@ -191,24 +173,3 @@ class Ladder:
             or None,
             scripts=choice.scripts or None,
         )
-
-    def _locked(self, environment: Environment) -> Environment:
-        """With lock files that hold what was newest on the commit's day, where the repository's own do not say."""
-        sandbox, settings, day = self._sandbox, self._subject.settings, self._subject.day
-        access = registries.access(environment.indexes, settings)
-        key = cache.digest(environment.id, day or date.today(), access.indexes)
-        with cache.lock(key):
-            if (locks := cache.recall("resolutions", key)) is None:
-                runtime = self._language.runtime(sandbox, environment)
-                node = install(sandbox, runtime, self._language.layers(environment)[:1], settings)
-                step = managers.step("lock", environment.installs or {}, "/tmp/lock", NODE, environment.indexes, day)
-                names = " -o ".join(f"-name {name}" for name in packages.LOCKS)
-                gather = rf"find . \( -name node_modules -o -name .managers \) -prune -o \( {names} \) -print0"
-                handed = f"cd /tmp/lock && {gather} | xargs -0r cp --parents -t {TASK}/io/manifests"
-                script = f"cp -r manifests /tmp/lock && {step.script} && {handed}"
-                step = replace(step, script=script, files={**step.files, **manifest_files(environment)})
-                written = run_fetch(sandbox, runtime, step, access, package_cache(runtime), node)
-                locks = {path.removeprefix("io/manifests/"): file.text() for path, file in written.items()}
-                cache.remember("resolutions", key, locks := manifest_texts(locks) or {})
-        manifests = {**(environment.manifests or {}), **locks}
-        return environment.model_copy(update={"manifests": manifests, "resolved_as_of": day and day.isoformat()})

@@ -7,10 +7,12 @@ from functools import partial
 from sandbox.backends import ENVIRONMENT, REPO
 from sandbox.ecosystem import Step, Subject
 from sandbox.isolation import Sandbox
+from sandbox.languages import language_of
 from sandbox.layered import CACHE, RUN_PROGRAM, Layered, manifest_files
 from sandbox.layers import Layer, programs, toolchain
 from sandbox.node import managers, registries, runners
-from sandbox.node.ladder import NODE, Ladder
+from sandbox.node.ladder import Ladder
+from sandbox.node.managers import NODE
 from sandbox.recipe import Environment, Setup, Suite
 from sandbox.session import PATH
 from sandbox.tree import File, Tree, ancestors, join
@@ -33,7 +35,7 @@ class Node(Layered):
 
     def layers(self, environment: Environment) -> list[Layer]:
         installs, manifests = environment.installs or {}, environment.manifests or {}
-        install, build = (managers.step(a, installs, _MODULES, NODE, environment.indexes) for a in ("install", "build"))
+        install, build = (managers.step(a, installs, _MODULES, environment.indexes) for a in ("install", "build"))
         named = (
             (json.loads(text).get("name"), path) for path, text in manifests.items() if path.endswith("package.json")
         )
@@ -72,7 +74,11 @@ class Node(Layered):
         return sorted(path for path, own in found if own and (own.root, own.runner) == (suite.root, suite.runner))
 
     def restored(self, setup: Setup, suite: Suite) -> Sequence[str]:
-        return [path for path in setup.runner_settings if runners.SETTINGS.fullmatch(path.rpartition("/")[2])]
+        return [
+            path
+            for path in setup.runner_settings
+            if language_of(path) == "node" or runners.SETTINGS.fullmatch(path.rpartition("/")[2])
+        ]
 
 
 LANGUAGE = Node()

@@ -13,6 +13,8 @@ from sandbox.session import PATH
 from sandbox.tree import Tree, join
 from workspace.errors import one_line
 
+NODE = "/opt/node"
+
 
 class Manager(NamedTuple):
     lock: str  # brings the lock file in line with the manifests, and changes as little as it can
@@ -76,10 +78,10 @@ def gist(output: str) -> str:
     return one_line(" ".join(errors[:3]) or output[-300:], 240)
 
 
-def variables(node: str, *programs: str) -> dict[str, str]:
-    """For an installer. `node` is the toolchain's folder, and `programs` are further folders for the PATH."""
+def variables(node: str) -> dict[str, str]:
+    """For an installer. `node` is the toolchain's folder."""
     return {
-        "PATH": ":".join([*programs, f"{node}/bin", PATH]),
+        "PATH": f"{node}/bin:{PATH}",
         "NPM_CONFIG_USERCONFIG": f"{TASK}/io/npmrc",
         "npm_config_cache": f"{PACKAGE_CACHE}/npm",
         "npm_config_nodedir": node,
@@ -88,9 +90,7 @@ def variables(node: str, *programs: str) -> dict[str, str]:
     }
 
 
-def step(
-    action: str, installs: Mapping[str, str], top: str, node: str, declared: Sequence[str], day: date | None = None
-) -> Step:
+def step(action: str, installs: Mapping[str, str], top: str, declared: Sequence[str], day: date | None = None) -> Step:
     """One of a manager's commands in each folder below `top`, which also gets the managers themselves."""
     lines = []
     for folder, spec in installs.items():
@@ -100,4 +100,4 @@ def step(
         lines.append(f"(cd {shlex.quote(f'{top}/{folder}')} && PATH={home(top, spec)}/bin:$PATH && {{ {command}; }})")
     before = {"BEFORE": f"--before={day + timedelta(days=1)}"} if day else {}
     files = registries.settings_files(registries.options_of(declared))
-    return Step(" && ".join(lines) or ":", variables(node) | before, files)
+    return Step(" && ".join(lines) or ":", variables(NODE) | before, files)

@@ -2,17 +2,19 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from posixpath import normpath
 
 from sandbox.node.packages import dependencies, folders_above, package, table
 from sandbox.recipe import Suite
-from sandbox.tree import File, Tree, join
+from sandbox.tree import File, Tree, folder_of, join
 
 SETTINGS = re.compile(
     r"package\.json|(jest|vitest|vite|babel)([.-]\w+)*\.(config|workspace|projects)(\.\w+)+|\.(mocharc|babelrc|swcrc).*"
 )
+_SET_UP = r"""\b(?:%s)["']?\s*:\s*(\[[^\]]*\]|\S+)"""
 _SUFFIX = r"\.[cm]?[jt]sx?"
 _NAMED = re.compile(rf"(.*/)?([^/]*[._-](test|spec)|test(-[^/]*)?){_SUFFIX}")
 _IN_FOLDER = re.compile(rf"(.*/)?(tests?|specs?|__tests__)/.*{_SUFFIX}")
@@ -45,6 +47,18 @@ def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) ->
     """Browser tests, and those of a runner that we cannot drive, are not."""
     likely = looks_like_test(path) or (in_test_folder and not _NEVER.search(path))
     return likely and path in tree() and suite_of(tree(), path) is not None
+
+
+def settings_files(tree: Tree, folders: Collection[str]) -> Iterator[str]:
+    """The runners' settings in these folders, and the set-up files that they name."""
+    for path in (path for path in tree if SETTINGS.fullmatch(path.rpartition("/")[2]) and folder_of(path) in folders):
+        yield path
+        own = {key: package(tree, folder_of(path)).get(key) for key in _CONFIGS}
+        text = str(own) if path.endswith("package.json") else tree[path].text()
+        keys = "require|file" if own["mocha"] or "mocharc" in path else r"setupFiles\w*|globalSetup"
+        named = " ".join(re.findall(_SET_UP % keys, text))
+        found = (normpath(join(folder_of(path), name)) for name in re.findall(r"(?:<rootDir>/)?([\w./-]+)", named))
+        yield from (name for name in found if name in tree and re.fullmatch(f".*{_SUFFIX}", name))
 
 
 @lru_cache(maxsize=4096)

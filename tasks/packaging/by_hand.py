@@ -3,11 +3,10 @@
 from datetime import date
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from sandbox.isolation import Sandbox
-from sandbox.tree import Tree, ancestors, folder_of, read_work_tree
+from sandbox.tree import Tree, read_work_tree
 from tasks.curation.desk import Desk
+from tasks.ignores import ignored_by
 from tasks.packaging.packager import Label, make_task
 from tasks.records.ledger import Candidate
 from tasks.records.suites import SuiteNotes
@@ -24,15 +23,7 @@ def _as_git_would_add(folder: Path) -> Tree:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; check the path.")
     tree = read_work_tree(folder)
-    ignores = (path for path in tree if path.rpartition("/")[2] == ".gitignore")
-    specs = {folder_of(path): GitIgnoreSpec.from_lines(tree[path].text().splitlines()) for path in ignores}
-
-    def ignored(path: str) -> bool:
-        answers = (
-            specs[top].check_file(path.removeprefix(f"{top}/")).include for top in ancestors(path) if top in specs
-        )
-        return next((answer for answer in answers if answer is not None), False)
-
+    ignored = ignored_by(tree)
     return {path: file for path, file in tree.items() if not ignored(path)}
 
 

@@ -17,7 +17,7 @@ _TEST_FOLDER = re.compile(
 _MAYBE_TEST_FOLDER = re.compile(r"(?i)test|testing|e2e|specs?|t|tests?[_-].*|.*[_-]tests?|unittests?|testsuite|tests")
 _TEST_FILE = re.compile(
     r"conftest\.py|\.?pytest\.(ini|toml)|.*_test\.go|.*\.snap(shot)?|\.mocharc.*|jest\.config\.json|"
-    r"(.*\.(test|test-d|spec|cy)|(jest|vitest)[.-].*|setup-?[Tt]ests?|test-?[Ss]etup)\.[cm]?[jt]sx?"
+    r"(.*\.(test|test-d|spec|cy)|(jest|vitest).*[.-](config|setup|workspace|projects)|setup-?[Tt]ests?|test-?[Ss]etup)\.[cm]?[jt]sx?"
 )
 _GENERATED = re.compile(
     r".*\.(lock|po|pot|mo|xlf|xliff|map|min\.js|min\.css|pb\.go)|.*_pb2(_grpc)?\.pyi?|.*[._]generated\.\w+|"
