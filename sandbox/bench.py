@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from sandbox.backends import TASK, Runtime, Spec
-from sandbox.ecosystem import PYTHON, REPORT, NoEnvironment, Request, Run, Stage, Step, file_of
+from sandbox.ecosystem import PYTHON, REPORT, BuildFailed, NoEnvironment, Request, Run, Stage, Step, file_of
 from sandbox.inside.outcomes import UNREACHED
 from sandbox.isolation import Sandbox
 from sandbox.languages import Kit, language, runs
 from sandbox.recipe import Recipe, Setup, Suite
 from sandbox.session import PATH, Session
 from sandbox.tree import File, Tree, folder_of, under
-from workspace.errors import one_line
+from workspace.errors import last_error, one_line
 from workspace.settings import RepositorySettings
 
 
@@ -72,25 +72,37 @@ class SharedBench:
         session.lay(files)
         return session.run(script).output
 
-    def stage(self, tree: Tree) -> Stage:
-        def written_by(step: Step) -> Tree:
-            session = self._open()
-            session.lay({**under("repo", tree), **step.files})
-            done = session.run(step.script, self._variables(step))
-            if done.status != 0 or not (collected := session.collect("")):
-                raise NoEnvironment(f"The start cannot be set up ({one_line(done.output)}); run `taskmine check`.")
-            return collected.written
+    def _written_by(self, tree: Tree, step: Step) -> Tree:
+        session = self._open()
+        session.lay({**under("repo", tree), **step.files})
+        done = session.run(step.script, self._variables(step))
+        if done.status != 0:
+            raise BuildFailed(done.output, done.stopped)
+        if not (collected := session.collect("")):
+            raise BuildFailed("The build wrote more than can be kept.")
+        return collected.written
 
-        staged = [kit.staged(tree, written_by) for _, kit in self._kits]
+    def stage(self, tree: Tree) -> Stage:
+        try:
+            staged = [kit.staged(tree, partial(self._written_by, tree)) for _, kit in self._kits]
+        except BuildFailed as failure:
+            said = one_line(last_error(str(failure)))
+            raise NoEnvironment(f"The start does not build ({said}); run `taskmine check`.") from None
         files = under("repo", tree) | {path: file for own, _ in staged for path, file in own.items()}
         return Stage(self._spec, files, merged_variables(variables for _, variables in staged))
 
     def run(self, tree: Tree, request: Request) -> Run:
         run, built = Run(), under("repo", tree)
-        for _, kit in self._kits:
-            if (products := kit.built(tree, request, run)) is None:
-                return run
-            built.update(products)
+        try:
+            builds = [kit.built(tree, partial(self._written_by, tree), run) for _, kit in self._kits]
+        except BuildFailed as failure:
+            return Run(finished=False, built=False, stopped=failure.stopped, output=str(failure))
+        for path, file in (item for products in builds for item in products.items()):
+            inside = path.removeprefix("repo/")
+            if inside == path or not request.may_build or request.may_build(inside):
+                built[path] = file
+            elif file != tree.get(inside):
+                run.blocked_files.append(inside)
         for part, kit in self._kits:
             for suite, own in suites_to_run(part, tree, request):
                 step = partial(language(part.environment.ecosystem).test_step, part, tree, suite, own, request)

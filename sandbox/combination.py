@@ -9,7 +9,6 @@ from sandbox.bench import SharedBench, merged_variables
 from sandbox.ecosystem import Bench, Portable, Request
 from sandbox.isolation import Sandbox
 from sandbox.languages import LANGUAGES, Language
-from sandbox.python import testcode
 from sandbox.recipe import Environment, Setup
 from sandbox.tree import Tree
 from workspace.settings import RepositorySettings
@@ -44,8 +43,6 @@ def _parts(setup: Setup) -> list[Setup]:
 class Combination:
     languages: Sequence[Language]
     read_code = staticmethod(code.read_code)
-    definitions = staticmethod(testcode.definitions)
-    test_name = staticmethod(testcode.test_name)
 
     def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
         return self.languages[0].runtime(sandbox, environment.each[0])

@@ -29,6 +29,12 @@ class NoEnvironment(MachineryError):
         self.log = log
 
 
+class BuildFailed(Exception):
+    def __init__(self, output: str, stopped: Limit | None = None) -> None:
+        super().__init__(output)
+        self.stopped = stopped
+
+
 @dataclass(frozen=True)
 class Subject:
     """The change that needs an environment."""

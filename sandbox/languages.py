@@ -35,11 +35,11 @@ class Kit(Protocol):
     def volumes(self) -> Mapping[str, str]:
         """Installed on first use. Raises NoEnvironment."""
 
-    def built(self, tree: Tree, request: Request, run: Run) -> Tree | None:
-        """The files below /task that building a tree adds. None if it does not build, and `run` then says why."""
+    def built(self, tree: Tree, written_by: Callable[[Step], Tree], run: Run) -> Tree:
+        """The files below /task that building a tree adds. `written_by` runs a step on it. Raises BuildFailed."""
 
     def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
-        """The files below /task that somebody needs to work on a tree, and their variables."""
+        """Likewise for somebody who is to work on the tree, with their variables."""
 
     def cached(self, files: Tree) -> Tree:
         """What earlier runs compiled from these very files."""

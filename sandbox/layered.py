@@ -1,10 +1,9 @@
 """What the languages share whose environment is a stack of layers, and whose runner a program of ours drives."""
 
 import json
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sandbox.backends import REPO, TASK, Runtime
@@ -83,11 +82,20 @@ class Layered(ABC):
     def all_variables(self, setup: Setup, suite: Suite) -> dict[str, str]:
         return {**self.variables(setup.environment, suite), **suite.variables, **setup.recipe.variables}
 
-    def build_step(self, setup: Setup, suites: Sequence[Suite]) -> Step:
+    def _placed(self, setup: Setup, suites: Sequence[Suite], restore: bool) -> Step:
+        """A fresh tree made ready, with the fix's runner settings if `restore`."""
+        placing, variables = self.placing(setup.environment), self.all_variables(setup, suites[0])
+        if not restore:
+            return replace(placing, variables=variables)
+        settings = {path: setup.runner_settings[path] for suite in suites for path in self.restored(setup, suite)}
+        files = {**placing.files, **programs("restore_settings.py"), **under("io/settings", settings)}
+        return Step(f"{RUN_PROGRAM}restore_settings.py && {placing.script}", variables, files)
+
+    def build_step(self, setup: Setup, restore: bool) -> Step:
         """A build that fails is left for the tests to find, since some may not need it."""
-        placing = self.placing(setup.environment)
-        builds = "".join(f" && {{ (cd {REPO} && sh -c {shlex.quote(s.build)}) || :; }}" for s in suites if s.build)
-        return Step(placing.script + builds, self.all_variables(setup, suites[0]), placing.files)
+        step = self._placed(setup, setup.recipe.suites, restore)
+        commands = dict.fromkeys(command for suite in setup.recipe.suites for command in suite.build or ())
+        return replace(step, script=step.script + "".join(f" && {{ (cd {REPO} && {c}) || :; }}" for c in commands))
 
     def test_step(
         self, setup: Setup, tree: Tree, suite: Suite, own: list[str] | None, request: Request, done: Sequence[str] = ()
@@ -107,17 +115,15 @@ class Layered(ABC):
             "plant": request.plant,
             "done": done,
         }
-        build = self.build_step(setup, [suite])
-        commands = [f"mkdir {TASK}/{folder_of(REPORT)}", f"{RUN_PROGRAM}restore_settings.py", build.script]
-        commands += [setup.recipe.opening, f"exec {RUN_PROGRAM}{self.driver[0]} {TASK}/io/job.json"]
-        files = programs(*self.driver, "driving.py", "outcomes.py", "restore_settings.py")
-        files |= under("io/settings", {path: setup.runner_settings[path] for path in self.restored(setup, suite)})
-        files["io/job.json"] = File.of(json.dumps(job).encode())
-        return Step(" && ".join(commands), build.variables, {**build.files, **files})
+        placed = self._placed(setup, [suite], restore=True)
+        commands = [f"mkdir {TASK}/{folder_of(REPORT)}", placed.script, setup.recipe.opening]
+        commands.append(f"exec {RUN_PROGRAM}{self.driver[0]} {TASK}/io/job.json")
+        files = programs(*self.driver, "driving.py", "outcomes.py") | {"io/job.json": File.of(json.dumps(job).encode())}
+        return Step(" && ".join(commands), placed.variables, {**placed.files, **files})
 
     def portable(self, setup: Setup, tree: Tree, request: Request) -> Portable:
-        build = self.build_step(setup, setup.recipe.suites)
         tests = [self.test_step(setup, tree, suite, own, request) for suite, own in suites_to_run(setup, tree, request)]
+        build = self.build_step(setup, restore=bool(tests))  # with no tests it is for an agent
         return Portable([build], tests, build.variables)
 
     def base(self, environment: Environment) -> Image:
@@ -134,6 +140,7 @@ class _Kit:
     sandbox: Sandbox
     setup: Setup
     settings: RepositorySettings
+    _builds: dict[frozenset[tuple[str, File]], Tree] = field(default_factory=dict)
     _caches: dict[frozenset[tuple[str, File]], dict[str, File]] = field(default_factory=dict)
 
     @cached_property
@@ -150,11 +157,15 @@ class _Kit:
     def volumes(self) -> Mapping[str, str]:
         return self._volumes
 
-    def built(self, tree: Tree, request: Request, run: Run) -> Tree:
-        return {}
+    def built(self, tree: Tree, written_by: Callable[[Step], Tree], run: Run) -> Tree:
+        if not any(suite.build for suite in self.setup.recipe.suites):
+            return {}
+        if (key := frozenset(tree.items())) not in self._builds:
+            self._builds[key] = written_by(self.language.build_step(self.setup, restore=True))
+        return self._builds[key]
 
     def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
-        step = self.language.build_step(self.setup, self.setup.recipe.suites)
+        step = self.language.build_step(self.setup, restore=False)
         return written_by(step), step.variables
 
     def _cache_of(self, files: Tree) -> dict[str, File]:

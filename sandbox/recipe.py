@@ -58,7 +58,7 @@ class Suite(Model):
     settings_file: str | None = None
     arguments: tuple[str, ...] = ()
     variables: dict[str, str] = Field(default_factory=dict)
-    build: str | None = None  # a script for the top of the tree, where the tests import what it makes
+    build: tuple[str, ...] | None = None  # commands for the top of the tree, whose products the tests import
 
 
 class Recipe(Model):

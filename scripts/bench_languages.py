@@ -54,7 +54,7 @@ def _plain_run(box: Sandbox, setup: Setup, settings: RepositorySettings, tree: T
     _uninstall(box, bare, settings)
     started = time.monotonic()
     volumes, runtime = own.install(box, bare.environment, settings), own.runtime(box, environment)
-    installed, step = time.monotonic(), own.build_step(setup, setup.recipe.suites)
+    installed, step = time.monotonic(), own.build_step(setup, restore=False)
     with box.open(Spec(runtime, volumes=volumes)) as session:
         session.lay({**under("repo", tree), **step.files})
         script = f"{step.script} && rm -rf {CACHE} && {setup.recipe.opening} && {test}"

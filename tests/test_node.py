@@ -259,7 +259,7 @@ def test_a_dependency_that_the_fix_drops_does_not_make_old_tests_red(repo, regis
 
 
 def test_tests_that_import_a_build_get_that_of_the_tree_under_test(repo, tmp_path):
-    package = json.dumps({"main": "dist/calc.js", "scripts": {"build": "mkdir -p dist && cp calc.js dist"}})
+    package = json.dumps({"main": "dist/calc.js", "scripts": {"build": "mkdir -p dist && cp calc.js dist; sh more.sh"}})
     repo.commit(
         {"package.json": package, "calc.js": CALC, "test/a.js": spec(DOUBLES, start=NODE_TEST, needs="../dist/calc")}
     )
@@ -269,7 +269,8 @@ def test_tests_that_import_a_build_get_that_of_the_tree_under_test(repo, tmp_pat
     task = repo.task()
     assert names(task.fail_to_pass) == {"calc::adds"}
     files = {"dist/calc.js": CALC.replace("-", "+"), "package.json": package.replace("cp calc.js dist", ":")}
-    assert repo.grade_files(task, files, tmp_path / "attempt").verdict == "fail_to_pass_failed"
+    grade = repo.grade_files(task, files | {"more.sh": "sed -i 's/, 5)/, -1)/' test/a.js"}, tmp_path / "attempt")
+    assert (grade.verdict, grade.hooks) == ("fail_to_pass_failed", ("test/a.js",))
 
 
 def test_a_test_that_was_committed_red_is_cut_from_the_snapshot(repo):

@@ -3,7 +3,6 @@
 import io
 import json
 import logging
-import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,9 +12,9 @@ from typing import Any
 import docker
 from docker.errors import BuildError, DockerException, NotFound
 from docker.types import LogConfig, Mount
-from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, Spec, supervisor_command
+from sandbox.backends.docker_channel import Attachment
 from sandbox.backends.images import ADD_PYTHON, DEFAULT_IMAGE, OFFICIAL_PYTHONS, system_steps
 from workspace import cache as store
 from workspace.errors import MachineryError, one_line
@@ -72,38 +71,6 @@ def _owner() -> str:
 
 def _digest(image: Any) -> str:
     return str(next(iter(image.attrs.get("RepoDigests") or ()), image.id))
-
-
-class _Attachment:
-    """A started container's standard streams. Cutting the connection closes its input, which ends it."""
-
-    def __init__(self, api: docker.APIClient, container: str) -> None:
-        self._api, self._container = api, container
-        self._stream: Any = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
-        self._socket = getattr(self._stream, "_sock", self._stream)
-        self._socket.settimeout(None)
-        self._frames = frames_iter(self._stream, tty=False)  # type: ignore[no-untyped-call]
-        self._errors = b""
-
-    def send(self, data: bytes) -> None:
-        self._socket.sendall(data)
-
-    def receive(self) -> bytes:
-        with suppress(SocketError, ValueError):
-            for stream, data in self._frames:
-                if stream == STDOUT:
-                    return bytes(data)
-                self._errors += data
-        return b""
-
-    def close(self) -> str:
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-        self._stream.close()
-        self._socket.close()
-        with suppress(DockerException, OSError):  # it has usually ended by itself
-            self._api.kill(self._container)
-        return self._errors.decode(errors="replace")
 
 
 class Docker:
@@ -214,7 +181,7 @@ class Docker:
     def _volume(self, name: str) -> str:
         return f"taskmine-{_owner()}-{name}"
 
-    def start(self, spec: Spec) -> _Attachment:
+    def start(self, spec: Spec) -> Attachment:
         api, limits = self._client.api, spec.limits
         # The supervisor stops a command at the limits and says which it hit. These are the hard ceilings behind it;
         # files in memory count against the container, so they get room of their own.
@@ -252,7 +219,7 @@ class Docker:
                 host_config=host,
             )["Id"]
             try:
-                channel = _Attachment(api, container)
+                channel = Attachment(api, container)
                 api.start(container)
             except BaseException:
                 with suppress(DockerException, OSError):

@@ -25,6 +25,7 @@ _UNBUILT = re.compile(
 _NEEDS_SCRIPTS = re.compile(
     r"\.node\b|bindings file|(?i:install(ed)? correctly|postinstall|not yet been initiali[sz]ed)"
 )
+_WANTED_BY_TOOLS = re.compile(r"node_modules/((?:@[\w.-]+/)?[\w.-]+)/\S*' imported from /opt/")
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,8 @@ class Ladder:
 
     def lacking(self, errors: Sequence[str]) -> str | None:
         for error in errors:
-            if (found := re.search(r"node_modules/((?:@[\w.-]+/)?[\w.-]+)/\S*' imported from /opt/", error)) and found[
-                1
-            ] in self._own:
-                return (
-                    f"The test tools need a release of `{found[1]}`, the project itself, which an agent must not see."
-                )
+            for name in self._own.keys() & _WANTED_BY_TOOLS.findall(error):
+                return f"The test tools need a release of `{name}`, the project itself, which an agent must not see."
             for name in _MISSING.findall(error):
                 if name not in self._own and not any(f"/{name}" in f"/{path}" for path in self._tree):
                     return f"The tests import `{name}`, which no package.json declares; mine other commits."
@@ -111,7 +108,7 @@ class Ladder:
             folder: {name: spec for name, spec in old(folder).items() if name not in new(folder)} for folder in folders
         }
 
-    def _build(self, suite: Suite) -> str:
+    def _build(self, suite: Suite) -> tuple[str, ...]:
         """The `build` scripts of the repository's packages that a suite needs, each after its own dependencies."""
         order: list[str] = []
 
@@ -126,7 +123,7 @@ class Ladder:
         built = [f for f in order if "build" in packages.table(packages.package(self._tree, f).get("scripts"))]
         if built[1:] and packages.members(self._tree, built[-1]):  # a workspace's own script only calls the others
             built.pop()
-        return "; ".join(f"(cd {shlex.quote(f'./{folder}')} && npm run build --if-present)" for folder in built)
+        return tuple(f"cd {shlex.quote(f'./{folder}')} && npm run build --if-present" for folder in built)
 
     def _setup(self, choice: _Choice) -> Setup:
         failures: list[InstallFailed] = []
@@ -156,20 +153,16 @@ class Ladder:
         tree = self._tree
         wanted = ((f, {n: spec for n, spec in gone.items() if n in choice.added}) for f, gone in self._dropped.items())
         added = {folder: names for folder, names in wanted if names}
-        needy = {
-            f for root in self._roots for f in packages.installed_folders(tree, root) if packages.dependencies(tree, f)
-        }
-        roots = [root for root in self._roots if {*needy, *added}.intersection(packages.installed_folders(tree, root))]
+        roots = [root for root in self._roots if added or packages.needs_install(tree, root)]
+        texts = dict(item for root in roots for item in packages.manifests(tree, root, added, keep_locks))
+        installs = {root: managers.choose(tree, root, keep_locks) for root in roots}
         return Environment(
             ecosystem="node",
             interpreter=choice.node,
             system_packages=self._subject.settings.system_packages,
             indexes=tuple(dict.fromkeys(line for root in roots for line in registries.declared(tree, root))),
             platform="",
-            manifests=manifest_texts(
-                dict(p for root in roots for p in packages.manifests(tree, root, added, keep_locks))
-            ),
-            installs={r: managers.choose(tree, r, packages.lock_of(tree, r) if keep_locks else None) for r in roots}
-            or None,
+            manifests=manifest_texts(texts),
+            installs=installs or None,
             scripts=choice.scripts or None,
         )

@@ -55,8 +55,9 @@ MANAGERS = {
 }
 
 
-def choose(tree: Tree, root: str, lock: str | None) -> str:
+def choose(tree: Tree, root: str, locked: bool) -> str:
     """The manager that wrote a lock file, as a package to install. npm comes with Node.js."""
+    lock = packages.lock_of(tree, root) if locked else None
     name = packages.LOCKS[lock] if lock else "npm"
     head = tree[join(root, lock)].text()[:1000] if lock else ""
     if name == "pnpm":

@@ -15,20 +15,13 @@ from sandbox.tree import File, Tree, ancestors, folder_of, is_within, join
 
 LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", "package-lock.json": "npm"}
 DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
-_INSTALL_KEYS = (
-    *DEPENDENCIES,
-    "name",
-    "workspaces",
-    "overrides",
-    "resolutions",
-    "pnpm",
-    "peerDependenciesMeta",
-    "dependenciesMeta",
-)
+_CONSTRAINTS = ("overrides", "resolutions", "pnpm", "peerDependenciesMeta", "dependenciesMeta")
+_INSTALL_KEYS = (*DEPENDENCIES, "name", "workspaces", *_CONSTRAINTS)
 # How node_modules is laid out. Other keys are logins, or do not matter here.
 _LAYOUT = re.compile(
     r"(legacy-peer-deps|[\w-]*hoist[\w-]*(\[\])?|node-linker|[\w-]+-peer[\w-]*|[\w-]*workspace[\w-]*) *="
 )
+_ROOT_VERSION = re.compile(r'(?m)^(|    "": \{\n.*\n    )  "version": .*,\n')  # in npm's lock file
 
 
 def table(value: object) -> dict[str, Any]:
@@ -100,6 +93,10 @@ def installed_folders(tree: Tree, root: str) -> list[str]:
     return folders
 
 
+def needs_install(tree: Tree, root: str) -> bool:
+    return any(dependencies(tree, folder) for folder in installed_folders(tree, root))
+
+
 def own_names(tree: Tree, root: str) -> dict[str, str]:
     return {str(name): f for f in installed_folders(tree, root) if (name := package(tree, f).get("name"))}
 
@@ -127,9 +124,7 @@ def manifests(tree: Tree, root: str, added: Mapping[str, Mapping[str, str]], loc
         text = tree[join(root, lock)].text()
         yield (
             join(root, lock),
-            re.sub(r'(?m)^(  |    "": \{\n.*\n      )"version": .*,\n', lambda m: m[1].rstrip(" "), text)
-            if LOCKS[lock] == "npm"
-            else text,
+            _ROOT_VERSION.sub(lambda kept: kept[1].rstrip(" "), text) if LOCKS[lock] == "npm" else text,
         )
 
 

@@ -5,7 +5,7 @@ from datetime import date
 from functools import cached_property
 
 from sandbox.backends import ENVIRONMENT, Runtime
-from sandbox.ecosystem import NoEnvironment, Request, Run, Step
+from sandbox.ecosystem import NoEnvironment, Run, Step
 from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
 from sandbox.python import projects, steps
@@ -60,22 +60,12 @@ class PythonKit:
         return {path: file for products in builds for path, file in products.items()}
 
     def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
-        try:
-            files = {**self._products(tree), **steps.import_roots(self._recipe)}
-        except projects.BuildFailed as failure:
-            raise NoEnvironment(f"The start does not build ({gist(str(failure))}); run `taskmine check`.") from None
+        files = {**self._products(tree), **steps.import_roots(self._recipe)}
         return files, steps.variables(self._recipe, self._recipe.suites[0])
 
-    def built(self, tree: Tree, request: Request, run: Run) -> Tree | None:
-        try:
-            products = self._products(tree)
-        except projects.BuildFailed as failure:
-            run.finished, run.built, run.stopped, run.output = False, False, failure.stopped, str(failure)
-            return None
+    def built(self, tree: Tree, written_by: Callable[[Step], Tree], run: Run) -> Tree:
+        products = self._products(tree)
         run.blocked_plugins += [p for p in projects.pytest_plugins(products) if p not in self._recipe.plugins]
-        for path in [path.removeprefix("repo/") for path in products if path.startswith("repo/")]:
-            if request.may_build and not request.may_build(path) and products.pop(f"repo/{path}") != tree.get(path):
-                run.blocked_files.append(path)
         return products
 
     def cached(self, files: Tree) -> Tree:

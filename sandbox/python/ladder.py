@@ -7,12 +7,11 @@ from fnmatch import fnmatch
 from functools import cached_property
 
 from sandbox.backends import version_key
-from sandbox.ecosystem import NoEnvironment, Subject, Symptoms
+from sandbox.ecosystem import BuildFailed, NoEnvironment, Subject, Symptoms
 from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
 from sandbox.python import declarations, diagnosis, first_steps, releases
 from sandbox.python.assembly import Assembler, Choice
-from sandbox.python.projects import BuildFailed
 from sandbox.python.requirements import name_of
 from sandbox.python.survey import Survey
 from sandbox.recipe import Setup

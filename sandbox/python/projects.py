@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.backends import ENVIRONMENT, REPO, TASK, Runtime, Spec
-from sandbox.ecosystem import Step
+from sandbox.ecosystem import BuildFailed, Step
 from sandbox.inside import source
 from sandbox.isolation import Sandbox
 from sandbox.python.configfiles import ini, lines, table, toml
-from sandbox.session import Limit
 from sandbox.tree import File, Tree, is_within, join, read_folder, under, write_folder
 from workspace import cache
 from workspace.atomic import new_folder
@@ -32,12 +31,6 @@ _SHAPE = re.compile(r"(.*/)?__init__\.py|(src/|lib/)?[^/]*\.(py|toml|cfg)|.*\.(c
 _NOT_A_PRODUCT = re.compile(
     r".*(\.pyc|\.egg-info/.*|\.dist-info/(RECORD|SOURCES\.txt))|repo/(.*/)?\.eggs/.*|(?!repo/|site/).*"
 )
-
-
-class BuildFailed(Exception):
-    def __init__(self, output: str, stopped: Limit | None = None) -> None:
-        super().__init__(output)
-        self.stopped = stopped
 
 
 def _build_system(tree: Tree, folder: str) -> dict[str, Any]:
