@@ -17,6 +17,9 @@ _VERB = re.compile(r"%[-+# 0]*(\[\d+\])?[\d.*]*[a-zA-Z]")
 _PATTERNS = """
 [(interpreted_string_literal) (raw_string_literal)] @string
 [(identifier) (type_identifier) (field_identifier)] @name
+(field_declaration name: (_) @own)
+(parameter_declaration name: (_) @own)
+(short_var_declaration left: (expression_list (identifier) @own))
 (call_expression function: (_) @called)
 [(comment) (import_declaration) (package_clause)] @inert
 [(function_declaration) (method_declaration)] @function
@@ -133,8 +136,9 @@ def _tokens(captured: dict[str, list[Node]]) -> Iterator[Token]:
         if node.parent and node.parent.type != "import_spec":
             written = text(node)[1:-1].replace('\\"', '"')
             yield Token(node.start_point.row, "string", _VERB.sub(PLACEHOLDER, written), written=written)
-    # A test is usually inside its package, so any bare name may be the package's.
-    for node in captured.get("name", ()):
+    # A test is usually inside its package, so any bare name may be the package's, unless the file declares it.
+    own = {text(node) for node in captured.get("own", ()) if text(node)[0].islower()}
+    for node in (node for node in captured.get("name", ()) if text(node) not in own):
         owner = field(node.parent, "operand") or field(node.parent, "package") if node.parent else ""
         yield Token(node.start_point.row, "member", text(node), owner if owner != text(node) else "")
     yield from (Token(n.start_point.row, "called", text(n).rpartition(".")[2]) for n in captured.get("called", ()))
