@@ -53,9 +53,9 @@ def scheduler(folder, host="127.0.0.1", **variables):
 
 
 def wait_for(address, count):
-    from distributed import Client, Security
+    from distributed import Client
 
-    with Client(address, security=Security(), set_as_default=False) as client:
+    with Client(address, set_as_default=False) as client:
         client.wait_for_workers(count, timeout=120)
 
 

@@ -39,7 +39,7 @@ def test_tls(calc_set, tmp_path, bubblewrap):
     keys = certificates(tmp_path)
     with scheduler(tmp_path, **keys) as address, worker(address, tmp_path / "worker", **keys):
         assert address.startswith("tls://")
-        assert cli("check", "--taskset", calc_set, "--cluster", address).returncode == 3
+        assert cli("check", "--taskset", calc_set, "--cluster", address).returncode == 2
         assert cli("check", "--taskset", calc_set, "--cluster", address, **keys).returncode == 0
 
 

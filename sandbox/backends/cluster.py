@@ -10,7 +10,8 @@ from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from distributed import Client, Security
+import dask.config
+from distributed import Client
 
 from sandbox.backends import Runtime, Spec
 from sandbox.backends.cluster_worker import LEASE_SECONDS, Host
@@ -86,8 +87,11 @@ class Cluster:
     def __init__(self, address: str, plaintext: bool, name: str | None, image: str | None) -> None:
         require_private(address, plaintext)
         self._plaintext, self._choice = plaintext, (name, image)
+        if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file", None):
+            raise InputError(f"{address} needs certificates; set Dask's `distributed.comm.tls` settings.")
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # a lost worker is told in one line of ours
         try:
-            self._client = Client(address, security=Security(), set_as_default=False, timeout=15)  # type: ignore[no-untyped-call]
+            self._client: Any = Client(address, timeout=15)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             cure = "check the address and, for tls://, Dask's certificate settings"
             raise MachineryError(f"The cluster {address} does not answer ({one_line(str(error))}); {cure}.") from None
@@ -103,7 +107,7 @@ class Cluster:
         """Take in the workers that are new, and give how many jobs all can hold."""
         with suppress(TimeoutError, asyncio.TimeoutError):
             self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-        for address, threads in self._client.nthreads().items():  # type: ignore[no-untyped-call]
+        for address, threads in self._client.nthreads().items():
             if address not in self._workers:
                 require_private(address, self._plaintext)
                 with suppress(WorkerLost):
@@ -120,7 +124,7 @@ class Cluster:
 
     def close(self) -> None:
         self._closed.set()
-        self._client.close()  # type: ignore[no-untyped-call]
+        self._client.close()
 
     def _take(self) -> _Worker:
         with self._changed:

@@ -1,0 +1,61 @@
+"""A harvest beside its floor: the time that plain pytest needs, warm, for the runs that the design requires.
+
+A task takes four whole runs and two of its fail_to_pass tests; any other candidate, one run of its touched files.
+"""
+
+import shlex
+import shutil
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+import taskmine
+from sandbox.ecosystem import ecosystem
+from taskmine.api import open_taskset
+from taskmine.machines import open_sandbox
+from tasks.grading.grader import Grader
+from tasks.records.task import StoredTask
+from tasks.soundness.gathering import change_of
+from workspace import cache
+
+JOBS = 2
+
+
+def plain_seconds(folder: Path, task_id: str) -> tuple[float, float]:
+    """For the whole suite, and for the files of fail_to_pass narrowed to those functions."""
+    home = open_taskset(folder)
+    stored, sandbox = StoredTask.load(home, task_id), open_sandbox(home, None)
+    settings = home.settings().for_repository(stored.task.source)
+    setup = Grader(sandbox, stored, settings).setup
+    with closing(ecosystem(setup.environment.ecosystem).bench(sandbox, setup, settings, False)) as bench:
+        stage = bench.stage(change_of(stored, settings).fix)
+    narrow = shlex.join({test.partition("[")[0] for test in stored.task.fail_to_pass})
+    with sandbox.open(stage.spec) as session:
+        session.lay(stage.files)
+        runs = [session.run(f"cd repo; python -m pytest -q {only}", stage.variables) for only in ("", "", narrow)]
+    return runs[1].seconds, runs[2].seconds
+
+
+@click.command(help=__doc__)
+@click.argument("repo")
+@click.option("--last", default=30)
+def main(repo: str, last: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        taskmine.harvest(repo, Path(scratch, "warm-up"), last=last)
+        shutil.rmtree(cache.root() / "bytecode")
+        began, folder = time.perf_counter(), Path(scratch, "timed")
+        summary = taskmine.harvest(repo, folder, last=last, jobs=JOBS)
+        seconds = time.perf_counter() - began
+        plain = [plain_seconds(folder, task_id) for task_id in summary.task_ids]
+    others = (summary.candidates - summary.tasks) * min(narrow for _, narrow in plain)
+    floor = (sum(4 * whole + 2 * narrow for whole, narrow in plain) + others) / JOBS
+    print(
+        f"{summary.tasks} tasks of {summary.candidates}: {seconds:.1f} s; floor {floor:.1f} s; ratio {seconds / floor:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main()
