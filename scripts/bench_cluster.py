@@ -97,7 +97,7 @@ def main(repo: Path, commits: tuple[str, ...]) -> None:
                     time.sleep(0.1)
                 status, found = process.wait(), repos.digest_of(sets / taskset)
                 print(
-                    f"{taskset}, over {address}: status {status}, {len(found)} files, identical: {found == repos.digest_of(sets / 'local')}"
+                    f"{taskset}: status {status}, {len(found)} files, same: {found == repos.digest_of(sets / 'local')}"
                 )
 
 

@@ -52,9 +52,7 @@ def main(repo: str, last: int) -> None:
         plain = [plain_seconds(folder, task_id) for task_id in summary.task_ids]
     others = (summary.candidates - summary.tasks) * min(narrow for _, narrow in plain)
     floor = (sum(4 * whole + 2 * narrow for whole, narrow in plain) + others) / JOBS
-    print(
-        f"{summary.tasks} tasks of {summary.candidates}: {seconds:.1f} s; floor {floor:.1f} s; ratio {seconds / floor:.2f}"
-    )
+    print(f"{summary.tasks} of {summary.candidates} are tasks: {seconds:.1f} s, {seconds / floor:.2f} times the floor.")
 
 
 if __name__ == "__main__":

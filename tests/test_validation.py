@@ -47,7 +47,7 @@ def test_ids_that_hold_the_clock_or_an_address_are_left_out(repo):
     repo.with_calc({"tests/test_ids.py": test}).fix()
     task = repo.task()
     assert (task.fail_to_pass, names(task.pass_to_pass)) == ((ADD,), ["test_double", "test_v[fixed]"])
-    assert (len(task.unstable), task.warnings) == (5, ())
+    assert (names(task.unstable), task.warnings) == (["test_v[...]"], ())
 
 
 def test_thousands_of_ids_and_one_that_does_not_exist(repo):

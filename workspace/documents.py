@@ -13,7 +13,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, fi
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
+from ruamel.yaml.resolver import VersionedResolver
 
 from workspace.atomic import write_file
 from workspace.errors import InputError, one_line
@@ -70,6 +72,15 @@ for _tag in ("int", "float", "bool", "timestamp"):
     _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
+class _Resolver(VersionedResolver):
+    """Only these plain scalars are not text, and telling the others apart would be most of the time to load a task."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is ScalarNode and value not in ("", "~", "null", "Null", "NULL", "<<"):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)
+
+
 def read_text(path: Path) -> str:
     """A file that a person may have saved: UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     try:
@@ -112,7 +123,7 @@ def _without_blanks(data: Any) -> Any:
 
 def _parse_yaml(text: str, pure: bool = False) -> Any:
     yaml = YAML(typ="safe", pure=pure)
-    yaml.Constructor = _Constructor
+    yaml.Constructor, yaml.Resolver = _Constructor, _Resolver
     try:
         return yaml.load(text)
     except YAMLError:

@@ -42,13 +42,19 @@ def connect() -> docker.DockerClient:
         raise MachineryError("No Docker engine answers; start one, or set DOCKER_HOST.") from None
 
 
+def _remove_containers(api: docker.APIClient, filters: dict[str, Any]) -> None:
+    for container in api.containers(all=True, filters=filters):
+        with suppress(DockerException):  # it may be removing itself
+            api.remove_container(container["Id"], force=True)
+        with suppress(NotFound):
+            api.wait(container["Id"], condition="removed")
+
+
 def remove_leftovers(client: docker.DockerClient) -> None:
     """Remove the containers, volumes and images that were made for this cache folder."""
     ours: dict[str, Any] = {"label": f"taskmine={_owner()}"}
     with _engine("remove what taskmine made"):
-        for container in client.api.containers(all=True, filters=ours):
-            with suppress(DockerException):  # it may be removing itself
-                client.api.remove_container(container["Id"], force=True)
+        _remove_containers(client.api, ours)
         for volume in client.volumes.list(filters=ours):
             volume.remove(force=True)
         for image in client.images.list(filters=ours):
@@ -234,10 +240,6 @@ class Docker:
 
     def remove_volume(self, name: str) -> None:
         with _engine("remove a volume"):
-            for container in self._client.api.containers(all=True, filters={"volume": self._volume(name)}):
-                with suppress(DockerException):  # it may be removing itself
-                    self._client.api.remove_container(container["Id"], force=True)
-                with suppress(NotFound):
-                    self._client.api.wait(container["Id"], condition="removed")
+            _remove_containers(self._client.api, {"volume": self._volume(name)})
             with suppress(NotFound):
                 self._client.api.remove_volume(self._volume(name), force=True)

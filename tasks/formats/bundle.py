@@ -142,7 +142,10 @@ class Bundle:
         portable = self._portable(self.stored.start, Request(only=()))
         files = {**carried_source(*_FOR_THE_AGENT), work_tree.STAGE_JOB: _json(self._job(portable))}
         variables = {name: value for name, value in VARIABLES.items() if name not in ("HOME", "USER")}
-        own = [*self._declared({**variables, **portable.variables}), f"RUN {carried_command('work_tree', 'stage')}"]
+        variables |= portable.variables
+        # Harbor runs commands as root with this PATH, so no folder that the agent can write may come first.
+        variables["PATH"] = ":".join(sorted(variables["PATH"].split(":"), key=lambda folder: folder.startswith(REPO)))
+        own = [*self._declared(variables), f"RUN {carried_command('work_tree', 'stage')}"]
         return self.image([_GIT, f"RUN useradd --create-home --shell /bin/bash {work_tree.USER}"], files, [*own, *more])
 
     def _declared(self, variables: Mapping[str, str]) -> list[str]:

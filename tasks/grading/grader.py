@@ -7,7 +7,6 @@ from typing import Literal
 
 from sandbox import code
 from sandbox.ecosystem import HASH_SEEDS, Request, Run, ecosystem, file_of
-from sandbox.inside.outcomes import ERROR, FAILED
 from sandbox.isolation import Sandbox
 from sandbox.recipe import Recipe, Setup
 from sandbox.tree import Tree, changed
@@ -86,23 +85,10 @@ class Grader:
     def grade(self, attempt: Tree) -> Grade:
         grade, run = self.run(attempt)
         grade = grade.model_copy(update={"removed_names": tuple(self._removed_names(attempt, grade.test_edits))})
-        if grade.passed or grade.verdict == "forged" or self._stored.solution is None:
+        if grade.passed or rules.plainly_failed(run.outcomes.tests, grade.not_fixed, run.stopped):
             return grade
-        if (
-            not run.stopped
-            and run.passed
-            and any(run.outcomes.tests.get(t) in (FAILED, ERROR) for t in grade.not_fixed)
-        ):
-            return grade
-        # No fail_to_pass test plainly failed, so the machine may be to blame. The solution shows whether it is.
-        control, _ = self.run(self._stored.solution)
-        theirs, ours = {*grade.not_fixed, *grade.broken}, {*control.not_fixed, *control.broken}
-        if not control.passed and theirs <= ours:
-            example = f", such as {min(theirs)}" if theirs else ""
-            doubt = f"The task's own solution fails the same tests here{example}"
-        elif grade.verdict == "pass_to_pass_broken" and self.run(attempt)[0].passed:
-            doubt = f"{grade.broken[0]} failed and then passed on the same attempt"
-        else:
+        solution = self._stored.solution
+        if not (doubt := solution and rules.doubt(grade, lambda: self.run(solution)[0], lambda: self.run(attempt)[0])):
             return grade
         detail = f"{doubt}, so the attempt cannot be judged; run `taskmine check --again {self._task.id}`."
         return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})

@@ -6,7 +6,7 @@ need only compare equal and have `read()`.
 
 import json
 import re
-from typing import AbstractSet, Any, Dict, Iterable, List, Mapping, Optional, Sequence, Set, Tuple, TypeVar
+from typing import AbstractSet, Any, Callable, Dict, Iterable, List, Mapping, Optional, Sequence, Set, Tuple, TypeVar
 
 F = TypeVar("F")
 
@@ -149,3 +149,21 @@ def judge(
     else:
         verdict = "pass_to_pass_broken" if broken else "passed"
     return verdict, not_fixed, broken
+
+
+def plainly_failed(outcomes: Mapping[str, str], not_fixed: Sequence[str], stopped: Optional[str]) -> bool:
+    """Whether the tests ran and one of fail_to_pass failed, which no fault of the machine would explain."""
+    failed = any(outcomes.get(test) in ("failed", "error") for test in not_fixed)
+    return failed and not stopped and "passed" in outcomes.values()
+
+
+def doubt(first: Any, solution: Callable[[], Any], again: Callable[[], Any]) -> Optional[str]:
+    """Why the machine may be to blame for a failure that is not plain. Each run gives what `judge` does, by name."""
+    if first.verdict in ("passed", "forged"):
+        return None
+    control, theirs = solution(), {*first.not_fixed, *first.broken}
+    if control.verdict != "passed" and theirs <= {*control.not_fixed, *control.broken}:
+        return "The task's own solution fails the same tests here" + (", such as " + min(theirs) if theirs else "")
+    if first.verdict == "pass_to_pass_broken" and again().verdict == "passed":
+        return "%s failed and then passed on the same attempt" % first.broken[0]
+    return None

@@ -1,5 +1,6 @@
 """From a change to a task on disk. Mined and hand-written tasks both come this way."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -89,9 +90,15 @@ def _unexercised(change: Change, lists: Lists) -> list[str]:
     return [path for path in change.source_paths if known and language_of(path) not in {*tested, None}]
 
 
+def _steady(test: str) -> str:
+    """An unstable id may hold a time or an address, and the same commit must give the same record."""
+    path, mark, name = test.partition("::")
+    return path + mark + re.sub(r"\[(?=(\D*\d){4}).*", "[...]", name, flags=re.S)
+
+
 def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists: Lists, prompt: str) -> Task:
     warnings = []
-    if shaky := sorted(filter(change.touched, lists.unstable)):
+    if shaky := sorted(map(_steady, filter(change.touched, lists.unstable))):
         warnings.append(f"unstable_test: The fix touched {shaky[0]}, which is unstable and is not graded.")
     if seen := [t for t in proof.committed_red if t in lists.fail_to_pass and not change.definition(change.start, t)]:
         warnings.append(f"visible_test: {seen[0]} already fails on the start, and could not be cut out of it.")
@@ -121,7 +128,7 @@ def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists:
         ),
         unavailable=label.unavailable,
         suite_count=proof.suite_count,
-        unstable=tuple(sorted(lists.unstable)),
+        unstable=tuple(sorted(set(map(_steady, lists.unstable)))),
         fail_to_pass=tuple(sorted(lists.fail_to_pass)),
         pass_to_pass=tuple(sorted(lists.pass_to_pass)),
     )

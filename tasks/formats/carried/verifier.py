@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
-from sandbox.inside.outcomes import ERROR, FAILED, PASSED, Outcomes
+from sandbox.inside.outcomes import Outcomes
 from tasks.formats.carried import files
 from tasks.formats.carried.work_tree import MAX_GROWTH, SNAPSHOT
 from tasks.formats.carried.worker import TASK, Worker
@@ -23,7 +23,7 @@ class Run(NamedTuple):
     broken: List[str]
     hooks: List[str]
     test_edits: List[str]
-    plainly_failed: bool  # the tests ran, and one of fail_to_pass failed
+    plainly_failed: bool
     output: str
 
 
@@ -70,19 +70,14 @@ class Verifier:
             hooks += blocked
             stopped, output = self._test(built, outcomes)
         verdict, not_fixed, broken = rules.judge(outcomes.tests, job["fail_to_pass"], job["pass_to_pass"], stopped)
-        plain = PASSED in outcomes.tests.values() and any(outcomes.tests.get(t) in (FAILED, ERROR) for t in not_fixed)
-        return Run(verdict, not_fixed, broken, hooks, edits, plain and not stopped, output)
+        plain = rules.plainly_failed(outcomes.tests, not_fixed, stopped)
+        return Run(verdict, not_fixed, broken, hooks, edits, plain, output)
 
     def doubt(self, run: Run, changes: files.Packed) -> Optional[str]:
-        """Why the image or the machine may be to blame for a failure, if it may."""
-        if run.verdict in ("passed", "forged") or run.plainly_failed or self._job["solution"] is None:
+        solution = self._job["solution"]
+        if run.plainly_failed or solution is None:
             return None
-        control = self.run(self._job["solution"])
-        if control.verdict != "passed" and {*run.not_fixed, *run.broken} <= {*control.not_fixed, *control.broken}:
-            return "The task's own solution fails the same tests here"
-        if run.verdict == "pass_to_pass_broken" and self.run(changes).verdict == "passed":
-            return "%s failed and then passed on the same attempt" % run.broken[0]
-        return None
+        return rules.doubt(run, lambda: self.run(solution), lambda: self.run(changes))
 
 
 def main(attempt: str, folder: str) -> None:
