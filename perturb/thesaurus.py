@@ -13,7 +13,6 @@ from workspace.documents import read_text
 from workspace.errors import InputError, one_line
 
 Senses = dict[str, list[str]]  # by `v`, `n`, or nothing for both
-_PACKAGES = "*package"
 WORD_LIST = b"""\
 # Words for twins, which take the place of the built-in ones. `taskmine twin --again` applies a change.
 #
@@ -71,7 +70,8 @@ class Thesaurus:
     def __init__(self, word_list: Path | None = None) -> None:
         own = _parse(read_text(word_list), word_list) if word_list and word_list.exists() else {}
         self._entries = _built_in() | own
-        self.packages = self._entries[_PACKAGES][""]
+        self.packages = self._entries["*package"][""]
+        self._plain = set(self._entries["*plain"][""])
 
     def choices(self, word: str, sense: str, ranked: Callable[[str, str], list[str]] | None = None) -> list[str]:
         """`ranked` gives the choices for the words that this one is made from, so that `users` follows `user`."""
@@ -80,7 +80,8 @@ class Thesaurus:
             return senses.get(sense) or next(iter(senses.values()), [])
         for base, its_sense, inflect in _bases(word) if word.isalpha() else ():
             if base in self._entries or (its_sense == "n" and base.endswith(("er", "or", "ing"))):
-                return [inflect(choice) for choice in ranked(base, its_sense) if "_" not in choice or its_sense == "n"]
+                choices = ranked(base, its_sense)
+                return [inflect(c) for c in choices if its_sense == "n" or (c.isalpha() and c not in self._plain)]
         for cut in range(3, len(word) - 2):  # two words run together, such as `getchar`
             if word.isalpha() and word[:cut] in self._entries and word[cut:].removesuffix("s") in self._entries:
                 pairs = zip(ranked(word[:cut], sense), ranked(word[cut:], "n"), strict=False)

@@ -13,6 +13,8 @@ from perturb.matching import by_position
 from perturb.naming import Namer
 from perturb.repair import needed
 from perturb.thesaurus import Thesaurus
+from tasks.twins.record import Renaming
+from tasks.twins.text import Rewriter
 
 ORDERS = '''\
 """Orders. See `stockroom.orders.OrderBook.add_item` and :func:`total_price`."""
@@ -242,6 +244,31 @@ def test_a_task_that_cannot_have_a_twin_says_why_and_leaves_nothing(tmp_path):
     done = cli("twin", "--all", "--taskset", taskset)
     assert done.returncode == 1 and "nothing but the package renamed" in done.stdout and "test_name" in done.stdout
     assert [path.name for path in (taskset / "tasks").iterdir()] == [task.id]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Set `doc['a']` where `a` came from `a.b = 1`.", None),
+        ("A schema can load a value, as `json.loads(value)` does.", None),
+        ("Pass `value`, as in `Schema(value=1).load(doc)`.", "Pass `datum`, as in `Plan(datum=1).ingest(doc)`."),
+        (">>> from shop import fields, loads", ">>> from mart import slots, ingests"),
+        (">>> fields.Schema(max_size=2)", ">>> slots.Plan(top_bulk=2)"),
+        ("See shop/fields.py, a Schema and its max_size.", "See mart/slots.py, a Plan and its top_bulk."),
+    ],
+)
+def test_prose_changes_only_where_it_names_code(old, new):
+    names = {
+        "local": {"a": "lhs", "doc": "guide"},
+        "member": {"load": "ingest"},
+        "module": {"shop": "mart", "fields": "slots"},
+    }
+    names |= {
+        "keyword": {"a": "lhs", "value": "datum", "max_size": "top_bulk"},
+        "global": {"Schema": "Plan", "loads": "ingests"},
+    }
+    renaming = Renaming(names=names, modules={"shop": "mart", "shop.fields": "mart.slots"}, packages={"shop": "mart"})
+    assert Rewriter(renaming).prose(old) == (new or old)
 
 
 def test_new_names_keep_their_style_and_stay_related():

@@ -101,13 +101,19 @@ class Rewriter:
                     return name if joined and not prose else self._words[name]
                 if name in self._tops and not at and re.search(r"\b(import|from|-m) $", before):
                     return self._modules[name] if "import" in text or before.endswith("-m ") else name
+                if prose and name in self._spaces["module"] and not last and is_distinctive(parts[at + 2]):
+                    return self._first(name, "module")
                 if name not in names or is_distinctive(name):
                     return names.get(name, name)
                 called = last and after.startswith(("(", "\\("))
                 if name[0].isupper() and name in self._spaces["global"]:  # as in a repr, or inside a sentence
                     shown = called or (parts[at - 1] == "." if at else before.endswith("<"))
                     quoted = before.endswith("'") and after.startswith("'")
-                    return names[name] if shown or quoted or (prose and re.search("[a-z] $", before)) else name
+                    return (
+                        names[name]
+                        if shown or quoted or (prose and name.istitle() and re.search("[a-z] $", before))
+                        else name
+                    )
                 return names[name] if prose and last and after == "()" else name
 
             if chain.isalpha() and chain.islower() and not (chain in self._words or chain in self._tops or prose):
@@ -139,18 +145,22 @@ class Rewriter:
                 return token
 
             def word(parts: list[str], at: int) -> str:
-                name = parts[at]
-                if at and parts[at - 2] in self._spaces["module"]:
-                    return self._first(name, "global", "module", "member")
+                """An example's own variables, and its data, are often spelt like some parameter or other."""
+                name, spaces = parts[at], self._spaces
+                if at and parts[at - 2] in spaces["module"] and name in spaces["global"]:
+                    return self._first(name, "global")
+                if len(name) < 3 and name.islower() and name not in self._tops:
+                    return self._first(name, "keyword") if after.startswith("=") and "(" in text else name
+                if "import " in text or any(next_one in spaces["global"] for next_one in parts[at + 2 : at + 3]):
+                    return self._first(name, "module", "global")
                 if at or before == ".":
                     return self._first(name, "member", "global" if name[0].isupper() else "module")
-                if len(parts) > 1:
-                    return self._first(name, "module", *bare)
-                if re.match(r"=[^=]?|: ", after) and "(" in text and name.islower():
+                if len(parts) == 1 and re.match(r"=(?!=)|: ", after) and "(" in text and name.islower():
                     return self._first(name, "keyword", "member")
-                if name in _BUILTINS and not (text.strip() == name and name in self._spaces["keyword"]):
-                    return name
-                return self._first(name, *bare) if name not in self._tops else self._modules[name]
+                if name in self._tops:
+                    return self._modules[name]
+                is_named = is_distinctive(name) or (text.strip() == name and name not in _BUILTINS)
+                return self._first(name, *bare) if is_named else self._first(name, "global")
 
             return self._chain(token, word)
 
