@@ -3,12 +3,13 @@
 #   make audit [TASKSET=folder] [ARGS='--model openai/NAME']
 #   make test [ARGS='-k grading']
 #   make lint
+#   make bench [ARGS='scale twins'] [CLONES=folder] ...
 
 PYTHON ?= python3
 BIN := .venv/bin
 export PYTHON REPO TASKSET
 
-.PHONY: harvest audit test lint sandbox
+.PHONY: harvest audit test lint bench sandbox
 
 harvest: .venv/installed sandbox
 ifeq ($(value REPO),)
@@ -31,6 +32,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev sandbox
+	sh scripts/bench.sh $(ARGS)
 
 sandbox: .venv/installed
 	@sh scripts/set_up.sh sandbox

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from taskmine.api import grade, harvest, list_candidates, load_task, package
     from taskmine.auditing import audit, new_canary, plant_canary
     from taskmine.curation import check, curate, describe, review, twin
+    from taskmine.exchange import (
+        export_harbor,
+        export_predictions,
+        export_swebench,
+        import_harbor_job,
+        import_humaneval,
+    )
     from taskmine.experiments import episodes, gate, report, run, trace
     from taskmine.upkeep import clean, doctor
     from tasks.validation.rejection import Rejected
