@@ -229,12 +229,24 @@ def test_without_a_lock_versions_follow_the_date_and_no_other_release_is_install
     loader = "try { module.exports = require('./made') } catch { throw new Error('Run the postinstall script') }"
     registry.add(name, "1.0.0", {"index.js": loader}, dependencies={own: "*"}, **script)
     registry.add(name, "1.1.0", {"index.js": "module.exports = 'too new'"}, day="2025-04-01")
-    package = {"name": own, "main": "calc.js", "devDependencies": {name: "^1.0.0"}}
+    package = {"name": own, "main": "calc.js", "devDependencies": {name: "^1.0.0", "earlier": f"npm:{own}@9"}}
     files = {"package.json": json.dumps(package), ".npmrc": f"@acme:registry={registry.url}\n"}
     repo.commit(node_project(repo, files, f"require('assert').strictEqual(require('{name}'), 'old')\n"))
     task = repo.task(sandbox=sandbox.backend.name)
     assert names(task.fail_to_pass) == {"calc::adds"}
     assert as_an_agent(repo, task, sandbox, "grep -rlF -e released -e s3cret-token /opt/environment-node") == ""
+
+
+def test_an_example_that_depends_on_the_project_gets_the_tree(repo, registry):
+    top = {"package.json": json.dumps({"name": registry.name, "main": "calc.js"}), "calc.js": CALC}
+    example = {"example/package.json": json.dumps({"dependencies": {registry.name: "^2"}})}
+    repo.commit(top | example | {"example/a.test.js": spec(DOUBLES, start=NODE_TEST, needs=registry.name)})
+    repo.commit(
+        {"calc.js": CALC.replace("-", "+"), "example/a.test.js": spec(ADDS, start=NODE_TEST, needs=registry.name)}
+    )
+    repo.settings(f"npm_registry: {registry.url}")
+    assert repo.task().fail_to_pass == ("example/a.test.js::calc::adds",)
+    assert not registry.asked
 
 
 def test_a_refused_login_is_our_error_and_names_the_cure(repo, registry, monkeypatch):

@@ -1,5 +1,6 @@
 """The set-ups to try for a change to JavaScript or TypeScript."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -154,7 +155,9 @@ class Ladder:
         wanted = ((f, {n: spec for n, spec in gone.items() if n in choice.added}) for f, gone in self._dropped.items())
         added = {folder: names for folder, names in wanted if names}
         roots = [root for root in self._roots if added or packages.needs_install(tree, root)]
-        texts = dict(item for root in roots for item in packages.manifests(tree, root, added, keep_locks))
+        above = (item for root in roots for item in packages.enclosing(tree, root).items())
+        texts = {join(folder, "package.json"): json.dumps({"name": name}) for name, folder in above}
+        texts.update(item for root in roots for item in packages.manifests(tree, root, added, keep_locks))
         installs = {root: managers.choose(tree, root, keep_locks) for root in roots}
         return Environment(
             ecosystem="node",

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from posixpath import normpath
+from posixpath import normpath, relpath
 from typing import Any
 
 from pathspec import GitIgnoreSpec
@@ -93,6 +93,11 @@ def installed_folders(tree: Tree, root: str) -> list[str]:
     return folders
 
 
+def enclosing(tree: Tree, root: str) -> dict[str, str]:
+    """By name, the folders of the package at `root` and of those above it."""
+    return {str(name): f for f in folders_above(tree, join(root, "_")) if (name := package(tree, f).get("name"))}
+
+
 def needs_install(tree: Tree, root: str) -> bool:
     return any(dependencies(tree, folder) for folder in installed_folders(tree, root))
 
@@ -104,12 +109,14 @@ def own_names(tree: Tree, root: str) -> dict[str, str]:
 def manifests(tree: Tree, root: str, added: Mapping[str, Mapping[str, str]], locked: bool) -> Iterator[tuple[str, str]]:
     """Without scripts, patches and all else that is no dependency. `added` has further dependencies, by folder."""
     folders, lock = installed_folders(tree, root), lock_of(tree, root) if locked else None
+    above, link = enclosing(tree, root), "file" if LOCKS.get(lock or "", "npm") == "npm" else "link"
     for folder in folders:
         own = package(tree, folder)
         # A root's version would only keep commits from sharing an environment.
         kept = {key: own[key] for key in (*_INSTALL_KEYS, *["version"] * (folder != root)) if key in own}
         if folder in added:
             kept["devDependencies"] = {**table(kept.get("devDependencies")), **added[folder]}
+        kept |= {key: _from_the_tree(kept[key], folder, above, link) for key in DEPENDENCIES if key in kept}
         if "pnpm" in kept:
             kept["pnpm"] = _without_patches(kept["pnpm"])
         if folder == root and not lock and members(tree, root):
@@ -126,6 +133,16 @@ def manifests(tree: Tree, root: str, added: Mapping[str, Mapping[str, str]], loc
             join(root, lock),
             _ROOT_VERSION.sub(lambda kept: kept[1].rstrip(" "), text) if LOCKS[lock] == "npm" else text,
         )
+
+
+def _from_the_tree(needs: object, folder: str, own: Mapping[str, str], link: str) -> dict[str, Any]:
+    """An example or a benchmark may depend on a release of the project, perhaps by an alias. None is looked up."""
+    kept = dict(table(needs))
+    for name, spec in kept.items():
+        real = alias[1] if (alias := re.match(r"npm:(.[^@]*)", str(spec))) else name
+        if real in own and not str(spec).startswith(("workspace:", "file:", "link:")):
+            kept[name] = f"{link}:{relpath(f'/{own[real]}', f'/{folder}')}"
+    return kept
 
 
 def _without_patches(settings: object) -> dict[str, Any]:
