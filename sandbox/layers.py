@@ -18,6 +18,8 @@ from workspace.errors import MachineryError, one_line
 from workspace.settings import RepositorySettings
 
 RUN_PYTHON = f'"${{{PYTHON}:-python3}}"'  # an image made from a Dockerfile has `python3`; a sandbox names its own
+# Node.js alone does not read the usual variable, which a company's base image sets.
+_TRUST = 'export NODE_EXTRA_CA_CERTS="${NODE_EXTRA_CA_CERTS:-$SSL_CERT_FILE}"\n'
 _RATTLER = "py-rattler==0.30.0"
 
 
@@ -93,7 +95,7 @@ def image_of(layers: Sequence[Layer]) -> Image:
         script = "".join(
             f"({given}{step.script}\n)\n[ $? = 0 ] || exit 1\n" for given, step in zip(exports, steps, strict=True)
         )
-        files[f"{name}/install.sh"] = script.encode()
+        files[f"{name}/install.sh"] = (_TRUST + script).encode()
         files |= {name + path.removeprefix("io"): file.read() for step in steps for path, file in step.files.items()}
         lines += [
             f"COPY {name} {TASK}/io",
