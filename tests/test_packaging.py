@@ -41,6 +41,20 @@ def test_the_same_commit_gives_the_same_files(calc, tmp_path):
     assert digest_of(tmp_path / "second") == digest_of(calc.taskset)
 
 
+def test_a_shared_environment_is_the_same_in_whichever_order_it_is_met(calc, tmp_path):
+    calc.day = "2025-03-05"
+    first = calc.fix()
+    calc.day = "2025-03-06"
+    test = NEW_TEST + "\n\ndef test_one():\n    from calc import ONE\n"
+    second = calc.commit({"calc.py": FIXED + "ONE = 1\n", "tests/test_calc.py": test})
+    for name, commits in (("forward", (first, second)), ("back", (second, first))):
+        for commit in commits:
+            taskmine.harvest(calc.path, tmp_path / name, commits=[commit])
+        (record,) = (tmp_path / name).glob("environments/*/environment.yaml")
+        assert "2025-03-05" in record.read_text()
+    assert digest_of(tmp_path / "forward/environments") == digest_of(tmp_path / "back/environments")
+
+
 def test_the_snapshot_is_the_tree_whatever_its_attributes_say(repo):
     files = {".gitattributes": "tests export-ignore\nv.txt export-subst\n", "v.txt": "$Format:%H$", "run.sh": "true"}
     write(repo.path, files)

@@ -163,8 +163,8 @@ class TaskSet:
         with held(self.root, patience):
             for folder in ("", "tasks", "environments", "suites", "checks", "canaries", "twins"):
                 sweep(self.root / folder)
-            for task in (self.root / "tasks").glob("*/"):
-                sweep(task)
+            for inner in (*self.root.glob("tasks/*/"), *self.root.glob("environments/*/")):
+                sweep(inner)
             for name, content in _GIT_FILES.items():
                 if not (self.root / name).exists():
                     write_file(self.root / name, content)

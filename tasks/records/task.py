@@ -14,7 +14,7 @@ from tasks.patches import DidNotApply, apply_patch
 from workspace import documents
 from workspace.agents import Budget
 from workspace.atomic import new_folder, write_file
-from workspace.cache import digest
+from workspace.cache import digest, lock
 from workspace.documents import Model, Record, Strings
 from workspace.errors import InputError
 from workspace.taskset import ID_PATTERN, TASK_FILE, TaskFolder, TaskSet
@@ -138,8 +138,13 @@ def taskset_digest(taskset: TaskSet) -> str:
 
 
 def save_environment(taskset: TaskSet, environment: Environment) -> None:
-    if not taskset.environment(environment.id).exists():
-        with new_folder(taskset.environment(environment.id)) as folder:
-            documents.save(environment, folder / _ENVIRONMENT_FILE)
-            for name, data in ecosystem(environment.ecosystem).environment_files(environment).items():
-                write_file(folder / name, data)
+    """Commits of several days can share one. It keeps the first day, in whatever order they are validated."""
+    record = taskset.environment(environment.id) / _ENVIRONMENT_FILE
+    with lock(f"record-{environment.id}"):
+        if not record.exists():
+            with new_folder(record.parent) as folder:
+                documents.save(environment, folder / _ENVIRONMENT_FILE)
+                for name, data in ecosystem(environment.ecosystem).environment_files(environment).items():
+                    write_file(folder / name, data)
+        elif (environment.resolved_as_of or "") < ((kept := documents.load(Environment, record)).resolved_as_of or ""):
+            documents.save(kept.model_copy(update={"resolved_as_of": environment.resolved_as_of}), record)
