@@ -37,7 +37,7 @@ def test_what_is_not_a_minable_repository(tmp_path):
     repo.commit({"src/a.py": ""})
     refused(harvest(repo.path / "src"), 2, "--path")
     refused(harvest(repo.path / "src/a.py"), 2, "is not a git repository")
-    refused(harvest(repo.path), 2, "has no Python tests")
+    refused(harvest(repo.path), 2, "has no tests that taskmine can run")
     repo.with_calc()
     refused(harvest(repo.path, "--commit", "0123abc"), 2, "has no commit 0123abc")
     refused(harvest(repo.path, "--commit", "HEAD", "--last", 1), 2, "cannot be combined")
@@ -199,7 +199,9 @@ def test_an_interrupted_harvest_carries_on_to_the_same_files(calc, tmp_path, how
         more(calc, name)
     taskmine.harvest(calc.path, tmp_path / "unbroken")
     process = subprocess.Popen(
-        command("harvest", calc.path, "--taskset", calc.taskset, "--jobs", 1), stderr=subprocess.PIPE
+        command("harvest", calc.path, "--taskset", calc.taskset, "--jobs", 1),
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a job in the background starts deaf to it
     )
     while len(list(calc.taskset.glob("tasks/*"))) < 2:  # the second is still being packaged
         assert process.poll() is None

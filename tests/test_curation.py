@@ -269,7 +269,7 @@ def test_describe_rewrites_drafts_through_the_same_checks(repo, server, provider
         repo.old: "skipped",
         repo.new: "rewritten",
     }
-    assert "leak:" in server.requests[-1]["messages"][-1]["content"]
+    assert "leak:" in str(server.requests[-1]["messages"][-1]["content"])
     write(repo.taskset, {"candidates.tsv": stale})  # a spreadsheet that was open all the while
     assert [item["outcome"] for item in json.loads(cli(*options).stdout)] == ["skipped", "skipped"]
     assert (

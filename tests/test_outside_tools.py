@@ -70,13 +70,18 @@ def mined(tmp_path_factory, docker_sandbox):
     return repo, repo.task(sandbox="docker")
 
 
+def harbor_variables(folder):
+    """With a Docker configuration of its own, no registry's login is at hand."""
+    write(folder, {"cli-plugins/docker-compose": tool("COMPOSE")})
+    return os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "DOCKER_CONFIG": str(folder)}
+
+
 def run_harbor(version, folder, agent):
-    """Gives the job's folder. With a Docker configuration of its own, no registry's login is at hand."""
-    write(folder, {f"docker-{agent}/cli-plugins/docker-compose": tool("COMPOSE")})
-    variables = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    variables["DOCKER_CONFIG"] = str(folder / f"docker-{agent}")
+    """Gives the job's folder."""
     command = [tool(version) / "harbor", "run", "-p", "out", "-a", agent, "-n", "2", "-o", "jobs", "--job-name", agent]
-    subprocess.run(command, cwd=folder, env=os.environ | variables, check=True, capture_output=True)
+    subprocess.run(
+        command, cwd=folder, env=harbor_variables(folder / f"docker-{agent}"), check=True, capture_output=True
+    )
     return folder / "jobs" / agent
 
 
@@ -130,10 +135,9 @@ def test_an_image_in_which_the_solution_fails_is_an_error_and_no_zero(mined, tmp
 @pytest.mark.parametrize("options", [{}, {"compose": True}, {"allowed_hosts": ["api.example.com"]}])
 def test_harbor_finds_nothing_to_lint(mined, tmp_path, options):
     taskmine.export_harbor(tmp_path / "out", mined[0].taskset, **options)
-    variables = os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     command = [tool("HARBOR_NEWEST") / "harbor", "lint", "--select", "ALL", tmp_path / "out" / mined[1].id]
-    done = subprocess.run(command, env=variables, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "")
+    done = subprocess.run(command, env=harbor_variables(tmp_path / "docker"), capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
 
 
 def test_swebench_agrees_with_our_grader(mined, tmp_path):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -205,7 +206,8 @@ def test_the_dockerfile_builds_the_pinned_environment(repo, docker_sandbox):
     try:
         printed = client.containers.run(image, ["pytest", "--version"], network_mode="none", remove=True, stderr=True)
     finally:
-        image.remove(force=True)
+        with suppress(docker.errors.APIError):  # an export's image may be built on it
+            image.remove(force=True)
     assert printed.decode().split() == ["pytest", repo.pins(task)["pytest"]]
 
 

@@ -234,7 +234,7 @@ def test_a_service_stays_up_for_the_agent_and_its_files_stay_out(calc):
     calc.fix()
     calc.harvest()
     beat = call("run_shell", cmd="(sleep 99 &); rm -f /tmp/beat; sleep 0.5; echo 2 > made.txt; ls /tmp/beat")
-    strays = call("run_shell", cmd="cat /proc/[0-9]*/cmdline | tr '\\0' ' ' | grep -c 'sleep 9[9]'")
+    strays = call("run_shell", cmd="cat /proc/[0-9]*/cmdline 2>&1 | tr '\\0' ' ' | grep -c 'sleep 9[9]'")
     _, trace, _ = play(calc.taskset, steps(beat, beat, strays))
     assert [text.split()[0] for text in outputs(trace)] == ["/tmp/beat", "/tmp/beat", "0"]
     assert trace["extra"]["patch"] == ""

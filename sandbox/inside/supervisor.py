@@ -14,6 +14,7 @@ import stat
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 ROOT = b"/task"
@@ -162,7 +163,8 @@ def end_others() -> None:
     for _ in range(8):
         spared.update([pid for pid, parent in parents.items() if parent in spared])
     for pid in parents:
-        os.kill(pid, signal.SIGCONT if pid in spared else signal.SIGKILL)
+        with suppress(ProcessLookupError):  # it had ended, and its parent has just been let go on
+            os.kill(pid, signal.SIGCONT if pid in spared else signal.SIGKILL)
 
 
 def end_all() -> None:
