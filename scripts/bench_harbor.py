@@ -45,10 +45,11 @@ def rewards(job: Path) -> Counter[object]:
 @click.option("--harbor", default="harbor", help="The command.")
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A new folder.")
 @click.option("--jobs", default=2)
-def main(taskset: Path, ids: tuple[str, ...], harbor: str, out: Path, jobs: int) -> None:
+@click.option("--python/--any-language", default=True, help="The wrong attempts are written for Python.")
+def main(taskset: Path, ids: tuple[str, ...], harbor: str, out: Path, jobs: int, python: bool) -> None:
     variables = os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     faults = 0
-    for name in ("oracle", "nop", *WRONG):
+    for name in ("oracle", "nop", *(WRONG if python else ())):
         export, job, trials = out / name, out / "jobs" / name, 3 if name == "oracle" else 1
         count = trials * len(taskmine.export_harbor(export, taskset, ids=ids, compose=True).tasks)
         for script in export.glob("*/solution/solve.sh") if name in WRONG else ():

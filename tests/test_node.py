@@ -249,6 +249,17 @@ def test_an_example_that_depends_on_the_project_gets_the_tree(repo, registry):
     assert not registry.asked
 
 
+def test_a_test_tool_that_needs_a_release_of_the_project_is_named(repo, registry):
+    name, own = registry.name, f"{registry.name}-own"
+    registry.add(own, "1.0.0", {"dist/index.js": ""})
+    registry.add(name, "1.0.0", {"index.mjs": f"import '{own}/dist/index.js'"}, dependencies={own: "1"})
+    package = {"name": own, "devDependencies": {name: "1"}, "packageManager": "pnpm@9.0.0"}
+    files = {"package.json": json.dumps(package), "pnpm-lock.yaml": "lockfileVersion: '9.0'\n"}
+    repo.commit(node_project(repo, files, f"require('{name}/index.mjs')\n"))
+    repo.settings(f"npm_registry: {registry.url}")
+    assert f"The test tools need a release of `{own}`" in repo.verdict()["reason"]
+
+
 def test_a_refused_login_is_our_error_and_names_the_cure(repo, registry, monkeypatch):
     monkeypatch.setenv("ACME_TOKEN", "wrong-token")
     repo.commit(node_project(repo, {"package.json": json.dumps({"dependencies": {registry.name: "1"}})}))

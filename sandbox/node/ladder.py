@@ -26,7 +26,7 @@ _UNBUILT = re.compile(
 _NEEDS_SCRIPTS = re.compile(
     r"\.node\b|bindings file|(?i:install(ed)? correctly|postinstall|not yet been initiali[sz]ed)"
 )
-_WANTED_BY_TOOLS = re.compile(r"node_modules/((?:@[\w.-]+/)?[\w.-]+)/\S*' imported from /opt/")
+_WANTED_BY_TOOLS = re.compile(r"node_modules/(?!\S*node_modules/)((?:@[\w.-]+/)?[\w.-]+)/\S*' imported from /opt/")
 
 
 @dataclass(frozen=True)
