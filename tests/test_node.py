@@ -49,6 +49,7 @@ def test_each_runner_gives_the_same_lists_and_grades(repo, tmp_path, script):
     twin = "it('adds', () => { assert.strictEqual(calc.add(0, 0), 0) })"
     skipped = "it.skip('later', () => {})"
     odd = "it('has \"quotes\" :: and ü', () => {})"
+    start += "if (process.argv.slice(2).some((word) => word[0] === '-')) throw new Error('unknown option')\n"
     other = spec(DOUBLES, start=start)
     repo.commit(
         {"package.json": manifest(script), "calc.js": CALC, "test/a.test.js": other, "test/calc.test.js": other}

@@ -5,6 +5,9 @@ const { stringify } = JSON; // tests patch these
 
 const emit = (event) => appendFileSync('/tmp/taskmine-events', stringify(event) + '\n');
 
+// Code under test may parse the command line, which is ours once the runner has read it.
+process.argv.splice(2);
+
 exports.describe = (error) => (error && error.message ? `${error.name || 'Error'}: ${error.message}` : String(error || ''));
 exports.alive = () => emit({ kind: 'alive' });
 exports.begin = (file) => emit({ kind: 'begin', file });
