@@ -120,7 +120,7 @@ class Repository:
 
     def _execute(self, arguments: tuple[str, ...], **options: Any) -> Any:
         command = ["git", *(part for setting in _PLAIN for part in ("-c", setting)), *arguments]
-        return self.repo.git.execute(command, **options)
+        return self.repo.git.execute(command, env={"GIT_FLUSH": "0"}, **options)  # or it writes each commit singly
 
     def _failed(self, error: Any) -> MachineryError:
         cure = "check it with `git fsck`, or mine a full clone"

@@ -94,25 +94,27 @@ def _commands(name: str, scratch: Path, beside: Files) -> None:
     print(f"{name}: {figures}; the tests alone {tests:.2f} s", flush=True)
 
 
+def _scan(repository: Path, scratch: Path) -> None:
+    count = int(subprocess.check_output(["git", "-C", repository, "rev-list", "--count", "HEAD"]))
+    bare, _ = timed("git", "-C", repository, "log", "--numstat")
+    ours, memory = timed(TASKMINE, "harvest", repository, "--dry-run", "--last", count, "--taskset", scratch / "none")
+    print(f"{count:,} commits: {ours:.1f} s ({memory} MB), {ours / bare:.2f} times git log's {bare:.1f} s", flush=True)
+
+
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(["history", "tree", "suite"]))
 @click.option("--scale", "scales", multiple=True, type=int, default=[1, 10])
-def main(parts: tuple[str, ...], scales: tuple[int, ...]) -> None:
+@click.option("--real", multiple=True, type=click.Path(path_type=Path), help="A repository to scan as well.")
+def main(parts: tuple[str, ...], scales: tuple[int, ...], real: tuple[Path, ...]) -> None:
     print(f"--help: {min(timed(TASKMINE, '--help')[0] for _ in range(5)):.3f} s")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         _commands("small", scratch, {})
+        for repository in real:
+            _scan(repository, scratch)
         for scale in scales:
             if not parts or "history" in parts:
-                repository = build(scratch / f"history-{scale}.git", _history(count := 5000 * scale))
-                bare, _ = timed("git", "-C", repository, "log", "--numstat")
-                ours, memory = timed(
-                    TASKMINE, "harvest", repository, "--dry-run", "--last", count, "--taskset", scratch / "none"
-                )
-                print(
-                    f"{count:,} commits: {ours:.1f} s ({memory} MB), {ours / bare:.2f} times git log's {bare:.1f} s",
-                    flush=True,
-                )
+                _scan(build(scratch / f"history-{scale}.git", _history(5000 * scale)), scratch)
             if not parts or "tree" in parts:
                 _commands(f"{50 * scale}-MB", scratch, _large_tree(50 * scale))
             if not parts or "suite" in parts:

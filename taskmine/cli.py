@@ -1,5 +1,6 @@
 """The `taskmine` command, and the one place where errors become a sentence and an exit status."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -57,6 +58,7 @@ def _failure(error: Exception) -> tuple[str, int]:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and long histories make many objects, and hardly any garbage
     for stream in (sys.stdout, sys.stderr):  # a repository's file names need not be text
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -64,4 +66,5 @@ def main() -> None:
     except Exception as error:
         message, status = _failure(error)
         click.echo(message, err=True)
+    gc.freeze()  # or the interpreter searches them all once more as it ends
     sys.exit(status)
