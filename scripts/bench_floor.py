@@ -1,13 +1,16 @@
 """A harvest beside its floor: the time that plain pytest needs, warm, for the runs that the design requires.
 
 A task takes four whole runs and two of its fail_to_pass tests; any other candidate, one run of its touched files.
+Both sides run two at a time.
 """
 
 import shlex
 import shutil
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import click
@@ -22,6 +25,7 @@ from tasks.soundness.gathering import change_of
 from workspace import cache
 
 JOBS = 2
+_PYTEST = "python -m pytest -q --continue-on-collection-errors"
 
 
 def plain_seconds(folder: Path, task_id: str) -> tuple[float, float]:
@@ -35,7 +39,7 @@ def plain_seconds(folder: Path, task_id: str) -> tuple[float, float]:
     narrow = shlex.join({test.partition("[")[0] for test in stored.task.fail_to_pass})
     with sandbox.open(stage.spec) as session:
         session.lay(stage.files)
-        runs = [session.run(f"cd repo; python -m pytest -q {only}", stage.variables) for only in ("", "", narrow)]
+        runs = [session.run(f"cd repo; {_PYTEST} {only}", stage.variables) for only in ("", "", narrow)]
     return runs[1].seconds, runs[2].seconds
 
 
@@ -49,7 +53,8 @@ def main(repo: str, last: int) -> None:
         began, folder = time.perf_counter(), Path(scratch, "timed")
         summary = taskmine.harvest(repo, folder, last=last, jobs=JOBS)
         seconds = time.perf_counter() - began
-        plain = [plain_seconds(folder, task_id) for task_id in summary.task_ids]
+        with ThreadPoolExecutor(JOBS) as pool:
+            plain = list(pool.map(partial(plain_seconds, folder), summary.task_ids))
     others = (summary.candidates - summary.tasks) * min(narrow for _, narrow in plain)
     floor = (sum(4 * whole + 2 * narrow for whole, narrow in plain) + others) / JOBS
     print(f"{summary.tasks} of {summary.candidates} are tasks: {seconds:.1f} s, {seconds / floor:.2f} times the floor.")
