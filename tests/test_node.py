@@ -103,6 +103,19 @@ def test_the_runners_settings_are_the_fixs_and_snapshots_are_hidden(repo, tmp_pa
     assert "toMatchSnapshot" in grade.messages[task.fail_to_pass[0]]
 
 
+def test_titles_and_messages_need_not_be_text(repo):
+    odd = r"half \ud83d of a pair, \udc96, \0, \x1b[1m, \r\n\u2028 and \ufeff "
+    test = f"it('{odd}', () => {{ if (calc.add(2, 3) != 5) throw new Error('{odd}') }})"
+    repo.commit(node_project(repo) | {"test/calc.test.js": spec(DOUBLES, test, start=NODE_TEST)})
+    task = repo.task()
+    assert names(task.fail_to_pass) == {"calc::half \\ud83d of a pair, \\udc96, \0, \x1b[1m, \r\n\u2028 and \ufeff "}
+    assert (repo.grade(task).passed, repo.grade(task, b"").not_fixed) == (True, task.fail_to_pass)
+    assert taskmine.check([task.id], repo.taskset)[0].sound
+    assert taskmine.review(repo.taskset).exists()
+    for export, name in ((taskmine.export_harbor, "out"), (taskmine.export_swebench, "out.jsonl")):
+        assert len(export(repo.taskset.with_name(name), repo.taskset, ids=[task.id]).tasks) == 1
+
+
 def test_an_endless_loop_on_the_start_spoils_only_its_file(repo):
     fix = node_project(
         repo, {"calc.js": CALC.replace("a - b", "{ for (;;); }"), "test/z.test.js": spec(DOUBLES, start=NODE_TEST)}

@@ -14,6 +14,16 @@ _WORST_LAST = [PASSED, SKIPPED, FAILED, ERROR]
 _MESSAGE_LENGTH = 2000
 
 
+def _storable(text: str) -> str:
+    """A runner may cut a title or a message in the middle of a surrogate pair, and no file can hold half of one."""
+    return text.encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def _id(test: str) -> str:
+    path, mark, name = test.partition("::")  # a path's own surrogates stand for its bytes
+    return path + mark + _storable(name)
+
+
 class Recorder:
     """Holds the job that the host laid beside the runner, and writes the report."""
 
@@ -31,6 +41,7 @@ class Recorder:
     def wants(self, test: str) -> bool:
         if test.startswith(PLANTED):
             return True
+        test = _id(test)
         if self._only is not None:
             return test in self._only and test not in self._done
         return test not in self._done and (self._files is None or test.partition("::")[0] in self._files)
@@ -40,16 +51,16 @@ class Recorder:
             self._write(self._report, (self._encode(fields) + "\n").encode())
 
     def collected(self, tests: Sequence[str]) -> None:
-        self.event("collected", tests)
+        self.event("collected", list(map(_id, tests)))
 
     def not_collected(self, path: str, outcome: str, message: str) -> None:
-        self.event("file", path, outcome, message[-_MESSAGE_LENGTH:])
+        self.event("file", path, outcome, _storable(message[-_MESSAGE_LENGTH:]))
 
     def started(self, test: str) -> None:
-        self.event("start", test)
+        self.event("start", _id(test))
 
     def result(self, test: str, outcome: str, message: str = "") -> None:
-        self.event("result", test, outcome, message[:_MESSAGE_LENGTH])
+        self.event("result", _id(test), outcome, _storable(message[:_MESSAGE_LENGTH]))
 
     def finish(self) -> None:
         """End the process at once: a leftover thread must not turn a whole report into a time-out."""
