@@ -310,6 +310,13 @@ def test_tests_that_import_a_build_get_that_of_the_tree_under_test(repo, tmp_pat
     assert (grade.verdict, grade.hooks) == ("fail_to_pass_failed", ("test/a.js",))
 
 
+def test_a_build_is_tried_wherever_it_writes(repo):
+    tests = {"test/a.js": spec(DOUBLES, start=NODE_TEST, needs="../index")}
+    repo.commit({"package.json": json.dumps({"scripts": {"build": "cp calc.js index.js"}}), "calc.js": CALC, **tests})
+    repo.commit({"calc.js": CALC.replace("-", "+"), "test/a.js": spec(ADDS, start=NODE_TEST, needs="../index")})
+    assert names(repo.task().fail_to_pass) == {"calc::adds"}
+
+
 def test_a_test_that_was_committed_red_is_cut_from_the_snapshot(repo):
     fix = node_project(repo, {"test/calc.test.js": spec(DOUBLES, ADDS.replace("it(", "it.todo("), start=NODE_TEST)})
     repo.commit(fix)

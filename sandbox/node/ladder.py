@@ -81,7 +81,7 @@ class Ladder:
         if gone := {name for names in self._dropped.values() for name in names if name in missing} - choice.added:
             yield replace(choice, added=choice.added | gone)
         unbuilt = _UNBUILT.search(errors) or self._own.keys() & _MISSING.findall(errors)
-        if unbuilt and not choice.build and any(map(self._build, self._suites)):
+        if (unbuilt or symptoms.broken) and not choice.build and any(map(self._build, self._suites)):
             yield replace(choice, build=True)
         if not choice.scripts and _NEEDS_SCRIPTS.search(errors):
             yield replace(choice, scripts=True)
