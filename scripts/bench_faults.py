@@ -26,6 +26,7 @@ def files(folder: Path) -> dict[str, object]:
         content: object = path.read_bytes()
         if path.suffix == ".jsonl" and path.name != "candidates.jsonl":
             lines = [json.loads(line) for line in path.read_text().splitlines()]
+            lines = [line for line in lines if line.get("verdict") != "error"]  # a later line replaces each
             kept = [
                 json.dumps({k: v for k, v in line.items() if k not in ("time", "started", "seconds")}) for line in lines
             ]
