@@ -103,6 +103,17 @@ def test_the_runners_settings_are_the_fixs_and_snapshots_are_hidden(repo, tmp_pa
     assert "toMatchSnapshot" in grade.messages[task.fail_to_pass[0]]
 
 
+@pytest.mark.parametrize("version", ["3.5.3", "5.2.0", "10.8.2"])
+def test_any_mocha_goes_on_after_a_failure_and_ends(repo, version):
+    needs = {"devDependencies": {"mocha": version}} if version != RUNNERS["mocha"] else {}
+    bail = {"test/mocha.opts": "--bail\n", ".mocharc.json": '{"bail": true, "parallel": true}'}
+    lingers = "setInterval(() => {}, 1000)\n"
+    repo.commit({"package.json": manifest("mocha", **needs), "calc.js": CALC, "test/a.js": spec(DOUBLES), **bail})
+    repo.commit({"calc.js": CALC.replace("a - b", "a + b"), "test/a.js": spec(ADDS, DOUBLES, start=lingers)})
+    task = repo.task()
+    assert (task.fail_to_pass, task.pass_to_pass) == (("test/a.js::calc::adds",), ("test/a.js::calc::doubles",))
+
+
 def test_titles_and_messages_need_not_be_text(repo):
     odd = r"half \ud83d of a pair, \udc96, \0, \x1b[1m, \r\n\u2028 and \ufeff "
     test = f"it('{odd}', () => {{ if (calc.add(2, 3) != 5) throw new Error('{odd}') }})"

@@ -3,6 +3,7 @@ const path = require('path');
 const report = require('./report.cjs');
 const { wanted, unwanted } = require('./files.json');
 
+const { exit } = process; // tests patch it
 const library = require(require.resolve('mocha', { paths: [process.cwd()] }));
 const { prototype } = library.Mocha || library.default || library;
 
@@ -33,6 +34,11 @@ if (loadFilesAsync) {
   };
 }
 
+function neverBail(suite) {
+  suite.bail(false);
+  suite.suites.forEach(neverBail);
+}
+
 module.exports = function (runner) {
   const results = new Map();
   const pending = new Map();
@@ -48,16 +54,18 @@ module.exports = function (runner) {
     pending.delete(file);
     report.done(file);
   };
+  const titles = (part) => (part.parent ? [...titles(part.parent), part.title] : []);
   const keyOf = (test) => (test.retriedTest && test.retriedTest()) || test;
   const note = (test, outcome, error) => {
     if (!results.has(keyOf(test)) || outcome === 'failed') results.set(keyOf(test), [outcome, report.describe(error)]);
   };
 
   runner.on('start', () => {
+    neverBail(runner.suite);
     runner.suite.eachTest((test) => {
       const file = path.resolve(test.file || '');
       if (!pending.has(file)) pending.set(file, []);
-      pending.get(file).push({ declared: test, names: test.titlePath() });
+      pending.get(file).push({ declared: test, names: titles(test) });
     });
   });
   runner.on('suite', (suite) => suite.file && report.begin(path.resolve(suite.file)));
@@ -76,5 +84,6 @@ module.exports = function (runner) {
   runner.on('end', () => {
     [...pending.keys()].forEach(flush);
     report.end();
+    exit(0); // whatever the tests left open
   });
 };

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Dict, List
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _OPTIONS = {
     "jest": "--ci --runInBand --forceExit --coverage=false --bail=0 --watchAll=false --no-watchman "
     "--cacheDirectory=/task/cache/jest --reporters={}/report_jest.cjs --runTestsByPath",
     "vitest": "--run --allowOnly --coverage.enabled=false --reporter={}/report_vitest.mjs",
-    "mocha": "--exit --no-bail --no-parallel --reporter={}/report_mocha.cjs",
+    "mocha": "--reporter={}/report_mocha.cjs",
     "node": "--test-reporter={}/report_node.cjs",
 }
 # The planted test goes at the end of each file, since most runners keep one file's patches from the next.
@@ -63,8 +64,16 @@ class Driver:
             unwanted = self._full([path for path in self._job["modules"] if path not in paths])
             with open(HERE + "/files.json", "w") as stream:
                 json.dump({"wanted": files, "unwanted": unwanted}, stream)
-            return command + ["--file", files[0]]
+            # Old releases refuse options that they do not know. A bare file stands in place of the default folder.
+            major = self._mocha_major()
+            return command + ["--no-parallel"] * (major >= 8) + ["--file"] * (major >= 5) + files[:1]
         return command + files
+
+    def _mocha_major(self) -> int:
+        folder = Path(self._job["repo"], self._job["root"])
+        manifests = (above / "node_modules/mocha/package.json" for above in (folder, *folder.parents))
+        versions = (json.loads(path.read_bytes())["version"] for path in manifests if path.exists())
+        return int(next(versions, "0").partition(".")[0])
 
     def _run_once(self, paths: List[str]) -> None:
         """Until the runner ends, or dies in a file. The files that it did not reach are left for another turn."""
