@@ -114,6 +114,15 @@ def test_any_mocha_goes_on_after_a_failure_and_ends(repo, version):
     assert (task.fail_to_pass, task.pass_to_pass) == (("test/a.js::calc::adds",), ("test/a.js::calc::doubles",))
 
 
+def test_vitest_runs_without_the_coverage_that_its_settings_ask_for(repo):
+    head = "import { it, expect } from 'vitest'\nimport { add } from './calc'\n"
+    test = head + "it('adds', () => { expect(add(2, %d)).toBe(%d) })\n"
+    settings = {"vitest.config.mjs": "export default { test: { coverage: { enabled: true } } }"}
+    repo.commit({"package.json": manifest("vitest"), **settings, "calc.ts": TYPED, "calc.test.ts": test % (0, 2)})
+    repo.commit({"calc.ts": TYPED.replace("a - b", "a + b"), "calc.test.ts": test % (3, 5)})
+    assert repo.task().fail_to_pass == ("calc.test.ts::adds",)
+
+
 def test_titles_and_messages_need_not_be_text(repo):
     odd = r"half \ud83d of a pair, \udc96, \0, \x1b[1m, \r\n\u2028 and \ufeff "
     test = f"it('{odd}', () => {{ if (calc.add(2, 3) != 5) throw new Error('{odd}') }})"
@@ -326,6 +335,14 @@ def test_a_build_is_tried_wherever_it_writes(repo):
     repo.commit({"package.json": json.dumps({"scripts": {"build": "cp calc.js index.js"}}), "calc.js": CALC, **tests})
     repo.commit({"calc.js": CALC.replace("-", "+"), "test/a.js": spec(ADDS, start=NODE_TEST, needs="../index")})
     assert names(repo.task().fail_to_pass) == {"calc::adds"}
+
+
+def test_tests_that_must_be_compiled_first_get_no_verdict(repo):
+    test = "import { it } from 'node:test'\nimport { add } from './calc.js'\nit('adds', () => { add(1, %d) })\n"
+    repo.commit({"package.json": '{"type": "module"}', "calc.ts": TYPED, "calc.test.ts": test % 1})
+    repo.commit({"calc.ts": TYPED.replace("a - b", "a + b"), "calc.test.ts": test % 2})
+    repo.settings("node: 22")
+    assert repo.verdict()["reason"].startswith("no_environment: Its TypeScript tests only run once")
 
 
 def test_a_test_that_was_committed_red_is_cut_from_the_snapshot(repo):

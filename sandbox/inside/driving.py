@@ -57,7 +57,7 @@ class Process:
                 yield None
         os.close(self._events)
         os.close(self._console)
-        sys.stdout.buffer.write(self._tail)
+        sys.stdout.buffer.write(self.output.encode("utf-8"))
         sys.stdout.flush()
 
     def _parse(self, line: bytes) -> Optional[Dict[str, Any]]:

@@ -18,7 +18,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 _OPTIONS = {
     "jest": "--ci --runInBand --forceExit --coverage=false --bail=0 --watchAll=false --no-watchman "
     "--cacheDirectory=/task/cache/jest --reporters={}/report_jest.cjs --runTestsByPath",
-    "vitest": "--run --allowOnly --coverage.enabled=false --reporter={}/report_vitest.mjs",
+    "vitest": "--run --allowOnly --no-coverage --reporter={}/report_vitest.mjs",
     "mocha": "--reporter={}/report_mocha.cjs",
     "node": "--test-reporter={}/report_node.cjs",
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
 
+from sandbox.backends import REPO
 from sandbox.ecosystem import NoEnvironment, Subject, Symptoms
 from sandbox.installing import InstallFailed
 from sandbox.isolation import Sandbox
@@ -26,7 +27,8 @@ _UNBUILT = re.compile(
 _NEEDS_SCRIPTS = re.compile(
     r"\.node\b|bindings file|(?i:install(ed)? correctly|postinstall|not yet been initiali[sz]ed)"
 )
-_WANTED_BY_TOOLS = re.compile(r"node_modules/(?!\S*node_modules/)((?:@[\w.-]+/)?[\w.-]+)/\S*' imported from /opt/")
+_WANTED_BY_TOOLS = re.compile(r"Cannot find module '/opt/\S*node_modules/((?:@[\w.-]+/)?[\w.-]+)/")
+_COMPILED = re.compile(rf"Cannot find module '{REPO}/(\S+)\.([cm]?)js'")
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class Ladder:
         for error in errors:
             for name in self._own.keys() & _WANTED_BY_TOOLS.findall(error):
                 return f"The test tools need a release of `{name}`, the project itself, which an agent must not see."
+            if any(f"{stem}.{kind}ts" in self._tree for stem, kind in _COMPILED.findall(error)):
+                return "Its TypeScript tests only run once they are compiled; give the commands for that under `junit`."
             for name in _MISSING.findall(error):
                 if name not in self._own and not any(f"/{name}" in f"/{path}" for path in self._tree):
                     return f"The tests import `{name}`, which no package.json declares; mine other commits."
