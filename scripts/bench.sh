@@ -23,7 +23,7 @@ speed() {
     done
     for repo in $(clones tomlkit tenacity); do bench floor "$repo"; done
 }
-scale() { bench scale; bench curation "$(sets marshmallow)"; }
+scale() { bench scale --real "$(clones sympy)"; bench curation "$(sets marshmallow)"; }
 cluster() { bench cluster "$(clones marshmallow)" $(head -6 "${COMMITS:?}"); }
 faults() {
     python scripts/demo_repository.py "$OUT/demo"
@@ -41,8 +41,22 @@ soundness() {
     bench grading "$(sets marshmallow)"
     bench tampering --tasks 4 $(sets marshmallow click healthchecks ihatemoney)
 }
+languages() {
+    bench breadth --candidates 20 --out "$OUT/languages" $(clones pflag rou3 commander.js ufo)
+    bench breadth --candidates 3 --out "$OUT/languages" $(clones chi superstruct validator.js cookie mitt classnames ms redux-thunk uuidjs)
+    bench breadth --candidates 4 --out "$OUT/languages" $(clones uuid cors)
+    for name in pflag rou3 commander.js; do
+        set=$OUT/languages/$name
+        taskmine check --all --taskset "$set"
+        bench harbor "$set" "$(ls "$set/tasks" | tail -1)" --any-language --harbor "${HARBOR:?}/harbor" --out "$OUT/harbor-$name"
+    done
+    bench languages --sandbox bubblewrap "$(clones pflag)" "go test ./..." 9912b67606 00f25b95f6
+    bench languages --sandbox bubblewrap "$(clones rou3)" "vitest run" 39b0e9b795 5d3a3d1268
+    bench languages --sandbox bubblewrap "$(clones commander.js)" jest 63eed4aa05
+    bench languages --sandbox bubblewrap "$(clones commander.js)" "node --test" f4bd470002 373f660f6f
+}
 twins() {
-    bench twins shares --first 10 $(sets marshmallow click healthchecks tomlkit tenacity arrow linkding)
+    bench twins shares --first 8 $(sets arrow cachetools click healthchecks humanize marshmallow python-tabulate tenacity tomlkit)
     bench twins speed "$(sets marshmallow)"
 }
 running() {
@@ -61,7 +75,7 @@ audits() {
     "${TORCH_PYTHON:?}" scripts/bench_probe.py "$OUT/probed"
 }
 formats() {
-    bench export "$(sets click)"
+    bench export "$(sets marshmallow)"
     bench harbor "$(sets marshmallow)" --harbor "${HARBOR:?}/harbor" --out "$OUT/harbor"
     bench swebench "$(sets marshmallow)" --python "${SWEBENCH:?}/python" --out "$OUT/swebench"
     bench humaneval "${HUMANEVAL:?}" --python "$HARBOR/python" --out "$OUT/humaneval"
