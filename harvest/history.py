@@ -1,8 +1,10 @@
 """One streamed scan of a range of history."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
 
@@ -13,7 +15,8 @@ from workspace.errors import InputError, MachineryError
 DEFAULT_LAST = 200
 _FORMAT = "--format=%x01%H %ct %P%x00%s%x00%b"
 _LINE_COUNTS = ("--numstat", "-M", "--diff-merges=first-parent", *PLAIN_DIFF)
-_MAX_UNREADABLE = 50
+_PATHS_ONLY = ("--name-only", "--no-renames", "--diff-merges=first-parent", *PLAIN_DIFF)
+_MAX_UNREADABLE, _BATCH = 50, 1000
 
 
 @dataclass(slots=True)
@@ -38,18 +41,18 @@ class History:
     whole_mainline: frozenset[str] = frozenset()
 
 
-def _read(repository: Repository, *revisions: str) -> dict[str, Commit]:
+def _read(repository: Repository, revisions: Sequence[str], detail: Sequence[str] = _LINE_COUNTS) -> dict[str, Commit]:
     """git stops at a commit whose content the clone lacks. That one is marked, and the scan goes on behind it."""
     commits: dict[str, Commit] = {}
     for _ in range(_MAX_UNREADABLE):
         try:
-            for commit in _log(repository, *_LINE_COUNTS, f"--skip={len(commits)}", *revisions):
+            for commit in _log(repository, *detail, f"--skip={len(commits)}", *revisions):
                 commits[commit.sha] = commit
             return commits
         except MachineryError as error:
             failure, one = error, ("-n1", f"--skip={len(commits)}", *revisions)
         try:
-            [commit] = _log(repository, *_LINE_COUNTS, *one)
+            [commit] = _log(repository, *detail, *one)
         except MachineryError:
             [commit] = _log(repository, *one)
             commit.readable = False
@@ -59,7 +62,7 @@ def _read(repository: Repository, *revisions: str) -> dict[str, Commit]:
 
 def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
     fields = repository.stream("log", _FORMAT, "-z", "--encoding=UTF-8", "--no-notes", *arguments, "--")
-    commit = None
+    commit, counted = None, "--numstat" in arguments
     for text in fields:
         if text.startswith("\x01"):
             if commit:
@@ -68,7 +71,7 @@ def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
             subject, body = readable(next(fields)), readable(next(fields))
             commit = Commit(sha, tuple(parents), int(seconds), subject, title_of(subject, body))
         elif commit and text.strip():
-            added, deleted, path = text.lstrip("\n").split("\t", 2)
+            added, deleted, path = text.lstrip("\n").split("\t", 2) if counted else ("-", "-", text.lstrip("\n"))
             if not path:  # a rename
                 commit.lines[next(fields)] = 0
                 path = next(fields)
@@ -92,8 +95,22 @@ def scan(repository: Repository, last: int | None, since: date | None) -> Histor
         cutoff = datetime.combine(since, time(), timezone.utc).timestamp()
         count = min(count, max((at + 1 for at, seconds in enumerate(times) if int(seconds) >= cutoff), default=0))
     boundary = [f"^{sha}" for sha in shas[count : count + 1]]
-    commits = _read(repository, shas[0], *boundary)
-    return History(shas[:count][::-1], commits, frozenset(shas))
+    mainline = frozenset(shas)
+    return History(shas[:count][::-1], _read_range(repository, [shas[0], *boundary], mainline), mainline)
+
+
+def _read_range(repository: Repository, revisions: list[str], mainline: frozenset[str]) -> dict[str, Commit]:
+    """A merge that only brings a branch up to date is never a task, and counting its lines can be most of a scan."""
+    merges: dict[Sequence[str], list[str]] = {_LINE_COUNTS: [], _PATHS_ONLY: []}
+    for line in repository.run("rev-list", "--merges", "--parents", *revisions, "--").splitlines():
+        sha, _, *others = line.split()
+        merges[_PATHS_ONLY if sha not in mainline and mainline.issuperset(others) else _LINE_COUNTS].append(sha)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        parts = [pool.submit(_read, repository, ["--no-merges", *revisions])]
+        for detail, shas in merges.items():
+            batches = (["--no-walk", *shas[at : at + _BATCH]] for at in range(0, len(shas), _BATCH))
+            parts += [pool.submit(_read, repository, batch, detail) for batch in batches]
+    return {sha: commit for part in parts for sha, commit in part.result().items()}
 
 
 def pick(repository: Repository, names: Sequence[str]) -> History:
@@ -102,7 +119,7 @@ def pick(repository: Repository, names: Sequence[str]) -> History:
         if not (sha := repository.resolve(name)):
             raise InputError(f"{repository.name} has no commit {name}; check the hash, or fetch it first.")
         shas.append(sha)
-    commits = {sha: _read(repository, f"{sha}^!")[sha] for sha in shas}
+    commits = {sha: _read(repository, [f"{sha}^!"])[sha] for sha in shas}
     return History(sorted(commits, key=lambda sha: (commits[sha].time, sha)), commits)
 
 

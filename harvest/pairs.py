@@ -105,7 +105,7 @@ class Miner:
                 before = len(self._claimed)
                 branches = [self._branch(parent) for parent in pair.commit.parents[1:]]
                 inner = [found for branch in branches for found in self._along(branch)]
-                if not inner and not pair.rejected:
+                if not inner and not (top and pair.rejected):
                     pair.rejected = Rejected(
                         "duplicate", "This merge only brings in commits from elsewhere in history."
                     )
