@@ -155,7 +155,8 @@ class Harvest:
         repository, commit, parent = self.repository, pair.commit, pair.commit.parents[0]
         start, fix = Checkout(repository, parent), Checkout(repository, commit.sha)
         day, last_tag = commit.moment.date(), partial(repository.last_tag, parent)
-        change = Change(start.files, fix.files, self.settings, day, pair.earlier_tests, last_tag, repository.past_files)
+        past = (pair.earlier_tests, last_tag, repository.past_files, str(repository.path))
+        change = Change(start.files, fix.files, self.settings, day, *past)
 
         def prompt(validated: Change, evidence: Evidence) -> str:
             return (

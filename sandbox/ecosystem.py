@@ -49,6 +49,7 @@ class Subject:
     last_tag: Callable[[], str | None] = lambda: None
     # Every version in history of the files that match some patterns.
     past_files: Callable[[tuple[str, ...]], Iterable[tuple[str, File]]] = lambda patterns: ()
+    repository: str = ""  # its path, if it has one
 
 
 @dataclass(frozen=True)

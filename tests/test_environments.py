@@ -247,10 +247,14 @@ def test_a_monorepo_task_runs_the_tests_of_each_package_that_it_touches(repo):
     )
 
 
-def test_an_application_whose_code_is_in_an_unusual_folder(repo):
+def test_an_application_whose_code_is_in_an_unusual_folder(repo, tmp_path):
     repo.commit({"backend/lib/calc.py": BUGGY, "tests/test_calc.py": OLD_TEST})
     repo.commit({"backend/lib/calc.py": FIXED, "tests/test_calc.py": NEW_TEST})
-    assert repo.task().fail_to_pass == (ADD,)
+    task = repo.task()
+    assert (task.fail_to_pass, task.recipe.import_roots[-1]) == ((ADD,), "backend/lib")
+    other = Repo(tmp_path / "other").with_calc()
+    other.fix()
+    assert "backend/lib" not in other.task().recipe.import_roots
 
 
 def test_a_unittest_suite_whose_tests_come_from_a_hook(repo):

@@ -114,8 +114,10 @@ def test_a_sync_merge_inside_a_split_branch_is_no_candidate(calc):
     others = [calc.commit(change("c")), calc.commit(change("d"))]
     calc.git("switch", "release")
     calc.git("merge", "main", "-m", "Sync")
+    sync = calc.git("rev-parse", "HEAD")
     calc.commit({"vendored.py": "x\n" * 600})
     calc.merge("release")
+    assert codes(calc)[sync] == "duplicate"
     assert {commit for commit, code in codes(calc).items() if not code} == {*inside, *others}
 
 

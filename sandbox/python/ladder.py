@@ -37,6 +37,7 @@ class Ladder:
         required, testing, folders = self._survey.needs()
         quarter = subject.day and (subject.day.year, subject.day.month // 3)
         self._neighbourhood = cache.digest(
+            subject.repository or sorted(subject.fix),  # a repair names its folders, variables and commands
             sandbox.backend.name,
             python,
             quarter,

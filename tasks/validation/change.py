@@ -23,6 +23,7 @@ class Change:
     earlier_tests: Sequence[str] = ()  # test files that were committed just before, and may still be red
     last_tag: Callable[[], str | None] = lambda: None
     past_files: Callable[[tuple[str, ...]], Iterable[tuple[str, File]]] = lambda patterns: ()
+    repository: str = ""
 
     @cached_property
     def classify(self) -> Classifier:
@@ -65,7 +66,7 @@ class Change:
     @property
     def subject(self) -> Subject:
         touched = sorted({*self.hidden, *self.touched_modules})
-        facts = (self.settings, self.day, self.last_tag, self.past_files)
+        facts = (self.settings, self.day, self.last_tag, self.past_files, self.repository)
         return Subject(self.start, self.fix, self.source_paths, touched, self.classify.is_test, *facts)
 
     def restored_paths(self) -> list[str]:
