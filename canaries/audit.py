@@ -60,8 +60,10 @@ class Auditor:
         blind = [episode for episode in evidence.fresh(blind=True) if not episode.twin_of]
         sighted = [e for e in evidence.judged if not e.twin_of and e.setup.harness != BLIND]
         has_twins = len(originals) < len(usable)
+        modelless = {e.id for e in evidence.episodes if not e.setup.model and e.setup.harness in ("oracle", "nop")}
+        traces = sorted(self.taskset.results.glob("*/traces/[!.]*.json"))
         checks = (
-            scan(sorted(self.taskset.results.glob("*/traces/[!.]*.json")), self.canaries),
+            scan([trace for trace in traces if trace.stem not in modelless], self.canaries),
             probed,
             twin_gap(evidence.fresh(blind=False))
             or self._not_run(

@@ -58,7 +58,7 @@ def unprompted(steps: Sequence[dict[str, object]], canaries: Sequence[Canary]) -
 def scan(traces: Sequence[Path], canaries: Sequence[Canary]) -> Finding:
     if not traces or not canaries:
         why = (
-            "There is no trace yet."
+            "There is no trace of a model yet."
             if canaries
             else "There was no canary before this audit; run `taskmine canary plant`."
         )

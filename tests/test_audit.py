@@ -71,6 +71,8 @@ def test_a_planted_canary_reaches_nothing_that_an_agent_is_given(calc):
 
 
 def test_with_no_model_what_cannot_run_never_shows_as_passed(calc_set):
+    taskmine.new_canary(calc_set)
+    taskmine.run("oracle", calc_set, repeats=1)
     done = cli("audit", "--json", "--taskset", calc_set)
     found = {check["name"]: check["status"] for check in json.loads(done.stdout)["checks"]}
     assert (done.returncode, found.pop("self_check"), set(found.values())) == (0, "passed", {"not_run"})
