@@ -11,7 +11,10 @@ import taskmine
 
 
 def sandboxes_of(process):
-    return subprocess.run(["pgrep", "-P", str(process.pid), "bwrap"], capture_output=True).stdout.split()
+    """Those of jobs, and not the trial with which a worker starts."""
+    return subprocess.run(
+        ["pgrep", "-P", str(process.pid), "-f", "die-with-parent"], capture_output=True
+    ).stdout.split()
 
 
 def test_a_cluster_gives_the_same_files_although_a_worker_is_killed(calc, tmp_path, bubblewrap):
