@@ -1,15 +1,14 @@
 """One streamed scan of a range of history."""
 
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
+from functools import partial
 
 from harvest.prompts.wording import title_of
-from harvest.repository import PLAIN_DIFF, Repository
+from harvest.repository import PLAIN_DIFF, Repository, side_by_side
 from workspace.errors import InputError, MachineryError
 
 DEFAULT_LAST = 200
@@ -105,12 +104,11 @@ def _read_range(repository: Repository, revisions: list[str], mainline: frozense
     for line in repository.run("rev-list", "--merges", "--parents", *revisions, "--").splitlines():
         sha, _, *others = line.split()
         merges[_PATHS_ONLY if sha not in mainline and mainline.issuperset(others) else _LINE_COUNTS].append(sha)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        parts = [pool.submit(_read, repository, ["--no-merges", *revisions])]
-        for detail, shas in merges.items():
-            batches = (["--no-walk", *shas[at : at + _BATCH]] for at in range(0, len(shas), _BATCH))
-            parts += [pool.submit(_read, repository, batch, detail) for batch in batches]
-    return {sha: commit for part in parts for sha, commit in part.result().items()}
+    reads = [partial(_read, repository, ["--no-merges", *revisions])]
+    for detail, shas in merges.items():
+        batches = (["--no-walk", *shas[at : at + _BATCH]] for at in range(0, len(shas), _BATCH))
+        reads += [partial(_read, repository, batch, detail) for batch in batches]
+    return side_by_side(reads)
 
 
 def pick(repository: Repository, names: Sequence[str]) -> History:

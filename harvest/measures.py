@@ -5,10 +5,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from harvest.pairs import Pair
-from harvest.repository import PLAIN_DIFF, Repository
+from harvest.repository import PLAIN_DIFF, Repository, side_by_side
 
 # A backport often rewords comments and docstrings.
 _PROSE = re.compile(
@@ -42,17 +42,16 @@ def _batches(pairs: Sequence[Pair]) -> Iterator[tuple[list[Pair], set[str]]]:
 def fingerprints(repository: Repository, pairs: Sequence[Pair]) -> dict[str, str]:
     """By commit. The same for a cherry-pick or a reapplied change: the source lines added and removed, wherever."""
 
-    def of_batch(batch: tuple[list[Pair], set[str]]) -> dict[str, str]:
-        asked = "".join(f"{pair.commit.sha} {pair.commit.parents[0]}\n" for pair in batch[0])
-        paths = (f":(literal){path}" for path in batch[1])
+    def of_batch(batch: list[Pair], sources: set[str]) -> dict[str, str]:
+        asked = "".join(f"{pair.commit.sha} {pair.commit.parents[0]}\n" for pair in batch)
+        paths = (f":(literal){path}" for path in sources)
         diffs = repository.run(
             "diff-tree", "--stdin", "--always", "-r", "-p", "-U0", *PLAIN_DIFF, "--", *paths, given=asked
         )
         parts = re.split(r"(?m)^([0-9a-f]{40,64})\n", diffs)
         return {sha: _fingerprint(diff) for sha, diff in zip(parts[1::2], parts[2::2], strict=True)}
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        return {sha: mark for found in pool.map(of_batch, _batches(pairs)) for sha, mark in found.items()}
+    return side_by_side(partial(of_batch, *batch) for batch in _batches(pairs))
 
 
 def changed_functions(repository: Repository, pair: Pair) -> tuple[tuple[str, ...], int | None]:

@@ -5,10 +5,11 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sandbox.tree import MAX_FILES, File
 from workspace import cache as store
@@ -31,6 +32,13 @@ _READ_ONLY = {
 _PLAIN = ("log.showRoot=false", "log.showSignature=false", "log.follow=false", "diff.relative=false", "color.ui=never")
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--diff-algorithm=myers", "--ignore-submodules=none")
 SUBMODULE = 0o160000
+T = TypeVar("T")
+
+
+def side_by_side(reads: Iterable[Callable[[], dict[str, T]]]) -> dict[str, T]:
+    """What several git commands say, by commit. After an error or an interrupt, no further one is started."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return {sha: fact for found in pool.map(lambda read: read(), reads) for sha, fact in found.items()}
 
 
 def _git_module() -> Any:
