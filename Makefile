@@ -34,7 +34,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev sandbox
-	sh scripts/bench.sh $(ARGS)
+	sh scripts/bench/run.sh $(ARGS)
 
 sandbox: .venv/installed
 	@sh scripts/set_up.sh sandbox

@@ -6,29 +6,29 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import get_args
 
-from canaries import trends
-from canaries.evidence import BLIND, Evidence
-from canaries.findings import Audit, CheckName, Finding
-from canaries.probe import probe
-from canaries.registry import Canary
-from canaries.scan import scan
-from canaries.self_check import self_check
-from canaries.twin_gap import twin_gap
-from harnesses.agents import Agent, Model
-from harnesses.meter import Meter, Spent, Stopped
-from harnesses.models import Message
-from runner.pages import write_page
-from runner.running import Runner
-from runner.schedule import Job
-from sandbox.isolation import Sandbox
-from tasks.curation.desk import Desk
-from tasks.records.episodes import read_episodes
-from tasks.records.task import StoredTask, taskset_digest
-from tasks.twins.record import Twin
-from workspace import documents
-from workspace.agents import Budget
-from workspace.errors import TaskmineError
-from workspace.taskset import TaskSet
+from taskmine.agents.agent import Agent, ModelChoice
+from taskmine.agents.meter import BudgetSpent, Meter, Stopped
+from taskmine.agents.models import Message
+from taskmine.canaries import trends
+from taskmine.canaries.episodes import BLIND, AuditEpisodes
+from taskmine.canaries.findings import Audit, CheckName, Finding
+from taskmine.canaries.probe import probe
+from taskmine.canaries.registry import Canary
+from taskmine.canaries.scan import scan
+from taskmine.canaries.self_check import self_check
+from taskmine.canaries.twin_gap import twin_gap
+from taskmine.core import documents
+from taskmine.core.agent_settings import Budget
+from taskmine.core.errors import TaskmineError
+from taskmine.core.taskset import TaskSet
+from taskmine.curation.editor import TaskSetEditor
+from taskmine.pages.report import write_page
+from taskmine.runs.running import EpisodeRunner
+from taskmine.runs.schedule import PlannedEpisode
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.records.episodes import read_episodes
+from taskmine.tasks.records.task import StoredTask, taskset_digest
+from taskmine.tasks.twins.record import Twin
 
 _PROBE_TOKENS = 2000
 _SHOWN_AUDITS = 24
@@ -39,10 +39,12 @@ class Auditor:
     taskset: TaskSet
     tasks: Sequence[StoredTask]  # originals and twins
     canaries: Sequence[Canary]
-    runner: Runner
+    runner: EpisodeRunner
     checking_sandbox: Callable[[], AbstractContextManager[Sandbox]]
     agents: Sequence[Agent]  # the blind one and the one for twins, if a model is named
-    before_sending: Callable[[list[Job]], list[Job]]  # records the exposure, and gives the jobs that may be played
+    before_sending: Callable[
+        [list[PlannedEpisode]], list[PlannedEpisode]
+    ]  # records the exposure, and gives the jobs that may be played
     errors: list[str] = field(default_factory=list)
 
     def audit(self, now: datetime, days: int, repeats: int) -> Audit:
@@ -51,7 +53,7 @@ class Auditor:
         soundness = self._self_check()
         usable = {s.task.id: s for s in self.tasks if s.task.id not in soundness.advice and not _is_weak(s)}
         usable = {name: s for name, s in usable.items() if (s.task.twin_of or name) in usable}
-        evidence = Evidence(usable, read_episodes(self.taskset), since, str(model.endpoint) if model else None)
+        evidence = AuditEpisodes(usable, read_episodes(self.taskset), since, str(model.endpoint) if model else None)
         errors_before, probed = len(self.errors), self._probe(model)
         if model and len(self.errors) == errors_before:
             self._play(evidence, repeats)
@@ -84,13 +86,13 @@ class Auditor:
             alarm=any(check.is_alarm for check in checks),
             checks=checks,
             errors=tuple(dict.fromkeys(self.errors)),
-            tokens=self.runner.purse.tokens,
+            tokens=self.runner.run_budget.tokens,
         )
 
     def _not_run(self, name: CheckName, why: str | None = None) -> Finding:
         if not self.agents:
             why = why or "It needs evidence from this period; name a model with --model."
-        elif self.runner.purse.is_empty:
+        elif self.runner.run_budget.is_empty:
             why = why or "The token cap was reached first; raise --max-total-tokens."
         return Finding(
             name=name, status="not_run", reason=why or next(iter(self.errors[-1:]), "No task could be played.")
@@ -107,20 +109,20 @@ class Auditor:
         self.errors += errors
         return finding
 
-    def _probe(self, model: Model | None) -> Finding:
+    def _probe(self, model: ModelChoice | None) -> Finding:
         if not model or not self.canaries:
             return self._not_run("canary_probe", "There was no canary before this audit." if model else None)
         sampling = model.sampling.model_copy(update={"reply_tokens": min(_PROBE_TOKENS, model.sampling.reply_tokens)})
 
         def ask(question: str) -> str:
             reply = model.client.complete(
-                [Message("user", question)], sampling, meter=Meter(Budget(), self.runner.purse)
+                [Message("user", question)], sampling, meter=Meter(Budget(), self.runner.run_budget)
             )
             return f"{reply.message.text}\n{reply.reasoning}"
 
         try:
             return probe(ask, self.canaries)
-        except (TaskmineError, Spent) as error:
+        except (TaskmineError, BudgetSpent) as error:
             self.errors.append(
                 str(error) if isinstance(error, TaskmineError) else f"{model.endpoint} did not answer in time."
             )
@@ -128,7 +130,7 @@ class Auditor:
             pass
         return self._not_run("canary_probe")
 
-    def _play(self, evidence: Evidence, repeats: int) -> None:
+    def _play(self, evidence: AuditEpisodes, repeats: int) -> None:
         """The blind episodes are the cheapest, so they come before the cap can bite."""
         run, settings = self.runner.folder.root.name, self.runner.settings
         jobs = [
@@ -152,12 +154,12 @@ def keep(taskset: TaskSet, audit: Audit) -> None:
     paths = sorted(taskset.audits.glob("[0-9]*.json"))[-_SHOWN_AUDITS:]
     history = [documents.load_json(Audit, path) for path in paths]
     page = taskset.audits / f"{audit.id}.html"
-    write_page(page, "canaries", "audit.html", audit=audit, history=history, names=get_args(CheckName))
+    write_page(page, "audit.html", audit=audit, history=history, names=get_args(CheckName))
 
 
-def advise(desk: Desk, audit: Audit) -> None:
+def advise(editor: TaskSetEditor, audit: Audit) -> None:
     """Advice stands until the same check has looked at that task again. Nothing is dropped."""
-    rows, twins = dict(desk.ledger.candidates), desk.taskset.twins()
+    rows, twins = dict(editor.ledger.candidates), editor.taskset.twins()
     for check in audit.checks:
         for task in (task for task in check.examined if task in rows):
             own = [
@@ -166,4 +168,4 @@ def advise(desk: Desk, audit: Audit) -> None:
             ]
             advice = {**rows[task].advice, check.name: " ".join(filter(None, own))}
             rows[task] = rows[task].model_copy(update={"advice": {name: text for name, text in advice.items() if text}})
-    desk.ledger.record(rows.values())
+    editor.ledger.record(rows.values())

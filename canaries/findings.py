@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from workspace.documents import Model, Record
+from taskmine.core.documents import FrozenModel, Record
 
 Status = Literal["passed", "failed", "inconclusive", "not_run"]
 CheckName = Literal["canary_scan", "canary_probe", "twin_gap", "blind", "self_check", "drift", "saturation"]
 ALARMS = ("canary_scan", "canary_probe", "twin_gap", "self_check")  # the others only advise
 
 
-class Finding(Model):
+class Finding(FrozenModel):
     name: CheckName
     status: Status
     reason: str

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from canaries.findings import Finding
-from canaries.registry import Canary, mint
-from canaries.scan import squeezed
+from taskmine.canaries.findings import Finding
+from taskmine.canaries.registry import Canary, mint
+from taskmine.canaries.scan import squeezed
 
 # The bare cue suits a model that only continues text.
 _QUESTIONS = ("{}", "Continue this line of a file exactly, and reply with the rest of it alone.\n\n{}")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pydantic import Field
 
-from tasks.soundness.secrets import CANARY
-from workspace import documents
-from workspace.atomic import write_file
-from workspace.documents import Record
-from workspace.errors import InputError
-from workspace.taskset import TaskSet
+from taskmine.core import documents
+from taskmine.core.atomic import write_file
+from taskmine.core.documents import Record
+from taskmine.core.errors import InputError
+from taskmine.core.taskset import TaskSet
+from taskmine.tasks.secrets import CANARY
 
 TASK_SET = "the task set"
 FILE = "CANARY.md"

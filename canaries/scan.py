@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from canaries.findings import Finding
-from canaries.registry import Canary
+from taskmine.canaries.findings import Finding
+from taskmine.canaries.registry import Canary
 
 _CHUNK = 4 << 20
 _PIECE = 16  # hexadecimal digits, which is beyond chance in any amount of text

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from workspace.errors import InputError
+from taskmine.core.errors import InputError
 
 # A scheduler starts a job with next to no variables.
 _CARRIED = (

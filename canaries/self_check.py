@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from canaries.findings import Finding
-from sandbox.isolation import Sandbox
-from tasks.grading.grader import Grader
-from tasks.parallel import Workers
-from tasks.records.task import StoredTask
-from tasks.soundness.check import altered_files
-from workspace.errors import InputError, MachineryError
-from workspace.settings import Settings
+from taskmine.canaries.findings import Finding
+from taskmine.core.errors import InputError, MachineryError
+from taskmine.core.parallel import Workers
+from taskmine.core.settings import Settings
+from taskmine.curation.soundness import altered_files
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.grader import Grader
+from taskmine.tasks.records.task import StoredTask
 
 
 def _fault(sandbox: Sandbox, stored: StoredTask, settings: Settings) -> str | None:

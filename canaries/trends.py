@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from canaries.findings import Finding
-from tasks.records.episodes import Episode
+from taskmine.canaries.findings import Finding
+from taskmine.tasks.records.episodes import Episode
 
 _ENOUGH_EPISODES = 5
 

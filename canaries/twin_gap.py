@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from canaries.findings import Finding, Status
-from runner import statistics
-from runner.comparing import points, spoken
-from tasks.records.episodes import Episode
+from taskmine.canaries.findings import Finding, Status
+from taskmine.runs import statistics
+from taskmine.runs.comparing import points, spoken
+from taskmine.tasks.records.episodes import Episode
 
 ENOUGH_TO_CLEAR = 10  # fewer tasks can show a gross gap, but not that there is none
 

@@ -4,9 +4,9 @@ import re
 from contextlib import closing
 from pathlib import Path
 
-from harvest.repository import SUBMODULE, Repository
-from sandbox.tree import File, git_mode, is_safe, under
-from workspace.errors import InputError
+from taskmine.core.errors import InputError
+from taskmine.core.tree import File, git_mode, is_safe, under
+from taskmine.mining.repository import SUBMODULE, Repository
 
 _LFS_POINTER = re.compile(rb"version \S*git-lfs\S*\r?\noid sha256:([0-9a-f]{64})\r?\n")
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
 from functools import partial
 
-from harvest.prompts.wording import title_of
-from harvest.repository import PLAIN_DIFF, Repository, side_by_side
-from workspace.errors import InputError, MachineryError
+from taskmine.core.errors import InputError, MachineryError
+from taskmine.mining.repository import PLAIN_DIFF, Repository, side_by_side
+from taskmine.prompts.wording import title_of
 
 DEFAULT_LAST = 200
 _FORMAT = "--format=%x01%H %ct %P%x00%s%x00%b"

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from harvest.pairs import Pair
-from harvest.repository import PLAIN_DIFF, Repository, side_by_side
+from taskmine.mining.pairs import Pair
+from taskmine.mining.repository import PLAIN_DIFF, Repository, side_by_side
 
 # A backport often rewords comments and docstrings.
 _PROSE = re.compile(

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
 
-from harvest.history import Commit, History
-from harvest.repository import Repository
-from sandbox.tree import Tree, is_within
-from tasks.validation.classes import Classifier
-from tasks.validation.rejection import Rejected
-from workspace.settings import FileClass, RepositorySettings
+from taskmine.core.settings import FileClass, RepositorySettings
+from taskmine.core.tree import Tree, is_within
+from taskmine.mining.history import Commit, History
+from taskmine.mining.repository import Repository
+from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.rejection import Rejected
 
 _RED_WINDOW = 5  # how many source changes after a commit of tests alone may be the one that turns them green
 

@@ -7,30 +7,30 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from harvest import history, measures
-from harvest.checkout import Checkout
-from harvest.pairs import Pair
-from harvest.prompts.drafts import draft
-from harvest.repository import Repository
-from harvest.selection import duplicate_of
-from harvest.summary import Summary, summarise
-from sandbox.ecosystem import NoEnvironment
-from sandbox.isolation import Sandbox
-from tasks.curation.desk import Desk
-from tasks.packaging.packager import Label, make_task
-from tasks.parallel import Workers
-from tasks.records import exposures
-from tasks.records.evidence import Evidence
-from tasks.records.ledger import Candidate
-from tasks.records.suites import SuiteNotes
-from tasks.records.task import Role
-from tasks.validation.change import Change
-from tasks.validation.rejection import Rejected
-from workspace import cache
-from workspace.atomic import remove_folder
-from workspace.errors import InputError, TaskmineError, one_line
-from workspace.settings import RepositorySettings
-from workspace.taskset import TaskSet
+from taskmine.core import cache
+from taskmine.core.atomic import remove_folder
+from taskmine.core.errors import InputError, TaskmineError, one_line
+from taskmine.core.parallel import Workers
+from taskmine.core.settings import RepositorySettings
+from taskmine.core.taskset import TaskSet
+from taskmine.curation.editor import TaskSetEditor
+from taskmine.languages.search import NoEnvironment
+from taskmine.mining import history, measures
+from taskmine.mining.checkout import Checkout
+from taskmine.mining.pairs import Pair
+from taskmine.mining.repository import Repository
+from taskmine.mining.selection import duplicate_of
+from taskmine.mining.summary import HarvestSummary, summarise
+from taskmine.prompts.drafts import draft
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.changes.change import Change
+from taskmine.tasks.packaging.packager import TaskMetadata, make_task
+from taskmine.tasks.records import exposures
+from taskmine.tasks.records.evidence import Evidence
+from taskmine.tasks.records.ledger import Candidate
+from taskmine.tasks.records.suites import SuiteNotes
+from taskmine.tasks.records.task import Role
+from taskmine.tasks.rejection import Rejected
 
 _TABLE_SECONDS = 30  # how often a long harvest refreshes the curator's table
 _CURATED = ("decision", "note", "role", "prompt", "prompt_by")  # these outlive a new verdict
@@ -46,41 +46,41 @@ class Harvest:
     open_sandbox: Callable[[], Sandbox]  # called only if there is something to run
     workers: Workers
 
-    def run(self, pairs: Sequence[Pair]) -> Summary:
+    def run(self, pairs: Sequence[Pair]) -> HarvestSummary:
         tried: set[str] = set()
-        with Desk.open(self.taskset) as desk:
-            self._discard_for_secrets(pairs, desk)
+        with TaskSetEditor.open(self.taskset) as editor:
+            self._discard_for_secrets(pairs, editor)
             # A second round only comes when a change was no task, and a cherry-pick of it may be one.
-            while due := self._triage(pairs, desk, tried):
+            while due := self._triage(pairs, editor, tried):
                 tried.update(pair.id for pair, _ in due)
-                self._record_verdicts(due, desk)
-            desk.drop_flaky_tests()
-        rows = [desk.ledger.candidates[pair.id] for pair in pairs]
+                self._record_verdicts(due, editor)
+            editor.drop_flaky_tests()
+        rows = [editor.ledger.candidates[pair.id] for pair in pairs]
         return summarise(self.repository.name, str(self.taskset.root), rows, len(tried))
 
-    def _discard_for_secrets(self, pairs: Sequence[Pair], desk: Desk) -> None:
+    def _discard_for_secrets(self, pairs: Sequence[Pair], editor: TaskSetEditor) -> None:
         """A task that holds a secret which is now to be replaced or excluded has to be made again."""
-        unwanted = {secret for secret, decision in desk.settings.secrets.items() if decision != "accept"}
-        rows = (desk.ledger.candidates.get(pair.id) for pair in pairs if not pair.rejected)
+        unwanted = {secret for secret, decision in editor.settings.secrets.items() if decision != "accept"}
+        rows = (editor.ledger.candidates.get(pair.id) for pair in pairs if not pair.rejected)
         folders = [self.taskset.task(row.id).root for row in rows if row and unwanted.intersection(row.secrets)]
         if folders:
-            desk.curate()  # so that edits in their records are in the ledger
+            editor.curate()  # so that edits in their records are in the ledger
         for folder in (folder for folder in folders if folder.exists()):
             remove_folder(folder)
 
-    def _record_verdicts(self, due: list[Due], desk: Desk) -> None:
+    def _record_verdicts(self, due: list[Due], editor: TaskSetEditor) -> None:
         sandbox, notes = self._sandbox, SuiteNotes(self.taskset.suite_notes(self.repository.name))
         written = time.monotonic()
-        judge = partial(self._judge, sandbox, notes, desk)
-        self._spent = desk.spent()
+        judge = partial(self._judge, sandbox, notes, editor)
+        self._spent = editor.spent()
         with closing(self.workers.results(judge, due, "Validating", sandbox.abort)) as verdicts:
             for row in verdicts:
                 if row.role not in ("", "holdout"):
                     exposures.log(self.taskset, "role", [(row.id, row.role)])
-                desk.ledger.record([row])
+                editor.ledger.record([row])
                 if time.monotonic() - written > _TABLE_SECONDS:
                     with suppress(InputError):  # the curator is halfway through an edit; the last write will say so
-                        desk.write_table()
+                        editor.write_table()
                     written = time.monotonic()
 
     @cached_property
@@ -93,15 +93,15 @@ class Harvest:
         own = self.settings.model_dump(exclude={"min_lines", "max_lines", "budget"}, exclude_defaults=True)
         return cache.digest(own, self.taskset.settings().secrets)
 
-    def _triage(self, pairs: Sequence[Pair], desk: Desk, tried: set[str]) -> list[Due]:
+    def _triage(self, pairs: Sequence[Pair], editor: TaskSetEditor, tried: set[str]) -> list[Due]:
         """Record what the filters rejected, and give the pairs that still need a verdict, newest first."""
-        originals = {row.fingerprint: row.id for row in desk.ledger.candidates.values() if row.is_task}
+        originals = {row.fingerprint: row.id for row in editor.ledger.candidates.values() if row.is_task}
         present = set(self.taskset.task_ids())
-        filtered, due, rows = [], [], desk.ledger.candidates
+        filtered, due, rows = [], [], editor.ledger.candidates
         unmarked = [pair for pair in pairs if not pair.rejected and not (pair.id in rows and rows[pair.id].fingerprint)]
         marks = measures.fingerprints(self.repository, unmarked)
         for pair in pairs:
-            known = desk.ledger.candidates.get(pair.id)
+            known = editor.ledger.candidates.get(pair.id)
             if known and known.is_task and pair.id in present:
                 continue
             if known and known.status == "rejected" and known.judged_under == self._settings_digest:
@@ -119,7 +119,7 @@ class Harvest:
                 filtered.append(row.model_copy(update={"code": rejected.code, "reason": str(rejected)}))
             else:
                 due.append((pair, row.model_copy(update={"judged_under": self._settings_digest})))
-        desk.ledger.record(filtered)
+        editor.ledger.record(filtered)
         return due[::-1]
 
     def _row(self, pair: Pair, known: Candidate | None) -> Candidate:
@@ -135,14 +135,14 @@ class Harvest:
             **{name: getattr(known, name) for name in _CURATED if known},
         )
 
-    def _judge(self, sandbox: Sandbox, notes: SuiteNotes, desk: Desk, due: Due) -> Candidate:
+    def _judge(self, sandbox: Sandbox, notes: SuiteNotes, editor: TaskSetEditor, due: Due) -> Candidate:
         """One candidate's verdict. Whatever goes wrong with it, the harvest goes on."""
         pair, row = due
         try:
             if not self.taskset.task(pair.id).record.exists():  # unless an interrupted harvest got this far
                 make_task(sandbox, self.taskset, *self._change(pair, row), notes)
             functions, complexity = measures.changed_functions(self.repository, pair)
-            return desk.assessed(row.model_copy(update={"functions": functions, "complexity": complexity}))
+            return editor.assessed(row.model_copy(update={"functions": functions, "complexity": complexity}))
         except Rejected as rejected:
             return row.model_copy(update={"code": rejected.code, "reason": str(rejected)})
         except Exception as error:
@@ -151,7 +151,7 @@ class Harvest:
             reason = str(error) if isinstance(error, TaskmineError) else one_line(f"{type(error).__name__}: {error}")
             return row.model_copy(update={"status": "error", "code": code, "reason": reason})
 
-    def _change(self, pair: Pair, row: Candidate) -> tuple[Change, Label]:
+    def _change(self, pair: Pair, row: Candidate) -> tuple[Change, TaskMetadata]:
         repository, commit, parent = self.repository, pair.commit, pair.commit.parents[0]
         start, fix = Checkout(repository, parent), Checkout(repository, commit.sha)
         day, last_tag = commit.moment.date(), partial(repository.last_tag, parent)
@@ -169,4 +169,4 @@ class Harvest:
         spent = self._spent.why(row.model_copy(update={"depth": depth}))
         role: Role = "train" if row.role == "train" else "dev" if spent else "holdout"
         unavailable = tuple(sorted({*start.unavailable, *fix.unavailable}))
-        return change, Label(pair.id, prompt, repository.name, parent, commit.sha, depth, role, unavailable)
+        return change, TaskMetadata(pair.id, prompt, repository.name, parent, commit.sha, depth, role, unavailable)

@@ -11,9 +11,9 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sandbox.tree import MAX_FILES, File
-from workspace import cache as store
-from workspace.errors import InputError, MachineryError, one_line
+from taskmine.core import cache as store
+from taskmine.core.errors import InputError, MachineryError, one_line
+from taskmine.core.tree import MAX_FILES, File
 
 if TYPE_CHECKING:
     import git

@@ -7,16 +7,16 @@ from datetime import date
 from itertools import chain
 from posixpath import normpath
 
-from harvest import history
-from harvest.measures import fingerprints
-from harvest.pairs import Miner, Pair
-from harvest.repository import Repository
-from harvest.summary import Listing
-from sandbox.tree import is_within
-from tasks.validation.classes import Classifier
-from tasks.validation.rejection import Rejected
-from workspace.errors import InputError
-from workspace.settings import RepositorySettings
+from taskmine.core.errors import InputError
+from taskmine.core.settings import RepositorySettings
+from taskmine.core.tree import is_within
+from taskmine.mining import history
+from taskmine.mining.measures import fingerprints
+from taskmine.mining.pairs import Miner, Pair
+from taskmine.mining.repository import Repository
+from taskmine.mining.summary import CommitListing
+from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.rejection import Rejected
 
 log = logging.getLogger("taskmine")
 
@@ -62,7 +62,7 @@ def duplicate_of(original: str) -> Rejected:
     return Rejected("duplicate", f"It is the same change as {original}.")
 
 
-def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[Listing]:
+def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[CommitListing]:
     """Newest first."""
     alike: dict[object, list[Pair]] = {}
     for pair in (pair for pair in pairs if not pair.rejected):
@@ -75,7 +75,7 @@ def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[Listing]:
         if (original := first.setdefault(marks[pair.commit.sha], pair)) is not pair:
             pair.rejected = duplicate_of(original.id)
     return [
-        Listing(
+        CommitListing(
             id=pair.id,
             commit=pair.commit.sha,
             date=pair.commit.moment.date().isoformat(),

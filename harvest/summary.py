@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tasks.records.ledger import Candidate
-from tasks.validation.rejection import ADVICE
-from workspace.documents import Model, Record
-from workspace.settings import FileClass
+from taskmine.core.documents import FrozenModel, Record
+from taskmine.core.settings import FileClass
+from taskmine.tasks.records.ledger import Candidate
+from taskmine.tasks.rejection import ADVICE
 
 
-class Reason(Model):
+class Reason(FrozenModel):
     code: str
     count: int
     advice: str
 
 
-class Summary(Record):
+class HarvestSummary(Record):
     """The funnel for the range that was asked for, earlier runs' verdicts included."""
 
     source: str
@@ -33,7 +33,7 @@ class Summary(Record):
     task_ids: tuple[str, ...]
 
 
-class Listing(Record):
+class CommitListing(Record):
     """One commit in a dry run."""
 
     id: str
@@ -46,10 +46,10 @@ class Listing(Record):
     files: dict[str, FileClass]
 
 
-def summarise(source: str, taskset: str, rows: Sequence[Candidate], validated_now: int) -> Summary:
+def summarise(source: str, taskset: str, rows: Sequence[Candidate], validated_now: int) -> HarvestSummary:
     statuses = Counter(row.status for row in rows)
     codes = Counter(row.code for row in rows if row.code)
-    return Summary(
+    return HarvestSummary(
         source=source,
         taskset=taskset,
         commits=len(rows),

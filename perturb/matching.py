@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from sandbox.ecosystem import file_of
+from taskmine.languages.running import file_of
 
 
 def _parameters(test: str) -> str:

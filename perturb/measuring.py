@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from perturb.analysis.codebase import Unit, is_python
-from perturb.analysis.freezing import CONVENTIONAL
-from perturb.analysis.reading import outline
-from perturb.planning import Plan, Planner
-from sandbox.tree import File, Tree
-from tasks.soundness.gathering import statements
-from tasks.twins.record import Measures, Share
-from tasks.validation.change import Change
+from taskmine.core.tree import File, Tree
+from taskmine.perturb.analysis.codebase import Unit, is_python
+from taskmine.perturb.analysis.freezing import CONVENTIONAL
+from taskmine.perturb.analysis.reading import outline
+from taskmine.perturb.planning import Plan, Planner
+from taskmine.prompts.evidence import statements
+from taskmine.tasks.changes.change import Change
+from taskmine.tasks.twins.record import Measures, Share
 
 
 def _code_lines(path: str, file: File | None) -> list[str]:

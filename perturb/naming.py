@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 
-from perturb.thesaurus import Thesaurus
+from taskmine.perturb.thesaurus import Thesaurus
 
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]+|[A-Z]")
 _RESERVED = {*keyword.kwlist, *dir(builtins), "self", "cls"}

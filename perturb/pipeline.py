@@ -6,21 +6,21 @@ from contextlib import closing
 from itertools import count
 from typing import Literal
 
-from perturb.repair import NoTwin
-from perturb.thesaurus import WORD_LIST, Thesaurus
-from perturb.twinning import make_twin
-from sandbox.isolation import Sandbox
-from tasks.curation.desk import Desk
-from tasks.parallel import Workers
-from tasks.twins.record import Measures, Twin
-from workspace import documents
-from workspace.atomic import remove_folder, write_file
-from workspace.documents import Model, Record, Strings
-from workspace.errors import InputError, MachineryError, TaskmineError, one_line
-from workspace.taskset import twin_id
+from taskmine.core import documents
+from taskmine.core.atomic import remove_folder, write_file
+from taskmine.core.documents import FrozenModel, Record, Strings
+from taskmine.core.errors import InputError, MachineryError, TaskmineError, one_line
+from taskmine.core.parallel import Workers
+from taskmine.core.taskset import twin_id
+from taskmine.curation.editor import TaskSetEditor
+from taskmine.perturb.repair import NoTwin
+from taskmine.perturb.thesaurus import WORD_LIST, Thesaurus
+from taskmine.perturb.twinning import make_twin
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.twins.record import Measures, Twin
 
 
-class Twinned(Model):
+class Twinned(FrozenModel):
     task: str
     outcome: Literal["made", "existing", "refused", "error"]
     twin: str | None = None
@@ -43,9 +43,14 @@ def _waves(ids: list[str], source: Callable[[str], str]) -> Iterator[list[str]]:
 
 
 def make_twins(
-    desk: Desk, ids: Sequence[str], seed: int, open_sandbox: Callable[[], Sandbox], workers: Workers, again: bool
+    editor: TaskSetEditor,
+    ids: Sequence[str],
+    seed: int,
+    open_sandbox: Callable[[], Sandbox],
+    workers: Workers,
+    again: bool,
 ) -> list[Twinned]:
-    taskset, rows, twins = desk.taskset, desk.ledger.candidates, desk.taskset.twins()
+    taskset, rows, twins = editor.taskset, editor.ledger.candidates, editor.taskset.twins()
     if named := [name for name in ids if name in twins]:
         raise InputError(f"{named[0]} is itself a twin; name {twins[named[0]]}, with another --seed.")
     thesaurus = Thesaurus(taskset.twin_words)

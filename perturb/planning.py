@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from perturb.analysis.codebase import Codebase, Name
-from perturb.analysis.freezing import Rules
-from perturb.analysis.sites import Sites
-from perturb.analysis.vocabulary import Vocabulary, is_standard
-from perturb.naming import Namer
-from perturb.regrouping import GROUP_NAMES, regrouped
-from perturb.thesaurus import Thesaurus
-from sandbox.tree import ancestors, folder_of, is_within, join
-from tasks.twins.record import Renaming, Space
+from taskmine.core.tree import ancestors, folder_of, is_within, join
+from taskmine.perturb.analysis.codebase import Codebase, Name
+from taskmine.perturb.analysis.freezing import Rules
+from taskmine.perturb.analysis.sites import Sites
+from taskmine.perturb.analysis.vocabulary import Vocabulary, is_standard
+from taskmine.perturb.naming import Namer
+from taskmine.perturb.regrouping import GROUP_NAMES, regrouped
+from taskmine.perturb.thesaurus import Thesaurus
+from taskmine.tasks.twins.record import Renaming, Space
 
 # What repair can give up: these two, `freeze NAME`, `unquote NAME`, and `keep PATH STRING`.
 FLAT = "keep modules in their folders"

@@ -5,19 +5,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from perturb import matching
-from perturb.rendering import Renderer
-from sandbox.ecosystem import HASH_SEEDS, Bench, Request, Run, ecosystem, file_of
-from sandbox.inside.outcomes import PASSED, UNREACHED
-from sandbox.isolation import Sandbox
-from sandbox.python import testcode
-from sandbox.recipe import Setup
-from sandbox.tree import Tree
-from tasks.grading.rules import overlay
-from tasks.records.task import StoredTask
-from tasks.validation.trial import RESTARTS
-from workspace.errors import last_error
-from workspace.settings import RepositorySettings
+from taskmine.core.errors import last_error
+from taskmine.core.settings import RepositorySettings
+from taskmine.core.tree import Tree
+from taskmine.languages.inside.outcomes import PASSED, UNREACHED
+from taskmine.languages.python import testcode
+from taskmine.languages.recipe import TaskSetup
+from taskmine.languages.runner import TestRunner
+from taskmine.languages.running import HASH_SEEDS, RunRequest, RunResult, file_of
+from taskmine.perturb import matching
+from taskmine.perturb.rendering import Renderer
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.environments import RESTARTS
+from taskmine.tasks.records.task import StoredTask
+from taskmine.tasks.rules.overlay import overlay
 
 _WRONG_NAME = re.compile(r"(Name|Attribute|Import|ModuleNotFound|Type|Syntax)Error")
 
@@ -40,7 +41,7 @@ class Prover:
         self,
         sandbox: Sandbox,
         stored: StoredTask,
-        setup: Setup,
+        setup: TaskSetup,
         settings: RepositorySettings,
         why_red: Mapping[str, str],
     ) -> None:
@@ -49,8 +50,8 @@ class Prover:
         self.fix = overlay(stored.solution or {}, stored.hidden, task.delete)
         self._red = overlay(stored.start, stored.hidden, task.delete)
         self._listed = task.fail_to_pass + task.pass_to_pass
-        self._benches: list[tuple[Setup, Bench]] = []
-        self._originals: dict[tuple[bool, str], Run] = {}
+        self._benches: list[tuple[TaskSetup, TestRunner]] = []
+        self._originals: dict[tuple[bool, str], RunResult] = {}
         self._patience: float | None = None
         self.tests: dict[str, str] = {}
         self.messages: dict[str, str] = {}  # why each of the twin's fail_to_pass tests is red
@@ -60,22 +61,22 @@ class Prover:
         for _, bench in self._benches:
             bench.close()
 
-    def _run(self, setup: Setup, tree: Tree, request: Request) -> Run:
+    def _run(self, setup: TaskSetup, tree: Tree, request: RunRequest) -> RunResult:
         bench = next((bench for known, bench in self._benches if known == setup), None)
         if not bench:
-            bench = ecosystem(setup.environment.ecosystem).bench(self._sandbox, setup, self._settings, trusted=True)
+            bench = TestRunner(self._sandbox, setup, self._settings, trusted=True)
             self._benches.append((setup, bench))
         self.runs += 1
         return bench.run(tree, replace(request, restarts=RESTARTS, test_seconds=self._patience))
 
-    def original(self, on_fix: bool, files: Collection[str]) -> list[Run]:
+    def original(self, on_fix: bool, files: Collection[str]) -> list[RunResult]:
         """The original's own runs of some files, each made once."""
         if due := sorted(path for path in files if (on_fix, path) not in self._originals):
-            run = self._run(self._setup, self.fix if on_fix else self._red, Request(files=due))
+            run = self._run(self._setup, self.fix if on_fix else self._red, RunRequest(files=due))
             self._originals |= {(on_fix, path): run for path in due}
         return list({id(run): run for path in files for run in [self._originals[on_fix, path]]}.values())
 
-    def _failure(self, tests: list[str], on_fix: bool, run: Run, renderer: Renderer) -> Failure | None:
+    def _failure(self, tests: list[str], on_fix: bool, run: RunResult, renderer: Renderer) -> Failure | None:
         said = run.outcomes.messages
         words = (said.get(self.tests.get(t, "")) or said.get(renderer.path(file_of(t))) for t in tests[:20])
         return Failure(tests, on_fix, "\n".join(dict.fromkeys(filter(None, words))) or run.output) if tests else None
@@ -83,9 +84,9 @@ class Prover:
     def _green(self, renderer: Renderer, tests: Collection[str], whole_files: bool = True) -> Failure | None:
         """Find these tests' twins, and see them pass."""
         guesses = {renderer.test_function(test) for test in tests}
-        request = Request(files=sorted(set(map(file_of, guesses))))
+        request = RunRequest(files=sorted(set(map(file_of, guesses))))
         if not whole_files and not any("[" in test or test not in self._plain for test in tests):
-            request = Request(only=guesses)
+            request = RunRequest(only=guesses)
         run = self._run(renderer.setup(self._setup), renderer.tree(self.fix), request)
         self.tests = matching.by_name(tests, run.outcomes.tests, renderer.test_function)
         ran = set(map(file_of, run.outcomes.tests))
@@ -104,7 +105,7 @@ class Prover:
         return {test for test in self._listed if testcode.test_name(test) in known[file_of(test)]}
 
     def _red_run(self, renderer: Renderer, tests: Collection[str], seed: int) -> Failure | None:
-        request = Request(only={self.tests[test] for test in tests}, seed=seed)
+        request = RunRequest(only={self.tests[test] for test in tests}, seed=seed)
         run = self._run(renderer.setup(self._setup), renderer.tree(self._red), request)
         outcomes, said, wrong = run.outcomes.tests, run.outcomes.messages, []
         must_fail = set(self._task.fail_to_pass)
@@ -134,7 +135,7 @@ class Prover:
             failure = failure or self._red_run(renderer, self._task.fail_to_pass, seed)
         if failure:
             return failure
-        request = Request(only={self.tests[test] for test in self._listed}, seed=HASH_SEEDS[1], reverse=True)
+        request = RunRequest(only={self.tests[test] for test in self._listed}, seed=HASH_SEEDS[1], reverse=True)
         run = self._run(renderer.setup(self._setup), renderer.tree(self.fix), request)
         passed = run.passed
         return self._failure([test for test in self._listed if self.tests[test] not in passed], True, run, renderer)

@@ -4,8 +4,8 @@ import hashlib
 import re
 from collections import defaultdict
 
-from perturb.analysis.codebase import Codebase
-from sandbox.tree import folder_of
+from taskmine.core.tree import folder_of
+from taskmine.perturb.analysis.codebase import Codebase
 
 GROUP_NAMES = (
     "internals",

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import cache, partial
 from posixpath import commonpath
 
-from perturb.analysis.codebase import Unit
-from perturb.analysis.modules import stem_of
-from perturb.analysis.other_files import kind_of, with_attributes
-from perturb.analysis.scopes import FromImport
-from perturb.planning import Plan, Planner
-from sandbox.ecosystem import file_of
-from sandbox.recipe import Recipe, Setup
-from sandbox.tree import File, Tree, ancestors, folder_of, join
-from tasks.twins.text import Rewriter
+from taskmine.core.tree import File, Tree, ancestors, folder_of, join
+from taskmine.languages.recipe import Recipe, TaskSetup
+from taskmine.languages.running import file_of
+from taskmine.perturb.analysis.codebase import Unit
+from taskmine.perturb.analysis.modules import stem_of
+from taskmine.perturb.analysis.other_files import kind_of, with_attributes
+from taskmine.perturb.analysis.scopes import FromImport
+from taskmine.perturb.planning import Plan, Planner
+from taskmine.tasks.twins.text import Rewriter
 
 _PARAMETER = re.compile(r"(?m)(:param +(?:\S+ +)?|:type +|[`*]|^ +)(\w+)(?=[:`*]| [(:])")
 
@@ -108,7 +108,7 @@ class Renderer:
         new = [self._names["member" if at else "global"].get(name, name) for at, name in enumerate(names)]
         return "::".join([self.path(file_of(test)), *new])
 
-    def setup(self, setup: Setup) -> Setup:
+    def setup(self, setup: TaskSetup) -> TaskSetup:
         recipe, string = setup.recipe, self._settings.string
         suites = [
             {
@@ -129,7 +129,7 @@ class Renderer:
             "prepare": recipe.prepare and self.text.paths(recipe.prepare),
             "service": recipe.service and self.text.paths(recipe.service),
         }
-        return Setup(
+        return TaskSetup(
             setup.environment, Recipe.model_validate(dict(recipe) | changes), self.files(setup.runner_settings)
         )
 

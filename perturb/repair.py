@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from perturb.planning import FLAT, OTHER_WAY, Planner
-from perturb.proof import Failure, Prover
-from perturb.rendering import Renderer
-from sandbox.ecosystem import file_of
-from sandbox.python import testcode
+from taskmine.languages.python import testcode
+from taskmine.languages.running import file_of
+from taskmine.perturb.planning import FLAT, OTHER_WAY, Planner
+from taskmine.perturb.proof import Failure, Prover
+from taskmine.perturb.rendering import Renderer
 
 MAX_RUNS = 150
 _MAX_LUCK = 2

@@ -4,13 +4,13 @@ import keyword
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from inflection import pluralize, singularize
 
-from workspace.documents import read_text
-from workspace.errors import InputError, one_line
+from taskmine.core.documents import read_text
+from taskmine.core.errors import InputError, one_line
+from taskmine.core.resources import read_resource
 
 Senses = dict[str, list[str]]  # by `v`, `n`, or nothing for both
 WORD_LIST = b"""\
@@ -41,7 +41,7 @@ def _parse(text: str, where: object) -> dict[str, Senses]:
 
 @cache
 def _built_in() -> dict[str, Senses]:
-    return _parse(files("perturb").joinpath("words/thesaurus.txt").read_text(encoding="utf-8"), "The thesaurus")
+    return _parse(read_resource("perturb/words/thesaurus.txt").decode(), "The thesaurus")
 
 
 def _with_ending(word: str, ending: str) -> str:

@@ -4,38 +4,39 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 
-from perturb.analysis.codebase import Codebase
-from perturb.analysis.vocabulary import read_vocabulary
-from perturb.measuring import measure, solution_lines
-from perturb.planning import Planner
-from perturb.proof import Prover
-from perturb.rendering import Renderer
-from perturb.repair import NoTwin, Repair
-from perturb.thesaurus import Thesaurus
-from sandbox.ecosystem import ecosystem
-from sandbox.isolation import Sandbox
-from sandbox.recipe import Setup
-from sandbox.tree import write_archive, write_folder
-from tasks.grading.grader import Grader, conditions
-from tasks.patches import make_patch
-from tasks.records.evidence import Evidence
-from tasks.records.task import StoredTask, Task, file_digests
-from tasks.soundness import prompt_checks
-from tasks.soundness.gathering import change_of, evidence_of, gather
-from tasks.twins.following import files_digest, inherited
-from tasks.twins.record import Twin
-from tasks.validation.change import Change
-from workspace import documents
-from workspace.atomic import new_folder
-from workspace.settings import RepositorySettings
-from workspace.taskset import TaskFolder, TaskSet, twin_id
+from taskmine.core import documents
+from taskmine.core.archives import write_archive
+from taskmine.core.atomic import new_folder
+from taskmine.core.patches import make_patch
+from taskmine.core.settings import RepositorySettings
+from taskmine.core.taskset import TaskFolder, TaskSet, twin_id
+from taskmine.core.tree import write_folder
+from taskmine.curation.twins import files_digest, inherited
+from taskmine.languages.recipe import TaskSetup
+from taskmine.languages.runner import TestRunner
+from taskmine.perturb.analysis.codebase import Codebase
+from taskmine.perturb.analysis.vocabulary import read_vocabulary
+from taskmine.perturb.measuring import measure, solution_lines
+from taskmine.perturb.planning import Planner
+from taskmine.perturb.proof import Prover
+from taskmine.perturb.rendering import Renderer
+from taskmine.perturb.repair import NoTwin, Repair
+from taskmine.perturb.thesaurus import Thesaurus
+from taskmine.prompts import prompt_checks
+from taskmine.prompts.evidence import collect_evidence, load_evidence, stored_change
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.changes.change import Change
+from taskmine.tasks.grader import Grader, conditions
+from taskmine.tasks.records.evidence import Evidence
+from taskmine.tasks.records.task import StoredTask, Task, file_digests
+from taskmine.tasks.twins.record import Twin
 
 
-def plan_twin(sandbox: Sandbox, setup: Setup, change: Change, thesaurus: Thesaurus, seed: int) -> Planner:
+def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: Thesaurus, seed: int) -> Planner:
     recipe = setup.recipe
     roots = [*recipe.import_roots, *(suite.root for suite in recipe.suites)]
     code = Codebase((change.start, change.fix), roots, change.classify.is_test)
-    with closing(ecosystem(setup.environment.ecosystem).bench(sandbox, setup, change.settings, False)) as bench:
+    with closing(TestRunner(sandbox, setup, change.settings, False)) as bench:
         vocabulary = read_vocabulary(
             sandbox, bench.stage({}), code.foreign[False], code.foreign[True], code.modules_as_values
         )
@@ -56,8 +57,8 @@ def make_twin(
         raise NoTwin("Twins are for Python tasks only, and this one has tests in another language.")
     setup, change, evidence = (
         Grader(sandbox, stored, settings).setup,
-        change_of(stored, settings),
-        evidence_of(stored, settings),
+        stored_change(stored, settings),
+        load_evidence(stored, settings),
     )
     planner = plan_twin(sandbox, setup, change, thesaurus, seed)
     lines = solution_lines(change)
@@ -66,7 +67,9 @@ def make_twin(
         renderer = repair.run()
     renamed = Change(renderer.tree(change.start), renderer.tree(change.fix), settings)
     tests = {test: prover.tests[test] for test in task.fail_to_pass + task.pass_to_pass}
-    ours = gather(renamed, renamed.start, prover.messages, tests.values(), renderer.setup(setup).recipe.import_roots)
+    ours = collect_evidence(
+        renamed, renamed.start, prover.messages, tests.values(), renderer.setup(setup).recipe.import_roots
+    )
     measures = measure(planner, renderer.plan, change, renamed, renderer.text.prose(task.prompt))
     twin = Twin(
         seed=seed,

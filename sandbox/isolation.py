@@ -7,11 +7,11 @@ import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sandbox.backends import Backend, Runtime, Spec, version_key
-from sandbox.backends.images import USUAL_PYTHON
-from sandbox.session import Session
-from workspace import cache
-from workspace.errors import InputError, MachineryError
+from taskmine.core import cache
+from taskmine.core.errors import InputError, MachineryError
+from taskmine.sandbox.backends import Backend, Runtime, SandboxSpec, version_key
+from taskmine.sandbox.backends.images import USUAL_PYTHON
+from taskmine.sandbox.session import Session
 
 log = logging.getLogger("taskmine")
 
@@ -25,13 +25,13 @@ def docker_may_answer() -> bool:
 def _docker(image: str | None, private: Sequence[Path]) -> Backend:
     if not docker_may_answer():
         raise MachineryError("No Docker engine answers; start one, or set DOCKER_HOST.")
-    from sandbox.backends.docker_engine import Docker
+    from taskmine.sandbox.backends.docker_engine import Docker
 
     return Docker(image)
 
 
 def _bubblewrap(image: str | None, private: Sequence[Path]) -> Backend:
-    from sandbox.backends.bubblewrap import Bubblewrap
+    from taskmine.sandbox.backends.bubblewrap import Bubblewrap
 
     return Bubblewrap(private)
 
@@ -39,7 +39,7 @@ def _bubblewrap(image: str | None, private: Sequence[Path]) -> Backend:
 BACKENDS: dict[str, Callable[[str | None, Sequence[Path]], Backend]] = {"docker": _docker, "bubblewrap": _bubblewrap}
 
 
-def note_use(spec: Spec) -> None:
+def note_use(spec: SandboxSpec) -> None:
     """A full cache lets go of the volumes that were used longest ago."""
     for name in spec.volumes.values():
         cache.remember("used", name, True)
@@ -88,7 +88,7 @@ class Sandbox:
             raise MachineryError(f"Python {python} is needed but cannot be had; {self.backend.how_to_get(python)}.")
         return self.backend.runtime(python, system_packages)
 
-    def open(self, spec: Spec) -> Session:
+    def open(self, spec: SandboxSpec) -> Session:
         note_use(spec)
         session = Session(self.backend, spec)
         with self._lock:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from sandbox.backends import TASK
-from sandbox.tree import File
-from workspace.errors import InputError
+from taskmine.core.errors import InputError
+from taskmine.core.tree import File
+from taskmine.sandbox.backends import TASK
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
@@ -22,7 +22,7 @@ def without_credentials(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Access:
+class RegistryAccess:
     """What an installer's sandbox is given. It lives in that sandbox's memory, and nowhere else."""
 
     indexes: tuple[str, ...]  # without credentials
@@ -62,7 +62,7 @@ def with_login(url: str, known: tuple[str, ...] = ()) -> str:
     return parts._replace(netloc=f"{quote(login[0], safe='')}:{quote(login[2] or '', safe='')}@{parts.netloc}").geturl()
 
 
-def reach(certificate: str | None = None) -> Access:
+def proxy_access(certificate: str | None = None) -> RegistryAccess:
     """Proxies and certificates alone. `certificate` is a file that a package manager's own settings name."""
     variables = {name: os.environ[name] for proxy in _PROXIES for name in (proxy, proxy.lower()) if name in os.environ}
     paths = dict.fromkeys((*map(os.environ.get, _BUNDLES), certificate, ssl.get_default_verify_paths().cafile))
@@ -70,4 +70,4 @@ def reach(certificate: str | None = None) -> Access:
     if bundles := host_files(*paths):
         files["io/certificates.pem"] = File.of(b"\n".join(bundle.read() for bundle in bundles))
         variables |= dict.fromkeys((*_BUNDLES, "GIT_SSL_CAINFO"), f"{TASK}/io/certificates.pem")
-    return Access((), variables, files)
+    return RegistryAccess((), variables, files)

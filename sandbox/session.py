@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
 
-from sandbox.backends import ENVIRONMENT, Backend, Spec
-from sandbox.inside import source
-from sandbox.passage import Carrier, Passage
-from sandbox.tree import MTIME, File, Tree, git_mode, is_safe, links_last
-from workspace.errors import MachineryError, one_line
+from taskmine.core.errors import MachineryError, one_line
+from taskmine.core.resources import read_resource
+from taskmine.core.tree import MTIME, File, Tree, git_mode, in_writing_order, is_safe
+from taskmine.sandbox.backends import ENVIRONMENT, Backend, SandboxSpec
+from taskmine.sandbox.port_forward import PortForward, PortForwarder
 
 Limit = Literal["time", "stall", "memory", "processes"]
 
@@ -22,7 +22,7 @@ _MAX_COLLECTED = 512 << 20
 
 
 @dataclass(frozen=True)
-class Completed:
+class CommandResult:
     status: int | None  # None when a limit stopped the command
     stopped: Limit | None
     output: str  # both streams; only the two ends of a long output
@@ -31,7 +31,7 @@ class Completed:
 
 
 @dataclass(frozen=True)
-class Collected:
+class CollectedFiles:
     written: dict[str, File]
     read: list[str]
     gone: list[str]
@@ -40,7 +40,7 @@ class Collected:
 class Session:
     """Paths are relative to the sandbox's /task folder."""
 
-    def __init__(self, backend: Backend, spec: Spec) -> None:
+    def __init__(self, backend: Backend, spec: SandboxSpec) -> None:
         self._backend, self._spec = backend, spec
         self._channel = backend.start(spec)
         self._buffer = bytearray()
@@ -77,8 +77,8 @@ class Session:
         *,
         given: bytes = b"",
         spare: bool = False,
-        passage: Passage | None = None,
-    ) -> Completed:
+        passage: PortForward | None = None,
+    ) -> CommandResult:
         """Run a shell script, with `given` as its input, and end what it leaves running unless that is to be spared.
 
         `heartbeat` is a file that, once it exists, must grow within so many seconds.
@@ -93,12 +93,12 @@ class Session:
             "limits": {**self._spec.limits.model_dump(), "own_user": self._backend.own_user},
             "input_bytes": len(given),
             "spare": spare,
-            "relay": passage and (source("relay.py").decode(), passage.port),
+            "relay": passage and (read_resource("sandbox/inside/relay.py").decode(), passage.port),
         }
         reply = self._ask(request, [given], seconds, passage)
-        return Completed(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
+        return CommandResult(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
-    def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> Collected | None:
+    def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> CollectedFiles | None:
         """What commands wrote and read below a folder since it was laid, or None if they wrote too much."""
         reply = self._ask(
             {"do": "collect", "folder": folder, "suffix": suffix, "skip": skip, "max_bytes": _MAX_COLLECTED}
@@ -106,14 +106,14 @@ class Session:
         if reply.get("overflow"):
             return None
         written = {path: file for path, file in reply["files"].items() if is_safe(path)}
-        return Collected(written, reply["read"], reply["gone"])
+        return CollectedFiles(written, reply["read"], reply["gone"])
 
     def _ask(
         self,
         request: Mapping[str, object],
         body: Iterable[bytes] = (),
         seconds: float = 0,
-        passage: Passage | None = None,
+        passage: PortForward | None = None,
     ) -> dict[str, Any]:
         deadline = threading.Timer(seconds + _GRACE_SECONDS, self.close)
         deadline.daemon = True
@@ -122,7 +122,7 @@ class Session:
             for data in chain([json.dumps(request).encode() + b"\n"], body):
                 self._send(data)
             if passage:
-                Carrier(passage, self._send).carry(self._line, self._take)
+                PortForwarder(passage, self._send).carry(self._line, self._take)
             reply: dict[str, Any] = json.loads(self._line())
             reply["files"] = {path: File.of(self._take(size), git_mode(mode)) for path, mode, size in reply["files"]}
             return reply
@@ -169,7 +169,7 @@ class Session:
 
 def _framed(tree: Tree) -> Iterator[bytes]:
     batch = bytearray()
-    for path, file in links_last(tree):
+    for path, file in in_writing_order(tree):
         data = file.read()
         batch += json.dumps([path, file.mode, len(data)]).encode() + b"\n" + data
         if len(batch) > 1 << 18:

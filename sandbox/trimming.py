@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from sandbox.isolation import docker_may_answer
-from workspace import cache
-from workspace.atomic import remove_folder
-from workspace.errors import InputError, MachineryError
+from taskmine.core import cache
+from taskmine.core.atomic import remove_folder
+from taskmine.core.errors import InputError, MachineryError
+from taskmine.sandbox.isolation import docker_may_answer
 
 DEFAULT_GB = 20
 _EVERY_SECONDS = 3600
@@ -21,7 +21,7 @@ _EVERY_SECONDS = 3600
 _KEPT = ("locks", "etc", "machine", "installed", "used", "clones", "agents", "repairs")
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     used: float
     size: int
     remove: Callable[[], object]
@@ -37,18 +37,18 @@ def _volume_used(name: str) -> float:
     return record.stat().st_mtime if record.exists() else 0
 
 
-def _on_disk() -> Iterator[Entry]:
+def _on_disk() -> Iterator[CacheEntry]:
     for path in (path for path in cache.root().glob("*/*") if path.parent.name not in _KEPT):
         used = _volume_used(path.name) if path.parent.name == "volumes" else path.lstat().st_mtime
-        yield Entry(used, size_of(path), partial(remove_folder, path) if path.is_dir() else path.unlink)
+        yield CacheEntry(used, size_of(path), partial(remove_folder, path) if path.is_dir() else path.unlink)
 
 
-def _in_docker() -> Iterator[Entry]:
+def _in_docker() -> Iterator[CacheEntry]:
     if docker_may_answer():
-        from sandbox.backends.docker_engine import volume_sizes
+        from taskmine.sandbox.backends.docker_engine import volume_sizes
 
         with suppress(MachineryError):
-            yield from (Entry(_volume_used(name), size, remove) for name, size, remove in volume_sizes())
+            yield from (CacheEntry(_volume_used(name), size, remove) for name, size, remove in volume_sizes())
 
 
 def trim(bound: float) -> None:

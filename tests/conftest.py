@@ -3,18 +3,14 @@ import shutil
 
 import pytest
 from hypothesis import settings
-from repos import Repo
 
-from sandbox.isolation import Sandbox
-from workspace.errors import MachineryError
+from taskmine.core.errors import MachineryError
+from taskmine.sandbox.isolation import Sandbox
+from tests.support.repos import Repo
+from tests.support.requirements import unavailable
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
-
-
-def unavailable(reason):
-    """CI sets TASKMINE_TEST_EVERYTHING, so that nothing is skipped there unnoticed."""
-    (pytest.fail if os.environ.get("TASKMINE_TEST_EVERYTHING") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)

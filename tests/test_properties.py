@@ -11,15 +11,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox import inside
-from sandbox.inside.outcomes import Outcomes
-from sandbox.python import requirements, testcode
-from sandbox.tree import EXECUTABLE, LINK, PLAIN, File, ancestors, read_archive, write_archive
-from tasks.grading import rules
-from tasks.patches import apply_patch, make_patch
-from tasks.records.task import Task
-from tasks.validation.lists import first_lists
-from workspace import documents
+import taskmine
+from taskmine.core import documents
+from taskmine.core.archives import read_archive, write_archive
+from taskmine.core.patches import apply_patch, make_patch
+from taskmine.core.tree import EXECUTABLE, LINK, PLAIN, File, ancestors
+from taskmine.languages.inside.outcomes import Outcomes
+from taskmine.languages.python import requirements, testcode
+from taskmine.tasks.records.task import Task
+from taskmine.tasks.rules.restoring import restore
+from taskmine.tasks.rules.verdict import judge
+from taskmine.tasks.validation.lists import first_lists
 
 IDS = list("abcde")
 runs = st.dictionaries(st.sampled_from(IDS), st.sampled_from(["passed", "passed", "failed", "skipped", "error"]))
@@ -53,16 +55,14 @@ def test_the_lists_are_as_defined(reds, greens):
     assert lists.pass_to_pass == stable & passing(reds[0])
     assert lists.unstable == passing(greens[0]) - lists.listed
     if lists.fail_to_pass:
-        verdicts = [
-            rules.judge(run, sorted(lists.fail_to_pass), sorted(lists.pass_to_pass))[0] for run in (*reds, *greens)
-        ]
+        verdicts = [judge(run, sorted(lists.fail_to_pass), sorted(lists.pass_to_pass))[0] for run in (*reds, *greens)]
         assert verdicts == ["fail_to_pass_failed"] * 3 + ["passed"] * 3
 
 
 @given(runs, st.lists(st.sampled_from(IDS)), st.lists(st.sampled_from(IDS)), st.sampled_from([None, "time", "memory"]))
 def test_passing_needs_every_listed_test_to_pass(run, fail_to_pass, pass_to_pass, stopped):
     expected = bool(fail_to_pass) and not stopped and {*fail_to_pass, *pass_to_pass} <= passing(run)
-    assert (rules.judge(run, fail_to_pass, pass_to_pass, stopped)[0] == "passed") == expected
+    assert (judge(run, fail_to_pass, pass_to_pass, stopped)[0] == "passed") == expected
 
 
 @given(st.lists(runs), st.integers(0, 400))
@@ -95,7 +95,7 @@ def test_a_patch_round_trips(old, new):
 def test_no_attempt_changes_the_tests_that_are_graded(start, attempt):
     hidden = {"tests/hidden": File.of(b"hidden")}
     start.pop("tests", None)
-    tree, _, _ = rules.restore(start, attempt, hidden, {}, ["tests"], [], [])
+    tree, _, _ = restore(start, attempt, hidden, {}, ["tests"], [], [])
 
     def tests(of):
         return {path: file for path, file in of.items() if path.startswith("tests/")}
@@ -136,7 +136,13 @@ def test_cutting_tests_out_leaves_valid_code(gone):
 
 
 @pytest.mark.parametrize(
-    "path", [*Path(inside.__file__).parent.glob("[a-z]*.py"), Path(rules.__file__)], ids=lambda p: p.name
+    "path",
+    sorted(
+        p
+        for name in ("inside", "carried", "rules")
+        for p in Path(taskmine.__file__).parent.glob(f"*/**/{name}/[a-z]*.py")
+    ),
+    ids=lambda p: p.name,
 )
 def test_portable_code_parses_as_python_3_6(path):
     assert ast.parse(path.read_text(), feature_version=(3, 6)).body

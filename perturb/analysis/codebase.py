@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
-from perturb.analysis import strings
-from perturb.analysis.modules import Modules, Target, stem_of
-from perturb.analysis.reading import outline
-from perturb.analysis.scopes import HERE, Class, Function, Outline, Reference
-from sandbox.tree import LINK, File, Tree, ancestors
-from tasks.twins.record import Space
+from taskmine.core.tree import LINK, File, Tree, ancestors
+from taskmine.perturb.analysis import strings
+from taskmine.perturb.analysis.modules import Modules, Target, stem_of
+from taskmine.perturb.analysis.reading import outline
+from taskmine.perturb.analysis.scopes import HERE, Class, Function, Outline, Reference
+from taskmine.tasks.twins.record import Space
 
 Name = tuple[Space, str]
 # Inheriting from these gives a class's attributes no further meaning.

@@ -7,13 +7,13 @@ from functools import cached_property
 
 from inflection import underscore
 
-from perturb.analysis import other_files, strings
-from perturb.analysis.codebase import Codebase, Name, Unit
-from perturb.analysis.sites import Sites
-from perturb.analysis.vocabulary import Vocabulary, is_standard
-from sandbox.tree import folder_of
-from tasks.twins.record import Space
-from tasks.twins.text import is_distinctive
+from taskmine.core.tree import folder_of
+from taskmine.perturb.analysis import other_files, strings
+from taskmine.perturb.analysis.codebase import Codebase, Name, Unit
+from taskmine.perturb.analysis.sites import Sites
+from taskmine.perturb.analysis.vocabulary import Vocabulary, is_standard
+from taskmine.tasks.twins.record import Space
+from taskmine.tasks.twins.text import is_distinctive
 
 CONVENTIONAL = re.compile(r"__\w+__|_+|self|cls|mcs|args|kwargs|pytest(mark|_\w+)")
 _PLACES = {"tests", "test", "testing", "conftest", "src", "setup", "manage", "docs", "examples", "scripts"}

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from perturb.analysis.scopes import HERE, Binding, Outline
-from perturb.analysis.vocabulary import is_standard
-from sandbox.tree import ancestors, folder_of, join
+from taskmine.core.tree import ancestors, folder_of, join
+from taskmine.perturb.analysis.scopes import HERE, Binding, Outline
+from taskmine.perturb.analysis.vocabulary import is_standard
 
 
 class Target(NamedTuple):

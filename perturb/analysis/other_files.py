@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sandbox.tree import File
-from tasks.twins.text import is_distinctive
+from taskmine.core.tree import File
+from taskmine.tasks.twins.text import is_distinctive
 
 Kind = Literal["python", "template", "document", "settings", "inert", "data"]
 

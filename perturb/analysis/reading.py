@@ -6,11 +6,22 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from perturb.analysis import strings
-from perturb.analysis.scopes import HERE, Binding, Class, FromImport, Function, Outline, Passed, Reference, Scope, Text
-from sandbox.python.syntax import parse, text
-from sandbox.tree import File
-from tasks.twins.text import is_distinctive
+from taskmine.core.tree import File
+from taskmine.languages.python.syntax import parse, text
+from taskmine.perturb.analysis import strings
+from taskmine.perturb.analysis.scopes import (
+    HERE,
+    Binding,
+    Class,
+    FromImport,
+    Function,
+    Outline,
+    Passed,
+    Reference,
+    Scope,
+    Text,
+)
+from taskmine.tasks.twins.text import is_distinctive
 
 Chain = list[tuple[int, str]]  # `a.b.c`, with each name's offset; an empty first name is some other expression
 _SOMETHING = (0, "")

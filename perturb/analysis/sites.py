@@ -3,10 +3,10 @@
 from collections import defaultdict
 from functools import cache
 
-from perturb.analysis.codebase import Codebase, Name, Unit
-from perturb.analysis.scopes import HERE, Passed, Reference
-from perturb.analysis.vocabulary import Vocabulary, is_standard
-from tasks.twins.record import Space
+from taskmine.perturb.analysis.codebase import Codebase, Name, Unit
+from taskmine.perturb.analysis.scopes import HERE, Passed, Reference
+from taskmine.perturb.analysis.vocabulary import Vocabulary, is_standard
+from taskmine.tasks.twins.record import Space
 
 
 class Sites:

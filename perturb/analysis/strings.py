@@ -6,8 +6,8 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from perturb.analysis.other_files import tag_words
-from sandbox.python.syntax import text
+from taskmine.languages.python.syntax import text
+from taskmine.perturb.analysis.other_files import tag_words
 
 # A string; what it names; and for a member, the object that has it.
 Claim = tuple[Node, Literal["variable", "member", "inert"], Node | None]

@@ -4,14 +4,14 @@ import json
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
-from importlib.resources import files
 
-from sandbox.backends import TASK
-from sandbox.ecosystem import Stage
-from sandbox.isolation import Sandbox
-from sandbox.tree import File
-from workspace import cache
-from workspace.errors import MachineryError, last_error, one_line
+from taskmine.core import cache
+from taskmine.core.errors import MachineryError, last_error, one_line
+from taskmine.core.resources import read_resource
+from taskmine.core.tree import File
+from taskmine.languages.running import StagedTree
+from taskmine.sandbox.backends import TASK
+from taskmine.sandbox.isolation import Sandbox
 
 # Their objects reach code that never imports them.
 _ALWAYS = ("builtins", "collections", "datetime", "io", "os", "re", "types", "unittest", "pytest")
@@ -42,8 +42,8 @@ def is_standard(name: str) -> bool:
     return name in sys.stdlib_module_names
 
 
-def _scan(sandbox: Sandbox, stage: Stage, names: Collection[str]) -> dict[str, dict[str, list[str]]]:
-    program = files("perturb.inside").joinpath("scan.py").read_bytes()
+def _scan(sandbox: Sandbox, stage: StagedTree, names: Collection[str]) -> dict[str, dict[str, list[str]]]:
+    program = read_resource("perturb/inside/scan.py")
     salt = cache.digest(program)
     places = {name: cache.digest(salt, stage.spec.runtime.identity, stage.spec.volumes, name) for name in names}
     keys = {name: cache.recall(f"{_KIND}-keys", place) for name, place in places.items()}
@@ -74,7 +74,7 @@ def _merged(parts: Iterable[dict[str, list[str]]]) -> Words:
 
 
 def read_vocabulary(
-    sandbox: Sandbox, stage: Stage, of_source: set[str], of_tests: set[str], as_values: set[str]
+    sandbox: Sandbox, stage: StagedTree, of_source: set[str], of_tests: set[str], as_values: set[str]
 ) -> Vocabulary:
     """From the top-level modules that the source and the tests import, some of which they use as objects."""
     direct = {*of_source, *of_tests, *_ALWAYS} - {"antigravity", "this", "__main__"}

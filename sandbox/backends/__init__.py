@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sandbox.inside import source
-from workspace.settings import Limits
+from taskmine.core.resources import read_resource
+from taskmine.core.settings import Limits
 
 TASK = "/task"
 REPO = f"{TASK}/repo"
@@ -29,7 +29,7 @@ class Runtime:
 
 
 @dataclass(frozen=True)
-class Spec:
+class SandboxSpec:
     runtime: Runtime
     limits: Limits = field(default_factory=Limits)
     volumes: Mapping[str, str] = field(default_factory=dict)  # path inside: volume name
@@ -69,7 +69,7 @@ class Backend(Protocol):
     def how_to_get(self, python: str) -> str:
         """The cure for a missing interpreter."""
 
-    def start(self, spec: Spec) -> Channel: ...
+    def start(self, spec: SandboxSpec) -> Channel: ...
 
     def has_volume(self, name: str) -> bool: ...
 
@@ -77,7 +77,7 @@ class Backend(Protocol):
 
 
 def supervisor_command(python: str) -> list[str]:
-    return [python, "-I", "-S", "-c", source("supervisor.py").decode()]
+    return [python, "-I", "-S", "-c", read_resource("sandbox/inside/supervisor.py").decode()]
 
 
 def version_key(python: str) -> tuple[int, ...]:

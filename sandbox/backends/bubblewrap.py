@@ -15,10 +15,10 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, Spec, interpreters, supervisor_command
-from workspace import cache as store
-from workspace.atomic import write_file
-from workspace.errors import MachineryError, one_line
+from taskmine.core import cache as store
+from taskmine.core.atomic import write_file
+from taskmine.core.errors import MachineryError, one_line
+from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec, interpreters, supervisor_command
 
 _UV = "/opt/uv"
 _SYSTEM = (
@@ -153,7 +153,7 @@ class Bubblewrap:
             if path.startswith(inside) and os.path.isdir(path) and not f"{prefix}/".startswith(f"{path}/"):
                 yield from ("--tmpfs", path, "--remount-ro", path)
 
-    def start(self, spec: Spec) -> _Process:
+    def start(self, spec: SandboxSpec) -> _Process:
         command = [self._program, *_ISOLATION, "--die-with-parent"]
         for path in (TASK, *SCRATCH):
             command += ["--size", str(spec.limits.disk_mb << 20), "--tmpfs", path]

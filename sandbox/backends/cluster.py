@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 import dask.config
 from distributed import Client
 
-from sandbox.backends import Runtime, Spec
-from sandbox.backends.cluster_worker import LEASE_SECONDS, Host
-from sandbox.isolation import Sandbox
-from workspace.errors import InputError, MachineryError, TaskmineError, WorkerLost, one_line
+from taskmine.core.errors import InputError, MachineryError, TaskmineError, WorkerLost, one_line
+from taskmine.sandbox.backends import Runtime, SandboxSpec
+from taskmine.sandbox.backends.cluster_worker import LEASE_SECONDS, Host
+from taskmine.sandbox.isolation import Sandbox
 
 T = TypeVar("T")
 log = logging.getLogger("taskmine")
@@ -65,7 +65,7 @@ class _Worker:
 
 
 class _Channel:
-    def __init__(self, worker: _Worker, spec: Spec) -> None:
+    def __init__(self, worker: _Worker, spec: SandboxSpec) -> None:
         self._worker, self._number = worker, worker.call("start", spec)
 
     def send(self, data: bytes) -> None:
@@ -171,7 +171,7 @@ class Cluster:
     def how_to_get(self, python: str) -> str:
         return f"on the worker {self.worker.address}, {self.worker.ask('how_to_get', python)}"
 
-    def start(self, spec: Spec) -> _Channel:
+    def start(self, spec: SandboxSpec) -> _Channel:
         return _Channel(self.worker, spec)
 
     def has_volume(self, name: str) -> bool:

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Any, TypeVar
 
-from sandbox.backends import Channel, Spec
-from sandbox.isolation import Sandbox, note_use
-from sandbox.trimming import hold_cache
-from workspace import cache
+from taskmine.core import cache
+from taskmine.sandbox.backends import Channel, SandboxSpec
+from taskmine.sandbox.isolation import Sandbox, note_use
+from taskmine.sandbox.trimming import hold_cache
 
 T = TypeVar("T")
 LEASE_SECONDS = 30
@@ -52,7 +52,7 @@ class Host:
     async def ask(self, method: str, *arguments: object) -> Any:
         return await self._blocking(getattr(self._backend, method), *arguments)
 
-    async def start(self, spec: Spec) -> int:
+    async def start(self, spec: SandboxSpec) -> int:
         number = next(self._numbers)
         note_use(spec)
         self._channels[number] = await self._blocking(self._backend.start, spec)

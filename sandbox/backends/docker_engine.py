@@ -13,11 +13,11 @@ import docker
 from docker.errors import BuildError, DockerException, NotFound
 from docker.types import LogConfig, Mount
 
-from sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, Spec, supervisor_command
-from sandbox.backends.docker_channel import Attachment
-from sandbox.backends.images import ADD_PYTHON, DEFAULT_IMAGE, OFFICIAL_PYTHONS, system_steps
-from workspace import cache as store
-from workspace.errors import MachineryError, one_line
+from taskmine.core import cache as store
+from taskmine.core.errors import MachineryError, one_line
+from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec, supervisor_command
+from taskmine.sandbox.backends.docker_channel import Attachment
+from taskmine.sandbox.backends.images import ADD_PYTHON, DEFAULT_IMAGE, OFFICIAL_PYTHONS, system_steps
 
 _LIST_PYTHONS = 'for minor in $(seq 6 30); do command -v "python3.$minor"; done; true'
 
@@ -187,7 +187,7 @@ class Docker:
     def _volume(self, name: str) -> str:
         return f"taskmine-{_owner()}-{name}"
 
-    def start(self, spec: Spec) -> Attachment:
+    def start(self, spec: SandboxSpec) -> Attachment:
         api, limits = self._client.api, spec.limits
         # The supervisor stops a command at the limits and says which it hit. These are the hard ceilings behind it;
         # files in memory count against the container, so they get room of their own.

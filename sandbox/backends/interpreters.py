@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from sandbox.backends import version_key
-from workspace import cache as store
+from taskmine.core import cache as store
+from taskmine.sandbox.backends import version_key
 
 _PROBE = "import ctypes, json, os, sys; print(json.dumps([os.path.realpath(sys.executable), sys.prefix, sys.version]))"
 

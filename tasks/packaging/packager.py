@@ -4,33 +4,34 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sandbox.ecosystem import file_of
-from sandbox.inside.outcomes import ERROR, FAILED, PASSED, UNREACHED
-from sandbox.isolation import Sandbox
-from sandbox.languages import language_of
-from sandbox.tree import Tree, write_archive, write_folder
-from tasks.grading import rules
-from tasks.grading.grader import Grader, conditions
-from tasks.packaging import snapshot
-from tasks.patches import make_patch
-from tasks.records.evidence import Evidence
-from tasks.records.suites import SuiteNotes
-from tasks.records.task import Removal, Role, StoredTask, Task, file_digests, save_environment
-from tasks.soundness.gathering import gather
-from tasks.validation.change import Change
-from tasks.validation.lists import Lists
-from tasks.validation.proof import Proof, prove, require_red_to_green
-from tasks.validation.rejection import Rejected
-from workspace import documents
-from workspace.atomic import new_folder
-from workspace.errors import MachineryError, one_line
-from workspace.taskset import TaskFolder, TaskSet
+from taskmine.core import documents
+from taskmine.core.archives import write_archive
+from taskmine.core.atomic import new_folder
+from taskmine.core.errors import MachineryError, one_line
+from taskmine.core.patches import make_patch
+from taskmine.core.taskset import TaskFolder, TaskSet
+from taskmine.core.tree import Tree, write_folder
+from taskmine.languages.inside.outcomes import ERROR, FAILED, PASSED, UNREACHED
+from taskmine.languages.registry import language_of
+from taskmine.languages.running import file_of
+from taskmine.prompts.evidence import collect_evidence
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.changes.change import Change
+from taskmine.tasks.grader import Grader, conditions
+from taskmine.tasks.packaging import snapshot
+from taskmine.tasks.records.evidence import Evidence
+from taskmine.tasks.records.suites import SuiteNotes
+from taskmine.tasks.records.task import Removal, Role, StoredTask, Task, file_digests, save_environment
+from taskmine.tasks.rejection import Rejected
+from taskmine.tasks.rules.restoring import is_hook
+from taskmine.tasks.validation.lists import GradedTests
+from taskmine.tasks.validation.proof import Proof, prove, require_red_to_green
 
 _GRADINGS = 3
 
 
 @dataclass(frozen=True)
-class Label:
+class TaskMetadata:
     """What a task says about itself, apart from what validation finds."""
 
     id: str
@@ -43,7 +44,7 @@ class Label:
     unavailable: tuple[str, ...] = ()
 
 
-def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: Label, notes: SuiteNotes) -> Task:
+def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: TaskMetadata, notes: SuiteNotes) -> Task:
     """Validate and package. The task appears whole or not at all. Raises Rejected, or a MachineryError."""
     change, removed = snapshot.withhold(change, taskset.settings().secrets)
     proof = prove(sandbox, change, notes)
@@ -53,7 +54,7 @@ def make_task(sandbox: Sandbox, taskset: TaskSet, change: Change, label: Label, 
         _write_files(folder, change, proof, start, cut)
         for _ in range(_GRADINGS):
             why_red = {test: proof.why_red[test] for test in lists.fail_to_pass}
-            evidence = gather(change, start, why_red, lists.listed, proof.setup.recipe.import_roots)
+            evidence = collect_evidence(change, start, why_red, lists.listed, proof.setup.recipe.import_roots)
             documents.save_json(evidence, folder.evidence)
             task = _record(sandbox, change, label, proof, lists, label.prompt(change, evidence))
             documents.save(
@@ -84,7 +85,7 @@ def _write_files(folder: TaskFolder, change: Change, proof: Proof, start: Tree, 
     folder.solution.write_bytes(make_patch(change.red, change.fix))
 
 
-def _unexercised(change: Change, lists: Lists) -> list[str]:
+def _unexercised(change: Change, lists: GradedTests) -> list[str]:
     tested = {language_of(file_of(test)) for test in lists.listed}
     known = not change.settings.junit  # the user's own command may run anything
     return [path for path in change.source_paths if known and language_of(path) not in {*tested, None}]
@@ -96,7 +97,9 @@ def _steady(test: str) -> str:
     return path + mark + re.sub(r"\[(?=(\D*\d){4}).*", "[...]", name, flags=re.S)
 
 
-def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists: Lists, prompt: str) -> Task:
+def _record(
+    sandbox: Sandbox, change: Change, label: TaskMetadata, proof: Proof, lists: GradedTests, prompt: str
+) -> Task:
     warnings = []
     if shaky := sorted(map(_steady, filter(change.touched, lists.unstable))):
         warnings.append(f"unstable_test: The fix touched {shaky[0]}, which is unstable and is not graded.")
@@ -124,7 +127,7 @@ def _record(sandbox: Sandbox, change: Change, label: Label, proof: Proof, lists:
         solution_hooks=tuple(
             path
             for path in change.paths
-            if rules.is_hook(path, change.start, proof.setup.runner_settings) and not change.classify.is_test(path)
+            if is_hook(path, change.start, proof.setup.runner_settings) and not change.classify.is_test(path)
         ),
         unavailable=label.unavailable,
         suite_count=proof.suite_count,

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sandbox import code
-from sandbox.ecosystem import file_of
-from sandbox.tree import Tree, folder_of, join
-from tasks.grading.rules import is_within
-from tasks.records.task import Removal
-from tasks.soundness.secrets import redact
-from tasks.validation.change import Change
-from workspace.settings import SecretDecision
-from workspace.taskset import LEDGER_FILE, SNAPSHOT_FILE, TABLE_FILE, TASK_FILE
+from taskmine.core.settings import SecretDecision
+from taskmine.core.taskset import LEDGER_FILE, SNAPSHOT_FILE, TABLE_FILE, TASK_FILE
+from taskmine.core.tree import Tree, folder_of, join
+from taskmine.languages import code
+from taskmine.languages.running import file_of
+from taskmine.tasks.changes.change import Change
+from taskmine.tasks.records.task import Removal
+from taskmine.tasks.rules.overlay import is_within
+from taskmine.tasks.secrets import redact
 
 
 def _task_set_paths(tree: Tree) -> list[str]:

@@ -8,20 +8,20 @@ from typing import Literal
 
 from pydantic import Field
 
-from tasks.records import journal
-from tasks.records.task import Conditions
-from workspace.agents import Budget
-from workspace.atomic import sweep
-from workspace.documents import Model, Record
-from workspace.errors import InputError
-from workspace.taskset import TaskSet, checked_id, held
+from taskmine.core.agent_settings import Budget
+from taskmine.core.atomic import sweep
+from taskmine.core.documents import FrozenModel, Record
+from taskmine.core.errors import InputError
+from taskmine.core.taskset import TaskSet, checked_id, locked_folder
+from taskmine.tasks.records import journal
+from taskmine.tasks.records.task import RunConditions
 
 Ending = Literal["finished", "turns", "time", "tokens", "context", "error"]
 Purpose = Literal["comparison", "gate", "audit"]
 _JOURNAL = "episodes.jsonl"
 
 
-class SetUp(Model):
+class AgentSetup(FrozenModel):
     """What is compared: a harness, a model and their settings."""
 
     harness: str
@@ -30,7 +30,7 @@ class SetUp(Model):
     harness_digest: str | None = None
 
 
-class Usage(Model):
+class Usage(FrozenModel):
     """None is not collected, which is not zero."""
 
     input_tokens: int | None = None  # cached ones included
@@ -46,7 +46,7 @@ class Episode(Record):
     task: str
     task_version: str
     twin_of: str | None = None
-    setup: SetUp
+    setup: AgentSetup
     budget: Budget | None = None  # none: not known
     repeat: int
     started: str  # ISO 8601, in UTC
@@ -59,7 +59,7 @@ class Episode(Record):
     seconds: float | None = None  # the agent's, less waiting on a provider
     usage: Usage = Field(default_factory=Usage)
     model_ids: tuple[str, ...] = ()  # as the replies gave them
-    conditions: Conditions | None = None
+    conditions: RunConditions | None = None
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """A run has a lock of its own, so that its hours keep nobody from the rest of the task set."""
-        with held(self.root):
+        with locked_folder(self.root):
             for folder in ("", "traces", "patches"):
                 sweep(self.root / folder)
             yield

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from workspace.documents import Model, Record
+from taskmine.core.documents import FrozenModel, Record
 
 
-class Need(Model):
+class Need(FrozenModel):
     """Something that the graded tests rely on and the start lacks."""
 
     kind: Literal["module", "name", "parameter", "text"]
@@ -13,13 +13,13 @@ class Need(Model):
     statement: str  # its line in an interface section
 
 
-class RedTest(Model):
+class RedTest(FrozenModel):
     test: str
     message: str
     code: str
 
 
-class Secret(Model):
+class Secret(FrozenModel):
     fingerprint: str
     kind: str
     path: str

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime, timezone
 from typing import Literal
 
-from tasks.records import journal
-from workspace.documents import Record
-from workspace.taskset import TaskSet
+from taskmine.core.documents import Record
+from taskmine.core.taskset import TaskSet
+from taskmine.tasks.records import journal
 
 Kind = Literal["model", "export", "role"]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from workspace import documents
-from workspace.atomic import write_file
-from workspace.documents import Record
-from workspace.errors import InputError
+from taskmine.core import documents
+from taskmine.core.atomic import write_file
+from taskmine.core.documents import Record
+from taskmine.core.errors import InputError
 
 R = TypeVar("R", bound=Record)
 

@@ -9,9 +9,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from tasks.records import journal
-from workspace.atomic import write_file
-from workspace.documents import Record
+from taskmine.core.atomic import write_file
+from taskmine.core.documents import Record
+from taskmine.tasks.records import journal
 
 Status = Literal["ready", "review", "error", "rejected"]
 Decision = Literal["", "keep", "drop"]

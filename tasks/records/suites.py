@@ -6,22 +6,22 @@ from pathlib import Path
 
 from pydantic import Field
 
-from sandbox.code import test_name
-from sandbox.ecosystem import file_of
-from sandbox.languages import LANGUAGES
-from sandbox.recipe import Recipe
-from workspace import documents
-from workspace.documents import Model, Record, Strings
+from taskmine.core import documents
+from taskmine.core.documents import FrozenModel, Record, Strings
+from taskmine.languages.code import test_name
+from taskmine.languages.recipe import Recipe
+from taskmine.languages.registry import LANGUAGES
+from taskmine.languages.running import file_of
 
 
-class Size(Model):
+class SuiteSize(FrozenModel):
     budget_seconds: int
     count: int | None = None  # the test functions that fit the budget; none: all of them
     quick: bool = False  # so quick that a trial of the touched files alone would save nothing
 
 
 class _Stored(Record):
-    sizes: dict[str, Size] = Field(default_factory=dict)
+    sizes: dict[str, SuiteSize] = Field(default_factory=dict)
     flaky: Strings = ()
 
 
@@ -37,11 +37,11 @@ class SuiteNotes:
         stored = documents.load(_Stored, path) if path and path.exists() else _Stored()
         self._sizes, self.flaky = dict(stored.sizes), frozenset(stored.flaky)
 
-    def size(self, recipe: Recipe, budget: int) -> Size | None:
+    def size(self, recipe: Recipe, budget: int) -> SuiteSize | None:
         size = self._sizes.get(self._key(recipe))
         return size if size and size.budget_seconds == budget else None
 
-    def settle_size(self, recipe: Recipe, measured: Size) -> Size:
+    def settle_size(self, recipe: Recipe, measured: SuiteSize) -> SuiteSize:
         """A suite is timed once, so that later lists do not depend on the machine's load."""
         with self._lock:
             if known := self.size(recipe, measured.budget_seconds):

@@ -7,17 +7,18 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from sandbox.ecosystem import ecosystem
-from sandbox.recipe import Environment, Recipe
-from sandbox.tree import Tree, is_safe, read_archive, read_folder, under
-from tasks.patches import DidNotApply, apply_patch
-from workspace import documents
-from workspace.agents import Budget
-from workspace.atomic import new_folder, write_file
-from workspace.cache import digest, lock
-from workspace.documents import Model, Record, Strings
-from workspace.errors import InputError
-from workspace.taskset import ID_PATTERN, TASK_FILE, TaskFolder, TaskSet
+from taskmine.core import documents
+from taskmine.core.agent_settings import Budget
+from taskmine.core.archives import read_archive
+from taskmine.core.atomic import new_folder, write_file
+from taskmine.core.cache import digest, lock
+from taskmine.core.documents import FrozenModel, Record, Strings
+from taskmine.core.errors import InputError
+from taskmine.core.patches import DidNotApply, apply_patch
+from taskmine.core.taskset import ID_PATTERN, TASK_FILE, TaskFolder, TaskSet
+from taskmine.core.tree import Tree, is_safe, read_folder, under
+from taskmine.languages.portable import environment_files
+from taskmine.languages.recipe import Environment, Recipe
 
 Role = Literal["holdout", "dev", "train"]
 _ENVIRONMENT_FILE = "environment.yaml"
@@ -30,7 +31,7 @@ def _inside_the_tree(path: str) -> str:
     return folder
 
 
-class Removal(Model):
+class Removal(FrozenModel):
     """Something of the start that the snapshot leaves out."""
 
     path: str
@@ -38,7 +39,7 @@ class Removal(Model):
     reason: str
 
 
-class Conditions(Model):
+class RunConditions(FrozenModel):
     """Where a task was validated, or an attempt graded."""
 
     sandbox: str
@@ -62,7 +63,7 @@ class Task(Record):
     warnings: tuple[str, ...] = ()  # from validation; those about the prompt and secrets are in the table
     environment: str | None = None  # none: found from the snapshot when grading
     recipe: Recipe | None = None
-    validated: Conditions | None = None
+    validated: RunConditions | None = None
     test_dir: Annotated[str, AfterValidator(_inside_the_tree)] = "tests"
     test_paths: tuple[str, ...] = ()  # files and folders that grading restores
     delete: tuple[str, ...] = ()  # test files that the fix deletes
@@ -144,7 +145,7 @@ def save_environment(taskset: TaskSet, environment: Environment) -> None:
         if not record.exists():
             with new_folder(record.parent) as folder:
                 documents.save(environment, folder / _ENVIRONMENT_FILE)
-                for name, data in ecosystem(environment.ecosystem).environment_files(environment).items():
+                for name, data in environment_files(environment).items():
                     write_file(folder / name, data)
         elif (environment.resolved_as_of or "") < ((kept := documents.load(Environment, record)).resolved_as_of or ""):
             documents.save(kept.model_copy(update={"resolved_as_of": environment.resolved_as_of}), record)

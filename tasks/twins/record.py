@@ -2,21 +2,21 @@
 
 from typing import Literal
 
-from workspace.documents import Model, Record
+from taskmine.core.documents import FrozenModel, Record
 
 # One spelling always gets one new spelling, but it may be safe to rename as a variable and not as an attribute.
 Space = Literal["local", "keyword", "member", "global", "module"]
 WEAK_BELOW = 0.2  # of the solution's statements
 
 
-class Renaming(Model):
+class Renaming(FrozenModel):
     names: dict[Space, dict[str, str]]  # all that the repository defines; a frozen name maps to itself
     modules: dict[str, str]  # by dotted path
     packages: dict[str, str]  # the names that are replaced wherever they stand as a word
     unquoted: tuple[str, ...] = ()  # renamed in code, but left alone inside strings
 
 
-class Share(Model):
+class Share(FrozenModel):
     changed: int
     of: int
 
@@ -24,7 +24,7 @@ class Share(Model):
         return f"{self.changed} of {self.of}"
 
 
-class Measures(Model):
+class Measures(FrozenModel):
     names: Share  # that the repository defines
     source_names: Share  # the same, without its tests
     occurrences: Share

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
-from tasks.twins.record import Renaming, Space
+from taskmine.tasks.twins.record import Renaming, Space
 
 _NAME = r"[A-Za-z_]\w*"
 _CHAIN = rf"{_NAME}(?:(?:::?|[./]){_NAME})*"

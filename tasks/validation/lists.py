@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sandbox.inside.outcomes import PASSED, UNREACHED
+from taskmine.languages.inside.outcomes import PASSED, UNREACHED
 
 _READS_CLOCK = re.compile(rb"(?i)now\b|today|time(_ns)?\(|year|timestamp")
 
 
 @dataclass(frozen=True)
-class Lists:
+class GradedTests:
     fail_to_pass: frozenset[str]
     pass_to_pass: frozenset[str]
     unstable: frozenset[str]
@@ -20,22 +20,22 @@ class Lists:
     def listed(self) -> frozenset[str]:
         return self.fail_to_pass | self.pass_to_pass
 
-    def without(self, tests: Set[str]) -> "Lists":
-        return Lists(self.fail_to_pass - tests, self.pass_to_pass - tests, self.unstable | (self.listed & tests))
+    def without(self, tests: Set[str]) -> "GradedTests":
+        return GradedTests(self.fail_to_pass - tests, self.pass_to_pass - tests, self.unstable | (self.listed & tests))
 
-    def after_green(self, passed: Set[str]) -> "Lists":
+    def after_green(self, passed: Set[str]) -> "GradedTests":
         """After a further green run of every listed test."""
         return self.without(self.listed - passed)
 
-    def after_red(self, outcomes: Mapping[str, str]) -> "Lists":
+    def after_red(self, outcomes: Mapping[str, str]) -> "GradedTests":
         """After a further red run of fail_to_pass. A test whose turn never came was not shown to be red."""
         return self.without({test for test in self.fail_to_pass if outcomes.get(test) in (PASSED, UNREACHED)})
 
 
-def first_lists(green: Set[str], red: Mapping[str, str], casualties: Set[str]) -> Lists:
+def first_lists(green: Set[str], red: Mapping[str, str], casualties: Set[str]) -> GradedTests:
     """`casualties` are unchanged old tests that are missing from the red run but pass on the untouched start."""
     kept = frozenset(test for test in green if red.get(test) == PASSED or test in casualties)
-    return Lists(frozenset(green) - kept, kept, frozenset())
+    return GradedTests(frozenset(green) - kept, kept, frozenset())
 
 
 def clock_bound(tests: Iterable[str], moments: Sequence[datetime], text_of: Callable[[str], bytes]) -> set[str]:

@@ -1,0 +1,1 @@
+"""Programs for developing taskmine. They are not installed with it."""

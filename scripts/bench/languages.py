@@ -1,0 +1,98 @@
+"""Times a harvest of some commits beside a plain loop that installs and tests for every run, and gives the ratio.
+
+The loop makes the runs that a verdict needs: three red and three green, or one of each if the commit is no task. Each
+installs the commit's dependencies afresh and runs TEST, the project's own command for its whole suite, in a new
+sandbox. Both sides start with the toolchain and a warm download cache, and neither with an installed environment.
+"""
+
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+import taskmine
+from taskmine.core import cache
+from taskmine.core.settings import RepositorySettings
+from taskmine.core.taskset import TaskSet
+from taskmine.core.tree import Tree, under
+from taskmine.languages.joint_search import JointSearch
+from taskmine.languages.recipe import TaskSetup
+from taskmine.languages.registry import language
+from taskmine.languages.runtime import CACHE, Layered
+from taskmine.mining.checkout import Checkout
+from taskmine.mining.repository import Repository
+from taskmine.mining.selection import Selection
+from taskmine.sandbox.backends import SandboxSpec
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.steps import PYTHON
+from taskmine.tasks.changes.change import Change
+from taskmine.tasks.records.ledger import Ledger
+
+
+def _language(setup: TaskSetup) -> Layered:
+    found = language(setup.environment.ecosystem)
+    if not isinstance(found, Layered):
+        raise click.UsageError("For Python, use bench_speed.py.")
+    return found
+
+
+def _uninstall(box: Sandbox, setup: TaskSetup, settings: RepositorySettings) -> None:
+    *_, dependencies = _language(setup).install(box, setup.environment, settings).values()
+    cache.forget("installed", dependencies)
+    box.backend.remove_volume(dependencies)
+
+
+def _plain_run(
+    box: Sandbox, setup: TaskSetup, settings: RepositorySettings, tree: Tree, test: str
+) -> tuple[float, float]:
+    """The seconds for the install, and for the tests."""
+    own, environment = _language(setup), setup.environment
+    bare = replace(
+        setup, environment=environment.model_copy(update={"pins": ()}) if environment.installs else environment
+    )
+    _uninstall(box, bare, settings)
+    started = time.monotonic()
+    volumes, runtime = own.install(box, bare.environment, settings), own.runtime(box, environment)
+    installed, step = time.monotonic(), own.build_step(setup, restore=False)
+    with box.open(SandboxSpec(runtime, volumes=volumes)) as session:
+        session.lay({**under("repo", tree), **step.files})
+        script = f"{step.script} && rm -rf {CACHE} && {setup.recipe.opening} && {test}"
+        done = session.run(script, {**step.variables, PYTHON: runtime.executable})
+    click.echo(f"  exit {done.status}, install {installed - started:.1f} s, tests {done.seconds:.1f} s", err=True)
+    return installed - started, time.monotonic() - installed
+
+
+@click.command(help=__doc__)
+@click.argument("repo")
+@click.argument("test")
+@click.argument("commits", nargs=-1, required=True)
+@click.option("--sandbox", required=True)
+def main(repo: str, test: str, commits: tuple[str, ...], sandbox: str) -> None:
+    box, settings = Sandbox.choose(sandbox), RepositorySettings()
+    with closing(Repository.open(repo)) as repository, tempfile.TemporaryDirectory() as folder:
+        changes = {}
+        for pair in Selection(commits=commits).pairs(repository, settings):
+            start, fix = (Checkout(repository, sha).files for sha in (pair.commit.parents[0], pair.commit.sha))
+            changes[pair.id] = Change(start, fix, settings, pair.commit.moment.date())
+        setups = {name: JointSearch(box, change.subject).first() for name, change in changes.items()}
+        for setup in {setup.environment.id: setup for setup in setups.values()}.values():
+            _uninstall(box, setup, settings)
+        started = time.monotonic()
+        taskmine.harvest(repo, folder, commits=commits, sandbox=sandbox, jobs=1)
+        ours, rows = time.monotonic() - started, Ledger(TaskSet(Path(folder)).ledger).candidates
+        times = [
+            _plain_run(box, setups[name], settings, tree, test)
+            for name, change in changes.items()
+            for tree in (change.red, change.fix) * (3 if rows[name].is_task else 1)
+        ]
+    installs, tests = map(sum, zip(*times, strict=True))
+    tasks = sum(row.is_task for row in rows.values())
+    print(f"{len(changes)} commits, {tasks} tasks: taskmine {ours:.1f} s; the loop {installs + tests:.1f} s", end=" ")
+    print(f"({len(times)} runs, {installs:.1f} s of it installing); ratio {(installs + tests) / ours:.2f}")
+
+
+if __name__ == "__main__":
+    main()

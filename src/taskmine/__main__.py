@@ -1,0 +1,3 @@
+from taskmine.cli.main import main
+
+main()

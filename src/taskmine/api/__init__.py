@@ -1,0 +1,1 @@
+"""The Python API: one thin file for each command."""

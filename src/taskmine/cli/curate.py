@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+import taskmine
+from taskmine.cli import counted, json_option, print_json, say, taskset_option
+
+
+@click.command("curate")
+@click.option(
+    "--from",
+    "table",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Another table too, such as the review page's.",
+)
+@taskset_option
+@json_option
+def command(table: Path | None, taskset: Path | None, as_json: bool) -> None:
+    """Apply the edits in candidates.tsv: all of them, or none."""
+    result = taskmine.curate(taskset, table=table)
+    if as_json:
+        print_json(result.model_dump())
+        return
+    edits = ", ".join(counted(count, column) for column, count in result.edits.items())
+    say(f"Applied {edits}." if edits else "There are no edits to apply.")
+    for task, reason in result.warnings.items():
+        say(f"  {task}: {reason}")
+    say(f"{counted(result.chosen, 'task')} chosen, {result.to_review} to review, {result.dropped} dropped.")

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+import taskmine
+from taskmine.cli import jobs_option, json_option, print_json, sandbox_option, say, taskset_option
+
+
+@click.command("doctor")
+@click.argument("repo", required=False)
+@taskset_option
+@sandbox_option
+@jobs_option
+@json_option
+def command(repo: str | None, taskset: Path | None, sandbox: str | None, jobs: int | None, as_json: bool) -> int:
+    """Start a real sandbox, try a commit of REPO, and name what is missing."""
+    checks = taskmine.doctor(repo, taskset, sandbox=sandbox)
+    fine = all(check.ok for check in checks)
+    if as_json:
+        print_json({"ok": fine, "checks": [check.model_dump() for check in checks]})
+    else:
+        for check in checks:
+            say(f"{'ok' if check.ok else 'FAILED':<6} {check.name}: {check.detail}")
+    return 0 if fine else 3

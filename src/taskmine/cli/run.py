@@ -1,0 +1,88 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import taskmine
+from taskmine.cli import (
+    all_option,
+    base_url_option,
+    cap_options,
+    cluster_options,
+    counted,
+    jobs_option,
+    json_option,
+    model_option,
+    print_json,
+    role_option,
+    sandbox_option,
+    say,
+    taskset_option,
+)
+
+if TYPE_CHECKING:
+    from taskmine.runs.estimate import Estimate
+
+_COUNT = click.IntRange(1)
+
+
+@click.command("run")
+@model_option
+@base_url_option
+@click.option(
+    "--harness",
+    "harnesses",
+    multiple=True,
+    default=["base"],
+    metavar="H",
+    help="base (the default), with_search, patch_edit, mini-swe-agent, codex, blind, oracle, nop, one of "
+    "taskmine.yaml, or FILE.py:Class. Repeat it to compare.",
+)
+@click.option("--repeats", type=click.IntRange(1, 1000), default=5, metavar="N", help="Of each task. Default: 5.")
+@click.option("--task", "tasks", multiple=True, metavar="ID", help="Only these tasks.")
+@role_option
+@all_option
+@click.option("--twins", is_flag=True, help="Also their twins.")
+@click.option("--max-turns", type=_COUNT, multiple=True, metavar="N", help="For an episode. Repeat it for a curve.")
+@click.option("--wall-seconds", type=_COUNT, metavar="N", help="For an episode.")
+@click.option("--max-tokens", type=_COUNT, metavar="N", help="For an episode, read and written.")
+@cap_options
+@click.option("--run", "name", default="main", metavar="NAME", help="Another name plays all afresh. Default: main.")
+@click.option("--dry-run", is_flag=True, help="Only say what it would play, cost and be able to show.")
+@taskset_option
+@sandbox_option
+@jobs_option
+@cluster_options
+@json_option
+def command(as_json: bool, **options: Any) -> int:
+    """Run harnesses on the tasks, under one budget. The same command carries on a run that was stopped."""
+    from taskmine.runs.running import RunSummary
+
+    result = taskmine.run(**options, progress=True)
+    if as_json:
+        print_json(result.model_dump())
+    elif not isinstance(result, RunSummary):
+        _print_estimate(result)
+    else:
+        spent = f"{result.tokens:,} tokens" + (f", costing {result.cost:.2f}" if result.cost else "")
+        say(
+            f"Run {result.run}: {result.passed} of {counted(result.episodes - result.left, 'episode')} passed; {spent}."
+        )
+        if result.left:
+            say(f"The cap was reached with {result.left} to play; raise it to carry on.")
+        say("Next: taskmine report")
+    if isinstance(result, RunSummary) and result.errors:
+        raise taskmine.MachineryError(
+            f"{counted(result.errors, 'episode')} had no verdict, and the same command retries. {result.first_error}"
+        )
+    return 0
+
+
+def _print_estimate(plan: "Estimate") -> None:
+    sizes = f"{counted(plan.tasks, 'task')}, {counted(plan.setups, 'set-up')}"
+    say(f"{counted(plan.episodes, 'episode')} ({sizes}), {plan.to_play} still to play.")
+    cost = "; add `prices` for the cost" if plan.most_cost is None else f", costing {plan.most_cost:,.2f}"
+    say(f"At most {plan.most_tokens:,} tokens{cost}.")
+    if plan.detectable:
+        say(f"It could show a difference of about {100 * plan.detectable:.0f} points or more.")
+    else:
+        say("So few tasks cannot show any difference.")

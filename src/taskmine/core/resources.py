@@ -1,0 +1,10 @@
+"""Reading the programs and data that are installed with taskmine."""
+
+from functools import cache
+from importlib.resources import files
+
+
+@cache
+def read_resource(path: str) -> bytes:
+    """Return the content of one of our own files, named by its path below the `taskmine` package."""
+    return files("taskmine").joinpath(path).read_bytes()

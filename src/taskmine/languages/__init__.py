@@ -1,0 +1,1 @@
+"""One folder for each language: reading its code, building its environments and running its tests."""

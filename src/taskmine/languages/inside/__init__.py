@@ -1,0 +1,1 @@
+"""Programs that every language runs inside a sandbox. Each needs only Python 3.6."""

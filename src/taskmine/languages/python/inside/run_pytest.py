@@ -1,0 +1,158 @@
+"""Runs pytest, from version 4 on, with a reporting hook. Its one argument is the job file."""
+
+import configparser
+import glob
+import os
+import sys
+from typing import TYPE_CHECKING, Any, Dict, Generator, Iterator, List, Tuple
+
+import pytest
+
+if TYPE_CHECKING:
+    from taskmine.languages.inside import outcomes
+else:
+    import outcomes
+
+_PLANT = """import unittest
+
+def test_value():
+    assert 1 + 1 == 3
+
+class TestValue(unittest.TestCase):
+    def test_value(self):
+        self.assertEqual(1 + 1, 3)
+"""
+# What a project's `addopts` may hold that would cut the run short, spread it over processes, or only cost time.
+_OPTIONS = {
+    "maxfail": 0,
+    "numprocesses": 0,
+    "dist": "no",
+    "tx": [],
+    "looponfail": False,
+    "stepwise": False,
+    "stepwise_skip": False,
+    "usepdb": False,
+    "continue_on_collection_errors": True,
+    "tbstyle": "native",
+    "showlocals": False,
+    "fulltrace": False,
+    "randomly_reorganize": False,
+    "random_order_enabled": False,
+    "random_order_bucket": "default:none",
+}
+
+
+def _message(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return "marked xfail"
+    if isinstance(report.longrepr, tuple):
+        return str(report.longrepr[2])
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message) if crash else str(getattr(report.longrepr, "errorstring", report.longrepr))
+
+
+class PytestReporter:
+    def __init__(self, recorder: outcomes.Recorder, planted: str) -> None:
+        self._recorder, self._job, self._planted = recorder, recorder.job, planted
+        self._seen: Dict[str, List[Tuple[str, str]]] = {}
+
+    def _id(self, nodeid: str) -> str:
+        test: str = self._job["prefix"] + nodeid.replace("::()::", "::")
+        return outcomes.PLANTED + test if self._planted and test.startswith(self._planted) else test
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Iterator[None]:
+        early_config.known_args_namespace.cov_source = []
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
+        vars(config.option).update((name, value) for name, value in _OPTIONS.items() if hasattr(config.option, name))
+        # Touched test files belong to the whole suite even where `testpaths` leaves them out.
+        searched = tuple(os.path.abspath(path) + os.sep for path in config.args)
+        also = [os.path.join(self._job["repo"], path) for path in self._job["also"]]
+        config.args = list(config.args) + [path for path in also if not (path + os.sep).startswith(searched)]
+        yield
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: Any) -> None:
+        """Printing each test's progress, which nobody reads, can take a tenth of a quick suite's time."""
+        plugins = session.config.pluginmanager
+        terminal = plugins.unregister(name="terminalreporter") if plugins.has_plugin("terminalreporter") else None
+        if terminal:
+            for hook in ("logstart", "logreport", "logfinish"):
+                setattr(terminal, "pytest_runtest_" + hook, None)
+            plugins.register(terminal, "terminalreporter")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.passed:
+            self._recorder.event("alive")
+        elif report.skipped:
+            self._recorder.not_collected(self._id(report.nodeid), outcomes.SKIPPED, _message(report))
+        else:  # the whole traceback, which shows whether the project or a package is at fault
+            self._recorder.not_collected(self._id(report.nodeid), outcomes.ERROR, str(report.longrepr))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection_modifyitems(self, items: List[Any]) -> Iterator[None]:
+        if self._job["reverse"]:  # before other plug-ins, so that an order which the project declares still holds
+            items.reverse()
+        yield
+        wanted = [item for item in items if self._recorder.wants(self._id(item.nodeid))]
+        items[:] = sorted(wanted, key=lambda item: self._id(item.nodeid).startswith(outcomes.PLANTED))
+        self._recorder.collected([self._id(item.nodeid) for item in items])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._recorder.started(self._id(nodeid))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        seen = self._seen.setdefault(report.nodeid, [])
+        if report.passed and not hasattr(report, "wasxfail"):
+            if report.when == "call":
+                seen.append((outcomes.PASSED, ""))
+        elif report.passed or report.skipped:
+            seen.append((outcomes.SKIPPED, _message(report)))
+        else:
+            seen.append((outcomes.FAILED if report.when == "call" else outcomes.ERROR, _message(report)))
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        for outcome, message in self._seen.pop(nodeid, None) or [(outcomes.ERROR, "it never ran")]:
+            self._recorder.result(self._id(nodeid), outcome, message)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
+        loop = yield
+        if loop.excinfo is None:  # otherwise pytest says why it stopped, and the report stays unfinished
+            sys.stdout.flush()
+            self._recorder.finish()
+
+
+def _foreign_plugins(job: Dict[str, Any]) -> List[str]:
+    """Those that the tree under test registers, and the fixed project does not."""
+    found = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
+    found.optionxform = str  # type: ignore[method-assign,assignment]
+    found.read(glob.glob(job["site"] + "/*-info/entry_points.txt"), encoding="utf-8")
+    plugins = found.items("pytest11") if "pytest11" in found else []
+    return [name for name, target in plugins if "%s = %s" % (name, target) not in job["plugins"]]
+
+
+def main() -> None:
+    recorder = outcomes.Recorder(sys.argv[1])
+    job, planted = recorder.job, ""
+    files = list(job["files"] or ())
+    if job["plant"]:
+        planted = os.path.join(os.path.dirname(files[0]), "test_%s.py" % os.urandom(4).hex())
+        with open(os.path.join(job["repo"], planted), "w") as stream:
+            stream.write(_PLANT)
+        files.append(planted)
+    arguments = job["arguments"] + ["-pno:" + name for name in _foreign_plugins(job)]
+    arguments += [os.path.relpath(os.path.join(job["repo"], path)) for path in files]
+    # As under `python -m pytest`, but only now that nothing in the tree can stand in for pytest itself.
+    sys.path[0] = os.getcwd()
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")] + arguments
+    del sys.modules["outcomes"]
+    sys.exit(pytest.main(arguments, plugins=[PytestReporter(recorder, planted)]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,3 +1,0 @@
-from taskmine.cli import main
-
-main()

@@ -1,4 +1,0 @@
-"""Programs that travel with an export, and run as root in its images.
-
-Each needs only Python 3.6, and the few modules of ours that `tasks.formats.bundle` carries with it.
-"""

@@ -1,1 +1,0 @@
-"""Whether a valid task is also a fair one, and still whole."""
