@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from taskmine.core.resources import read_resource
 from taskmine.core.settings import Limits
 
 TASK = "/task"
@@ -74,10 +73,6 @@ class Backend(Protocol):
     def has_volume(self, name: str) -> bool: ...
 
     def remove_volume(self, name: str) -> None: ...
-
-
-def supervisor_command(python: str) -> list[str]:
-    return [python, "-I", "-S", "-c", read_resource("sandbox/inside/supervisor.py").decode()]
 
 
 def version_key(python: str) -> tuple[int, ...]:

@@ -18,7 +18,8 @@ from uv import find_uv_bin
 from taskmine.core import cache as store
 from taskmine.core.atomic import write_file
 from taskmine.core.errors import MachineryError, one_line
-from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec, interpreters, supervisor_command
+from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec, interpreters
+from taskmine.sandbox.backends.supervisor_command import supervisor_command
 
 _UV = "/opt/uv"
 _SYSTEM = (

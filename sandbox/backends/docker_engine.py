@@ -15,9 +15,10 @@ from docker.types import LogConfig, Mount
 
 from taskmine.core import cache as store
 from taskmine.core.errors import MachineryError, one_line
-from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec, supervisor_command
+from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec
 from taskmine.sandbox.backends.docker_channel import Attachment
 from taskmine.sandbox.backends.images import ADD_PYTHON, DEFAULT_IMAGE, OFFICIAL_PYTHONS, system_steps
+from taskmine.sandbox.backends.supervisor_command import supervisor_command
 
 _LIST_PYTHONS = 'for minor in $(seq 6 30); do command -v "python3.$minor"; done; true'
 
