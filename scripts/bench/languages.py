@@ -33,10 +33,9 @@ from taskmine.tasks.records.ledger import Ledger
 
 
 def _language(setup: TaskSetup) -> Layered:
-    found = language(setup.environment.ecosystem)
-    if not isinstance(found, Layered):
-        raise click.UsageError("For Python, use bench_speed.py.")
-    return found
+    if setup.environment.ecosystem == "python":
+        raise click.UsageError("For Python, use scripts.bench.speed.")
+    return language(setup.environment.ecosystem).runtime
 
 
 def _uninstall(box: Sandbox, setup: TaskSetup, settings: RepositorySettings) -> None:

@@ -1,150 +1,181 @@
-"""Running a tree's tests in a sandbox, whatever their languages."""
+"""Running a work tree's tests in a sandbox, whatever their languages."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from taskmine.core.errors import last_error, one_line
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File, Tree, folder_of, under
+from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.inside.outcomes import UNREACHED
-from taskmine.languages.parts import parts_of
+from taskmine.languages.parts import split_setup
 from taskmine.languages.recipe import Environment, Recipe, Suite, TaskSetup
-from taskmine.languages.registry import Kit, language, runs
-from taskmine.languages.running import REPORT, BuildFailed, RunRequest, RunResult, StagedTree, file_of
+from taskmine.languages.registry import language, runs
+from taskmine.languages.running import REPORT, BuildFailed, RunRequest, RunResult, StagedTree, SuiteRequest, file_of
 from taskmine.languages.search import NoEnvironment
 from taskmine.sandbox.backends import TASK, Runtime, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.sandbox.session import PATH, Session
+from taskmine.sandbox.session import PATH, CommandResult, Session
 from taskmine.sandbox.steps import PYTHON, Step
 
 
-def share(recipe: Recipe, suite: Suite, tree: Tree, paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if path in tree and recipe.owner(path) is suite and runs(suite, path)]
+def suite_requests(recipe: Recipe, tree: Tree, request: RunRequest) -> list[SuiteRequest]:
+    """Divide a request among a recipe's suites, leaving out any suite that has none of the requested files."""
 
+    def files_of(suite: Suite, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if path in tree and recipe.owner(path) is suite and runs(suite, path)]
 
-def suites_to_run(setup: TaskSetup, tree: Tree, request: RunRequest) -> Iterator[tuple[Suite, list[str] | None]]:
-    """Those of one language's set-up, each with its share of the request's files."""
-    recipe = setup.recipe
     wanted = request.files if request.only is None else sorted(set(map(file_of, request.only)))
+    requests = []
     for suite in recipe.suites:
-        own = None if wanted is None else share(recipe, suite, tree, wanted)
-        if own != []:
-            yield suite, own
+        files = None if wanted is None else files_of(suite, wanted)
+        if files is None or files:
+            requests.append(SuiteRequest(suite, files, files_of(suite, request.also), request))
+    return requests
 
 
-def merged_variables(each: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """Every language's programs come before the system's."""
+def merged_variables(per_language: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Merge several languages' variables, with all their programs on the PATH ahead of the system's."""
     merged: dict[str, str] = {}
-    for variables in each:
-        path = {"PATH": merged["PATH"].removesuffix(PATH) + variables["PATH"]} if merged else {}
-        merged |= {**variables, **path}
+    for variables in per_language:
+        earlier_folders = merged.get("PATH", "").removesuffix(PATH)
+        merged.update(variables)
+        merged["PATH"] = earlier_folders + variables["PATH"]
     return merged
 
 
 def runtime_for(sandbox: Sandbox, environment: Environment) -> Runtime:
-    """Return the interpreter and system image in which an environment's sandboxes start."""
+    """Return the system image and the Python in which an environment's sandboxes start."""
     first = environment.each[0]
-    return language(first.ecosystem).runtime(sandbox, first)
+    return language(first.ecosystem).runtime.runtime(sandbox, first)
 
 
 class TestRunner:
     """Runs tests again and again in one sandbox, each time in a new process and on a clean tree.
 
-    Only a `trusted` runner, which runs a repository's own commits, may write to caches.
+    Only a `trusted` runner, which runs nothing but a repository's own commits, may write to caches.
     """
 
     def __init__(self, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool) -> None:
-        self._sandbox, self._runtime, self._trusted = sandbox, runtime_for(sandbox, setup.environment), trusted
-        parts = parts_of(setup)
-        self._limits = parts[0].recipe.limits
-        self._kits = [
-            (part, language(part.environment.ecosystem).kit(sandbox, part, settings, trusted)) for part in parts
-        ]
+        self._sandbox = sandbox
+        self._runtime = runtime_for(sandbox, setup.environment)
+        self._limits = setup.recipe.limits
+        self._trusted = trusted
         self._session: Session | None = None
+        self._builders: list[TreeBuilder] = []
+        for part in split_setup(setup):
+            its_language = language(part.environment.ecosystem)
+            self._builders.append(its_language.builder(its_language.runtime, sandbox, part, settings, trusted))
 
-    @property
-    def _spec(self) -> SandboxSpec:
-        volumes = {path: name for _, kit in self._kits for path, name in kit.volumes().items()}
+    def run(self, tree: Tree, request: RunRequest) -> RunResult:
+        """Build a work tree, run the requested tests on it, and return their outcomes."""
+        result = RunResult()
+        try:
+            files = self._build(tree, request, result)
+        except BuildFailed as failure:
+            return RunResult(finished=False, built=False, stopped=failure.stopped, output=str(failure))
+        for builder in self._builders:
+            for suite_request in suite_requests(builder.setup.recipe, tree, request):
+                self._run_suite(builder, tree, files, suite_request, result)
+        return result
+
+    def stage(self, tree: Tree) -> StagedTree:
+        """Build a work tree for an agent. Raises NoEnvironment if it does not build."""
+        files = dict(under("repo", tree))
+        variables = []
+        for builder in self._builders:
+            try:
+                files.update(builder.build_for_agent(tree, partial(self._run_build_step, tree)))
+            except BuildFailed as failure:
+                cause = one_line(last_error(str(failure)))
+                raise NoEnvironment(f"The start does not build ({cause}); run `taskmine check`.") from None
+            variables.append(builder.runtime.all_variables(builder.setup, builder.setup.recipe.suites[0]))
+        return StagedTree(self._sandbox_spec(), files, merged_variables(variables))
+
+    def shell(self, script: str, files: Tree) -> str:
+        """Run a shell script in the environment with only these files beside it, and return its output."""
+        session = self._open_session()
+        session.lay(files)
+        return session.run(script).output
+
+    def close(self) -> None:
+        """End the sandbox. Another is started if the runner is used again."""
+        if self._session:
+            self._session.close()
+            self._session = None
+
+    def _sandbox_spec(self) -> SandboxSpec:
+        volumes = {folder: volume for builder in self._builders for folder, volume in builder.volumes.items()}
         return SandboxSpec(self._runtime, self._limits, volumes)
 
-    def _open(self) -> Session:
+    def _open_session(self) -> Session:
         if not self._session:
-            self._session = self._sandbox.open(self._spec)
+            self._session = self._sandbox.open(self._sandbox_spec())
         return self._session
 
     def _variables(self, step: Step) -> dict[str, str]:
         return {**step.variables, PYTHON: self._runtime.executable}
 
-    def close(self) -> None:
-        if self._session:
-            self._session.close()
-            self._session = None
-
-    def shell(self, script: str, files: Tree) -> str:
-        session = self._open()
-        session.lay(files)
-        return session.run(script).output
-
-    def _written_by(self, tree: Tree, step: Step) -> Tree:
-        session = self._open()
+    def _run_build_step(self, tree: Tree, step: Step) -> Tree:
+        """Run a step on a work tree, and return the files that it wrote. Raises BuildFailed."""
+        session = self._open_session()
         session.lay({**under("repo", tree), **step.files})
-        done = session.run(step.script, self._variables(step))
-        if done.status != 0:
-            raise BuildFailed(done.output, done.stopped)
-        if not (collected := session.collect("")):
+        command = session.run(step.script, self._variables(step))
+        if command.status != 0:
+            raise BuildFailed(command.output, command.stopped)
+        collected = session.collect("")
+        if not collected:
             raise BuildFailed("The build wrote more than can be kept.")
         return collected.written
 
-    def stage(self, tree: Tree) -> StagedTree:
-        try:
-            staged = [kit.staged(tree, partial(self._written_by, tree)) for _, kit in self._kits]
-        except BuildFailed as failure:
-            said = one_line(last_error(str(failure)))
-            raise NoEnvironment(f"The start does not build ({said}); run `taskmine check`.") from None
-        files = under("repo", tree) | {path: file for own, _ in staged for path, file in own.items()}
-        return StagedTree(self._spec, files, merged_variables(variables for _, variables in staged))
-
-    def run(self, tree: Tree, request: RunRequest) -> RunResult:
-        run, built = RunResult(), under("repo", tree)
-        try:
-            builds = [kit.built(tree, partial(self._written_by, tree), run) for _, kit in self._kits]
-        except BuildFailed as failure:
-            return RunResult(finished=False, built=False, stopped=failure.stopped, output=str(failure))
-        for path, file in (item for products in builds for item in products.items()):
-            inside = path.removeprefix("repo/")
-            if inside == path or not request.may_build or request.may_build(inside):
-                built[path] = file
-            elif file != tree.get(inside):
-                run.blocked_files.append(inside)
-        for part, kit in self._kits:
-            for suite, own in suites_to_run(part, tree, request):
-                step = partial(language(part.environment.ecosystem).test_step, part, tree, suite, own, request)
-                self._run_suite(kit, built, step, request, run)
-        return run
+    def _build(self, tree: Tree, request: RunRequest, result: RunResult) -> dict[str, File]:
+        """Return the tree and its build products as files below /task. What was kept out is noted in `result`."""
+        files = dict(under("repo", tree))
+        for builder in self._builders:
+            products = builder.build_for_tests(tree, partial(self._run_build_step, tree))
+            result.blocked_plugins += products.blocked_plugins
+            for path, file in products.files.items():
+                in_tree = path.removeprefix("repo/")
+                if not path.startswith("repo/") or not request.may_build or request.may_build(in_tree):
+                    files[path] = file
+                elif file != tree.get(in_tree):
+                    result.blocked_files.append(in_tree)
+        return files
 
     def _run_suite(
-        self,
-        kit: Kit,
-        built: dict[str, File],
-        step_after: Callable[[list[str]], Step],
-        request: RunRequest,
-        run: RunResult,
+        self, builder: TreeBuilder, tree: Tree, built: Tree, request: SuiteRequest, result: RunResult
     ) -> None:
-        session, heartbeat = self._open(), (f"{TASK}/{REPORT}", request.test_seconds or self._limits.test_seconds)
-        for _ in range(request.restarts + 1):
-            step = step_after([test for test, outcome in run.outcomes.tests.items() if outcome != UNREACHED])
+        """Run one suite and add its outcomes to `result`, restarting after a test that crashes or hangs if asked to."""
+        session = self._open_session()
+        for _ in range(request.whole.restarts + 1):
+            done = [test for test, outcome in result.outcomes.tests.items() if outcome != UNREACHED]
+            step = builder.runtime.test_step(builder.setup, tree, request, done)
             files = {**built, **step.files}
-            session.lay({**files, **kit.cached(files)})
-            seconds = max((request.seconds or self._limits.run_seconds) - run.seconds, 0.01)
-            done = session.run(step.script, self._variables(step), seconds, heartbeat)
-            run.output, run.seconds = run.output + done.output, run.seconds + done.seconds
-            run.slowest = max(run.slowest, done.silence)
-            written = collected.written if (collected := session.collect(folder_of(REPORT))) else {}
-            why_cut = f"stopped at the {done.stopped} limit" if done.stopped else f"the process ended ({done.status})"
-            ending = run.outcomes.read(written[REPORT].read() if REPORT in written else b"", why_cut)
-            if self._trusted and not done.stopped:
-                kit.keep(files, session)
-            if ending != "in a test" or done.stopped == "time":
+            session.lay({**files, **builder.compiled_files(files)})
+            command = self._run_test_step(session, step, request.whole, result)
+            ending = _read_report(session, command, result)
+            if self._trusted and not command.stopped:
+                builder.keep_compiled(files, session)
+            if ending != "in a test" or command.stopped == "time":
                 break
-        run.finished &= ending == "finished"
-        run.stopped = run.stopped or done.stopped
+        result.finished &= ending == "finished"
+        result.stopped = result.stopped or command.stopped
+
+    def _run_test_step(self, session: Session, step: Step, request: RunRequest, result: RunResult) -> CommandResult:
+        """Run a driver in the time that the request has left, and add its output and timing to `result`."""
+        seconds_left = max((request.seconds or self._limits.run_seconds) - result.seconds, 0.01)
+        # The report grows with every test, so one that stands still for this long shows a test that hangs.
+        heartbeat = (f"{TASK}/{REPORT}", request.test_seconds or self._limits.test_seconds)
+        command = session.run(step.script, self._variables(step), seconds_left, heartbeat)
+        result.output += command.output
+        result.seconds += command.seconds
+        result.slowest = max(result.slowest, command.silence)
+        return command
+
+
+def _read_report(session: Session, command: CommandResult, result: RunResult) -> str:
+    """Add the outcomes in a driver's report to `result`, and return how it ended, as `Outcomes.read` says it."""
+    collected = session.collect(folder_of(REPORT))
+    report = collected.written[REPORT].read() if collected and REPORT in collected.written else b""
+    why_cut = f"stopped at the {command.stopped} limit" if command.stopped else f"the process ended ({command.status})"
+    return result.outcomes.read(report, why_cut)

@@ -1,190 +1,161 @@
-"""What the languages share whose environment is a stack of layers, and whose runner a program of ours drives."""
+"""The default way to install a language's environment, and to write the shell steps that build and test a tree."""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from taskmine.core.errors import last_error, one_line
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import LINK, File, Tree, folder_of, under
-from taskmine.languages.installs import RUN_PYTHON, Layer, image_of, install, programs
+from taskmine.core.tree import File, Tree, folder_of, under
+from taskmine.languages.dockerfiles import DockerfilePart, from_lines, part_for_layers
+from taskmine.languages.installs import RUN_PYTHON, Layer, install, programs
 from taskmine.languages.recipe import Environment, Recipe, Suite, TaskSetup
-from taskmine.languages.registry import DockerfilePart
-from taskmine.languages.runner import share, suites_to_run
-from taskmine.languages.running import REPORT, PortableSteps, RunRequest, RunResult
-from taskmine.languages.search import NoEnvironment
+from taskmine.languages.running import REPORT, PortableSteps, SuiteRequest
 from taskmine.sandbox.backends import REPO, TASK, Runtime
-from taskmine.sandbox.backends.images import DEFAULT_IMAGE, USUAL_PYTHON, system_steps
+from taskmine.sandbox.backends.images import USUAL_PYTHON, system_steps
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.network import without_credentials
-from taskmine.sandbox.session import Session
+from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
-from taskmine.sandbox.volumes import InstallFailed
 
-RUN_PROGRAM = f"{RUN_PYTHON} -ES {TASK}/io/"  # followed by the name of one of `inside`
-CACHE = f"{TASK}/cache"  # for compilers. What a trusted run leaves here is given to later runs of the same tree
+RUN_PROGRAM = f"{RUN_PYTHON} -ES {TASK}/io/"  # Follow it with the name of a file that `programs` laid there.
+MAKE_REPORT_FOLDER = f"mkdir {TASK}/{folder_of(REPORT)}"
+CACHE = f"{TASK}/cache"  # For compilers. What a trusted run leaves here is given to later runs of the same tree.
 
 
 def manifest_texts(texts: Mapping[str, str]) -> dict[str, str] | None:
-    """As an environment records them."""
+    """Return manifests as an environment records them: sorted, without credentials, and None if there are none."""
     return {path: without_credentials(texts[path]) for path in sorted(texts)} or None
 
 
 def manifest_files(environment: Environment) -> Tree:
-    return under("io/manifests", {path: File.of(text.encode()) for path, text in (environment.manifests or {}).items()})
+    """Return an environment's manifests as files in `io/manifests`, where an installer's step finds them."""
+    manifests = environment.manifests or {}
+    return under("io/manifests", {path: File.of(text.encode()) for path, text in manifests.items()})
 
 
 def recipe_of(suites: Sequence[Suite], settings: RepositorySettings) -> Recipe:
-    shared = settings.model_dump(include={"variables", "prepare", "service", "limits"})
-    return Recipe(suites=tuple(suites), **shared)
+    """Return a recipe for some suites, with the variables, commands and limits that the user's settings give."""
+    from_settings = settings.model_dump(include={"variables", "prepare", "service", "limits"})
+    return Recipe(suites=tuple(suites), **from_settings)
+
+
+def job_file(request: SuiteRequest, done: Sequence[str], **details: object) -> Tree:
+    """Return `io/job.json`, which tells a driver what to run. `details` are the keys that are particular to it."""
+    whole = request.whole
+    job = {
+        "runner": request.suite.runner,
+        "repo": REPO,
+        "report": f"{TASK}/{REPORT}",
+        "only": None if whole.only is None else sorted(whole.only),
+        "reverse": whole.reverse,
+        "plant": whole.plant,
+        "done": done,
+        **details,
+    }
+    return {"io/job.json": File.of(json.dumps(job).encode())}
 
 
 class Layered(ABC):
-    """A `Language`. Each subclass says what is particular to it."""
+    """Says how one language's environments are installed, and which commands build a tree and run its tests.
 
-    driver: tuple[str, ...]  # the files of `inside` that run its tests, the program first
+    A language must write `test_files`, and will nearly always write `layers`. The default driver runs the command in a
+    suite's first argument, and reads the JUnit XML files that its second argument names.
+    """
+
+    # The program that runs the tests in the sandbox and writes the report, followed by any files that it needs.
+    driver: tuple[str, ...] = ("inside/run_junit.py",)
+
+    def layers(self, environment: Environment) -> list[Layer]:
+        """Return the folders of software to install, such as a toolchain and then the project's dependencies."""
+        return []
 
     @abstractmethod
-    def layers(self, environment: Environment) -> list[Layer]: ...
+    def test_files(self, tree: Tree, suite: Suite) -> list[str]:
+        """Return the paths of all the test files of a suite."""
 
-    @abstractmethod
-    def variables(self, environment: Environment, suite: Suite) -> dict[str, str]: ...
+    def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
+        """Return the environment variables that the tools need. By default each layer's `bin` goes on the PATH."""
+        folders = [f"{layer.folder}/bin" for layer in self.layers(environment)]
+        return {"PATH": ":".join([*folders, PATH])}
 
-    @abstractmethod
-    def modules(self, tree: Tree, suite: Suite) -> list[str]:
-        """The test files of a whole suite."""
-
-    def placing(self, environment: Environment) -> Step:
-        """What makes the read-only layers usable from a fresh tree."""
+    def link_step(self, environment: Environment) -> Step:
+        """Return the step that makes the read-only layers usable from a fresh work tree. By default it does nothing."""
         return Step(":", {}, {})
 
-    @abstractmethod
-    def restored(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
-        """Which of the runner's settings a suite is run with in the fix's version."""
+    def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
+        """Return the settings files that are put back to the fix's version before a suite runs. By default, all."""
+        return list(setup.runner_settings)
 
     def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
+        """Return the system image and the Python in which an environment's sandboxes start."""
         return sandbox.runtime(sandbox.usual_python(), environment.system_packages)
 
     def install(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> dict[str, str]:
+        """Install an environment unless it is cached, and return its volumes by folder. Raises InstallFailed."""
         return install(sandbox, self.runtime(sandbox, environment), self.layers(environment), settings)
 
     def installed(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> Environment:
-        """The same, with where it was made. Raises InstallFailed."""
+        """Install a new environment, and return it with the platform and image filled in. Raises InstallFailed."""
         runtime = self.runtime(sandbox, environment)
         paths = {name: value for name, value in runtime.variables if value.startswith("/") and name != "HOME"}
-        facts = {"platform": runtime.platform, "image": runtime.image, "image_paths": paths or None}
-        self.install(sandbox, made := environment.model_copy(update=facts), settings)
-        return made
-
-    def kit(self, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool) -> "_Kit":
-        return _Kit(self, sandbox, setup, settings)
+        origin = {"platform": runtime.platform, "image": runtime.image, "image_paths": paths or None}
+        environment = environment.model_copy(update=origin)
+        self.install(sandbox, environment, settings)
+        return environment
 
     def all_variables(self, setup: TaskSetup, suite: Suite) -> dict[str, str]:
+        """Return the variables that a suite runs with. The user's override the suite's, which override the tools'."""
         return {**self.variables(setup.environment, suite), **suite.variables, **setup.recipe.variables}
 
-    def _placed(self, setup: TaskSetup, suites: Sequence[Suite], restore: bool) -> Step:
-        """A fresh tree made ready, with the fix's runner settings if `restore`."""
-        placing, variables = self.placing(setup.environment), self.all_variables(setup, suites[0])
+    def _prepare_step(self, setup: TaskSetup, suites: Sequence[Suite], restore: bool) -> Step:
+        """Return the step that links a fresh tree to the layers, after restoring the fix's settings if asked to."""
+        link = self.link_step(setup.environment)
+        variables = self.all_variables(setup, suites[0])
         if not restore:
-            return replace(placing, variables=variables)
-        settings = {path: setup.runner_settings[path] for suite in suites for path in self.restored(setup, suite)}
-        files = {**placing.files, **programs("inside/restore_settings.py"), **under("io/settings", settings)}
-        return Step(f"{RUN_PROGRAM}restore_settings.py && {placing.script}", variables, files)
+            return replace(link, variables=variables)
+        paths = [path for suite in suites for path in self.settings_to_restore(setup, suite)]
+        settings = under("io/settings", {path: setup.runner_settings[path] for path in paths})
+        files = {**link.files, **programs("inside/restore_settings.py"), **settings}
+        return Step(f"{RUN_PROGRAM}restore_settings.py && {link.script}", variables, files)
 
     def build_step(self, setup: TaskSetup, restore: bool) -> Step:
-        """A build that fails is left for the tests to find, since some may not need it."""
-        step = self._placed(setup, setup.recipe.suites, restore)
+        """Return the step that runs the suites' build commands, with the fix's runner settings if `restore`.
+
+        A command that fails does not fail the step, because some tests may not need what it builds.
+        """
+        step = self._prepare_step(setup, setup.recipe.suites, restore)
         commands = dict.fromkeys(command for suite in setup.recipe.suites for command in suite.build or ())
-        return replace(step, script=step.script + "".join(f" && {{ (cd {REPO} && {c}) || :; }}" for c in commands))
+        script = step.script
+        for command in commands:
+            script += f" && {{ (cd {REPO} && {command}) || :; }}"
+        return replace(step, script=script)
 
-    def test_step(
-        self,
-        setup: TaskSetup,
-        tree: Tree,
-        suite: Suite,
-        own: list[str] | None,
-        request: RunRequest,
-        done: Sequence[str] = (),
-    ) -> Step:
-        modules = self.modules(tree, suite)
-        also = share(setup.recipe, suite, tree, request.also)
-        job = {
-            "runner": suite.runner,
-            "repo": REPO,
-            "root": suite.root,
-            "report": f"{TASK}/{REPORT}",
-            "arguments": suite.arguments,
-            "modules": modules,
-            "files": sorted({*modules, *also}) if own is None else own,
-            "only": None if request.only is None else sorted(request.only),
-            "reverse": request.reverse,
-            "plant": request.plant,
-            "done": done,
-        }
-        placed = self._placed(setup, [suite], restore=True)
-        commands = [f"mkdir {TASK}/{folder_of(REPORT)}", placed.script, setup.recipe.opening]
-        commands.append(f"exec {RUN_PROGRAM}{self.driver[0]} {TASK}/io/job.json")
-        files = programs(*self.driver, "inside/driving.py", "inside/outcomes.py") | {
-            "io/job.json": File.of(json.dumps(job).encode())
-        }
-        return Step(" && ".join(commands), placed.variables, {**placed.files, **files})
+    def test_step(self, setup: TaskSetup, tree: Tree, request: SuiteRequest, done: Sequence[str] = ()) -> Step:
+        """Return the step that runs one suite and writes the report. The tests in `done` are not run again."""
+        suite = request.suite
+        all_files = self.test_files(tree, suite)
+        chosen_files = sorted({*all_files, *request.also}) if request.files is None else request.files
+        job = job_file(request, done, root=suite.root, arguments=suite.arguments, modules=all_files, files=chosen_files)
+        prepare = self._prepare_step(setup, [suite], restore=True)
+        start_driver = f"exec {RUN_PROGRAM}{self.driver[0].rpartition('/')[2]} {TASK}/io/job.json"
+        return Step(
+            " && ".join([MAKE_REPORT_FOLDER, prepare.script, setup.recipe.opening, start_driver]),
+            prepare.variables,
+            {**prepare.files, **programs(*self.driver, "inside/driving.py", "inside/outcomes.py"), **job},
+        )
 
-    def portable(self, setup: TaskSetup, tree: Tree, request: RunRequest) -> PortableSteps:
-        tests = [self.test_step(setup, tree, suite, own, request) for suite, own in suites_to_run(setup, tree, request)]
-        build = self.build_step(setup, restore=bool(tests))  # with no tests it is for an agent
+    def portable_steps(self, setup: TaskSetup, tree: Tree, requests: Sequence[SuiteRequest]) -> PortableSteps:
+        """Return the steps that build a tree and run some suites in an image made from the Dockerfile."""
+        tests = [self.test_step(setup, tree, request) for request in requests]
+        # With no tests to run, the tree is for an agent, which must not see the fix's settings.
+        build = self.build_step(setup, restore=bool(tests))
         return PortableSteps([build], tests, build.variables)
 
-    def base(self, environment: Environment) -> DockerfilePart:
-        start = [f"ARG BASE={environment.image or DEFAULT_IMAGE.format(python=USUAL_PYTHON)}", "FROM $BASE"]
-        return DockerfilePart([*start, *system_steps("python3", environment.system_packages)], {})
+    def dockerfile_start(self, environment: Environment) -> list[str]:
+        """Return the lines that open a Dockerfile whose first language is this one: base image and system packages."""
+        return [*from_lines(environment.image, USUAL_PYTHON), *system_steps("python3", environment.system_packages)]
 
-    def image(self, environment: Environment) -> DockerfilePart:
-        return image_of(self.layers(environment))
-
-
-@dataclass
-class _Kit:
-    language: Layered
-    sandbox: Sandbox
-    setup: TaskSetup
-    settings: RepositorySettings
-    _builds: dict[frozenset[tuple[str, File]], Tree] = field(default_factory=dict)
-    _caches: dict[frozenset[tuple[str, File]], dict[str, File]] = field(default_factory=dict)
-
-    @cached_property
-    def _volumes(self) -> dict[str, str]:
-        environment = self.setup.environment
-        try:
-            return self.language.install(self.sandbox, environment, self.settings)
-        except InstallFailed as failure:
-            said = one_line(last_error(str(failure)))
-            raise NoEnvironment(
-                f"Environment {environment.id} cannot be rebuilt ({said}); supply that package.", str(failure)
-            ) from None
-
-    def volumes(self) -> Mapping[str, str]:
-        return self._volumes
-
-    def built(self, tree: Tree, written_by: Callable[[Step], Tree], run: RunResult) -> Tree:
-        if not any(suite.build for suite in self.setup.recipe.suites):
-            return {}
-        if (key := frozenset(tree.items())) not in self._builds:
-            self._builds[key] = written_by(self.language.build_step(self.setup, restore=True))
-        return self._builds[key]
-
-    def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
-        step = self.language.build_step(self.setup, restore=False)
-        return written_by(step), step.variables
-
-    def _cache_of(self, files: Tree) -> dict[str, File]:
-        """Some tools tell files apart by time and size, and every tree has the same times."""
-        return self._caches.setdefault(frozenset(item for item in files.items() if item[0].startswith("repo/")), {})
-
-    def cached(self, files: Tree) -> Tree:
-        return self._cache_of(files)
-
-    def keep(self, files: Tree, session: Session) -> None:
-        if left := session.collect(CACHE.removeprefix(f"{TASK}/")):
-            self._cache_of(files).update(item for item in left.written.items() if item[1].mode != LINK)
+    def dockerfile_part(self, environment: Environment) -> DockerfilePart:
+        """Return the lines of a Dockerfile that install this language's environment, and the files that they copy."""
+        return part_for_layers(self.layers(environment))

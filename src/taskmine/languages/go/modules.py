@@ -1,4 +1,4 @@
-"""What a tree's go.mod files say."""
+"""Reading a tree's go.mod files and imports."""
 
 import re
 from collections.abc import Iterator
@@ -6,54 +6,76 @@ from collections.abc import Iterator
 from taskmine.core.tree import File, Tree, ancestors, join
 
 MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
-_IGNORED = re.compile(r"(^|/)(testdata|vendor|[._][^/]*)/")  # as the go command does
-_REQUIRED = re.compile(r"(?m)^\s*(?:require\s+)?([\w.~/-]+)\s+(v\d\S*)\s*(?://.*)?$")
+# The folders that the go command passes over.
+_IGNORED = re.compile(r"(^|/)(testdata|vendor|[._][^/]*)/")
+# Matches `example.com/a v1.2.3`, after `require` or inside a `require (...)` block.
+_REQUIREMENT = re.compile(r"(?m)^\s*(?:require\s+)?([\w.~/-]+)\s+(v\d\S*)\s*(?://.*)?$")
+# Matches an `import (...)` block or a single import line.
 _IMPORTS = re.compile(r"(?ms)^import\s*\((.*?)^\)|^import\s+([^(\n]+)")
 
 
 def is_built(path: str) -> bool:
+    """Return whether the go command would compile a file: it ends in .go, and no part of its path is ignored."""
     return path.endswith(".go") and not _IGNORED.search(f"{path}/")
 
 
 def root_of(tree: Tree, path: str) -> str | None:
+    """Return the folder of the module that a file belongs to, or None if no go.mod is above it."""
     return next((folder for folder in ancestors(path) if join(folder, "go.mod") in tree), None)
 
 
 def manifests(tree: Tree) -> dict[str, File]:
-    return {p: file for p, file in tree.items() if p.rpartition("/")[2] in MANIFESTS and not _IGNORED.search(p)}
+    """Return the go.mod, go.sum and workspace files of a tree, by path."""
+    named = (path for path in tree if path.rpartition("/")[2] in MANIFESTS)
+    return {path: tree[path] for path in named if not _IGNORED.search(path)}
 
 
 def least_version(file: File) -> str:
+    """Return the oldest Go version that a manifest allows, from its `go` line."""
     found = re.search(r"(?m)^go\s+(1\.\d+)", file.text())
     return found[1] if found else "1.0"
 
 
-def _required(file: File) -> dict[str, str]:
-    return dict(_REQUIRED.findall(re.sub(r"(?ms)^(exclude|retract)\s*\(.*?^\)", "", file.text())))
+def _requirements(go_mod: File) -> dict[str, str]:
+    """Return the version of each module that a go.mod requires."""
+    without_other_lists = re.sub(r"(?ms)^(exclude|retract)\s*\(.*?^\)", "", go_mod.text())
+    return dict(_REQUIREMENT.findall(without_other_lists))
 
 
-def for_both(start: Tree, fix: Tree) -> dict[str, File]:
-    """The fix's manifests, plus what only the start requires, or its tests would be red for want of a module."""
-    both = manifests(fix)
-    for path, file in manifests(start).items():
-        if path in both and file != both[path] and path.endswith("go.mod"):
-            kept = _required(both[path])
-            gone = (f"require {name} {version}\n" for name, version in _required(file).items() if name not in kept)
-            both[path] = File.of("\n".join([both[path].text(), *gone]).encode())
-        elif path in both and file != both[path] and path.endswith(".sum"):
-            lines = sorted({*file.text().splitlines(), *both[path].text().splitlines()})
-            both[path] = File.of("".join(f"{line}\n" for line in lines).encode())
-    return both
+def merged_manifests(start: Tree, fix: Tree) -> dict[str, File]:
+    """Return the fix's manifests with the modules added that only the start requires.
+
+    Without those, the start's tests would be red merely for want of a module.
+    """
+    merged = manifests(fix)
+    for path, old in manifests(start).items():
+        new = merged.get(path)
+        if new is None or new == old:
+            continue
+        if path.endswith("go.mod"):
+            kept = _requirements(new)
+            dropped = [
+                f"require {name} {version}\n" for name, version in _requirements(old).items() if name not in kept
+            ]
+            merged[path] = File.of("\n".join([new.text(), *dropped]).encode())
+        elif path.endswith(".sum"):
+            lines = sorted({*old.text().splitlines(), *new.text().splitlines()})
+            merged[path] = File.of("".join(f"{line}\n" for line in lines).encode())
+    return merged
 
 
 def imports(file: File) -> Iterator[str]:
+    """Yield the path of each package that a Go file imports."""
     for block in _IMPORTS.findall(file.text()):
         yield from re.findall(r'(?m)^\s*(?:[\w.]+\s+)?"([\w.~/-]+)"', "".join(block))
 
 
 def outside_imports(tree: Tree, roots: list[str]) -> list[str]:
-    """The packages of other modules, and of the standard library, that the modules at `roots` import."""
-    declared = (re.search(r'(?m)^module\s+"?([^\s"]+)', file.text()) for file in manifests(tree).values())
-    own = tuple(f"{found[1]}/" for found in declared if found)
-    files = (file for path, file in tree.items() if is_built(path) and root_of(tree, path) in roots)
-    return sorted({name for file in files for name in imports(file) if not f"{name}/".startswith(own)})
+    """Return the packages of other modules, and of the standard library, that the modules at `roots` import."""
+    declarations = (re.search(r'(?m)^module\s+"?([^\s"]+)', file.text()) for file in manifests(tree).values())
+    own_modules = tuple(f"{declaration[1]}/" for declaration in declarations if declaration)
+    imported: set[str] = set()
+    for path, file in tree.items():
+        if is_built(path) and root_of(tree, path) in roots:
+            imported.update(imports(file))
+    return sorted(name for name in imported if not f"{name}/".startswith(own_modules))

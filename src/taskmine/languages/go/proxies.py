@@ -12,24 +12,40 @@ from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File
 from taskmine.sandbox.network import RegistryAccess, host_files, proxy_access, with_login
 
-_NAMES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GOINSECURE")
+_VARIABLE_NAMES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GOINSECURE")
+
+
+def _host_variables() -> dict[str, str]:
+    """Return the user's own settings for fetching modules, from `go env -w` and then from the environment."""
+    values = {}
+    for file in host_files(os.environ.get("GOENV") or Path(platformdirs.user_config_dir(), "go/env")):
+        for line in file.text().splitlines():
+            name, _, value = line.partition("=")
+            values[name] = value
+    values.update(os.environ)
+    return {name: values[name] for name in _VARIABLE_NAMES if values.get(name)}
+
+
+def _private_hosts(variables: dict[str, str]) -> list[str]:
+    """Return the hosts from which modules come directly. A pattern with a wildcard in its host names none."""
+    patterns = f"{variables.get('GOPRIVATE', '')},{variables.get('GONOPROXY', '')}"
+    return re.findall(r"(?:^|,)([\w.-]+)(?=[/,]|$)", patterns)
 
 
 def access(settings: RepositorySettings) -> RegistryAccess:
-    """`go_proxy` replaces every other way to a module."""
-    saved = host_files(os.environ.get("GOENV") or Path(platformdirs.user_config_dir(), "go/env"))
-    known = dict(line.partition("=")[::2] for file in saved for line in file.text().splitlines()) | os.environ
-    own = {"GOPROXY": settings.go_proxy} if settings.go_proxy else {n: known[n] for n in _NAMES if known.get(n)}
-    if "GOPROXY" in own:
-        own["GOPROXY"] = re.sub(r"https://[^,|]+", lambda url: with_login(url[0]), own["GOPROXY"])
-    # Private modules come straight from their hosts, by git, which reads a netrc file.
-    hosts = re.findall(r"(?:^|,)([\w.-]+)(?=[/,]|$)", f"{own.get('GOPRIVATE', '')},{own.get('GONOPROXY', '')}")
-    logins = [parts for host in hosts if (parts := urlsplit(with_login(f"https://{host}"))).username]
-    secrets = tuple(unquote(parts.password or "") for parts in logins)
-    lines = (
-        f"machine {parts.hostname} login {unquote(parts.username or '')} password {secret}\n"
-        for parts, secret in zip(logins, secrets, strict=True)
-    )
+    """Return the variables and logins for downloading modules. The `go_proxy` setting replaces all the host's ways."""
+    variables = {"GOPROXY": settings.go_proxy} if settings.go_proxy else _host_variables()
+    if "GOPROXY" in variables:
+        variables["GOPROXY"] = re.sub(r"https://[^,|]+", lambda url: with_login(url[0]), variables["GOPROXY"])
+    # Private modules come straight from their hosts by git, which reads its logins from a netrc file.
+    netrc = ""
+    passwords = []
+    for host in _private_hosts(variables):
+        address = urlsplit(with_login(f"https://{host}"))
+        if address.username:
+            password = unquote(address.password or "")
+            netrc += f"machine {address.hostname} login {unquote(address.username)} password {password}\n"
+            passwords.append(password)
     network = proxy_access()
-    files = network.files | {"io/netrc": File.of("".join(lines).encode())}
-    return replace(network, variables=network.variables | own, files=files, secrets=secrets)
+    files = network.files | {"io/netrc": File.of(netrc.encode())}
+    return replace(network, variables=network.variables | variables, files=files, secrets=tuple(passwords))

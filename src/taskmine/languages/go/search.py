@@ -1,102 +1,138 @@
-"""The set-ups to try for a change to Go code."""
+"""Choosing the Go version and the modules for a change to Go code."""
 
 import re
 from collections.abc import Sequence
+from datetime import date
 
 from taskmine.core.errors import one_line
-from taskmine.core.tree import ancestors, join, under
+from taskmine.core.tree import Tree, ancestors, join, under
 from taskmine.languages.go import modules
+from taskmine.languages.go.runtime import GoRuntime
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import Layered, manifest_texts, recipe_of
-from taskmine.languages.search import ChangeUnderTest, NoEnvironment, TrialProblems
+from taskmine.languages.runtime import manifest_texts, recipe_of
+from taskmine.languages.search import ChangeUnderTest, EnvironmentSearch, NoEnvironment, TrialProblems
 from taskmine.sandbox.backends import version_key
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
 
-USUAL = "1.26"  # Go keeps old code working, so one toolchain serves most of a history
-_OLDEST = "1.20"  # the first whose report says when a package's tests start
+_USUAL_VERSION = "1.26"  # Go keeps old code working, so one toolchain serves most of a history.
+_OLDEST_VERSION = "1.20"  # The first whose report says when a package's tests start.
 _NEEDS_CGO = re.compile(r"CGO_ENABLED|requires cgo|build constraints exclude all Go files")
 
 
-class GoSearch:
-    def __init__(self, language: Layered, sandbox: Sandbox, subject: ChangeUnderTest) -> None:
-        self._language, self._sandbox, self._subject = language, sandbox, subject
-        paths = (*subject.touched_tests, *subject.changed_source)
-        found = {modules.root_of(subject.fix, path) for path in paths if modules.is_built(path)} - {None}
-        self._roots = sorted(filter(None, found or [modules.root_of(subject.fix, path) for path in paths[:1]]))
-        self._manifests = modules.for_both(subject.start, subject.fix)
-        self._cgo = any(
-            '"C"' in f.text() and "C" in modules.imports(f) for p, f in subject.fix.items() if modules.is_built(p)
-        )
-        self._versions = self._toolchains()
+def _newest_version_on(day: date) -> str:
+    """Return the newest Go release on a day. Since 1.6 there has been one each February and each August."""
+    minor = 2 * (day.year - 2013)
+    if day.month < 3:
+        minor -= 1
+    elif day.month > 8:
+        minor += 1
+    return f"1.{minor}"
 
-    def _toolchains(self) -> list[str]:
-        """The usual one, and then the newest of the commit's day."""
-        if self._subject.settings.go:
-            return [self._subject.settings.go]
-        least, day = list(map(modules.least_version, self._manifests.values())), self._subject.day
-        dated = f"1.{2 * (day.year - 2013) - (day.month < 3) + (day.month > 8)}" if day else USUAL
-        floors = (USUAL, min(USUAL, dated, key=version_key))
-        return list(dict.fromkeys(max(floor, _OLDEST, *least, key=version_key) for floor in floors))
+
+def _module_roots(change: ChangeUnderTest) -> list[str]:
+    """Return the folders of the modules whose Go files changed, or else that of the first changed file."""
+    paths = [*change.touched_tests, *change.changed_source]
+    roots = {modules.root_of(change.fix, path) for path in paths if modules.is_built(path)} - {None}
+    if not roots:
+        roots = {modules.root_of(change.fix, path) for path in paths[:1]}
+    return sorted(root for root in roots if root)
+
+
+def _uses_cgo(tree: Tree) -> bool:
+    sources = (file for path, file in tree.items() if modules.is_built(path))
+    return any('"C"' in file.text() and "C" in modules.imports(file) for file in sources)
+
+
+class GoSearch(EnvironmentSearch):
+    """Tries the usual Go version, then cgo if the errors ask for it, then the version of the commit's day."""
+
+    def __init__(self, sandbox: Sandbox, change: ChangeUnderTest) -> None:
+        super().__init__(sandbox, change)
+        self._roots = _module_roots(change)
+        self._manifests = modules.merged_manifests(change.start, change.fix)
+        self._cgo = _uses_cgo(change.fix)
+        self._versions = self._versions_to_try()
 
     def first(self) -> TaskSetup:
+        """Install the likeliest Go version and the modules. Raises NoEnvironment if that cannot be done."""
         if not self._roots:
             raise NoEnvironment("The Go code is in no module; only commits that have a go.mod can be mined.")
         try:
-            return self._setup()
+            return self._install()
         except InstallFailed as failure:
-            said = one_line(str(failure).strip()[-300:])
-            raise NoEnvironment(
-                f"The modules cannot be fetched ({said}); set `go` or `go_proxy`.", str(failure)
-            ) from None
+            cause = one_line(str(failure).strip()[-300:])
+            message = f"The modules cannot be fetched ({cause}); set `go` or `go_proxy`."
+            raise NoEnvironment(message, str(failure)) from None
 
-    def repair(self, symptoms: TrialProblems) -> TaskSetup | None:
-        if not self._cgo and any(map(_NEEDS_CGO.search, symptoms.errors)):
+    def repair(self, problems: TrialProblems) -> TaskSetup | None:
+        """Return a set-up with cgo on, or with the next Go version, or None if neither could help."""
+        if not self._cgo and any(map(_NEEDS_CGO.search, problems.errors)):
             self._cgo = True
-        elif symptoms.broken and self._versions[1:]:
+        elif problems.broken and len(self._versions) > 1:
             del self._versions[0]
         else:
             return None
         try:
-            return self._setup()
+            return self._install()
         except InstallFailed:
             return None
 
-    def accept(self, setup: TaskSetup) -> None:
-        pass
-
     def lacking(self, errors: Sequence[str]) -> str | None:
+        """Return a sentence if the errors show a missing module or C compiler, and otherwise None."""
         for error in errors:
-            if found := re.search(r"(?:module providing|provides) package ([^\s:;]+)", error):
-                return f"The code imports `{found[1]}`, which no module in go.mod provides; mine other commits."
+            if missing := re.search(r"(?:module providing|provides) package ([^\s:;]+)", error):
+                return f"The code imports `{missing[1]}`, which no module in go.mod provides; mine other commits."
             if 'C compiler "gcc" not found' in error:
                 return "The code needs a C compiler; add `gcc` and `libc6-dev` to `system_packages`."
         return None
 
+    def _versions_to_try(self) -> list[str]:
+        """Return the usual Go version and then that of the commit's day, each raised to what go.mod asks for."""
+        if self.change.settings.go:
+            return [self.change.settings.go]
+        wanted = [_USUAL_VERSION]
+        if self.change.day:
+            wanted.append(min(_USUAL_VERSION, _newest_version_on(self.change.day), key=version_key))
+        least = [_OLDEST_VERSION, *map(modules.least_version, self._manifests.values())]
+        return list(dict.fromkeys(max(version, *least, key=version_key) for version in wanted))
+
     def _suite(self, root: str) -> Suite:
-        fix = self._subject.fix
-        in_workspace = any(join(folder, "go.work") in fix for folder in ancestors(join(root, "_")))
-        mode = "vendor" if join(root, "vendor/modules.txt") in fix else "readonly" if in_workspace else "mod"
+        """Return the suite of the module in a folder, with the `-mod` mode that its layout allows."""
+        fix = self.change.fix
+        if join(root, "vendor/modules.txt") in fix:
+            mode = "vendor"
+        elif any(join(folder, "go.work") in fix for folder in ancestors(join(root, "_"))):
+            mode = "readonly"
+        else:
+            mode = "mod"
         variables = {"CGO_ENABLED": "1"} if self._cgo else {}
         return Suite(root=root, runner="go", arguments=(f"-mod={mode}",), variables=variables)
 
-    def _setup(self) -> TaskSetup:
-        subject, suites = self._subject, list(map(self._suite, self._roots))
-        fetched = [suite.root for suite in suites if "-mod=vendor" not in suite.arguments]
-        trees = {"fix": self._manifests}
-        if (earlier := modules.manifests(subject.start)) != self._manifests:
-            trees["start"] = earlier
-        files = {path: file for name, tree in trees.items() for path, file in under(name, tree).items()}
-        environment = Environment(
+    def _environment(self, suites: Sequence[Suite]) -> Environment:
+        """Return an environment with the fix's modules, and the start's too if they differ, for an agent."""
+        unvendored = [suite.root for suite in suites if "-mod=vendor" not in suite.arguments]
+        versions = {"fix": self._manifests}
+        at_start = modules.manifests(self.change.start)
+        if at_start != self._manifests:
+            versions["start"] = at_start
+        texts: dict[str, str] = {}
+        installs: dict[str, str] = {}
+        for name, manifests in versions.items():
+            texts.update({path: file.text() for path, file in under(name, manifests).items()})
+            installs.update({f"{name}/{root}": "go" for root in unvendored if join(root, "go.mod") in manifests})
+        return Environment(
             ecosystem="go",
             interpreter=self._versions[0],
-            pins=tuple(modules.outside_imports(subject.start, fetched)),
-            system_packages=subject.settings.system_packages,
+            pins=tuple(modules.outside_imports(self.change.start, unvendored)),
+            system_packages=self.change.settings.system_packages,
             platform="",
-            manifests=manifest_texts({path: file.text() for path, file in files.items()}),
-            installs={
-                f"{name}/{root}": "go" for name in trees for root in fetched if join(root, "go.mod") in trees[name]
-            },
+            manifests=manifest_texts(texts),
+            installs=installs,
         )
-        environment = self._language.installed(self._sandbox, environment, subject.settings)
-        return TaskSetup(environment, recipe_of(suites, subject.settings), self._manifests)
+
+    def _install(self) -> TaskSetup:
+        """Install the present choice of version and cgo, and return it as a set-up. Raises InstallFailed."""
+        suites = [self._suite(root) for root in self._roots]
+        environment = GoRuntime().installed(self.sandbox, self._environment(suites), self.change.settings)
+        return TaskSetup(environment, recipe_of(suites, self.change.settings), self._manifests)

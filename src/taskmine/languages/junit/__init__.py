@@ -1,1 +1,1 @@
-"""Any language whose runner writes JUnit XML, as the `junit` setting describes it."""
+"""Any language whose test command writes JUnit XML. The user's settings give everything, so nothing is detected."""

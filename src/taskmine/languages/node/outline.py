@@ -1,15 +1,24 @@
-"""What a JavaScript or TypeScript file defines, and the names and strings that it uses."""
+"""Listing what a JavaScript or TypeScript file defines, and the names and strings that it uses."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 
 from tree_sitter import Node
 
 from taskmine.core.tree import File
-from taskmine.languages.node.syntax import FUNCTIONS, STRINGS, TEST_CALL, captures, parse, value
+from taskmine.languages.node.syntax import FUNCTIONS, STRINGS, TEST_CALL, captures, parse, string_value
 from taskmine.languages.parsed import ParsedCode, Symbol, Token
-from taskmine.languages.syntax import comment_above, field, lines_outside, text
+from taskmine.languages.syntax import (
+    Captures,
+    body_start,
+    children_of,
+    comment_above,
+    field,
+    lines_outside,
+    one_spaced,
+    text,
+)
 
 _PATTERNS = """
 [(string) (template_string)] @string
@@ -23,131 +32,159 @@ _PATTERNS = """
 [(comment) (import_statement)] @inert
 [(function_declaration) (method_definition) (class_declaration)] @definition
 """
-_TYPES = ("interface_declaration", "type_alias_declaration", "enum_declaration")
-_OPTIONS = re.compile(r"(?i).*(opts|options?|config|settings|params)\??")
+_TYPE_DECLARATIONS = ("interface_declaration", "type_alias_declaration", "enum_declaration")
+# The usual names of an object of options, such as `opts` or `parserConfig`.
+_OPTIONS_OBJECT = re.compile(r"(?i).*(opts|options?|config|settings|params)\??")
+# The left side of an assignment that exports something, such as `exports.name` or `Class.prototype.name`.
 _EXPORTED = re.compile(r"(?:module\.)?exports\.(\w+)|(\w+)\.prototype(\.\w+)")
+# The end of a statement that imports, such as `from "./a"` or `= require("./a");`.
+_IMPORTED_FROM = re.compile(r"""(?:from|= *(?:require|await import)\()\s*["']([^"']+)["']\)?;?$""")
+
+NamedSymbols = Iterator[tuple[str, Symbol]]
 
 
-def module_name(path: str, roots: Sequence[str]) -> str:
+def import_path(path: str) -> str:
+    """Return a file's path as an import spells it: without its suffix, and without a final `index`."""
     return re.sub(r"((^|/)index)?(\.d)?\.[cm]?[jt]sx?$", "", path)
 
 
-def _home(specifier: str) -> str:
-    return (
-        module_name(f"{specifier}.js" if not re.search(r"\.[cm]?[jt]sx?$", specifier) else specifier, ())
-        .rpartition("/")[2]
-        .strip(".")
-    )
+def _doc_comment(node: Node) -> str:
+    """Return the comment above a declaration, up to its first tag such as `@param`."""
+    if node.parent and node.parent.type == "export_statement":
+        node = node.parent
+    return re.split(r"(?m)^@", comment_above(node))[0].strip()
 
 
-def _doc(node: Node) -> str:
-    outer = node.parent if node.parent and node.parent.type == "export_statement" else node
-    return re.split(r"(?m)^@", comment_above(outer))[0].strip()
+def _function_symbol(node: Node, doc: str) -> Symbol:
+    parameters = [one_spaced(text(part)) for part in children_of(node, "parameters") if part.type != "comment"]
+    if not parameters and field(node, "parameter"):  # An arrow function without parentheses.
+        parameters = [field(node, "parameter")]
+    names = tuple(re.split(r"[?:=]", parameter)[0].strip() for parameter in parameters)
+    return Symbol("function", f"({', '.join(parameters)}){one_spaced(field(node, 'return_type'))}", names, doc)
 
 
-def _function(node: Node, doc: str) -> Symbol:
-    listed = node.child_by_field_name("parameters")
-    written = [" ".join(text(p).split()) for p in (listed.named_children if listed else ()) if p.type != "comment"]
-    written = written or list(filter(None, [field(node, "parameter")]))
-    names = tuple(re.split(r"[?:=]", part)[0].strip() for part in written)
-    return Symbol("function", f"({', '.join(written)}){' '.join(field(node, 'return_type').split())}", names, doc)
+def _assigned_symbol(value: Node | None, doc: str) -> Symbol:
+    """Describe a variable by the value that it is given: a function, a `require` call or anything else."""
+    if value and value.type in FUNCTIONS:
+        return _function_symbol(value, doc)
+    if text(value).startswith("require("):
+        return Symbol("import")
+    return Symbol("value", doc=doc)
 
 
-def _assigned(node: Node | None, doc: str) -> Symbol:
-    if node and node.type in FUNCTIONS:
-        return _function(node, doc)
-    return Symbol("import") if re.match(r"require\(", text(node)) else Symbol("value", doc=doc)
-
-
-def _members(owner: str, body: Node | None) -> Iterator[tuple[str, Symbol]]:
-    for member in body.named_children if body else ():
-        name = field(member, "name") or (text(member) if member.type == "property_identifier" else "")
-        if member.child_by_field_name("parameters") and not any(c.type in ("get", "set") for c in member.children):
-            # The name that the rules for interfaces know a constructor by.
-            yield f"{owner}.{'__init__' if name == 'constructor' else name}", _function(member, _doc(member))
-            assigned = re.findall(r"\bthis\.(\w+)\s*=(?!=)", text(member))
-            yield from ((f"{owner}.{attribute}", Symbol("attribute")) for attribute in assigned)
+def _member_symbols(owner: str, body: Node) -> NamedSymbols:
+    """Yield the methods and attributes of a class, interface or enum, with those that its methods set on `this`."""
+    for member in body.named_children:
+        name = text(member) if member.type == "property_identifier" else field(member, "name")
+        is_accessor = any(child.type in ("get", "set") for child in member.children)
+        if member.child_by_field_name("parameters") and not is_accessor:
+            if name == "constructor":
+                name = "__init__"  # Prompts know a constructor by this name in every language.
+            yield f"{owner}.{name}", _function_symbol(member, _doc_comment(member))
+            for attribute in re.findall(r"\bthis\.(\w+)\s*=(?!=)", text(member)):
+                yield f"{owner}.{attribute}", Symbol("attribute")
         elif name.isidentifier():
-            yield f"{owner}.{name}", Symbol("attribute", " ".join(field(member, "type").split()), doc=_doc(member))
+            yield f"{owner}.{name}", Symbol("attribute", one_spaced(field(member, "type")), doc=_doc_comment(member))
 
 
-def _symbols(root: Node) -> Iterator[tuple[str, Symbol]]:
-    for outer in root.named_children:
-        node = outer.child_by_field_name("declaration") or outer
-        name, doc = field(node, "name"), _doc(node)
-        if node.child_by_field_name("parameters"):
-            yield name, _function(node, doc)
-        elif node.type.endswith("class_declaration") or node.type in _TYPES:
-            base = next((text(child) for child in node.children if child.type == "class_heritage"), "")
-            yield (
-                name,
-                Symbol("type", doc=doc)
-                if node.type in _TYPES
-                else Symbol("class", base.removeprefix("extends "), doc=doc),
-            )
-            shape = node.child_by_field_name("body") or node.child_by_field_name("value")
-            yield from _members(name, shape if shape and shape.type.endswith(("body", "object_type")) else None)
-        elif node.type in ("lexical_declaration", "variable_declaration"):
-            declared = (part for part in node.named_children if field(part, "name").isidentifier())
-            yield from ((field(part, "name"), _assigned(part.child_by_field_name("value"), doc)) for part in declared)
-        elif node.type == "export_statement":
-            clauses = (part for part in node.named_children if part.type == "export_clause")
-            yield from (
-                (field(s, "alias") or field(s, "name"), Symbol("import")) for c in clauses for s in c.named_children
-            )
-        elif node.type == "expression_statement" and (found := _EXPORTED.fullmatch(field(node.children[0], "left"))):
-            yield "".join(found.groups("")), _assigned(node.children[0].child_by_field_name("right"), doc)
+def _class_symbols(node: Node, doc: str) -> NamedSymbols:
+    """Yield a class or type, and then its members."""
+    name = field(node, "name")
+    if node.type in _TYPE_DECLARATIONS:
+        yield name, Symbol("type", doc=doc)
+    else:
+        base = next((text(child) for child in node.children if child.type == "class_heritage"), "")
+        yield name, Symbol("class", base.removeprefix("extends "), doc=doc)
+    body = node.child_by_field_name("body") or node.child_by_field_name("value")
+    if body and body.type.endswith(("body", "object_type")):
+        yield from _member_symbols(name, body)
 
 
-def _is_label(node: Node) -> bool:
-    """A test's title or a module's path, which is no text of the program's."""
-    parent = node.parent
-    if parent and parent.type == "arguments" and parent.parent and parent.named_children[0] == node:
+def _statement_symbols(statement: Node) -> NamedSymbols:
+    """Yield what one top-level statement defines or exports."""
+    node = statement.child_by_field_name("declaration") or statement
+    doc = _doc_comment(node)
+    if node.child_by_field_name("parameters"):
+        yield field(node, "name"), _function_symbol(node, doc)
+    elif node.type.endswith("class_declaration") or node.type in _TYPE_DECLARATIONS:
+        yield from _class_symbols(node, doc)
+    elif node.type in ("lexical_declaration", "variable_declaration"):
+        for variable in node.named_children:
+            if field(variable, "name").isidentifier():
+                yield field(variable, "name"), _assigned_symbol(variable.child_by_field_name("value"), doc)
+    elif node.type == "export_statement":
+        for clause in node.named_children:
+            if clause.type == "export_clause":
+                for exported in clause.named_children:
+                    yield field(exported, "alias") or field(exported, "name"), Symbol("import")
+    elif node.type == "expression_statement":
+        assignment = node.children[0]
+        if target := _EXPORTED.fullmatch(field(assignment, "left")):
+            yield "".join(target.groups("")), _assigned_symbol(assignment.child_by_field_name("right"), doc)
+
+
+def _symbols(root: Node) -> dict[str, Symbol]:
+    """Return all that a file defines, by dotted name. Of two with one name the first counts, but a function wins."""
+    symbols: dict[str, Symbol] = {}
+    for statement in root.named_children:
+        for name, symbol in _statement_symbols(statement):
+            if name not in symbols or (symbol.kind == "function" and symbols[name].kind != "function"):
+                symbols[name] = symbol
+    return symbols
+
+
+def _is_title_or_module_path(string: Node) -> bool:
+    """Return whether a string only names a test or a module, or is a directive, and so is no data of the program."""
+    parent = string.parent
+    if not parent:
+        return False
+    if parent.type == "arguments" and parent.parent and parent.named_children[0] == string:
         callee = field(parent.parent, "function")
         return callee in ("require", "import") or bool(TEST_CALL.match(callee))
-    return bool(parent and parent.type in ("import_statement", "export_statement", "expression_statement"))
+    return parent.type in ("import_statement", "export_statement", "expression_statement")
 
 
-def _source(node: Node) -> str | None:
-    """The module that a name is imported or required from."""
-    holder = node.parent and node.parent.parent
-    holder = holder.parent if holder and holder.type == "import_clause" else holder
-    found = re.search(r"""(?:from|= *(?:require|await import)\()\s*["']([^"']+)["']\)?;?$""", text(holder))
-    return _home(found[1]) if found else None
+def _module_imported_from(name: Node) -> str | None:
+    """Return the last part of the module that a name in braces comes from, or None if it comes from no import."""
+    statement = name.parent.parent if name.parent else None
+    if statement and statement.type == "import_clause":
+        statement = statement.parent
+    found = _IMPORTED_FROM.search(text(statement))
+    if not found:
+        return None
+    path = found[1] if re.search(r"\.[cm]?[jt]sx?$", found[1]) else f"{found[1]}.js"
+    return import_path(path).rpartition("/")[2].strip(".")
 
 
-def _tokens(captured: dict[str, list[Node]]) -> Iterator[Token]:
+def _tokens(captured: Captures) -> Iterator[Token]:
+    """Yield every use of a name or a string in a file."""
     for node in captured.get("string", ()):
-        if node.type in STRINGS and not _is_label(node):
-            yield Token(node.start_point.row, "string", value(node), written=value(node, as_written=True))
+        if node.type in STRINGS and not _is_title_or_module_path(node):
+            yield Token(node.start_point.row, "string", string_value(node), written=string_value(node, as_written=True))
     for node in captured.get("member", ()):
-        name, owner = field(node, "property"), field(node, "object").rpartition(".")[2]
+        name = field(node, "property")
+        owner = field(node, "object").rpartition(".")[2]
         yield Token(node.end_point.row, "member", name, owner)
-        if _OPTIONS.fullmatch(owner):  # an option is declared nowhere, and yet a test must spell it
+        # An option is declared nowhere, and yet a test must spell it right, just like a string.
+        if _OPTIONS_OBJECT.fullmatch(owner):
             yield Token(node.end_point.row, "string", name, written=name)
     for node in (*captured.get("imported", ()), *captured.get("destructured", ())):
         name = field(node, "name") or text(node)
-        if (home := _source(node)) is not None:
-            yield Token(node.start_point.row, "member", name, home)
-        else:
+        module = _module_imported_from(node)
+        if module is None:
             yield Token(node.start_point.row, "string", name, written=name)
-    yield from (Token(n.start_point.row, "called", text(n).rpartition(".")[2]) for n in captured.get("called", ()))
-    yield from (Token(node.start_point.row, "keyword", text(node)) for node in captured.get("keyword", ()))
+        else:
+            yield Token(node.start_point.row, "member", name, module)
+    for node in captured.get("called", ()):
+        yield Token(node.start_point.row, "called", text(node).rpartition(".")[2])
+    for node in captured.get("keyword", ()):
+        yield Token(node.start_point.row, "keyword", text(node))
 
 
 @lru_cache(maxsize=32)
-def _read(file: File) -> ParsedCode:
+def read(file: File) -> ParsedCode:
+    """Return what a JavaScript or TypeScript file defines, the names and strings that it uses, and its statements."""
     captured = captures(file, _PATTERNS)
-    heads = (
-        (n.start_byte, (n.child_by_field_name("body") or n).start_byte + 1) for n in captured.get("definition", ())
-    )
-    statements = lines_outside(file.read(), [*(node.byte_range for node in captured.get("inert", ())), *heads])
-    symbols: dict[str, Symbol] = {}
-    for name, symbol in _symbols(parse(file)):
-        if name not in symbols or symbol.kind == "function" != symbols[name].kind:
-            symbols[name] = symbol
-    return ParsedCode(symbols, sorted(_tokens(captured)), statements)
-
-
-def read_code(path: str, file: File | None) -> ParsedCode:
-    return _read(file or File.of(b""))
+    not_statements = [node.byte_range for node in captured.get("inert", ())]
+    not_statements += [(node.start_byte, body_start(node) + 1) for node in captured.get("definition", ())]
+    return ParsedCode(_symbols(parse(file)), sorted(_tokens(captured)), lines_outside(file.read(), not_statements))

@@ -1,7 +1,34 @@
-"""JavaScript and TypeScript as a `Reader`."""
+"""Reading JavaScript and TypeScript files without running them."""
 
-from taskmine.languages.node.outline import module_name, read_code
-from taskmine.languages.node.runners import is_test_module
-from taskmine.languages.node.testcode import count_tests, definitions, test_name, without_tests
+import re
+from collections.abc import Callable, Collection, Sequence
 
-__all__ = ["count_tests", "definitions", "is_test_module", "module_name", "read_code", "test_name", "without_tests"]
+from taskmine.core.tree import File, Tree
+from taskmine.languages.node import outline, runners, testcode
+from taskmine.languages.parsed import Definition, ParsedCode
+from taskmine.languages.reader import CodeReader
+
+
+class NodeReader(CodeReader):
+    """Reads JavaScript and TypeScript with tree-sitter. A test is known by its title, since it has no name."""
+
+    def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
+        return runners.is_test_module(path, in_test_folder, tree)
+
+    def test_name(self, test: str) -> str:
+        return test.partition("::")[2]
+
+    def definitions(self, file: File) -> dict[str, Definition]:
+        return testcode.definitions(file)
+
+    def count_tests(self, file: File) -> int:
+        return max(1, len(re.findall(rb"(?m)^\s*(?:it|test)\b", file.read())))
+
+    def without_tests(self, file: File, names: Collection[str]) -> File:
+        return testcode.without_tests(file, names)
+
+    def module_name(self, path: str, roots: Sequence[str]) -> str:
+        return outline.import_path(path)
+
+    def read_code(self, path: str, file: File) -> ParsedCode:
+        return outline.read(file)

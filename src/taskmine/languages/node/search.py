@@ -11,9 +11,10 @@ from functools import cached_property, partial
 from taskmine.core.tree import Tree, ancestors, is_within, join
 from taskmine.languages.node import managers, packages, registries, releases, runners
 from taskmine.languages.node.locking import locked
+from taskmine.languages.node.runtime import NodeRuntime
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import Layered, manifest_texts, recipe_of
-from taskmine.languages.search import ChangeUnderTest, NoEnvironment, TrialProblems
+from taskmine.languages.runtime import manifest_texts, recipe_of
+from taskmine.languages.search import ChangeUnderTest, EnvironmentSearch, NoEnvironment, TrialProblems
 from taskmine.sandbox.backends import REPO
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
@@ -39,9 +40,11 @@ class _Choice:
     added: frozenset[str] = frozenset()  # packages that only the start depends on
 
 
-class NodeSearch:
-    def __init__(self, language: Layered, sandbox: Sandbox, subject: ChangeUnderTest) -> None:
-        self._language, self._sandbox, self._subject, self._tree = language, sandbox, subject, subject.fix
+class NodeSearch(EnvironmentSearch):
+    def __init__(self, sandbox: Sandbox, subject: ChangeUnderTest) -> None:
+        super().__init__(sandbox, subject)
+        self._language = NodeRuntime()
+        self._tree = subject.fix
         self._suites = self._find_suites()
         self._roots = sorted({packages.install_root(self._tree, suite.root) for suite in self._suites})
         self._own = {name: f for root in self._roots for name, f in packages.own_names(self._tree, root).items()}
@@ -51,7 +54,7 @@ class NodeSearch:
 
     def _find_suites(self) -> list[Suite]:
         """Those of the touched tests, and the nearest that test each changed source file."""
-        subject, tree = self._subject, self._tree
+        subject, tree = self.change, self._tree
         touched = [p for p in subject.touched_tests if runners.is_test_module(p, True, lambda: tree)]
         others = sorted(path for path in tree if runners.looks_like_test(path))
         homes = {path: suite for path in (*touched, *others) if (suite := runners.suite_of(tree, path))}
@@ -90,9 +93,6 @@ class NodeSearch:
         while symptoms.broken and self._other_nodes:
             yield replace(choice, node=self._other_nodes.pop(0))
 
-    def accept(self, setup: TaskSetup) -> None:
-        pass
-
     def lacking(self, errors: Sequence[str]) -> str | None:
         for error in errors:
             for name in self._own.keys() & _WANTED_BY_TOOLS.findall(error):
@@ -108,7 +108,7 @@ class NodeSearch:
     def _dropped(self) -> dict[str, dict[str, str]]:
         """By folder, the dependencies that the fix removes."""
         folders = (folder for root in self._roots for folder in packages.installed_folders(self._tree, root))
-        old, new = (partial(packages.dependencies, tree) for tree in (self._subject.start, self._tree))
+        old, new = (partial(packages.dependencies, tree) for tree in (self.change.start, self._tree))
         return {
             folder: {name: spec for name, spec in old(folder).items() if name not in new(folder)} for folder in folders
         }
@@ -132,15 +132,15 @@ class NodeSearch:
 
     def _setup(self, choice: _Choice) -> TaskSetup:
         failures: list[InstallFailed] = []
-        settings = self._subject.settings
+        settings = self.change.settings
         trusted = all(packages.lock_of(self._tree, root) for root in self._roots)
         # The lock as it is; then brought in line with the manifests; then none at all.
         for keep, refresh in ((True, False), (True, True), (False, True))[0 if trusted and not choice.added else 1 :]:
             try:
                 environment = self._environment(choice, keep)
                 if refresh and environment.installs:
-                    environment = locked(self._language, self._sandbox, environment, settings, self._subject.day)
-                environment = self._language.installed(self._sandbox, environment, settings)
+                    environment = locked(self._language, self.sandbox, environment, settings, self.change.day)
+                environment = self._language.installed(self.sandbox, environment, settings)
             except InstallFailed as failure:
                 failures.append(failure)
                 continue
@@ -152,7 +152,7 @@ class NodeSearch:
         folders = {folder for suite in self._suites for folder in ancestors(join(suite.root, "_"))}
         folders |= set(self._own.values()) if choice.build else set()
         paths = runners.settings_files(self._tree, folders)
-        return {path: self._tree[path] for path in paths if path not in self._subject.changed_source}
+        return {path: self._tree[path] for path in paths if path not in self.change.changed_source}
 
     def _environment(self, choice: _Choice, keep_locks: bool) -> Environment:
         tree = self._tree
@@ -166,7 +166,7 @@ class NodeSearch:
         return Environment(
             ecosystem="node",
             interpreter=choice.node,
-            system_packages=self._subject.settings.system_packages,
+            system_packages=self.change.settings.system_packages,
             indexes=tuple(dict.fromkeys(line for root in roots for line in registries.declared(tree, root))),
             platform="",
             manifests=manifest_texts(texts),

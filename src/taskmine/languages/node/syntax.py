@@ -8,10 +8,11 @@ from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
 
 from taskmine.core.tree import File
 from taskmine.languages.parsed import PLACEHOLDER
-from taskmine.languages.syntax import text
+from taskmine.languages.syntax import Captures, text
 
 STRINGS = ("string", "template_string")
 FUNCTIONS = ("arrow_function", "function_expression", "generator_function")
+# Matches the function in a call that declares a test or a group, such as `it`, `xdescribe` or `test.each`.
 TEST_CALL = re.compile(r"[xf]?(describe|suite|context|it|test|specify)\b(?=\s*($|[.(`]))")
 
 
@@ -21,29 +22,31 @@ def _grammars() -> tuple[Language, Language]:
 
 
 @lru_cache(maxsize=16)
-def _parsed(file: File) -> Tree:
-    """`<T>x` is a cast to one grammar and markup to the other."""
-    plain, markup = _grammars()
-    tree = Parser(plain).parse(file.read())
-    return Parser(markup).parse(file.read()) if tree.root_node.has_error else tree
+def _syntax_tree(file: File) -> Tree:
+    """Parse a file as TypeScript, or as TSX if that fails. `<T>x` is a cast in one grammar and markup in the other."""
+    typescript, tsx = _grammars()
+    tree = Parser(typescript).parse(file.read())
+    return Parser(tsx).parse(file.read()) if tree.root_node.has_error else tree
 
 
 def parse(file: File) -> Node:
-    return _parsed(file).root_node
+    """Return the root of the syntax tree of a JavaScript or TypeScript file."""
+    return _syntax_tree(file).root_node
 
 
 @cache
-def _query(language: Language, patterns: str) -> Query:
-    return Query(language, patterns)
+def _query(grammar: Language, patterns: str) -> Query:
+    return Query(grammar, patterns)
 
 
-def captures(file: File, patterns: str) -> dict[str, list[Node]]:
-    return QueryCursor(_query(_parsed(file).language, patterns)).captures(parse(file))
+def captures(file: File, patterns: str) -> Captures:
+    """Return the nodes of a file that some tree-sitter query patterns capture, by the name of the capture."""
+    return QueryCursor(_query(_syntax_tree(file).language, patterns)).captures(parse(file))
 
 
-def value(node: Node, as_written: bool = False) -> str:
-    """A string's text, with each substitution as the placeholder or as it is written."""
-    parts = (
-        PLACEHOLDER if p.type == "template_substitution" and not as_written else text(p) for p in node.named_children
-    )
-    return re.sub(r"""\\(["'`\\])""", r"\1", "".join(parts))
+def string_value(node: Node, as_written: bool = False) -> str:
+    """Return the text of a string literal. Each `${...}` becomes the placeholder, unless `as_written`."""
+    value = ""
+    for part in node.named_children:
+        value += PLACEHOLDER if part.type == "template_substitution" and not as_written else text(part)
+    return re.sub(r"""\\(["'`\\])""", r"\1", value)

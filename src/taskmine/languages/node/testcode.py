@@ -1,67 +1,98 @@
-"""Where a JavaScript file's tests are."""
+"""Finding or cutting out the tests in a JavaScript or TypeScript file."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import lru_cache
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from taskmine.core.tree import File
-from taskmine.languages.node.syntax import FUNCTIONS, STRINGS, TEST_CALL, captures, value
-from taskmine.languages.parsed import Definition
-from taskmine.languages.syntax import cut, definition, field
+from taskmine.languages.node.syntax import FUNCTIONS, STRINGS, TEST_CALL, captures, string_value
+from taskmine.languages.parsed import PLACEHOLDER, Definition
+from taskmine.languages.syntax import children_of, cut, definition, field
 
 _GROUPS = ("describe", "suite", "context")
-_EXCUSE = re.compile(r"^x|\.(skip|todo|fails|failing)\b")
-_FILLED = re.compile(r"\{\}|%[a-z#$]|\$[\w.]+")  # what a template, or `each`, fills in
-_ANYTHING = "{}"
+_SKIP_OR_XFAIL = re.compile(r"^x|\.(skip|todo|fails|failing)\b")
+# The parts of a title that a template string or `each` fills in, such as `%s` and `$name`.
+_GAP = re.compile(r"\{\}|%[a-z#$]|\$[\w.]+")
+_STARTS_WITH_A_TEST = re.compile(rb"\s*(await )?[xf]?(it|test|specify)\b")
 
 
-def test_name(test: str) -> str:
-    return test.partition("::")[2]
+class _DeclaringCall(NamedTuple):
+    """A call that declares a test or a group of tests, such as `it("adds", () => {...})`."""
+
+    function: str
+    title: str
+    body: Node
 
 
-def count_tests(file: File) -> int:
-    return max(1, len(re.findall(rb"(?m)^\s*(?:it|test)\b", file.read())))
-
-
-def _declared(call: Node) -> tuple[str, str, Node] | None:
-    """For a call that declares a test or a group: which, its title, and its function."""
-    kind, listed = TEST_CALL.match(field(call, "function")), call.child_by_field_name("arguments")
-    arguments = listed.named_children if listed and kind else []
-    if not kind or not (body := next((part for part in arguments[1:] if part.type in FUNCTIONS), None)):
+def _as_declaring_call(node: Node) -> _DeclaringCall | None:
+    """Return the parts of a node if it declares a test or a group, and otherwise None."""
+    if node.type != "call_expression":
         return None
-    return kind[1], value(arguments[0]) if arguments[0].type in STRINGS else _ANYTHING, body
+    function = TEST_CALL.match(field(node, "function"))
+    if not function:
+        return None
+    arguments = children_of(node, "arguments")
+    for body in arguments[1:]:
+        if body.type in FUNCTIONS:
+            title = string_value(arguments[0]) if arguments[0].type in STRINGS else PLACEHOLDER
+            return _DeclaringCall(function[1], title, body)
+    return None
 
 
-def _enclosing(node: Node) -> Iterator[tuple[str, str, Node]]:
-    while node.parent:
+def _full_title(call: Node) -> str:
+    """Return the titles of a test and of the groups around it, outermost first, joined as in a test id."""
+    titles = []
+    node: Node | None = call
+    while node:
+        if declared := _as_declaring_call(node):
+            titles.append(declared.title)
         node = node.parent
-        if node.type == "call_expression" and (found := _declared(node)):
-            yield found
+    return "::".join(reversed(titles))
+
+
+def _pattern_for(title: str) -> str | None:
+    """Return a pattern for the names that a title with gaps can give, or None for a title that needs no pattern.
+
+    A title that is nothing but gaps gets none either, since it would claim every test of its group.
+    """
+    if not _GAP.search(title) or not _GAP.sub("", title).strip(": "):
+        return None
+    return "(?s)" + ".*".join(map(re.escape, _GAP.split(title))) + r"( #\d+)?"
 
 
 @lru_cache(maxsize=64)
 def definitions(file: File) -> dict[str, Definition]:
-    source, found, seen = file.read(), {}, Counter[str]()
-    for call in sorted(captures(file, "(call_expression) @call").get("call", ()), key=lambda node: node.start_byte):
-        if not (own := _declared(call)) or own[0] in _GROUPS:
+    """Return a file's tests by full title. The second test with the same title is keyed `title #2`, as in its id."""
+    source = file.read()
+    calls = captures(file, "(call_expression) @call").get("call", ())
+    found = {}
+    times_seen = Counter[str]()
+    for call in sorted(calls, key=lambda node: node.start_byte):
+        declared = _as_declaring_call(call)
+        if not declared or declared.function in _GROUPS:
             continue
-        name = "::".join(title for _, title, _ in reversed([own, *_enclosing(call)]))
-        seen[name] += 1
-        # A title that is all gaps would claim every test of its group.
-        pattern = "(?s)" + ".*".join(map(re.escape, _FILLED.split(name))) + r"( #\d+)?"
-        names = pattern if _FILLED.search(name) and _FILLED.sub("", name).strip(": ") else None
-        excused = bool(_EXCUSE.search(field(call, "function")))
-        found[name + (f" #{seen[name]}" if seen[name] > 1 else "")] = definition(
-            source, call, own[2], excused, True, names
-        )
+        title = _full_title(call)
+        times_seen[title] += 1
+        key = title if times_seen[title] == 1 else f"{title} #{times_seen[title]}"
+        excused = bool(_SKIP_OR_XFAIL.search(field(call, "function")))
+        found[key] = definition(source, call, declared.body, excused=excused, names=_pattern_for(title))
     return found
 
 
 def without_tests(file: File, names: Collection[str]) -> File:
-    """One that shares a line with other code stays, since cutting the line could break the file."""
-    source, spans = file.read(), {(d.start, d.end) for name, d in definitions(file).items() if name in names}
-    outer = (span for span in spans if not any(o != span and o[0] <= span[0] and span[1] <= o[1] for o in spans))
-    return cut(file, ((a, b) for a, b in outer if re.match(rb"\s*(await )?[xf]?(it|test|specify)\b", source[a:b])))
+    """Return a file with the named tests cut out.
+
+    A test that follows other code on its first line stays, since cutting that line could break the file.
+    """
+    source = file.read()
+    spans = {(test.start, test.end) for name, test in definitions(file).items() if name in names}
+    to_cut = []
+    for start, end in spans:
+        is_nested = any(before <= start and end <= after for before, after in spans - {(start, end)})
+        if not is_nested and _STARTS_WITH_A_TEST.match(source, start, end):
+            to_cut.append((start, end))
+    return cut(file, to_cut)

@@ -1,25 +1,27 @@
-"""An environment as lock files and a Dockerfile, for use without taskmine."""
+"""Writing a Python environment as lock files and lines of a Dockerfile, for use without taskmine."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from taskmine.core.resources import read_resource
+from taskmine.languages.dockerfiles import DockerfilePart
 from taskmine.languages.python.installer import install_script
-from taskmine.languages.python.steps import BUILD_TOOLS
 from taskmine.languages.recipe import Environment
-from taskmine.languages.registry import DockerfilePart
 from taskmine.sandbox.backends import ENVIRONMENT
-from taskmine.sandbox.backends.images import DEFAULT_IMAGE, system_steps
+
+BUILD_TOOLS = "/opt/build-tools"  # Where an image keeps the packages that build the project, apart from the tests'.
 
 
-def base(environment: Environment) -> DockerfilePart:
-    start = [f"ARG BASE={environment.image or DEFAULT_IMAGE.format(python=environment.interpreter)}", "FROM $BASE"]
-    return DockerfilePart([*start, *system_steps(f"python{environment.interpreter}", environment.system_packages)], {})
+def _lock_file(pins: Sequence[str]) -> bytes:
+    return "".join(f"{pin}\n" for pin in pins).encode()
 
 
-def image(environment: Environment) -> DockerfilePart:
-    python, uv = f"python{environment.interpreter}", "/tmp/uv/bin/uv"
+def part_for_pins(environment: Environment) -> DockerfilePart:
+    """Return the lines that install an environment's exact packages with uv, and the files that they copy."""
+    python = f"python{environment.interpreter}"
+    uv = "/tmp/uv/bin/uv"
     options = ["--no-cache", *(f"--index={url}" for url in environment.indexes)]
-    steps = [
+    lines = [
         "COPY requirements.lock build.lock finish_environment.py /opt/",
         f"RUN {python} -m venv /tmp/uv \\",
         f" && /tmp/uv/bin/pip install --no-cache-dir --ignore-requires-python uv=={version('uv')} \\",
@@ -29,8 +31,9 @@ def image(environment: Environment) -> DockerfilePart:
         " && rm -rf /tmp/uv",
         f"ENV PATH={ENVIRONMENT}/bin:$PATH",
     ]
-    files = {"requirements.lock": environment.pins, "build.lock": environment.build_pins}
-    written = {name: "".join(f"{line}\n" for line in lines).encode() for name, lines in files.items()}
-    return DockerfilePart(
-        steps, {**written, "finish_environment.py": read_resource("languages/python/inside/finish_environment.py")}
-    )
+    files = {
+        "requirements.lock": _lock_file(environment.pins),
+        "build.lock": _lock_file(environment.build_pins),
+        "finish_environment.py": read_resource("languages/python/inside/finish_environment.py"),
+    }
+    return DockerfilePart(lines, files)

@@ -1,9 +1,13 @@
-"""Python as a `Language`."""
+"""Python, as the six names of the `Language` Protocol."""
 
-from taskmine.languages.python.dockerfile import base, image
-from taskmine.languages.python.runtime import PythonKit as kit
-from taskmine.languages.python.runtime import runtime
-from taskmine.languages.python.search import PythonSearch as search
-from taskmine.languages.python.steps import portable, test_step
+from taskmine.languages.python.builder import PythonBuilder
+from taskmine.languages.python.reader import PythonReader
+from taskmine.languages.python.runtime import PythonRuntime
+from taskmine.languages.python.search import PythonSearch
 
-__all__ = ["base", "image", "kit", "portable", "runtime", "search", "test_step"]
+suffixes = (".py",)
+runners = ("pytest", "unittest", "django")
+reader = PythonReader()
+search = PythonSearch
+runtime = PythonRuntime()
+builder = PythonBuilder

@@ -1,17 +1,18 @@
-"""What a Python file defines, and the names and strings that it uses."""
+"""Listing what a Python file defines, and the names and strings that it uses."""
 
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
 
-from taskmine.core.tree import File, is_within
+from taskmine.core.tree import File
 from taskmine.languages.parsed import FORMATTED, PLACEHOLDER, ParsedCode, Symbol, Token
-from taskmine.languages.python.syntax import field, language, members, parse, text
-from taskmine.languages.syntax import lines_outside
+from taskmine.languages.python.syntax import grammar, members, parse
+from taskmine.languages.syntax import Captures, body_start, children_of, field, lines_outside, one_spaced, text
 
 _PATTERNS = """
 [(string) (concatenated_string)] @string
@@ -23,126 +24,143 @@ _PATTERNS = """
 (class_definition body: (block (expression_statement (assignment left: (identifier) @defined))))
 [(comment) (decorator)] @inert
 """
+# Matches `self.name =` and `self.name: int =`, but not `self.name ==`.
+_ASSIGNED_ATTRIBUTE = re.compile(r"\bself\.(\w+)(?:\s*:[^=\n]+)?\s*=(?!=)")
+_PATCHING_FUNCTION = re.compile(r"((mock\w*|unittest\.mock)\.)?patch(\.object)?|monkeypatch\.setattr")
+
+
+class _ImportedName(NamedTuple):
+    """One name in an import statement. For `from a.b import c as d` the fields are `d`, `c` and `b`."""
+
+    bound_as: str
+    name: str
+    module: str
 
 
 @cache
 def _query() -> Query:
-    return Query(language(), _PATTERNS)
+    return Query(grammar(), _PATTERNS)
 
 
-def module_name(path: str, roots: Sequence[str]) -> str:
-    root = max((root for root in roots if root != "." and is_within(path, root)), key=len, default="")
-    return re.sub(r"(/__init__)?\.pyi?$", "", path.removeprefix(f"{root}/")).replace("/", ".")
-
-
-def _value(node: Node, as_written: bool = False) -> str:
-    """A string's text, with each formatted value as the placeholder or as it is written."""
+def _string_value(node: Node, as_written: bool = False) -> str:
+    """Return the text of a string literal. Formatted values become the placeholder, unless `as_written`."""
     if node.type == "concatenated_string":
-        return "".join(_value(part, as_written) for part in node.named_children if part.type == "string")
+        return "".join(_string_value(part, as_written) for part in node.named_children if part.type == "string")
     parts = node.named_children[1:-1]
     value = "".join(PLACEHOLDER if part.type == "interpolation" and not as_written else text(part) for part in parts)
     value = re.sub(r"""\\(["'])""", r"\1", value)
     return value if as_written else FORMATTED.sub(PLACEHOLDER, value)
 
 
-def _doc(node: Node) -> str:
-    body = node.child_by_field_name("body")
-    first = body.named_children[0] if body and body.named_children else None
-    if first and first.type == "expression_statement" and first.children[0].type == "string":
-        return inspect.cleandoc("".join(map(text, first.children[0].named_children[1:-1])))
+def _docstring(node: Node) -> str:
+    for first in children_of(node, "body")[:1]:
+        if first.type == "expression_statement" and first.children[0].type == "string":
+            return inspect.cleandoc("".join(map(text, first.children[0].named_children[1:-1])))
     return ""
 
 
-def _imported(node: Node) -> Iterator[tuple[str, str, str]]:
-    """Each name that an import binds, its name at home, and the last part of the module that it comes from."""
-    for item in node.children_by_field_name("name"):
-        parts = [*field(node, "module_name").split("."), *(field(item, "name") or text(item)).split(".")]
-        yield field(item, "alias") or text(item).partition(".")[0], parts[-1], parts[-2]
+def _imported_names(statement: Node) -> Iterator[_ImportedName]:
+    for item in statement.children_by_field_name("name"):
+        parts = [*field(statement, "module_name").split("."), *(field(item, "name") or text(item)).split(".")]
+        bound_as = field(item, "alias") or text(item).partition(".")[0]
+        yield _ImportedName(bound_as, name=parts[-1], module=parts[-2])
 
 
-def _function(outer: Node, node: Node) -> Symbol:
-    listed = node.child_by_field_name("parameters")
-    written = [
-        " ".join(text(part).split()) for part in (listed.named_children if listed else ()) if part.type != "comment"
-    ]
-    written = [part for part in written if part not in ("self", "cls")]
-    names = tuple(re.split(r"[:=]", part)[0].strip() for part in written)
+def _function_symbol(decorated: Node, node: Node) -> Symbol:
+    """Describe a function or method by its signature without `self`. A property is described as an attribute."""
+    decorators = [text(child) for child in decorated.children if child.type == "decorator"]
+    if any(decorator.endswith(("property", ".setter")) for decorator in decorators):
+        return Symbol("attribute", doc=_docstring(node))
+    parameters = [one_spaced(text(part)) for part in children_of(node, "parameters") if part.type != "comment"]
+    parameters = [parameter for parameter in parameters if parameter not in ("self", "cls")]
+    names = tuple(re.split(r"[:=]", parameter)[0].strip() for parameter in parameters)
+    signature = f"({', '.join(parameters)})"
     returns = field(node, "return_type")
-    signature = f"({', '.join(written)})" + (f" -> {' '.join(returns.split())}" if returns not in ("", "None") else "")
-    if any(re.search(r"property$|\.setter$", text(child)) for child in outer.children if child.type == "decorator"):
-        return Symbol("attribute", doc=_doc(node))
-    return Symbol("function", signature, names, _doc(node))
+    if returns not in ("", "None"):
+        signature += f" -> {one_spaced(returns)}"
+    return Symbol("function", signature, names, _docstring(node))
 
 
 def _symbols(root: Node) -> dict[str, Symbol]:
-    found: dict[str, Symbol] = {}
-    for owner, outer, node in members(root):
-        prefix = "".join(f"{name}." for name in owner)
+    """Return all that a module defines or imports, by dotted name, with the attributes that methods set on `self`."""
+    symbols: dict[str, Symbol] = {}
+    for classes, decorated, node in members(root):
+        prefix = "".join(f"{name}." for name in classes)
         if node.type == "function_definition":
-            found[prefix + field(node, "name")] = _function(outer, node)
-            for name in re.findall(r"\bself\.(\w+)(?:\s*:[^=\n]+)?\s*=(?!=)", text(node)) if owner else ():
-                found.setdefault(prefix + name, Symbol("attribute"))
+            symbols[prefix + field(node, "name")] = _function_symbol(decorated, node)
+            if classes:
+                for name in _ASSIGNED_ATTRIBUTE.findall(text(node)):
+                    symbols.setdefault(prefix + name, Symbol("attribute"))
         elif node.type == "class_definition":
-            found[prefix + field(node, "name")] = Symbol(
-                "class", " ".join(field(node, "superclasses").split()), doc=_doc(node)
-            )
+            bases = one_spaced(field(node, "superclasses"))
+            symbols[prefix + field(node, "name")] = Symbol("class", bases, doc=_docstring(node))
         elif node.type in ("import_statement", "import_from_statement"):
-            found.update((prefix + bound, Symbol("import")) for bound, _, _ in _imported(node))
-        elif node.type == "expression_statement" and (name := field(node.children[0], "left")).isidentifier():
-            found.setdefault(prefix + name, Symbol("attribute" if owner else "value"))
-    return found
+            for imported in _imported_names(node):
+                symbols[prefix + imported.bound_as] = Symbol("import")
+        elif node.type == "expression_statement":
+            name = field(node.children[0], "left")
+            if name.isidentifier():
+                symbols.setdefault(prefix + name, Symbol("attribute" if classes else "value"))
+    return symbols
 
 
-def _patch_targets(call: Node) -> Iterator[Token]:
-    """What `patch("a.b.c")`, `patch.object(b, "c")` and `monkeypatch.setattr(b, "c", ...)` replace."""
-    listed = call.child_by_field_name("arguments")
+def _patched_tokens(call: Node) -> Iterator[Token]:
+    """Yield the names that `patch("a.b.c")`, `patch.object(b, "c")` or `monkeypatch.setattr(b, "c", ...)` replaces."""
     arguments = [
-        _value(part) if part.type == "string" else text(part) for part in (listed.named_children if listed else ())
+        _string_value(part) if part.type == "string" else text(part) for part in children_of(call, "arguments")
     ]
-    two = field(call, "function").endswith(("object", "setattr")) and arguments[1:] and arguments[1].isidentifier()
-    parts = ".".join(arguments[: 2 if two else 1]).split(".")
-    for owner, name in pairwise(parts):
+    takes_object = field(call, "function").endswith(("object", "setattr"))
+    names_attribute = takes_object and len(arguments) > 1 and arguments[1].isidentifier()
+    target = ".".join(arguments[:2] if names_attribute else arguments[:1])
+    for owner, name in pairwise(target.split(".")):
         yield Token(call.start_point.row, "patched", name, owner)
 
 
-def _tokens(captured: dict[str, list[Node]]) -> Iterator[Token]:
+def _import_tokens(statement: Node) -> Iterator[Token]:
+    """Yield the names that an import uses. Each counts for all its lines, since a change to any may be what adds it."""
+    first_row = statement.start_point.row
+    for imported in _imported_names(statement):
+        for row in range(first_row, statement.end_point.row + 1):
+            yield Token(row, "member", imported.name, imported.module)
+    package, _, module = field(statement, "module_name").rpartition(".")
+    yield Token(first_row, "member", module, package.rpartition(".")[2])
+
+
+def _tokens(captured: Captures) -> Iterator[Token]:
+    """Yield every use of a name or a string in a module. Docstrings are left out."""
     for node in captured.get("string", ()):
         if node.parent and node.parent.type not in ("concatenated_string", "expression_statement"):
-            yield Token(node.start_point.row, "string", _value(node), written=_value(node, as_written=True))
+            yield Token(node.start_point.row, "string", _string_value(node), written=_string_value(node, True))
     for node in captured.get("attribute", ()):
         yield Token(node.end_point.row, "member", field(node, "attribute"), field(node, "object").rpartition(".")[2])
     for node in captured.get("import", ()):
-        for _, name, owner in _imported(node):
-            rows = range(node.start_point.row, node.end_point.row + 1)
-            yield from (Token(row, "member", name, owner) for row in rows)
-        parts = field(node, "module_name").split(".")
-        yield Token(node.start_point.row, "member", parts[-1], "".join(parts[-2:-1]))
+        yield from _import_tokens(node)
     for node in captured.get("call", ()):
         callee = field(node, "function")
         yield Token(node.start_point.row, "called", callee.rpartition(".")[2])
-        if re.fullmatch(r"((mock\w*|unittest\.mock)\.)?patch(\.object)?|monkeypatch\.setattr", callee):
-            yield from _patch_targets(node)
-    yield from (Token(node.start_point.row, "keyword", text(node)) for node in captured.get("keyword", ()))
-    yield from (Token(node.start_point.row, "defined", text(node)) for node in captured.get("defined", ()))
-    yield from (Token(node.start_point.row, "defined", field(node, "name")) for node in captured.get("definition", ()))
-
-
-def _statements(source: bytes, captured: dict[str, list[Node]]) -> list[str]:
-    docs = [node for node in captured.get("string", ()) if node.parent and node.parent.type == "expression_statement"]
-    spans = [node.byte_range for node in (*docs, *captured.get("inert", ()), *captured.get("import", ()))]
+        if _PATCHING_FUNCTION.fullmatch(callee):
+            yield from _patched_tokens(node)
+    for node in captured.get("keyword", ()):
+        yield Token(node.start_point.row, "keyword", text(node))
+    for node in captured.get("defined", ()):
+        yield Token(node.start_point.row, "defined", text(node))
     for node in captured.get("definition", ()):
-        spans.append((node.start_byte, (node.child_by_field_name("body") or node).start_byte))
+        yield Token(node.start_point.row, "defined", field(node, "name"))
+
+
+def _statements(source: bytes, captured: Captures) -> list[str]:
+    """Return a module's lines without its docstrings, comments, decorators, imports and signatures."""
+    strings = captured.get("string", ())
+    docstrings = [node for node in strings if node.parent and node.parent.type == "expression_statement"]
+    spans = [node.byte_range for node in (*docstrings, *captured.get("inert", ()), *captured.get("import", ()))]
+    spans += [(node.start_byte, body_start(node)) for node in captured.get("definition", ())]
     return lines_outside(source, spans)
 
 
 @lru_cache(maxsize=32)
-def _read(file: File) -> ParsedCode:
+def read(file: File) -> ParsedCode:
+    """Return what a Python file defines, the names and strings that it uses, and its statements."""
     source = file.read()
     root = parse(source)
     captured = QueryCursor(_query()).captures(root)
     return ParsedCode(_symbols(root), sorted(_tokens(captured)), _statements(source, captured))
-
-
-def read_code(path: str, file: File | None) -> ParsedCode | None:
-    """None if it is not Python. A file that does not exist reads as an empty one."""
-    return _read(file or File.of(b"")) if path.endswith(".py") else None

@@ -1,6 +1,33 @@
-"""Python as a `Reader`."""
+"""Reading Python files without running them."""
 
-from taskmine.languages.python.outline import module_name, read_code
-from taskmine.languages.python.testcode import count_tests, definitions, is_test_module, test_name, without_tests
+import re
+from collections.abc import Callable, Collection, Sequence
 
-__all__ = ["count_tests", "definitions", "is_test_module", "module_name", "read_code", "test_name", "without_tests"]
+from taskmine.core.tree import File, Tree, is_within
+from taskmine.languages.parsed import Definition, ParsedCode
+from taskmine.languages.python import outline, testcode
+from taskmine.languages.reader import CodeReader
+
+
+class PythonReader(CodeReader):
+    """Reads Python of any version with tree-sitter, so that no interpreter of that version is needed."""
+
+    def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
+        return testcode.is_test_module(path, in_test_folder, tree)
+
+    def definitions(self, file: File) -> dict[str, Definition]:
+        return testcode.definitions(file)
+
+    def count_tests(self, file: File) -> int:
+        return max(1, file.read().count(b"def test"))
+
+    def without_tests(self, file: File, names: Collection[str]) -> File:
+        return testcode.without_tests(file, names)
+
+    def module_name(self, path: str, roots: Sequence[str]) -> str:
+        """Return a file's dotted name, counted from the deepest import root that it is in."""
+        root = max((root for root in roots if root != "." and is_within(path, root)), key=len, default="")
+        return re.sub(r"(/__init__)?\.pyi?$", "", path.removeprefix(f"{root}/")).replace("/", ".")
+
+    def read_code(self, path: str, file: File) -> ParsedCode:
+        return outline.read(file)

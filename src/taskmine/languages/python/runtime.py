@@ -1,78 +1,129 @@
-"""What Python brings to a bench: its installed packages, the built project, and kept bytecode."""
+"""The commands that build a Python project and run its tests. Our sandboxes and exports share them."""
 
-from collections.abc import Callable, Mapping
-from datetime import date
-from functools import cached_property
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import File, Tree
-from taskmine.languages.python import projects, steps
-from taskmine.languages.python.bytecode import Bytecode
-from taskmine.languages.python.diagnosis import installer_error_summary
-from taskmine.languages.python.installer import Installer
-from taskmine.languages.recipe import Environment, TaskSetup
-from taskmine.languages.running import RunResult
-from taskmine.languages.search import NoEnvironment
-from taskmine.sandbox.backends import ENVIRONMENT, Runtime
+from taskmine.core.tree import File, Tree, folder_of, join, under
+from taskmine.languages.dockerfiles import DockerfilePart, from_lines
+from taskmine.languages.inside.runner_settings import PYTEST_OWN_FILES
+from taskmine.languages.installs import programs
+from taskmine.languages.python import projects
+from taskmine.languages.python.dockerfile import BUILD_TOOLS, part_for_pins
+from taskmine.languages.python.testcode import TEST_MODULE_NAME
+from taskmine.languages.recipe import Environment, Recipe, Suite, TaskSetup
+from taskmine.languages.running import PortableSteps, SuiteRequest
+from taskmine.languages.runtime import MAKE_REPORT_FOLDER, Layered, job_file
+from taskmine.sandbox.backends import ENVIRONMENT, REPO, TASK, Runtime
+from taskmine.sandbox.backends.images import system_steps
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.sandbox.session import Session
+from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
-from taskmine.sandbox.volumes import InstallFailed
 
 
-def runtime(sandbox: Sandbox, environment: Environment) -> Runtime:
-    return sandbox.runtime(environment.interpreter, environment.system_packages)
+def import_roots_file(recipe: Recipe) -> Tree:
+    """Return a .pth file that puts the recipe's import roots on the import path."""
+    lines = "".join(f"{REPO}/{root}\n" for root in recipe.import_roots)
+    return {"site/~import-roots.pth": File.of(lines.encode())}
 
 
-class PythonKit:
-    def __init__(self, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool) -> None:
-        self._sandbox, self._setup, self._recipe, self._trusted = sandbox, setup, setup.recipe, trusted
-        environment = setup.environment
-        self._runtime = runtime(sandbox, environment)
-        self._installer = Installer(sandbox, self._runtime, settings.index_url, environment.indexes)
-        pytest = next((pin.partition("==")[2] for pin in environment.pins if pin.startswith("pytest==")), None)
-        # Compiling can warn, and a suite may turn warnings into errors.
-        strict = any(
-            word in file.read() for file in setup.runner_settings.values() for word in (b"filterwarnings", b"-W")
+@dataclass(frozen=True)
+class _PytestCall:
+    """How to call pytest for one suite."""
+
+    root: str  # pytest's rootdir, to which its test ids are relative.
+    arguments: list[str]
+    files: Tree  # What to add to the work tree first.
+
+
+def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
+    """Return the call that makes pytest read the fix's settings, whatever the work tree holds."""
+    path = suite.settings_file
+    root = folder_of(path) if path else suite.root
+    files = {}
+    if not path:
+        path = join(root, ".taskmine-pytest.ini")
+        files[path] = File.of(b"[pytest]\n")
+    elif tree.get(path) != setup.runner_settings[path]:
+        fixed = setup.runner_settings[path]
+        name = path.rpartition("/")[2]
+        # A file that is pytest's alone is replaced. One that other tools share stays, with the fix's copy beside it.
+        if name not in PYTEST_OWN_FILES:
+            path = join(root, f".taskmine-{name}")
+        files[path] = fixed
+    arguments = ["-c", f"{REPO}/{path}", f"--rootdir={join(REPO, root).removesuffix('/.')}", *suite.arguments]
+    return _PytestCall(root, arguments, files)
+
+
+class PythonRuntime(Layered):
+    """Runs a Python project's tests with pytest, unittest or Django's runner.
+
+    Its packages come from uv in a virtual environment, which takes the place of layers.
+    """
+
+    def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
+        """Return a system with the very Python version that the environment names."""
+        return sandbox.runtime(environment.interpreter, environment.system_packages)
+
+    def test_files(self, tree: Tree, suite: Suite) -> list[str]:
+        """Return the files of a tree that are named like test modules."""
+        return sorted(path for path in tree if TEST_MODULE_NAME.fullmatch(path.rpartition("/")[2]))
+
+    def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
+        """Return the variables that activate the virtual environment and the project's own scripts."""
+        return {"PATH": f"{TASK}/site/bin:{PATH}", "VIRTUAL_ENV": ENVIRONMENT, "DJANGO_TEST_PROCESSES": "1"}
+
+    def test_step(self, setup: TaskSetup, tree: Tree, request: SuiteRequest, done: Sequence[str] = ()) -> Step:
+        """Return the step that runs one suite and writes the report. The tests in `done` are not run again."""
+        recipe = setup.recipe
+        suite = request.suite
+        pytest = _pytest_call(setup, tree, suite)
+        modules = []
+        if suite.runner == "unittest":  # The other runners find their own test files.
+            modules = [path for path in self.test_files(tree, suite) if recipe.owner(path) is suite]
+        job = job_file(
+            request,
+            done,
+            site=f"{TASK}/site",
+            prefix=join(pytest.root if suite.runner == "pytest" else suite.root, ""),
+            arguments=pytest.arguments,
+            plugins=recipe.plugins,
+            files=request.files,
+            also=request.also if request.files is None else [],
+            modules=modules,
         )
-        self._bytecode = Bytecode(environment.interpreter, pytest, (self._runtime.identity, strict))
+        driver = "run_pytest.py" if suite.runner == "pytest" else "run_unittest.py"
+        commands = [
+            MAKE_REPORT_FOLDER,
+            recipe.opening,
+            f"cd ./{shlex.quote(suite.root)}",
+            f"exec python {TASK}/io/{driver} {TASK}/io/job.json",
+        ]
+        files = {
+            **under("repo", pytest.files),
+            **programs(f"python/inside/{driver}", "inside/outcomes.py"),
+            **import_roots_file(recipe),
+            **job,
+        }
+        variables = {**self.all_variables(setup, suite), "PYTHONHASHSEED": str(request.whole.seed)}
+        return Step(" && ".join(commands), variables, files)
 
-    def _install(self, pins: tuple[str, ...]) -> str:
-        environment = self._setup.environment
-        try:
-            day = environment.resolved_as_of
-            return self._installer.install(pins, date.fromisoformat(day) if day else None)
-        except InstallFailed as failure:
-            raise NoEnvironment(
-                f"Environment {environment.id}, made on {environment.platform}, cannot be rebuilt on "
-                f"{self._runtime.platform} ({installer_error_summary(str(failure))}); supply that package, or use the first platform.",
-                str(failure),
-            ) from None
+    def portable_steps(self, setup: TaskSetup, tree: Tree, requests: Sequence[SuiteRequest]) -> PortableSteps:
+        """Return the steps that install the tree's projects and run some suites, in an image of the environment."""
+        recipe = setup.recipe
+        folders = [folder for folder in recipe.projects if projects.is_project(tree, folder)]
+        builds = [projects.build_step(tree, folder, recipe.version, BUILD_TOOLS) for folder in folders]
+        builds.append(Step(":", {}, import_roots_file(recipe)))
+        # An attempt may edit the settings file. Hiding it from `test_step` makes that always bring the fix's copy.
+        without_settings = {path: file for path, file in tree.items() if path not in setup.runner_settings}
+        tests = [self.test_step(setup, without_settings, request) for request in requests]
+        return PortableSteps(builds, tests, self.all_variables(setup, recipe.suites[0]))
 
-    @cached_property
-    def _builder(self) -> projects.Builder:
-        tools, recipe = self._install(self._setup.environment.build_pins), self._recipe
-        return projects.Builder(self._sandbox, self._runtime, tools, recipe.version, recipe.limits, self._trusted)
+    def dockerfile_start(self, environment: Environment) -> list[str]:
+        """Return the opening lines of a Dockerfile, on a base image that has the environment's Python version."""
+        python = environment.interpreter
+        return [*from_lines(environment.image, python), *system_steps(f"python{python}", environment.system_packages)]
 
-    def volumes(self) -> Mapping[str, str]:
-        return {ENVIRONMENT: self._install(self._setup.environment.pins)}
-
-    def _products(self, tree: Tree) -> dict[str, File]:
-        builds = (self._builder.build(tree, folder) for folder in self._recipe.projects)
-        return {path: file for products in builds for path, file in products.items()}
-
-    def staged(self, tree: Tree, written_by: Callable[[Step], Tree]) -> tuple[Tree, Mapping[str, str]]:
-        files = {**self._products(tree), **steps.import_roots(self._recipe)}
-        return files, steps.variables(self._recipe, self._recipe.suites[0])
-
-    def built(self, tree: Tree, written_by: Callable[[Step], Tree], run: RunResult) -> Tree:
-        products = self._products(tree)
-        run.blocked_plugins += [p for p in projects.pytest_plugins(products) if p not in self._recipe.plugins]
-        return products
-
-    def cached(self, files: Tree) -> Tree:
-        return self._bytecode.matching(files)
-
-    def keep(self, files: Tree, session: Session) -> None:
-        if compiled := session.collect("repo", ".pyc"):
-            self._bytecode.keep(files, compiled.written)
+    def dockerfile_part(self, environment: Environment) -> DockerfilePart:
+        """Return the lines of a Dockerfile that install the pinned packages, and the lock files that they copy."""
+        return part_for_pins(environment)

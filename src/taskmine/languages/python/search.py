@@ -14,7 +14,7 @@ from taskmine.languages.python.requirements import name_of
 from taskmine.languages.python.survey import Survey
 from taskmine.languages.recipe import TaskSetup
 from taskmine.languages.running import BuildFailed
-from taskmine.languages.search import ChangeUnderTest, NoEnvironment, TrialProblems
+from taskmine.languages.search import ChangeUnderTest, EnvironmentSearch, NoEnvironment, TrialProblems
 from taskmine.sandbox.backends import version_key
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
@@ -22,11 +22,11 @@ from taskmine.sandbox.volumes import InstallFailed
 MAX_RUNGS = 12
 
 
-class PythonSearch:
+class PythonSearch(EnvironmentSearch):
     """Mends that a message points to are kept from rung to rung. Blind alternatives are each tried once."""
 
     def __init__(self, sandbox: Sandbox, subject: ChangeUnderTest) -> None:
-        self._sandbox, self._subject = sandbox, subject
+        super().__init__(sandbox, subject)
         self._survey = Survey(subject)
         self._assembler = Assembler(sandbox, subject, self._survey)
         self._pythons, python = self._interpreters()
@@ -50,7 +50,7 @@ class PythonSearch:
         )
 
     def _interpreters(self) -> tuple[list[str], str]:
-        subject, backend = self._subject, self._sandbox.backend
+        subject, backend = self.change, self.sandbox.backend
         if subject.settings.python:
             return [subject.settings.python], subject.settings.python
         declared = [self._survey.declared(folder) for folder in self._survey.needs()[2]]
@@ -75,7 +75,7 @@ class PythonSearch:
         older, newer = self._neighbours(self._plain.python)
         plain = self._plain.model_dump(include={"python", "later_tools", "dated"})
         changes: list[dict[str, object]] = [{"python": python} for python in (*older[:1], *newer[:1])]
-        if self._subject.day:
+        if self.change.day:
             changes = [{"later_tools": True}, *changes, {"dated": False, "later_tools": True}]
         return (plain | change for change in changes)
 
@@ -193,7 +193,7 @@ class PythonSearch:
         return None
 
     def _mend_tree(self, errors: Sequence[str]) -> Choice | None:
-        choice, tree, suites = self._choice, self._subject.fix, self._survey.suite_roots
+        choice, tree, suites = self._choice, self.change.fix, self._survey.suite_roots
         missing = (module for module in diagnosis.missing_modules(errors) if "." not in module)
         roots = {folders[0] for module in missing if (folders := self._folders_holding(module))}
         return self._changed(
@@ -219,7 +219,7 @@ class PythonSearch:
     def _folders_holding(self, module: str) -> list[str]:
         """Where in the tree a top-level module of this name is, shallowest first."""
         top = module.partition(".")[0]
-        places = (re.match(rf"(.*?/)??{top}(/.*)?\.py$", path) for path in self._subject.fix if top in path)
+        places = (re.match(rf"(.*?/)??{top}(/.*)?\.py$", path) for path in self.change.fix if top in path)
         return sorted({folder_of(f"{place[1] or ''}_") for place in places if place}, key=lambda f: (len(f), f))
 
     @cached_property
@@ -230,7 +230,7 @@ class PythonSearch:
     def _ever_declared(self) -> set[str]:
         names: set[str] = set()
         own = set(self._survey.own_names)
-        subject, patterns = self._subject, declarations.FILE_PATTERNS
+        subject, patterns = self.change, declarations.FILE_PATTERNS
         at_start = (item for item in subject.start.items() if any(fnmatch(f"/{item[0]}", f"*/{p}") for p in patterns))
         for path, file in (*at_start, *subject.past_files(patterns)):
             name = "requirements.txt" if path.endswith((".txt", ".in")) else path.rpartition("/")[2]

@@ -2,31 +2,45 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
 from taskmine.languages.syntax import field, text
 
-__all__ = ["field", "language", "members", "parse", "text"]
+__all__ = ["field", "grammar", "members", "parse", "text"]
+
+_COMPOUND_STATEMENTS = ("if_statement", "try_statement", "with_statement", "block")
+
+
+class ScopeMember(NamedTuple):
+    """A statement at the level of a module or of a class."""
+
+    classes: tuple[str, ...]  # The names of the classes that it is in, outermost first.
+    decorated: Node  # The statement with its decorators, if it has any.
+    node: Node
 
 
 @cache
-def language() -> Language:
+def grammar() -> Language:
+    """Return tree-sitter's grammar for Python."""
     return Language(tree_sitter_python.language())
 
 
 def parse(source: bytes) -> Node:
-    return Parser(language()).parse(source).root_node
+    """Return the root of the syntax tree of some Python source. Code with syntax errors still gives a tree."""
+    return Parser(grammar()).parse(source).root_node
 
 
-def members(scope: Node, owner: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node, Node]]:
-    """Each statement outside functions: the classes that it is in, its node with decorators, and without."""
-    for outer in scope.named_children:
-        node = outer.child_by_field_name("definition") or outer
-        if node.type in ("if_statement", "try_statement", "with_statement", "block") or node.type.endswith("_clause"):
-            yield from members(node, owner)
+def members(scope: Node, classes: tuple[str, ...] = ()) -> Iterator[ScopeMember]:
+    """Yield each statement of a module that is not inside a function, looking into classes, `if`, `try` and `with`."""
+    for decorated in scope.named_children:
+        node = decorated.child_by_field_name("definition") or decorated
+        if node.type in _COMPOUND_STATEMENTS or node.type.endswith("_clause"):
+            yield from members(node, classes)
             continue
-        yield owner, outer, node
-        if node.type == "class_definition" and (body := node.child_by_field_name("body")):
-            yield from members(body, (*owner, field(node, "name")))
+        yield ScopeMember(classes, decorated, node)
+        body = node.child_by_field_name("body")
+        if node.type == "class_definition" and body:
+            yield from members(body, (*classes, field(node, "name")))

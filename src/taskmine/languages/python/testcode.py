@@ -1,4 +1,4 @@
-"""Which Python files are test modules, and where their test functions are."""
+"""Telling which Python files are test modules, and finding or cutting out the functions in one."""
 
 import re
 from collections.abc import Callable, Collection
@@ -10,70 +10,95 @@ from taskmine.core.configfiles import words
 from taskmine.core.tree import File, Tree, folder_of, join
 from taskmine.languages.parsed import Definition
 from taskmine.languages.python import pytest_settings
-from taskmine.languages.python.syntax import field, members, parse
-from taskmine.languages.syntax import definition
+from taskmine.languages.python.syntax import members, parse
+from taskmine.languages.syntax import definition, field
 
-MODULE_NAME = re.compile(r"(test.*|.*_tests?|unittest_.*)\.py")
-_SURE_NAME = re.compile(r"(tests?(_.*)?|.*_tests?)\.py")
+TEST_MODULE_NAME = re.compile(r"(test.*|.*_tests?|unittest_.*)\.py")
+# Outside a test folder, only these names are looked at: `test.py`, `tests_a.py`, `a_test.py` and the like.
+_NAME_OUTSIDE_TEST_FOLDERS = re.compile(r"(tests?(_.*)?|.*_tests?)\.py")
 _HOLDS_TESTS = re.compile(rb"^\s*(async\s+)?def test|^class Test|^class \w+\(.*Test\w*\b.*\):|^def load_tests", re.M)
-_EXCUSE = re.compile(rb"xfail|skip|expectedFailure")
+_SKIP_OR_XFAIL = re.compile(rb"xfail|skip|expectedFailure")
 
 
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
-    """Outside a test folder a name is not enough: `ab_test.py` and a template engine's `tests.py` are source."""
+    """Return whether pytest or unittest would collect tests from a file.
+
+    Outside a test folder a name is not enough: `ab_test.py` and a template engine's `tests.py` are source.
+    """
     name = path.rpartition("/")[2]
     if not name.endswith(".py") or name in ("conftest.py", "__init__.py"):
         return False
-    if not in_test_folder and not _SURE_NAME.fullmatch(name):
+    if not in_test_folder and not _NAME_OUTSIDE_TEST_FOLDERS.fullmatch(name):
         return False
     if in_test_folder and name.startswith("test_"):
         return True
     if path not in tree():
         return False
-    found, settings = pytest_settings.find(tree(), folder_of(path))
-    if patterns := words(settings.get("python_files")):
-        if not any(fnmatch(name, pattern) or fnmatch(f"/{path}", f"*/{pattern}") for pattern in patterns):
-            return False
-    elif not MODULE_NAME.fullmatch(name):
+    settings_file, settings = pytest_settings.find(tree(), folder_of(path))
+    if not _has_collected_name(path, words(settings.get("python_files"))):
         return False
-    searched = [normpath(join(folder_of(found or ""), folder)) for folder in words(settings.get("testpaths"))]
-    in_searched = any(folder == "." or fnmatch(f"{path}/", f"{folder}/*") for folder in searched)
-    return (in_test_folder or in_searched or not searched) and bool(_HOLDS_TESTS.search(tree()[path].read()))
+    test_paths = [join(folder_of(settings_file or ""), folder) for folder in words(settings.get("testpaths"))]
+    if not in_test_folder and test_paths and not _is_in_test_paths(path, test_paths):
+        return False
+    return bool(_HOLDS_TESTS.search(tree()[path].read()))
+
+
+def _has_collected_name(path: str, patterns: list[str]) -> bool:
+    """Return whether a file matches pytest's `python_files` patterns or, if there are none, the usual names."""
+    name = path.rpartition("/")[2]
+    if not patterns:
+        return bool(TEST_MODULE_NAME.fullmatch(name))
+    return any(fnmatch(name, pattern) or fnmatch(f"/{path}", f"*/{pattern}") for pattern in patterns)
+
+
+def _is_in_test_paths(path: str, test_paths: list[str]) -> bool:
+    return any(folder == "." or fnmatch(f"{path}/", f"{folder}/*") for folder in map(normpath, test_paths))
 
 
 def test_name(test: str) -> str:
+    """Return the class and function in a test id, without its file and parameters."""
     return test.partition("::")[2].partition("[")[0]
-
-
-def count_tests(file: File) -> int:
-    return max(1, file.read().count(b"def test"))
 
 
 @lru_cache(maxsize=64)
 def definitions(file: File) -> dict[str, Definition]:
+    """Return a file's functions and methods, keyed as in a test id: `test_a` or `TestB::test_c`."""
     source = file.read()
     found = {}
-    for owner, node, inner in members(parse(source)):
-        if inner.type != "function_definition" or not (body := inner.child_by_field_name("body")):
+    for classes, decorated, node in members(parse(source)):
+        body = node.child_by_field_name("body")
+        if node.type != "function_definition" or not body:
             continue
-        name = "::".join((*owner, field(inner, "name")))
-        excused = bool(_EXCUSE.search(source, node.start_byte, body.start_byte))
-        found[name] = definition(source, node, body, excused, field(inner, "name").startswith("test"))
+        name = field(node, "name")
+        excused = bool(_SKIP_OR_XFAIL.search(source, decorated.start_byte, body.start_byte))
+        key = "::".join((*classes, name))
+        found[key] = definition(source, decorated, body, excused=excused, is_test=name.startswith("test"))
     return found
 
 
 def without_tests(file: File, names: Collection[str]) -> File:
-    source, known = file.read(), definitions(file)
-    for gone in sorted((known[name] for name in names), key=lambda found: -found.start):
-        before, after = source[: gone.start], source[gone.end :]
-        indent = source[gone.start :].removesuffix(source[gone.start :].lstrip(b" \t"))
-        previous, following = _code_lines(before)[-1:], _code_lines(after)[:1]
-        opens_block = previous and not previous[0].startswith(indent)
-        if indent and opens_block and not (following and following[0].startswith(indent)):
+    """Return a file with the named functions cut out. A class or block that would be left empty gets a `pass`."""
+    source = file.read()
+    known = definitions(file)
+    for function in sorted((known[name] for name in names), key=lambda function: -function.start):
+        before = source[: function.start]
+        after = source[function.end :]
+        rest = source[function.start :]
+        indent = rest.removesuffix(rest.lstrip(b" \t"))
+        if _is_alone_in_its_block(before, indent, after):
             source = before + indent + b"pass\n" + after
         else:
             source = before + after.lstrip(b"\r\n")
     return File.of(source, file.mode)
+
+
+def _is_alone_in_its_block(before: bytes, indent: bytes, after: bytes) -> bool:
+    """Return whether a function with this indentation, between these two pieces of code, has no sibling statement."""
+    previous = _code_lines(before)
+    following = _code_lines(after)
+    if not indent or not previous or previous[-1].startswith(indent):
+        return False
+    return not (following and following[0].startswith(indent))
 
 
 def _code_lines(source: bytes) -> list[bytes]:

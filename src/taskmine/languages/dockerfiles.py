@@ -1,0 +1,50 @@
+"""Writing the parts of an environment's Dockerfile."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from taskmine.languages.installs import Layer
+from taskmine.sandbox.backends import PACKAGE_CACHE, TASK
+from taskmine.sandbox.backends.images import DEFAULT_IMAGE
+
+# A company's base image names its certificate authority in SSL_CERT_FILE, which every tool but Node.js reads.
+_TRUST_CERTIFICATES = 'export NODE_EXTRA_CA_CERTS="${NODE_EXTRA_CA_CERTS:-$SSL_CERT_FILE}"\n'
+
+
+class DockerfilePart(NamedTuple):
+    """One language's lines in a Dockerfile, and the files that those lines copy."""
+
+    lines: Sequence[str]
+    files: Mapping[str, bytes]
+
+
+def from_lines(image: str | None, python: str) -> list[str]:
+    """Return the lines that name the base image. With no image, it is the official one for that Python version."""
+    return [f"ARG BASE={image or DEFAULT_IMAGE.format(python=python)}", "FROM $BASE"]
+
+
+def _install_script(layer: Layer) -> str:
+    """Return a shell script that runs a layer's steps, each with its own variables, and stops at the first failure."""
+    script = _TRUST_CERTIFICATES
+    for step in layer.steps:
+        exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in step.variables.items())
+        script += f"({exports}{step.script}\n)\n[ $? = 0 ] || exit 1\n"
+    return script
+
+
+def part_for_layers(layers: Sequence[Layer]) -> DockerfilePart:
+    """Return the Dockerfile lines that install some layers, by the same scripts that our own sandboxes run."""
+    lines = []
+    files = {}
+    for layer in layers:
+        name = layer.folder.rpartition("/")[2]
+        files[f"{name}/install.sh"] = _install_script(layer).encode()
+        for step in layer.steps:
+            files.update({name + path.removeprefix("io"): file.read() for path, file in step.files.items()})
+        lines += [
+            f"COPY {name} {TASK}/io",
+            f"RUN mkdir -p {layer.folder} {PACKAGE_CACHE} && cd {TASK}/io && sh install.sh"
+            f" && cd / && rm -rf {TASK}/io {PACKAGE_CACHE}",
+        ]
+    return DockerfilePart(lines, files)

@@ -1,0 +1,65 @@
+"""Installing the tools and running the set-up command that the `junit` settings name."""
+
+from collections.abc import Sequence
+
+from pathspec import GitIgnoreSpec
+
+from taskmine.core.tree import Tree
+from taskmine.languages.dockerfiles import from_lines
+from taskmine.languages.installs import Layer, toolchain
+from taskmine.languages.recipe import Environment, Suite
+from taskmine.languages.runtime import Layered, manifest_files
+from taskmine.sandbox.backends import ENVIRONMENT, TASK, Runtime
+from taskmine.sandbox.backends.images import ADD_PYTHON, USUAL_PYTHON, system_steps
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.session import PATH
+from taskmine.sandbox.steps import Step
+
+_TOOLS = "/opt/toolchain"
+_DEPENDENCIES = f"{ENVIRONMENT}-setup"
+
+
+def paths_matching(tree: Tree, patterns: Sequence[str]) -> list[str]:
+    """Return the paths in a tree that match some patterns, which are written as in a .gitignore file."""
+    return sorted(filter(GitIgnoreSpec.from_lines(patterns).match_file, tree))
+
+
+def _variables(environment: Environment) -> dict[str, str]:
+    from_image = environment.image_paths or {}
+    folders = [f"{_DEPENDENCIES}/bin", f"{_TOOLS}/bin", from_image.get("PATH"), PATH]
+    return {**from_image, "PATH": ":".join(filter(None, folders)), "DEPENDENCIES": _DEPENDENCIES}
+
+
+class JunitRuntime(Layered):
+    """Runs the user's own commands, in the user's own Docker image if the settings name one."""
+
+    def layers(self, environment: Environment) -> list[Layer]:
+        """Return the tools from conda-forge, if any are named, and the folder that the set-up command fills."""
+        layers = [toolchain(_TOOLS, environment.pins)] if environment.pins else []
+        command = (environment.installs or {}).get(".", "")
+        script = f"set -e; mkdir -p manifests; cd {TASK}/io/manifests\n{command}\nchmod -R a+rX {_DEPENDENCIES}"
+        return [*layers, Layer(_DEPENDENCIES, Step(script, _variables(environment), manifest_files(environment)))]
+
+    def test_files(self, tree: Tree, suite: Suite) -> list[str]:
+        """Return the files that match `junit.tests`, whose patterns follow the command and report in the arguments."""
+        return paths_matching(tree, suite.arguments[2:])
+
+    def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
+        """Return the image's own variables, with the tools and the dependencies first on the PATH."""
+        return _variables(environment)
+
+    def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
+        """Return the user's own image where one is named and the sandbox can use images, and else the usual one."""
+        if environment.own_image:
+            runtime = sandbox.backend.runtime_on(environment.own_image, environment.system_packages)
+            if runtime:
+                return runtime
+        return super().runtime(sandbox, environment)
+
+    def dockerfile_start(self, environment: Environment) -> list[str]:
+        """Return the opening lines of a Dockerfile. They add Python to the user's image, since our driver needs it."""
+        return [
+            *from_lines(environment.own_image or environment.image, USUAL_PYTHON),
+            *ADD_PYTHON,
+            *system_steps("python3", environment.system_packages),
+        ]

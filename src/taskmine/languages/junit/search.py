@@ -1,0 +1,62 @@
+"""Turning the `junit` settings into the one set-up that is tried."""
+
+import re
+from collections.abc import Sequence
+
+from taskmine.core.errors import last_error, one_line
+from taskmine.languages.junit.runtime import JunitRuntime, paths_matching
+from taskmine.languages.recipe import Environment, Suite, TaskSetup
+from taskmine.languages.runtime import manifest_texts, recipe_of
+from taskmine.languages.search import EnvironmentSearch, NoEnvironment
+from taskmine.sandbox.volumes import InstallFailed
+
+
+class JunitSearch(EnvironmentSearch):
+    """Proposes exactly what the settings say, and no repair."""
+
+    def first(self) -> TaskSetup:
+        """Run the user's set-up command, and return a set-up with one suite. Raises NoEnvironment if that fails."""
+        fix = self.change.fix
+        settings = self.change.settings
+        junit = settings.junit
+        assert junit
+        manifests = paths_matching(fix, junit.manifests)
+        environment = Environment(
+            ecosystem="junit",
+            interpreter="",
+            pins=junit.tools,
+            system_packages=settings.system_packages,
+            platform="",
+            own_image=junit.image,
+            manifests=manifest_texts({path: fix[path].text() for path in manifests}),
+            installs={".": junit.setup} if junit.setup else None,
+        )
+        try:
+            environment = JunitRuntime().installed(self.sandbox, environment, settings)
+        except InstallFailed as failure:
+            cause = one_line(last_error(str(failure)))
+            cure = "correct `junit.setup` or `junit.manifests`"
+            raise NoEnvironment(f"The set-up failed ({cause}); {cure}.", str(failure)) from None
+        suite = Suite(runner="junit", arguments=(junit.command, junit.report, *junit.tests))
+        restored = [*manifests, *self._scripts_named_in(junit.command), *paths_matching(fix, junit.restore)]
+        return TaskSetup(environment, recipe_of([suite], settings), {path: fix[path] for path in restored})
+
+    def lacking(self, errors: Sequence[str]) -> str | None:
+        """Return a sentence about the settings if the test command wrote no report, and otherwise None."""
+        for error in errors:
+            if "the test command wrote no test" in error:
+                output = error.rpartition("Error: the test")[0]
+                cause = one_line(last_error(output)[-200:]) or "no message"
+                return f"The test command reported no test of the fixed code ({cause}); correct the `junit` settings."
+        return None
+
+    def _scripts_named_in(self, command: str) -> list[str]:
+        """Return the repository's files that a test command names, which an attempt must not be able to rewrite.
+
+        The command may also name the very source file that a task is about, and that one is left out.
+        """
+        words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
+        if "make" in words:
+            words.add("Makefile")
+        named = [path for path in sorted(words) if path in self.change.fix]
+        return [path for path in named if path not in self.change.changed_source and not self.change.is_test(path)]

@@ -1,0 +1,41 @@
+"""The interface between taskmine and one programming language.
+
+To add a language, make a folder beside `go/`, give its `language.py` the six names below, and list that module in
+`registry.LANGUAGES`. Each class named here has working defaults, so a language overrides only what is particular to it.
+`tests/languages/shell_language.py` is a whole language to start from.
+"""
+
+from typing import Protocol
+
+from taskmine.languages.builder import TreeBuilder
+from taskmine.languages.reader import CodeReader
+from taskmine.languages.runtime import Layered
+from taskmine.languages.search import EnvironmentSearch
+
+
+class Language(Protocol):
+    """The names that a language's `language.py` module must define."""
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """Return the endings of the names of its source files, such as `.go`."""
+
+    @property
+    def runners(self) -> tuple[str, ...]:
+        """Return the names of the test runners that it can drive, as a task's recipe records them."""
+
+    @property
+    def reader(self) -> CodeReader:
+        """Return the object that finds tests and definitions in its files without running them."""
+
+    @property
+    def search(self) -> type[EnvironmentSearch]:
+        """Return the class that proposes environments for a change."""
+
+    @property
+    def runtime(self) -> Layered:
+        """Return the object that installs its environments and writes the commands that run its tests."""
+
+    @property
+    def builder(self) -> type[TreeBuilder]:
+        """Return the class that builds a work tree before the tests run. Most languages use `TreeBuilder` itself."""
