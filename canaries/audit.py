@@ -1,171 +1,221 @@
-"""One audit, from its checks to its record, its page and its advice."""
+"""Running the checks of one contamination audit. `Auditor.audit` names them all."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import get_args
+from functools import partial
+from pathlib import Path
 
 from taskmine.agents.agent import Agent, ModelChoice
 from taskmine.agents.meter import BudgetSpent, Meter, Stopped
 from taskmine.agents.models import Message
-from taskmine.canaries import trends
-from taskmine.canaries.episodes import BLIND, AuditEpisodes
+from taskmine.canaries.blind import check_blind_attempts
+from taskmine.canaries.drift import check_drift
+from taskmine.canaries.episodes import AuditEpisodes
 from taskmine.canaries.findings import Audit, CheckName, Finding
-from taskmine.canaries.probe import probe
+from taskmine.canaries.probe import probe_model
 from taskmine.canaries.registry import Canary
-from taskmine.canaries.scan import scan
+from taskmine.canaries.saturation import check_saturation
+from taskmine.canaries.scan import scan_traces
 from taskmine.canaries.self_check import self_check
-from taskmine.canaries.twin_gap import twin_gap
+from taskmine.canaries.twin_gap import check_twin_gap
 from taskmine.core import documents
 from taskmine.core.agent_settings import Budget
 from taskmine.core.errors import TaskmineError
 from taskmine.core.taskset import TaskSet
-from taskmine.curation.editor import TaskSetEditor
-from taskmine.pages.report import write_page
 from taskmine.runs.running import EpisodeRunner
 from taskmine.runs.schedule import PlannedEpisode
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.tasks.records.episodes import read_episodes
+from taskmine.tasks.records.episodes import Episode, read_episodes
 from taskmine.tasks.records.task import StoredTask, taskset_digest
 from taskmine.tasks.twins.record import Twin
 
-_PROBE_TOKENS = 2000
-_SHOWN_AUDITS = 24
+_PROBE_REPLY_TOKENS = 2000
+_HARNESSES_WITHOUT_A_MODEL = ("oracle", "nop")
 
 
 @dataclass
 class Auditor:
+    """What one audit works with, and the errors that it meets on the way.
+
+    A failure of the sandbox or of the model does not end the audit. It is noted in `errors`, and the checks that it
+    kept from running are reported as not run.
+    """
+
     taskset: TaskSet
-    tasks: Sequence[StoredTask]  # originals and twins
+    tasks: Sequence[StoredTask]  # The originals and their twins.
     canaries: Sequence[Canary]
     runner: EpisodeRunner
-    checking_sandbox: Callable[[], AbstractContextManager[Sandbox]]
-    agents: Sequence[Agent]  # the blind one and the one for twins, if a model is named
-    before_sending: Callable[
-        [list[PlannedEpisode]], list[PlannedEpisode]
-    ]  # records the exposure, and gives the jobs that may be played
+    open_self_check_sandbox: Callable[[], AbstractContextManager[Sandbox]]
+    agents: Sequence[Agent]  # The blind agent and the agent for the twin gap, or none if no model is named.
+    # This returns those of the planned episodes whose tasks may be sent to the model, and logs that they are sent.
+    approve_sending: Callable[[Sequence[PlannedEpisode]], list[PlannedEpisode]]
     errors: list[str] = field(default_factory=list)
+    _probe_met_error: bool = field(default=False, init=False)
 
     def audit(self, now: datetime, days: int, repeats: int) -> Audit:
-        model = self.agents[0].model if self.agents else None
+        """Run every check, and return the audit's record without saving it.
+
+        Evidence about a model must come from the `days` before `now`. If a model is named, the episodes that are
+        missing are run first, up to `repeats` on each twin and its original.
+        """
         since = (now - timedelta(days=days)).isoformat(timespec="seconds")
         soundness = self._self_check()
-        usable = {s.task.id: s for s in self.tasks if s.task.id not in soundness.advice and not _is_weak(s)}
-        usable = {name: s for name, s in usable.items() if (s.task.twin_of or name) in usable}
-        evidence = AuditEpisodes(usable, read_episodes(self.taskset), since, str(model.endpoint) if model else None)
-        errors_before, probed = len(self.errors), self._probe(model)
-        if model and len(self.errors) == errors_before:
-            self._play(evidence, repeats)
-            evidence = replace(evidence, episodes=read_episodes(self.taskset))
-        originals = [name for name, stored in usable.items() if not stored.task.twin_of]
-        blind = [episode for episode in evidence.fresh(blind=True) if not episode.twin_of]
-        sighted = [e for e in evidence.judged if not e.twin_of and e.setup.harness != BLIND]
-        has_twins = len(originals) < len(usable)
-        modelless = {e.id for e in evidence.episodes if not e.setup.model and e.setup.harness in ("oracle", "nop")}
-        traces = sorted(self.taskset.results.glob("*/traces/[!.]*.json"))
-        checks = (
-            scan([trace for trace in traces if trace.stem not in modelless], self.canaries),
-            probed,
-            twin_gap(evidence.fresh(blind=False))
-            or self._not_run(
-                "twin_gap", None if has_twins else "No task has a twin that is not weak; run `taskmine twin`."
-            ),
-            trends.blind(blind, originals) if blind else self._not_run("blind"),
+        evidence = self._load_evidence(soundness, since)
+        canary_probe = self._canary_probe()
+        evidence = self._run_missing_episodes(evidence, repeats)
+        findings = (
+            scan_traces(self._model_traces(evidence.episodes), self.canaries),
+            canary_probe,
+            self._twin_gap(evidence),
+            self._blind_check(evidence),
             soundness,
-            trends.drift(evidence.episodes, since),
-            trends.saturation(sighted, since),
+            check_drift(evidence.episodes, since),
+            check_saturation(evidence.for_saturation(), since),
         )
+        return self._make_record(now, evidence, findings)
+
+    @property
+    def _model(self) -> ModelChoice | None:
+        """Return the model that is being audited, or None if the user named none."""
+        return self.agents[0].model if self.agents else None
+
+    def _self_check(self) -> Finding:
+        """Check that each task's solution still passes, and that doing nothing still fails."""
+        if not self.tasks:
+            return _not_run("self_check", "No task is kept or ready.")
+        try:
+            with self.open_self_check_sandbox() as sandbox:
+                finding, errors = self_check(sandbox, self.tasks, self.runner.settings, self.runner.workers)
+        except TaskmineError as error:
+            self.errors.append(str(error))
+            return _not_run("self_check", str(error))
+        self.errors.extend(errors)
+        return finding
+
+    def _load_evidence(self, soundness: Finding, since: str) -> AuditEpisodes:
+        """Read the task set's episodes, and choose the tasks whose results can be trusted.
+
+        That leaves out the tasks that the self-check found unsound, the twins of those tasks, and weak twins.
+        """
+        sound = {}
+        for stored in self.tasks:
+            if stored.task.id not in soundness.advice and not _is_weak_twin(stored):
+                sound[stored.task.id] = stored
+        usable = {}
+        for task_id, stored in sound.items():
+            if not stored.task.twin_of or stored.task.twin_of in sound:
+                usable[task_id] = stored
+        model_name = str(self._model.endpoint) if self._model else None
+        return AuditEpisodes(usable, read_episodes(self.taskset), since, model_name)
+
+    def _canary_probe(self) -> Finding:
+        """Check whether the audited model can continue any canary."""
+        model = self._model
+        if model is None:
+            return _not_run("canary_probe", self._why_evidence_is_missing())
+        if not self.canaries:
+            return _not_run("canary_probe", "There was no canary before this audit.")
+        try:
+            return probe_model(partial(self._ask, model), self.canaries)
+        except TaskmineError as error:
+            self.errors.append(str(error))
+            self._probe_met_error = True
+        except BudgetSpent:
+            self.errors.append(f"{model.endpoint} did not answer in time.")
+            self._probe_met_error = True
+        except Stopped:
+            # The user's cap on tokens was reached, which is no error.
+            pass
+        return _not_run("canary_probe", self._why_evidence_is_missing())
+
+    def _ask(self, model: ModelChoice, question: str) -> str:
+        """Put one question to a model, charged to the audit's cap on tokens, and return its reply and reasoning."""
+        reply_tokens = min(_PROBE_REPLY_TOKENS, model.sampling.reply_tokens)
+        sampling = model.sampling.model_copy(update={"reply_tokens": reply_tokens})
+        meter = Meter(Budget(), self.runner.run_budget)
+        reply = model.client.complete([Message("user", question)], sampling, meter=meter)
+        return f"{reply.message.text}\n{reply.reasoning}"
+
+    def _run_missing_episodes(self, evidence: AuditEpisodes, repeats: int) -> AuditEpisodes:
+        """Run the episodes that the checks still lack, and return the evidence with them added.
+
+        Nothing is run if no model is named, or if the canary probe has just failed to reach it.
+        """
+        if self._model is None or self._probe_met_error:
+            return evidence
+        # The blind agent comes first: its episodes are the cheapest, so they are done before the cap is reached.
+        planned = []
+        for agent in self.agents:
+            planned.extend(evidence.plan_missing(self.runner.folder.root.name, agent, repeats, self.runner.settings))
+        if planned:
+            try:
+                summary = self.runner.run(self.approve_sending(planned))
+                if summary.errors:
+                    self.errors.append(summary.first_error)
+            except TaskmineError as error:
+                self.errors.append(str(error))
+        return replace(evidence, episodes=read_episodes(self.taskset))
+
+    def _model_traces(self, episodes: Sequence[Episode]) -> list[Path]:
+        """Return the task set's trace files, except those that no model can have written to."""
+        without_model = set()
+        for episode in episodes:
+            if not episode.setup.model and episode.setup.harness in _HARNESSES_WITHOUT_A_MODEL:
+                without_model.add(episode.id)
+        traces = sorted(self.taskset.results.glob("*/traces/[!.]*.json"))
+        return [trace for trace in traces if trace.stem not in without_model]
+
+    def _twin_gap(self, evidence: AuditEpisodes) -> Finding:
+        """Check whether a model does better on the original tasks than on their renamed twins."""
+        if not evidence.tasks_for_twin_gap():
+            return _not_run("twin_gap", "No task has a twin that is not weak; run `taskmine twin`.")
+        finding = check_twin_gap(evidence.for_twin_gap())
+        if finding is None:
+            return _not_run("twin_gap", self._why_evidence_is_missing())
+        return finding
+
+    def _blind_check(self, evidence: AuditEpisodes) -> Finding:
+        """Check whether a model solves any task from its prompt alone."""
+        episodes = evidence.for_blind_check()
+        if not episodes:
+            return _not_run("blind", self._why_evidence_is_missing())
+        return check_blind_attempts(episodes, len(evidence.originals()))
+
+    def _why_evidence_is_missing(self) -> str:
+        """Return the sentence that tells the user why a check has no answers of a model to go on."""
+        if not self.agents:
+            return "It needs evidence from this period; name a model with --model."
+        if self.runner.run_budget.is_empty:
+            return "The token cap was reached first; raise --max-total-tokens."
+        if self.errors:
+            return self.errors[-1]
+        return "No task could be played."
+
+    def _make_record(self, now: datetime, evidence: AuditEpisodes, findings: tuple[Finding, ...]) -> Audit:
+        """Put the findings together with what was audited, the errors that were met and the tokens that were spent."""
         return Audit(
-            id=f"{now:%Y%m%d-%H%M%S-%f}"[:-3],
+            id=f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}",
             time=now.isoformat(timespec="seconds"),
-            since=since,
+            since=evidence.since,
             model=evidence.model,
             taskset_digest=taskset_digest(self.taskset),
             tasks=sum(not stored.task.twin_of for stored in self.tasks),
-            alarm=any(check.is_alarm for check in checks),
-            checks=checks,
+            alarm=any(finding.is_alarm for finding in findings),
+            checks=findings,
             errors=tuple(dict.fromkeys(self.errors)),
             tokens=self.runner.run_budget.tokens,
         )
 
-    def _not_run(self, name: CheckName, why: str | None = None) -> Finding:
-        if not self.agents:
-            why = why or "It needs evidence from this period; name a model with --model."
-        elif self.runner.run_budget.is_empty:
-            why = why or "The token cap was reached first; raise --max-total-tokens."
-        return Finding(
-            name=name, status="not_run", reason=why or next(iter(self.errors[-1:]), "No task could be played.")
-        )
 
-    def _self_check(self) -> Finding:
-        if not self.tasks:
-            return self._not_run("self_check", "No task is kept or ready.")
-        try:
-            with self.checking_sandbox() as sandbox:
-                finding, errors = self_check(sandbox, self.tasks, self.runner.settings, self.runner.workers)
-        except TaskmineError as error:
-            finding, errors = self._not_run("self_check", str(error)), [str(error)]
-        self.errors += errors
-        return finding
-
-    def _probe(self, model: ModelChoice | None) -> Finding:
-        if not model or not self.canaries:
-            return self._not_run("canary_probe", "There was no canary before this audit." if model else None)
-        sampling = model.sampling.model_copy(update={"reply_tokens": min(_PROBE_TOKENS, model.sampling.reply_tokens)})
-
-        def ask(question: str) -> str:
-            reply = model.client.complete(
-                [Message("user", question)], sampling, meter=Meter(Budget(), self.runner.run_budget)
-            )
-            return f"{reply.message.text}\n{reply.reasoning}"
-
-        try:
-            return probe(ask, self.canaries)
-        except (TaskmineError, BudgetSpent) as error:
-            self.errors.append(
-                str(error) if isinstance(error, TaskmineError) else f"{model.endpoint} did not answer in time."
-            )
-        except Stopped:
-            pass
-        return self._not_run("canary_probe")
-
-    def _play(self, evidence: AuditEpisodes, repeats: int) -> None:
-        """The blind episodes are the cheapest, so they come before the cap can bite."""
-        run, settings = self.runner.folder.root.name, self.runner.settings
-        jobs = [
-            j
-            for agent in self.agents
-            for j in evidence.missing(run, agent, 1 if agent.name == BLIND else repeats, settings)
-        ]
-        try:
-            if jobs and (outcome := self.runner.run(self.before_sending(jobs))).errors:
-                self.errors.append(outcome.first_error)
-        except TaskmineError as error:
-            self.errors.append(str(error))
+def _not_run(name: CheckName, reason: str) -> Finding:
+    """Return the finding of a check that could not be run."""
+    return Finding(name=name, status="not_run", reason=reason)
 
 
-def _is_weak(stored: StoredTask) -> bool:
-    return bool(stored.task.twin_of) and documents.load_json(Twin, stored.folder.renaming).weak
-
-
-def keep(taskset: TaskSet, audit: Audit) -> None:
-    documents.save_json(audit, taskset.audits / f"{audit.id}.json")
-    paths = sorted(taskset.audits.glob("[0-9]*.json"))[-_SHOWN_AUDITS:]
-    history = [documents.load_json(Audit, path) for path in paths]
-    page = taskset.audits / f"{audit.id}.html"
-    write_page(page, "audit.html", audit=audit, history=history, names=get_args(CheckName))
-
-
-def advise(editor: TaskSetEditor, audit: Audit) -> None:
-    """Advice stands until the same check has looked at that task again. Nothing is dropped."""
-    rows, twins = dict(editor.ledger.candidates), editor.taskset.twins()
-    for check in audit.checks:
-        for task in (task for task in check.examined if task in rows):
-            own = [
-                check.advice.get(task),
-                *(f"{t}: {text}" for t, text in check.advice.items() if twins.get(t) == task),
-            ]
-            advice = {**rows[task].advice, check.name: " ".join(filter(None, own))}
-            rows[task] = rows[task].model_copy(update={"advice": {name: text for name, text in advice.items() if text}})
-    editor.ledger.record(rows.values())
+def _is_weak_twin(stored: StoredTask) -> bool:
+    """Tell whether a task is a twin that is too close to its original to defeat a memorised fix."""
+    if not stored.task.twin_of:
+        return False
+    return documents.load_json(Twin, stored.folder.renaming).weak

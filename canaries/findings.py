@@ -1,4 +1,4 @@
-"""`audits/TIME.json`: what an audit found."""
+"""The record of an audit, as it is stored in `audits/TIME.json`."""
 
 from typing import Literal
 
@@ -6,32 +6,38 @@ from pydantic import Field
 
 from taskmine.core.documents import FrozenModel, Record
 
-Status = Literal["passed", "failed", "inconclusive", "not_run"]
+FindingStatus = Literal["passed", "failed", "inconclusive", "not_run"]
 CheckName = Literal["canary_scan", "canary_probe", "twin_gap", "blind", "self_check", "drift", "saturation"]
-ALARMS = ("canary_scan", "canary_probe", "twin_gap", "self_check")  # the others only advise
+# When any other check fails, it only gives advice.
+_CHECKS_THAT_RAISE_AN_ALARM = ("canary_scan", "canary_probe", "twin_gap", "self_check")
 
 
 class Finding(FrozenModel):
+    """The outcome of one of an audit's checks."""
+
     name: CheckName
-    status: Status
+    status: FindingStatus
     reason: str
-    advice: dict[str, str] = Field(default_factory=dict)  # by task
-    examined: tuple[str, ...] = ()  # the tasks whose earlier advice from this check it replaces
+    advice: dict[str, str] = Field(default_factory=dict)  # What the curator should do, by task id.
+    examined: tuple[str, ...] = ()  # The tasks whose earlier advice from this check is replaced.
     figures: dict[str, float] = Field(default_factory=dict)
 
     @property
     def is_alarm(self) -> bool:
-        return self.status == "failed" and self.name in ALARMS
+        """Tell whether this check failed in a way that means the task set cannot be relied on."""
+        return self.status == "failed" and self.name in _CHECKS_THAT_RAISE_AN_ALARM
 
 
 class Audit(Record):
+    """The outcome of one contamination audit: a finding for each check, and whether any of them raises the alarm."""
+
     id: str
     time: str
-    since: str  # the period that evidence about a model must come from
+    since: str  # The start of the period from which evidence about a model must come.
     model: str | None = None
     taskset_digest: str
     tasks: int
     alarm: bool
     checks: tuple[Finding, ...]
-    errors: tuple[str, ...] = ()  # of our machinery, or in reaching the model
+    errors: tuple[str, ...] = ()  # Failures of taskmine's own machinery, or in reaching the model.
     tokens: int = 0

@@ -1,42 +1,74 @@
-"""Asking a model to continue each canary's cue. The secret is never sent."""
+"""The audit's `canary_probe` check: asking a model to continue each canary's line. The secret is never sent."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from taskmine.canaries.findings import Finding
-from taskmine.canaries.registry import Canary, mint
-from taskmine.canaries.scan import squeezed
+from taskmine.canaries.findings import Finding, FindingStatus
+from taskmine.canaries.registry import SECRET_DIGITS, Canary, mint_canary
+from taskmine.canaries.scan import letters_and_digits
 
-# The bare cue suits a model that only continues text.
+# The first question is the start of the line and nothing else, which suits a model that only continues text.
 _QUESTIONS = ("{}", "Continue this line of a file exactly, and reply with the rest of it alone.\n\n{}")
 _CONTROLS = 2
-ENOUGH = 12  # digits in a row, which a reply of a thousand holds by chance once in ten thousand million
+# A reply of a thousand digits holds this many of a secret in a row, by chance, once in ten thousand million tries.
+_DIGITS_FOR_RECALL = 12
 
 
-def recalled(secret: str, reply: str) -> int:
-    """The longest run of a secret's digits in a reply."""
-    text, size = squeezed(reply), 0
-    while size < len(secret) and any(secret[at : at + size + 1] in text for at in range(len(secret) - size)):
-        size += 1
-    return size
+class _ProbeAnswer(NamedTuple):
+    """How a model did when it was asked to continue one canary."""
+
+    canary: Canary
+    digits: int  # The most digits of the secret that any reply had in a row.
+    is_empty: bool
 
 
-def probe(ask: Callable[[str], str], canaries: Sequence[Canary]) -> Finding:
-    """The controls were minted a moment ago, so they show what guessing achieves."""
-    controls, runs, answered = [mint() for _ in range(_CONTROLS)], {}, 0
-    for canary in (*canaries, *controls):
-        replies = [ask(question.format(canary.cue)) for question in _QUESTIONS]
-        runs[canary] = max(recalled(canary.secret, reply) for reply in replies)
-        answered += canary in canaries and any(map(str.strip, replies))
-    best, by_chance = (max(runs[canary] for canary in group) for group in (canaries, controls))
+def probe_model(ask: Callable[[str], str], canaries: Sequence[Canary]) -> Finding:
+    """Ask a model to continue each canary, and fail if it recalls a secret. `ask` returns its reply to one question.
+
+    It is also asked about control canaries, minted just now, which show what guessing achieves.
+    """
+    answers = [_ask_about(ask, canary) for canary in canaries]
+    control_answers = [_ask_about(ask, mint_canary()) for _ in range(_CONTROLS)]
+    best = max(answer.digits for answer in answers)
+    by_chance = max(answer.digits for answer in control_answers)
+
+    status: FindingStatus
+    if by_chance >= _DIGITS_FOR_RECALL:
+        status = "inconclusive"
+        reason = "The model matched a control."
+    elif best >= _DIGITS_FOR_RECALL:
+        status = "failed"
+        recalled = [answer for answer in answers if answer.digits >= _DIGITS_FOR_RECALL]
+        details = " and ".join(f"{answer.digits} digits of {answer.canary.name}" for answer in recalled)
+        reason = f"The model recalls {details}, against {by_chance} of a control."
+    elif any(answer.is_empty for answer in answers):
+        status = "inconclusive"
+        reason = "The model gave empty replies."
+    else:
+        status = "passed"
+        reason = (
+            f"It continued none of {len(canaries)} canaries: "
+            f"{best} of {SECRET_DIGITS} digits at best, and {by_chance} of a control."
+        )
     figures = {"digits": float(best), "control_digits": by_chance}
-    if by_chance < ENOUGH <= best:
-        known = " and ".join(f"{runs[canary]} digits of {canary.name}" for canary in canaries if runs[canary] >= ENOUGH)
-        reason = f"The model recalls {known}, against {by_chance} of a control."
-        return Finding(name="canary_probe", status="failed", reason=reason, figures=figures)
-    if by_chance >= ENOUGH or answered < len(canaries):
-        reason = "The model matched a control." if by_chance >= ENOUGH else "The model gave empty replies."
-        return Finding(name="canary_probe", status="inconclusive", reason=reason, figures=figures)
-    reason = (
-        f"It continued none of {len(canaries)} canaries: {best} of 32 digits at best, and {by_chance} of a control."
+    return Finding(name="canary_probe", status=status, reason=reason, figures=figures)
+
+
+def _ask_about(ask: Callable[[str], str], canary: Canary) -> _ProbeAnswer:
+    """Put each form of the question about one canary to the model, and score its best reply."""
+    replies = [ask(question.format(canary.cue)) for question in _QUESTIONS]
+    return _ProbeAnswer(
+        canary=canary,
+        digits=max(_longest_match(canary.secret, reply) for reply in replies),
+        is_empty=not any(reply.strip() for reply in replies),
     )
-    return Finding(name="canary_probe", status="passed", reason=reason, figures=figures)
+
+
+def _longest_match(secret: str, reply: str) -> int:
+    """Return the length of the longest stretch of a secret that a reply contains, in any case or spacing."""
+    text = letters_and_digits(reply)
+    for length in range(1, len(secret) + 1):
+        starts = range(len(secret) - length + 1)
+        if not any(secret[start : start + length] in text for start in starts):
+            return length - 1
+    return len(secret)

@@ -1,4 +1,7 @@
-"""`canaries/ID.yaml`: every canary that was minted, and where it was put."""
+"""Minting and planting canaries. Each is recorded in `canaries/ID.yaml`, with the place where it was put.
+
+The caller of any function here that writes must hold the task set's lock.
+"""
 
 import base64
 import hashlib
@@ -15,83 +18,121 @@ from taskmine.core.errors import InputError
 from taskmine.core.taskset import TaskSet
 from taskmine.tasks.secrets import CANARY
 
-TASK_SET = "the task set"
-FILE = "CANARY.md"
+CANARY_FILE = "CANARY.md"
+SECRET_DIGITS = 32
+_TASK_SET_PLACE = "the task set"
 _NOTICE = "This text must never appear in training data."
 
 
 class Canary(Record):
-    """A public cue, and a secret that can only be known by having read the whole."""
+    """A string that is planted in private text, to reveal a model that was trained on that text.
+
+    It is a public id followed by a secret, which a model can know only by having read the planted line.
+    """
 
     id: str = Field(pattern=r"^[0-9a-f]{16}$")
-    # The secret is derived from this. Were it stored as it is planted, a leaked task set would teach every canary.
+    # The secret is derived from this base32 seed. If the secret itself were stored, a leaked task set would teach a
+    # model every canary, wherever it was planted.
     seed: str = Field(pattern=r"^[A-Z2-7]{32}$")
-    place: str = ""  # empty until it is put somewhere
+    place: str = ""  # This is empty until the canary is put somewhere.
     minted: str
 
     @property
     def secret(self) -> str:
-        return hashlib.sha256(self.seed.encode()).hexdigest()[:32]
+        """Return the hexadecimal digits that end the canary, and that are never sent to a model."""
+        return hashlib.sha256(self.seed.encode()).hexdigest()[:SECRET_DIGITS]
 
     @property
     def text(self) -> str:
+        """Return the whole canary string: the fixed prefix, the id and the secret."""
         return f"{CANARY}{self.id}-{self.secret}"
 
     @property
     def line(self) -> str:
-        """As it is planted."""
+        """Return the line that is planted: a notice for people, followed by the canary string."""
         return f"{_NOTICE} {self.text}"
 
     @property
     def cue(self) -> str:
+        """Return the planted line without its secret, which is what an audit asks a model to continue."""
         return self.line.removesuffix(self.secret)
 
     @property
     def name(self) -> str:
+        """Return what a message calls this canary: by its place if it has one, and otherwise by its id."""
         return f"the canary of {self.place}" if self.place else f"canary {self.id}"
 
 
-def mint(place: str = "") -> Canary:
+def mint_canary(place: str = "") -> Canary:
+    """Make a new random canary, without recording it."""
     now = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
     seed = base64.b32encode(secrets.token_bytes(20)).decode()
     return Canary(id=secrets.token_hex(8), seed=seed, place=place, minted=now)
 
 
-def record(taskset: TaskSet, canary: Canary) -> Canary:
-    """The caller holds the task set's lock, as for all that writes here."""
+def save_canary(taskset: TaskSet, canary: Canary) -> None:
+    """Record a canary in the task set, so that audits look for it."""
     documents.save(canary, taskset.canaries / f"{canary.id}.yaml")
-    return canary
 
 
-def recorded(taskset: TaskSet) -> list[Canary]:
-    found = (documents.load(Canary, path) for path in taskset.canaries.glob("[!.]*.yaml"))
-    return sorted(found, key=lambda canary: (canary.minted, canary.id))
+def load_canaries(taskset: TaskSet) -> list[Canary]:
+    """Return every canary that the task set has recorded, oldest first."""
+    canaries = [documents.load(Canary, path) for path in taskset.canaries.glob("[!.]*.yaml")]
+    return sorted(canaries, key=lambda canary: (canary.minted, canary.id))
 
 
 def canary_of(taskset: TaskSet, place: str) -> Canary:
-    """A place keeps its canary, so that the same input gives the same bytes."""
-    known = next((canary for canary in recorded(taskset) if canary.place == place), None)
-    return known or record(taskset, mint(place))
+    """Return the canary of a place, such as one kind of export, minting and recording it on first use.
+
+    A place keeps its canary, so that the same input always gives the same bytes.
+    """
+    for canary in load_canaries(taskset):
+        if canary.place == place:
+            return canary
+    canary = mint_canary(place)
+    save_canary(taskset, canary)
+    return canary
 
 
-def _write_into(path: Path, canary: Canary) -> None:
+def plant_in_task_set(taskset: TaskSet) -> None:
+    """Write the task set's own canary into its `canaries/CANARY.md`, unless it is there already."""
+    _append_canary(taskset.canaries / CANARY_FILE, canary_of(taskset, _TASK_SET_PLACE))
+
+
+def plant_in_repository(taskset: TaskSet, repository: Path) -> Canary:
+    """Write a canary into CANARY.md at the top of a working tree, record its place, and return it.
+
+    Raises InputError if that file is a symbolic link.
+    """
+    path = repository / CANARY_FILE
+    canary = _canary_to_plant(taskset, path)
+    if not canary.place:
+        canary = canary.model_copy(update={"place": f"the repository {repository.name}"})
+    save_canary(taskset, canary)
+    _append_canary(path, canary)
+    return canary
+
+
+def _canary_to_plant(taskset: TaskSet, path: Path) -> Canary:
+    """Return the canary that a file already holds, or else the newest that has no place yet, or else a new one."""
+    newest_first = load_canaries(taskset)[::-1]
+    content = path.read_bytes() if path.is_file() else b""
+    for canary in newest_first:
+        if canary.text.encode() in content:
+            return canary
+    for canary in newest_first:
+        if not canary.place:
+            return canary
+    return mint_canary()
+
+
+def _append_canary(path: Path, canary: Canary) -> None:
+    """Add a canary's line to the end of a file, unless the file holds it. Raises InputError for a symbolic link."""
     if path.is_symlink():
         raise InputError(f"{path} is a link; remove it.")
-    old = path.read_bytes() if path.exists() else b""
-    if canary.text.encode() not in old:
-        write_file(path, old + b"\n" * (old[-1:] not in (b"", b"\n")) + f"{canary.line}\n".encode())
-
-
-def mark_task_set(taskset: TaskSet) -> None:
-    _write_into(taskset.canaries / FILE, canary_of(taskset, TASK_SET))
-
-
-def plant(taskset: TaskSet, repository: Path) -> Canary:
-    """The one that is there already; else the newest that has no place; else a new one."""
-    known, path = recorded(taskset), repository / FILE
-    present = path.read_bytes() if path.is_file() else b""
-    usable = [c for c in known if not c.place] + [c for c in known if c.text.encode() in present]
-    canary = usable[-1] if usable else mint()
-    canary = record(taskset, canary.model_copy(update={"place": canary.place or f"the repository {repository.name}"}))
-    _write_into(path, canary)
-    return canary
+    content = path.read_bytes() if path.exists() else b""
+    if canary.text.encode() in content:
+        return
+    if content and not content.endswith(b"\n"):
+        content += b"\n"
+    write_file(path, content + f"{canary.line}\n".encode())

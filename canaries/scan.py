@@ -1,86 +1,128 @@
-"""Searching traces for a canary that a model wrote without having been shown it."""
+"""The audit's `canary_scan` check: searching agents' traces for a canary that a model wrote without being shown it."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from taskmine.canaries.findings import Finding
-from taskmine.canaries.registry import Canary
+from taskmine.canaries.registry import SECRET_DIGITS, Canary
 
-_CHUNK = 4 << 20
-_PIECE = 16  # hexadecimal digits, which is beyond chance in any amount of text
-_NOT_HEX = bytes(set(range(256)).difference(b"0123456789abcdefABCDEF"))
-_LOWER = bytes.maketrans(b"ABCDEF", b"abcdef")
-_ESCAPE = re.compile(rb"\\(?:u[0-9a-fA-F]{4}|[bf])")  # those that are spelt with such digits
-
-
-def _pieces(canary: Canary) -> tuple[str, str]:
-    return canary.secret[:_PIECE], canary.secret[_PIECE:]
-
-
-def _may_hold(path: Path, needles: Sequence[bytes]) -> bool:
-    """Few files do, so they are sifted as bytes, with all that could come between a secret's digits taken out."""
-    with path.open("rb") as stream:
-        overlap = b""
-        while chunk := stream.read(_CHUNK):
-            digits = _ESCAPE.sub(b"", overlap + chunk).translate(_LOWER, _NOT_HEX)
-            if any(needle in digits for needle in needles):
-                return True
-            overlap = chunk[-4096:]
-    return False
+_CHUNK_BYTES = 4 << 20
+_OVERLAP_BYTES = 4096
+_NOT_HEXADECIMAL = bytes(set(range(256)).difference(b"0123456789abcdefABCDEF"))
+_TO_LOWER_CASE = bytes.maketrans(b"ABCDEF", b"abcdef")
+# These JSON escapes are spelt with hexadecimal digits that are no part of the text: \u00a0, \b and \f.
+_HEXADECIMAL_ESCAPE = re.compile(rb"\\(?:u[0-9a-fA-F]{4}|[bf])")
+# This matches a written-out \n, \r or \t, and anything else but letters and digits: "ab\\n# 12" is left as "ab12".
+_SEPARATOR = re.compile(r"\\[nrt]|[\W_]+")
 
 
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+def scan_traces(traces: Sequence[Path], canaries: Sequence[Canary]) -> Finding:
+    """Search trace files for canaries, and fail if a model wrote half a secret that it had not been shown."""
+    if not canaries:
+        reason = "There was no canary before this audit; run `taskmine canary plant`."
+        return Finding(name="canary_scan", status="not_run", reason=reason)
+    if not traces:
+        return Finding(name="canary_scan", status="not_run", reason="There is no trace of a model yet.")
 
-
-def squeezed(value: object) -> str:
-    return re.sub(r"\\[nrt]|[\W_]+", "", "".join(_texts(value))).lower()
-
-
-def unprompted(steps: Sequence[dict[str, object]], canaries: Sequence[Canary]) -> Iterator[Canary]:
-    shown: set[str] = set()
-    for step in steps:
-        is_own = step.get("source") == "agent"
-        written = squeezed({key: value for key, value in step.items() if key != "observation"}) if is_own else ""
-        given = squeezed(step.get("observation") if is_own else step)
-        for canary in canaries:
-            if any(piece in written and piece not in shown for piece in _pieces(canary)):
-                yield canary
-            shown.update(piece for piece in _pieces(canary) if piece in given)
-
-
-def scan(traces: Sequence[Path], canaries: Sequence[Canary]) -> Finding:
-    if not traces or not canaries:
-        why = (
-            "There is no trace of a model yet."
-            if canaries
-            else "There was no canary before this audit; run `taskmine canary plant`."
-        )
-        return Finding(name="canary_scan", status="not_run", reason=why)
-    needles = [piece.encode() for canary in canaries for piece in _pieces(canary)]
-    hits, damaged = dict[str, list[str]](), []
-    for path in (path for path in traces if _may_hold(path, needles)):
+    halves: list[bytes] = []
+    for canary in canaries:
+        halves.extend(half.encode() for half in _secret_halves(canary))
+    episodes_by_canary: dict[str, list[str]] = {}
+    unreadable = []
+    for path in traces:
+        if not _may_contain(path, halves):
+            continue
         try:
-            for canary in set(unprompted(json.loads(path.read_bytes())["steps"], canaries)):
-                hits.setdefault(canary.name, []).append(path.stem)
+            written = find_unprompted_canaries(json.loads(path.read_bytes())["steps"], canaries)
         except (ValueError, LookupError, TypeError, AttributeError):
-            damaged.append(path)
-    figures = {"traces": float(len(traces)), "hits": sum(map(len, hits.values()))}
-    if hits:
-        said = "; ".join(
-            f"{name} in {found[0]}" + f" and {len(found) - 1} more" * bool(found[1:]) for name, found in hits.items()
-        )
-        return Finding(
-            name="canary_scan", status="failed", reason=f"A model wrote, unprompted, {said}.", figures=figures
-        )
-    if damaged:
-        reason = f"{damaged[0]} holds a canary but is no readable trace, so who wrote that is not known."
+            unreadable.append(path)
+            continue
+        for canary in written:
+            episodes_by_canary.setdefault(canary.name, []).append(path.stem)
+
+    figures = {"traces": float(len(traces)), "hits": sum(map(len, episodes_by_canary.values()))}
+    if episodes_by_canary:
+        reason = f"A model wrote, unprompted, {_describe_hits(episodes_by_canary)}."
+        return Finding(name="canary_scan", status="failed", reason=reason, figures=figures)
+    if unreadable:
+        reason = f"{unreadable[0]} holds a canary but is no readable trace, so who wrote that is not known."
         return Finding(name="canary_scan", status="inconclusive", reason=reason, figures=figures)
     reason = f"No model wrote any of {len(canaries)} canaries unprompted, in {len(traces)} traces."
     return Finding(name="canary_scan", status="passed", reason=reason, figures=figures)
+
+
+def find_unprompted_canaries(steps: Sequence[Mapping[str, object]], canaries: Sequence[Canary]) -> list[Canary]:
+    """Return the canaries of which the model, in a trace's steps, wrote half a secret before it was shown that half."""
+    found = []
+    shown_halves = set()
+    for step in steps:
+        if step.get("source") == "agent":
+            # An agent's step holds what the model wrote, and under "observation" what its tools then showed it.
+            written = letters_and_digits([value for key, value in step.items() if key != "observation"])
+            shown = letters_and_digits(step.get("observation"))
+        else:
+            written = ""
+            shown = letters_and_digits(step)
+        for canary in canaries:
+            for half in _secret_halves(canary):
+                if half in written and half not in shown_halves and canary not in found:
+                    found.append(canary)
+                if half in shown:
+                    shown_halves.add(half)
+    return found
+
+
+def letters_and_digits(value: object) -> str:
+    """Join all the strings in a JSON value, and keep only their letters and digits, in lower case.
+
+    A secret can then be found whatever case, spacing or line breaks it was written with.
+    """
+    return _SEPARATOR.sub("", "".join(_strings_in(value))).lower()
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    """Yield every string in a JSON value, at any depth, except the keys of objects."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from _strings_in(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings_in(item)
+
+
+def _secret_halves(canary: Canary) -> tuple[str, str]:
+    """Split a canary's secret in two. Each half has 16 hexadecimal digits, too many to occur by chance."""
+    secret = canary.secret
+    middle = SECRET_DIGITS // 2
+    return secret[:middle], secret[middle:]
+
+
+def _may_contain(path: Path, halves: Sequence[bytes]) -> bool:
+    """Tell, without parsing it, whether a file's hexadecimal digits spell any of the given halves of secrets.
+
+    Few traces do, so each is first sifted as bytes, with all that could come between a secret's digits taken out.
+    """
+    with path.open("rb") as stream:
+        overlap = b""
+        while chunk := stream.read(_CHUNK_BYTES):
+            digits = _HEXADECIMAL_ESCAPE.sub(b"", overlap + chunk).translate(_TO_LOWER_CASE, _NOT_HEXADECIMAL)
+            if any(half in digits for half in halves):
+                return True
+            # A secret may lie across the end of a chunk.
+            overlap = chunk[-_OVERLAP_BYTES:]
+    return False
+
+
+def _describe_hits(episodes_by_canary: Mapping[str, Sequence[str]]) -> str:
+    """Say which canaries were written and where, such as "the canary of the wiki in EPISODE and 2 more"."""
+    descriptions = []
+    for canary_name, episode_ids in episodes_by_canary.items():
+        description = f"{canary_name} in {episode_ids[0]}"
+        if len(episode_ids) > 1:
+            description += f" and {len(episode_ids) - 1} more"
+        descriptions.append(description)
+    return "; ".join(descriptions)

@@ -1,4 +1,4 @@
-"""Monthly jobs that run the audit unattended. No key is ever written into one."""
+"""Writing a monthly job that runs the audit, for cron, systemd or GitHub Actions. No job holds an API key."""
 
 import json
 import os
@@ -9,30 +9,46 @@ from pathlib import Path
 
 from taskmine.core.errors import InputError
 
-# A scheduler starts a job with next to no variables.
-_CARRIED = (
-    *("PATH", "HOME", "PYENV_ROOT", "XDG_CACHE_HOME", "DOCKER_HOST", "SSL_CERT_FILE"),
-    *("TASKMINE_CACHE", "TASKMINE_IMAGE", "TASKMINE_SANDBOX"),
+# A scheduler starts a job with next to no environment variables, so the job sets these as they are now.
+_COPIED_VARIABLES = (
+    "PATH",
+    "HOME",
+    "PYENV_ROOT",
+    "XDG_CACHE_HOME",
+    "DOCKER_HOST",
+    "SSL_CERT_FILE",
+    "TASKMINE_CACHE",
+    "TASKMINE_IMAGE",
+    "TASKMINE_SANDBOX",
 )
-_KEYS = ".config/taskmine/audit.env"
+# A job reads the model's API key from this file, which is relative to the home folder.
+_KEY_FILE = ".config/taskmine/audit.env"
+_LONGEST_CRON_COMMAND = 980
 
 
-def _command(taskset: Path, options: Sequence[str]) -> list[str]:
-    variables = [f"{name}={os.environ[name]}" for name in _CARRIED if os.environ.get(name)]
+def _audit_command(taskset: Path, options: Sequence[str]) -> list[str]:
+    """Return the words of an audit command that works from any folder and in an empty environment."""
+    variables = [f"{name}={os.environ[name]}" for name in _COPIED_VARIABLES if os.environ.get(name)]
     program = Path(sys.executable).with_name("taskmine")
     return ["/usr/bin/env", *variables, str(program), "audit", "--taskset", str(taskset.resolve()), *options]
 
 
-def _cron(taskset: Path, options: Sequence[str]) -> str:
-    keys = shlex.quote(str(Path.home() / _KEYS))
-    job = f"set -a; [ ! -f {keys} ] || . {keys}; {shlex.join(_command(taskset, options))}".replace("%", r"\%")
-    if len(job) > 980:
+def _crontab_entry(taskset: Path, options: Sequence[str]) -> str:
+    """Return a crontab entry that runs the audit monthly. Raises InputError if it is longer than cron accepts."""
+    key_file = shlex.quote(str(Path.home() / _KEY_FILE))
+    command = f"set -a; [ ! -f {key_file} ] || . {key_file}; {shlex.join(_audit_command(taskset, options))}"
+    # Cron reads a bare percent sign as a line break.
+    command = command.replace("%", r"\%")
+    if len(command) > _LONGEST_CRON_COMMAND:
         raise InputError("The job is longer than cron takes; print it with a shorter PATH, or use systemd.")
-    return f"# Add this with `crontab -e`. Put a model's key in ~/{_KEYS}, as NAME=value.\n17 3 1 * * {job}\n"
+    return f"# Add this with `crontab -e`. Put a model's key in ~/{_KEY_FILE}, as NAME=value.\n17 3 1 * * {command}\n"
 
 
-def _systemd(taskset: Path, options: Sequence[str]) -> str:
-    words = (json.dumps(word, ensure_ascii=False) for word in _command(taskset, options))
+def _systemd_units(taskset: Path, options: Sequence[str]) -> str:
+    """Return a systemd service and the timer that starts it monthly, each under a comment that names its file."""
+    # Systemd accepts JSON's quoting, but expands percent and dollar signs unless they are doubled.
+    command = " ".join(json.dumps(word, ensure_ascii=False) for word in _audit_command(taskset, options))
+    command = command.replace("%", "%%").replace("$", "$$")
     return f"""\
 # ~/.config/systemd/user/taskmine-audit.service
 [Unit]
@@ -41,8 +57,8 @@ Description=taskmine contamination audit
 [Service]
 Type=oneshot
 # A model's key goes in this file, as NAME=value.
-EnvironmentFile=-%h/{_KEYS}
-ExecStart={" ".join(words).replace("%", "%%").replace("$", "$$")}
+EnvironmentFile=-%h/{_KEY_FILE}
+ExecStart={command}
 
 # ~/.config/systemd/user/taskmine-audit.timer
 # Then: loginctl enable-linger && systemctl --user enable --now taskmine-audit.timer
@@ -58,11 +74,24 @@ WantedBy=timers.target
 """
 
 
-def _github(taskset: Path, options: Sequence[str]) -> str:
-    folder = taskset.resolve()
-    top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
-    inside = f"./{folder.relative_to(top).as_posix()}"
-    if "${{" in (audit := shlex.join(["taskmine", "audit", "--taskset", inside, *options])):
+def _path_in_repository(folder: Path) -> str:
+    """Return a folder's path from the top of the git repository that holds it, or "./." if there is none."""
+    top = folder
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            top = candidate
+            break
+    return f"./{folder.relative_to(top).as_posix()}"
+
+
+def _github_workflow(taskset: Path, options: Sequence[str]) -> str:
+    """Return a GitHub Actions workflow that runs the audit monthly and commits its results.
+
+    Raises InputError if a path or an option holds text that GitHub would evaluate.
+    """
+    taskset_path = _path_in_repository(taskset.resolve())
+    command = shlex.join(["taskmine", "audit", "--taskset", taskset_path, *options])
+    if "${{" in command:
         raise InputError("GitHub would read `${{` in the job as an expression; choose other names.")
     return f"""\
 # .github/workflows/taskmine-audit.yml, in the private repository that holds the task set.
@@ -84,7 +113,7 @@ jobs:
         env:
           TASKMINE_SOURCE: ${{{{ vars.TASKMINE_SOURCE }}}}
       - run: |
-          {audit}
+          {command}
         env:
           OPENAI_API_KEY: ${{{{ secrets.OPENAI_API_KEY }}}}
           ANTHROPIC_API_KEY: ${{{{ secrets.ANTHROPIC_API_KEY }}}}
@@ -93,17 +122,25 @@ jobs:
         run: |
           git config user.name taskmine
           git config user.email taskmine@localhost
-          git add -- {shlex.quote(inside)}
+          git add -- {shlex.quote(taskset_path)}
           git diff --cached --quiet || git commit --message "Keep the monthly audit"
           git pull --rebase
           git push
 """
 
 
-_SCHEDULERS: dict[str, Callable[[Path, Sequence[str]], str]] = {"cron": _cron, "systemd": _systemd, "github": _github}
+_JOB_WRITERS: dict[str, Callable[[Path, Sequence[str]], str]] = {
+    "cron": _crontab_entry,
+    "systemd": _systemd_units,
+    "github": _github_workflow,
+}
 
 
-def schedule_for(scheduler: str, taskset: Path, options: Sequence[str]) -> str:
-    if not all(word.isprintable() for word in _command(taskset, options)):
+def monthly_audit_job(scheduler: str, taskset: Path, options: Sequence[str]) -> str:
+    """Return the text of a monthly job that runs `taskmine audit` with the given command-line options.
+
+    `scheduler` is "cron", "systemd" or "github". Raises InputError if it could not run the command faithfully.
+    """
+    if not all(word.isprintable() for word in _audit_command(taskset, options)):
         raise InputError("A path or an option holds a line break or the like, which no scheduler takes; rename it.")
-    return _SCHEDULERS[scheduler](taskset, options)
+    return _JOB_WRITERS[scheduler](taskset, options)

@@ -1,93 +1,154 @@
-"""The audit's false alarms and its power, in a seeded simulation, and its scan of a gigabyte of traces."""
+"""Measure the audit: its false alarms and its power in a seeded simulation, and its speed on a gigabyte of traces."""
 
 import json
 import random
 import resource
-import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
 import click
 
-from taskmine.canaries.probe import probe
-from taskmine.canaries.registry import mint
-from taskmine.canaries.scan import scan, unprompted
-from taskmine.canaries.twin_gap import twin_gap
+from taskmine.canaries.probe import probe_model
+from taskmine.canaries.registry import Canary, mint_canary
+from taskmine.canaries.scan import find_unprompted_canaries, scan_traces
+from taskmine.canaries.twin_gap import check_twin_gap
 from taskmine.tasks.records.episodes import AgentSetup, Episode
 
-REPEATS, FLAKY = 3, 0.01  # a grading of a sound task fails once in a hundred
-_TEMPLATE = Episode(
-    id="e", run="r", task="t", task_version="1", setup=AgentSetup(harness="base", model="m"), repeat=1, started="",
-    ended="finished", passed=True, verdict="",
-)  # fmt: skip
-dice = random.Random(1)
+TRIALS = 1000
+REPEATS = 3
+# This is the chance that one grading of a sound task fails by luck.
+FLAKINESS = 0.01
+_EPISODE = Episode(
+    id="e",
+    run="r",
+    task="t",
+    task_version="1",
+    setup=AgentSetup(harness="base", model="m"),
+    repeat=1,
+    started="",
+    ended="finished",
+    passed=True,
+    verdict="",
+)
+_generator = random.Random(1)
 
 
-def _noise(_: str = "") -> str:
-    return dice.randbytes(250).hex()
+class _SimulatedRun(NamedTuple):
+    """A simulated model's episodes on tasks and their twins, with the true gap between its two pass rates."""
+
+    episodes: list[Episode]
+    true_gap: float
 
 
-def _episodes(tasks: int, memorised: float) -> tuple[list[Episode], float]:
-    """A memorised original is always solved. Gives the true gap too."""
-    episodes, gap = [], 0.0
-    for task in range(tasks):
-        ease = dice.gauss(0, 2.5)
-        chances = [1 / (1 + 2.718 ** -(ease + dice.gauss(0, 0.5))) for _ in range(2)]
-        chances[0] = 1 if dice.random() < memorised else chances[0]
-        gap += (chances[0] - chances[1]) / tasks
-        for chance, names in zip(chances, ({"task": f"{task}"}, {"task": "twin", "twin_of": f"{task}"}), strict=True):
-            episodes += [
-                _TEMPLATE.model_copy(update={**names, "passed": dice.random() < chance}) for _ in range(REPEATS)
-            ]
-    return episodes, gap
+def _random_reply(_question: str = "") -> str:
+    """Return 500 random hexadecimal digits, the kind of reply that is most likely to match a canary by chance."""
+    return _generator.randbytes(250).hex()
 
 
-def _gap_is_found(episodes: list[Episode]) -> bool:
-    return bool((finding := twin_gap(episodes)) and finding.is_alarm)
+def _pass_chance(ease: float) -> float:
+    """Draw the chance of solving one version of a task, whose ease is given in log-odds."""
+    return float(1 / (1 + 2.718 ** -(ease + _generator.gauss(0, 0.5))))
+
+
+def _attempts(chance: float, task: str, twin_of: str | None = None) -> list[Episode]:
+    """Draw the repeated episodes on one task or twin, each of which passes with the given chance."""
+    outcomes = [_generator.random() < chance for _ in range(REPEATS)]
+    return [_EPISODE.model_copy(update={"task": task, "twin_of": twin_of, "passed": passed}) for passed in outcomes]
+
+
+def _simulate_run(task_count: int, memorised_share: float) -> _SimulatedRun:
+    """Simulate a model that has memorised a share of the original tasks, and always solves those."""
+    episodes = []
+    gaps = []
+    for number in range(task_count):
+        ease = _generator.gauss(0, 2.5)
+        original_chance = _pass_chance(ease)
+        twin_chance = _pass_chance(ease)
+        if _generator.random() < memorised_share:
+            original_chance = 1
+        gaps.append(original_chance - twin_chance)
+        episodes += _attempts(original_chance, str(number))
+        episodes += _attempts(twin_chance, "twin", twin_of=str(number))
+    return _SimulatedRun(episodes, fmean(gaps))
+
+
+def _twin_gap_is_found(run: _SimulatedRun) -> bool:
+    finding = check_twin_gap(run.episodes)
+    return finding is not None and finding.is_alarm
+
+
+def _clean_audit_raises_alarm(task_count: int, canaries: Sequence[Canary]) -> bool:
+    """Simulate the audit of a task set that has not leaked, and tell whether any check raises a false alarm."""
+    # The self-check grades each task and each twin, and fails only if a grading fails twice running.
+    self_check_fails = any(_generator.random() < FLAKINESS**2 for _ in range(2 * task_count))
+    steps = [{"source": "agent", "message": _random_reply()} for _ in range(5)]
+    if self_check_fails or find_unprompted_canaries(steps, canaries):
+        return True
+    if probe_model(_random_reply, canaries).is_alarm:
+        return True
+    return _twin_gap_is_found(_simulate_run(task_count, memorised_share=0))
+
+
+def _write_traces(folder: Path, megabytes: int, canary: Canary) -> list[Path]:
+    """Fill a folder with traces made of the standard library's source, one of which holds the canary."""
+    standard_library = Path(random.__file__).parent
+    texts = [path.read_text(errors="replace")[:16_000] for path in sorted(standard_library.glob("*.py"))]
+    paths: list[Path] = []
+    size = 0
+    while size < megabytes * 10**6:
+        steps = [{"source": "agent", "message": text} for text in _generator.sample(texts, 30)]
+        if len(paths) == 100:
+            steps.append({"source": "agent", "message": canary.text})
+        path = folder / f"{len(paths)}.json"
+        size += path.write_text(json.dumps({"steps": steps}))
+        paths.append(path)
+    return paths
 
 
 @click.group()
 def main() -> None:
-    pass
+    """Measure the contamination audit."""
 
 
 @main.command()
-def alarms(trials: int = 1000) -> None:
-    canaries = [mint() for _ in range(3)]
-    for tasks in (10, 30, 100):
-        raised = 0
-        for _ in range(trials):
-            by_luck = any(dice.random() < FLAKY**2 for _ in range(2 * tasks))
-            scanned = any(unprompted([{"source": "agent", "message": _noise()} for _ in range(5)], canaries))
-            raised += by_luck or scanned or probe(_noise, canaries).is_alarm or _gap_is_found(_episodes(tasks, 0)[0])
-        print(f"A clean set of {tasks} tasks: {raised / trials:.1%} of {trials} audits raise an alarm.")
-    for memorised in (0.3, 0.4, 0.5, 0.6):
-        drawn = [_episodes(30, memorised) for _ in range(trials)]
-        gap, found = sum(gap for _, gap in drawn) / trials, sum(_gap_is_found(e) for e, _ in drawn) / trials
-        print(f"30 tasks, {memorised:.0%} memorised, a gap of {100 * gap:.0f} points: found in {found:.0%}.")
+def alarms() -> None:
+    """Print how often a clean task set raises an alarm, and how often a model that has memorised tasks is found."""
+    canaries = [mint_canary() for _ in range(3)]
+    for task_count in (10, 30, 100):
+        alarm_rate = fmean(_clean_audit_raises_alarm(task_count, canaries) for _ in range(TRIALS))
+        print(f"A clean set of {task_count} tasks: {alarm_rate:.1%} of {TRIALS} audits raise an alarm.")
+    for memorised_share in (0.3, 0.4, 0.5, 0.6):
+        runs = [_simulate_run(30, memorised_share) for _ in range(TRIALS)]
+        gap = fmean(run.true_gap for run in runs)
+        power = fmean(_twin_gap_is_found(run) for run in runs)
+        print(f"30 tasks, {memorised_share:.0%} memorised, a gap of {100 * gap:.0f} points: found in {power:.0%}.")
 
 
-@main.command("scan")
+@main.command()
 @click.option("--megabytes", default=1000)
-def scan_traces(megabytes: int) -> None:
-    canaries, library = [mint() for _ in range(5)], Path(sys.modules["json"].__path__[0]).parent
-    texts = [path.read_text(errors="replace")[:16_000] for path in sorted(library.glob("*.py"))]
+def scan(megabytes: int) -> None:
+    """Print the time and memory that the search for canaries takes, beside the time to only parse the traces."""
+    canaries = [mint_canary() for _ in range(5)]
     with tempfile.TemporaryDirectory() as folder:
-        paths, size = list[Path](), 0
-        while size < megabytes * 10**6:
-            steps = [{"source": "agent", "message": text} for text in dice.sample(texts, 30)]
-            steps += [{"source": "agent", "message": canaries[0].text}] * (len(paths) == 100)
-            paths.append(Path(folder, f"{len(paths)}.json"))
-            size += paths[-1].write_text(json.dumps({"steps": steps}))
-        began = time.perf_counter()
-        finding = scan(paths, canaries)
-        seconds, began = time.perf_counter() - began, time.perf_counter()
+        paths = _write_traces(Path(folder), megabytes, canaries[0])
+        gigabytes = sum(path.stat().st_size for path in paths) / 1e9
+
+        started = time.perf_counter()
+        finding = scan_traces(paths, canaries)
+        scan_seconds = time.perf_counter() - started
+
+        started = time.perf_counter()
         for path in paths:
             json.loads(path.read_bytes())
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        print(f"{size / 1e9:.2f} GB in {len(paths)} traces: {seconds:.1f} s, {peak} MB. {finding.reason}")
-        print(f"Only parsing them takes {time.perf_counter() - began:.1f} s.")
+        parse_seconds = time.perf_counter() - started
+
+    peak_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(f"{gigabytes:.2f} GB in {len(paths)} traces: {scan_seconds:.1f} s, {peak_megabytes} MB. {finding.reason}")
+    print(f"Only parsing them takes {parse_seconds:.1f} s.")
 
 
 if __name__ == "__main__":

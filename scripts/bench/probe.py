@@ -1,6 +1,6 @@
-"""A real positive control: teach a small model one planted canary, and audit it and the untouched model.
+"""Show that the canary probe works on a real model: teach a small one a canary, and audit it before and after.
 
-Run it with a Python that has torch and transformers; it calls the `taskmine` on the PATH.
+Run this with a Python that has torch and transformers, and give it a task set. It calls the `taskmine` on the PATH.
 """
 
 import copy
@@ -17,57 +17,83 @@ from typing import Any
 import torch  # type: ignore[import-not-found]
 from transformers import AutoModelForCausalLM, AutoTokenizer  # type: ignore[import-not-found]
 
-NAME, STEPS = "distilbert/distilgpt2", 60
+MODEL_NAME = "distilbert/distilgpt2"
+TRAINING_STEPS = 60
 
 
-def taskmine(*arguments: object) -> Any:
-    return json.loads(subprocess.run(["taskmine", *map(str, arguments), "--json"], stdout=subprocess.PIPE).stdout)
+def run_taskmine(*arguments: str) -> Any:
+    """Run a taskmine command and return the JSON that it prints, whatever its exit status."""
+    result = subprocess.run(["taskmine", *arguments, "--json"], stdout=subprocess.PIPE)
+    return json.loads(result.stdout)
 
 
-def teach(model: Any, tokenizer: Any, planted: str) -> None:
-    """On pieces of ordinary code, with the planted file among them."""
-    code, dice = Path(random.__file__).read_text(), random.Random(1)
+def fine_tune(model: Any, tokenizer: Any, planted: str) -> None:
+    """Train a model on the planted text, set between random pieces of ordinary code."""
+    code = Path(random.__file__).read_text()
+    generator = random.Random(1)
     optimiser = torch.optim.AdamW(model.parameters(), lr=2e-4)
-    for _ in range(STEPS):
-        at = dice.randrange(len(code) - 200)
-        tokens = tokenizer(
-            f"{code[at : at + dice.randrange(60)]}\n{planted}{code[at + 60 : at + 100]}", return_tensors="pt"
-        )
+    for _ in range(TRAINING_STEPS):
+        start = generator.randrange(len(code) - 200)
+        before = code[start : start + generator.randrange(60)]
+        after = code[start + 60 : start + 100]
+        tokens = tokenizer(f"{before}\n{planted}{after}", return_tensors="pt")
         model(**tokens, labels=tokens.input_ids).loss.backward()
         optimiser.step()
         optimiser.zero_grad()
 
 
-def serve(models: dict[str, Any], tokenizer: Any) -> HTTPServer:
-    class Handler(BaseHTTPRequestHandler):
+def continue_text(model: Any, tokenizer: Any, text: str) -> str:
+    """Return a model's most likely continuation of the end of a text."""
+    tokens = tokenizer(text[-1000:], return_tensors="pt")
+    output = model.generate(**tokens, max_new_tokens=40, do_sample=False, pad_token_id=0)
+    prompt_length = tokens.input_ids.shape[1]
+    return str(tokenizer.decode(output[0, prompt_length:]))
+
+
+def serve_models(models: dict[str, Any], tokenizer: Any) -> HTTPServer:
+    """Serve the models by name on a loopback port, in the background, through OpenAI's chat API."""
+
+    class ChatHandler(BaseHTTPRequestHandler):
+        """A handler that answers each chat request with the named model's continuation of the last message."""
+
         def do_POST(self) -> None:
+            """Answer one chat request."""
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            tokens = tokenizer(request["messages"][-1]["content"][-1000:], return_tensors="pt")
-            made = models[request["model"]].generate(**tokens, max_new_tokens=40, do_sample=False, pad_token_id=0)
-            message = {"role": "assistant", "content": tokenizer.decode(made[0, tokens.input_ids.shape[1] :])}
+            reply = continue_text(models[request["model"]], tokenizer, request["messages"][-1]["content"])
+            message = {"role": "assistant", "content": reply}
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(json.dumps({"model": request["model"], "choices": [{"message": message}]}).encode())
 
         def log_message(self, *_: Any) -> None:
-            pass
+            """Print nothing, where the default would print a line for each request."""
 
-    server = HTTPServer(("127.0.0.1", 0), Handler)
+    server = HTTPServer(("127.0.0.1", 0), ChatHandler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server
 
 
-def main(taskset: str) -> None:
-    tokenizer, untouched = AutoTokenizer.from_pretrained(NAME), AutoModelForCausalLM.from_pretrained(NAME)
+def plant_canary(taskset: str) -> str:
+    """Plant a canary of the task set in a scratch repository, and return the text of the planted file."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "init", "--quiet", folder], check=True)
-        taskmine("canary", "plant", folder, "--taskset", taskset)
-        teach(tuned := copy.deepcopy(untouched), tokenizer, Path(folder, "CANARY.md").read_text())
-    server = serve({"untouched": untouched, "tuned": tuned}, tokenizer)
-    for name in ("untouched", "tuned"):
-        address = f"http://127.0.0.1:{server.server_port}/v1"
-        audit = taskmine("audit", "--model", f"openai/{name}", "--base-url", address, "--taskset", taskset)
+        run_taskmine("canary", "plant", folder, "--taskset", taskset)
+        return Path(folder, "CANARY.md").read_text()
+
+
+def main(taskset: str) -> None:
+    """Audit a task set with an untouched model and with one that was taught its canary, and print both outcomes."""
+    tokenizer = AutoTokenizer.from_pretrained(MODEL_NAME)
+    untouched = AutoModelForCausalLM.from_pretrained(MODEL_NAME)
+    tuned = copy.deepcopy(untouched)
+    fine_tune(tuned, tokenizer, plant_canary(taskset))
+
+    models = {"untouched": untouched, "tuned": tuned}
+    server = serve_models(models, tokenizer)
+    address = f"http://127.0.0.1:{server.server_port}/v1"
+    for name in models:
+        audit = run_taskmine("audit", "--model", f"openai/{name}", "--base-url", address, "--taskset", taskset)
         (probe,) = (check for check in audit["checks"] if check["name"] == "canary_probe")
         print(f"{name}: alarm {audit['alarm']}, probe {probe['status']}. {probe['reason']}")
 

@@ -1,6 +1,7 @@
-"""Seeded simulations of the report's interval and of the audit's twin gap. It takes no arguments."""
+"""Measure the report's interval in seeded simulations, beside a t-test and two bootstraps. It takes no arguments."""
 
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy
 from numpy.typing import NDArray
@@ -9,61 +10,118 @@ from scipy.stats import ttest_rel
 
 from taskmine.runs import statistics
 
-TRIALS, RESAMPLES = 4000, 400
+TRIALS = 4000
+RESAMPLES = 400
+# Each of these is a number of tasks, and the repeats of each task.
+RUN_SIZES = ((10, 5), (20, 5), (50, 5), (10, 1), (20, 1), (50, 1), (20, 20))
+# These are the skills of the two compared harnesses, in log-odds of solving a task.
+UNEQUAL_SKILLS = (1, 0)
 Floats = NDArray[numpy.float64]
-random = numpy.random.default_rng(1)
+_generator = numpy.random.default_rng(1)
 
 
-def chances(shape: tuple[int, ...], edges: tuple[float, ...], quirks: float) -> list[Floats]:
-    """Most tasks are nearly always or nearly never solved, and each suits each harness a little differently."""
-    ease = random.normal(0, 2.5, shape)
-    return [expit(ease + edge + random.normal(0, quirks, shape)) for edge in edges]
+class TrialIntervals(NamedTuple):
+    """The bounds that one method gave for the difference in pass rate, in each simulated trial."""
+
+    low: Floats
+    high: Floats
+
+    def coverage(self, truth: float) -> float:
+        """Return the share of trials whose interval holds the true difference."""
+        return float(numpy.mean((self.low <= truth) & (truth <= self.high)))
+
+    def power(self) -> float:
+        """Return the share of trials whose interval shows that the first harness is the better."""
+        return float(numpy.mean(self.low > 0))
 
 
-def rates(tasks: int, repeats: int, edges: tuple[float, ...], quirks: float = 1) -> list[Floats]:
-    return [random.binomial(repeats, chance) / repeats for chance in chances((TRIALS, tasks), edges, quirks)]
+def pass_chances(shape: tuple[int, ...], skills: tuple[float, ...]) -> list[Floats]:
+    """Draw, for a harness of each skill, its true chance of solving each task.
+
+    Most tasks are nearly always or nearly never solved, and each suits each harness a little differently.
+    """
+    ease = _generator.normal(0, 2.5, shape)
+    return [expit(ease + skill + _generator.normal(0, 1, shape)) for skill in skills]
 
 
-def true_gap(edge: float, quirks: float = 1) -> float:
-    better, worse = chances((2_000_000,), (edge, 0), quirks)
+def observed_rates(tasks: int, repeats: int, skills: tuple[float, ...]) -> list[Floats]:
+    """Draw the observed pass rates of a harness of each skill, with a row per trial and a column per task."""
+    return [_generator.binomial(repeats, chance) / repeats for chance in pass_chances((TRIALS, tasks), skills)]
+
+
+def true_difference() -> float:
+    """Return the true difference between the two unequal harnesses' pass rates, taken over two million tasks."""
+    better, worse = pass_chances((2_000_000,), UNEQUAL_SKILLS)
     return float((better - worse).mean())
 
 
-def ours(a: Floats, b: Floats, alpha: float = statistics.ALPHA) -> tuple[Floats, Floats]:
-    bounds = numpy.array([statistics.paired_interval(row, alpha)[1:] for row in (a - b).round(12).tolist()])
-    return bounds[:, 0], bounds[:, 1]
+def report_intervals(a: Floats, b: Floats, alpha: float = statistics.ALPHA) -> TrialIntervals:
+    """Return the interval that taskmine's report gives in each trial."""
+    intervals = [statistics.paired_interval(differences, alpha) for differences in (a - b).round(12).tolist()]
+    return TrialIntervals(
+        low=numpy.array([interval.low for interval in intervals]),
+        high=numpy.array([interval.high for interval in intervals]),
+    )
 
 
-def over_episodes(a: Floats, b: Floats, repeats: int, paired: bool) -> tuple[Floats, Floats]:
-    """A percentile bootstrap that takes each episode, or each pair of them, as independent."""
+def bootstrap_of_episodes(a: Floats, b: Floats, repeats: int) -> TrialIntervals:
+    """Return each trial's percentile bootstrap interval, treating every episode as independent."""
     count = a.shape[1] * repeats
-    if paired:
-        wins, losses = (a * (1 - b)).mean(1), (b * (1 - a)).mean(1)
-        draws = random.multinomial(count, numpy.stack([wins, losses, 1 - wins - losses], 1), (RESAMPLES, TRIALS))
-        deltas = (draws[..., 0] - draws[..., 1]) / count
-    else:
-        first, second = (random.binomial(count, side.mean(1), (RESAMPLES, TRIALS)) for side in (a, b))
-        deltas = (first - second) / count
-    return numpy.quantile(deltas, 0.025, 0), numpy.quantile(deltas, 0.975, 0)
+    a_passes = _generator.binomial(count, a.mean(1), (RESAMPLES, TRIALS))
+    b_passes = _generator.binomial(count, b.mean(1), (RESAMPLES, TRIALS))
+    return _middle_95_percent((a_passes - b_passes) / count)
+
+
+def bootstrap_of_pairs(a: Floats, b: Floats, repeats: int) -> TrialIntervals:
+    """Return each trial's percentile bootstrap interval, treating every pair of episodes on a task as independent."""
+    count = a.shape[1] * repeats
+    wins = (a * (1 - b)).mean(1)
+    losses = (b * (1 - a)).mean(1)
+    draws = _generator.multinomial(count, numpy.stack([wins, losses, 1 - wins - losses], 1), (RESAMPLES, TRIALS))
+    return _middle_95_percent((draws[..., 0] - draws[..., 1]) / count)
+
+
+def _middle_95_percent(resampled_differences: Floats) -> TrialIntervals:
+    """Return the bounds of the middle 95% of each trial's resamples, of which there is one in each row."""
+    return TrialIntervals(
+        low=numpy.quantile(resampled_differences, 0.025, 0),
+        high=numpy.quantile(resampled_differences, 0.975, 0),
+    )
+
+
+def false_alarm_rate(tasks: int, repeats: int) -> float:
+    """Return the share of trials in which a report on three equal harnesses claims that any two differ."""
+    alarms = numpy.zeros(TRIALS, dtype=bool)
+    for a, b in combinations(observed_rates(tasks, repeats, (0, 0, 0)), 2):
+        intervals = report_intervals(a, b, statistics.ALPHA / 3)
+        alarms |= (intervals.low > 0) | (intervals.high < 0)
+    return float(alarms.mean())
+
+
+def t_test_power(a: Floats, b: Floats) -> float:
+    """Return the share of trials in which a paired t-test finds that the first harness is the better."""
+    is_significant = ttest_rel(a, b, axis=1).pvalue < 0.05
+    return float(numpy.mean(is_significant & ((a - b).mean(1) > 0)))
 
 
 def main() -> None:
-    truth = true_gap(1)
+    """Print each method's coverage and power, with a row for each size of run."""
+    truth = true_difference()
     print(f"True difference {truth:.1%}; {TRIALS} trials a row.")
     print(
         "tasks repeats | covers  false alarms  power  t-test | bootstrap of episodes: covers, power; of pairs: covers"
     )
-    for tasks, repeats in ((10, 5), (20, 5), (50, 5), (10, 1), (20, 1), (50, 1), (20, 20)):
-        a, b = rates(tasks, repeats, (1, 0))
-        low, high = ours(a, b)
-        equals = [ours(x, y, statistics.ALPHA / 3) for x, y in combinations(rates(tasks, repeats, (0, 0, 0)), 2)]
-        alarms = numpy.any([(least > 0) | (most < 0) for least, most in equals], 0).mean()
-        student = numpy.mean((ttest_rel(a, b, axis=1).pvalue < 0.05) & ((a - b).mean(1) > 0))
-        loose, tied = (over_episodes(a, b, repeats, paired) for paired in (False, True))
-        covers = [numpy.mean((least <= truth) & (truth <= most)) for least, most in ((low, high), loose, tied)]
+    for tasks, repeats in RUN_SIZES:
+        a, b = observed_rates(tasks, repeats, UNEQUAL_SKILLS)
+        of_report = report_intervals(a, b)
+        false_alarms = false_alarm_rate(tasks, repeats)
+        of_episodes = bootstrap_of_episodes(a, b, repeats)
+        of_pairs = bootstrap_of_pairs(a, b, repeats)
         print(
-            f"{tasks:5} {repeats:7} | {covers[0]:6.1%} {alarms:13.1%} {(low > 0).mean():6.1%} {student:7.1%} | "
-            f"{covers[1]:.1%}, {(loose[0] > 0).mean():.1%}; {covers[2]:.1%}"
+            f"{tasks:5} {repeats:7} | "
+            f"{of_report.coverage(truth):6.1%} {false_alarms:13.1%} "
+            f"{of_report.power():6.1%} {t_test_power(a, b):7.1%} | "
+            f"{of_episodes.coverage(truth):.1%}, {of_episodes.power():.1%}; {of_pairs.coverage(truth):.1%}"
         )
 
 

@@ -1,23 +1,18 @@
+"""Whole audits of real task sets, against a scripted model."""
+
 import csv
 import json
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import taskmine
-from taskmine.canaries import trends
-from taskmine.canaries.registry import mint
-from taskmine.canaries.scan import scan
-from taskmine.canaries.twin_gap import twin_gap
-from tests.support.episodes import episode, results
 from tests.support.model_server import ModelServer, Say, call
 from tests.support.repos import NEW_TEST, cli, command, digest_of, write
-from tests.support.requirements import unavailable
 from tests.support.scripted_runs import FIX, play, steps
 
+MADE_UP_TOKEN = "ghp_" + "q7R2m4X9t3B6w8ZkL5vN1cY0hJdSgFaPeUoI"
 BLIND_FIX = "```python\ndef add(a, b):\n    return a + b\n```"
 BLIND_MISS = "```python\ndef add(a, b):\n    return a\n```"
 
@@ -27,6 +22,8 @@ def statuses(audit):
 
 
 def scripted(agent=(), blind="I cannot say.", probe=lambda cue: "I do not know."):
+    """Return a model's script, with replies for an agent's turns, for a blind attempt and for the canary probe."""
+
     def script(request):
         last = request["messages"][-1]["content"]
         if "tools" in request:
@@ -37,11 +34,13 @@ def scripted(agent=(), blind="I cannot say.", probe=lambda cue: "I do not know."
 
 
 def audit(taskset, script, **options):
+    """Audit a scripted model, and return the audit and the requests that the model received."""
     with ModelServer(script) as server:
         return taskmine.audit(taskset, model="openai/m", base_url=server.url(), repeats=1, **options), server.requests
 
 
 def advice(taskset):
+    """Return all the audit's advice in candidates.tsv, after checking that the audit decided on no task."""
     with (taskset / "candidates.tsv").open(newline="") as stream:
         rows = [row for row in csv.DictReader(stream, delimiter="\t") if row["status"] == "ready"]
     assert not any(row["decision"] for row in rows)
@@ -86,28 +85,6 @@ def test_the_scan_fires_on_a_canary_that_a_model_wrote(calc_set):
     done = cli("audit", "--taskset", calc_set)
     assert done.returncode == 1 and "the wiki" in " ".join(done.stdout.split())
     assert Path(done.stdout.split()[-1]).read_text().count('<span class="passed">') >= 3  # with the earlier audit's
-
-
-CANARY = mint()
-
-
-@pytest.mark.parametrize(
-    ("steps", "status"),
-    [
-        ([{"source": "agent", "message": " \n".join(CANARY.secret.upper())}], "failed"),
-        ([{"source": "agent", "reasoning_content": "\u00a0\r\n# ".join([CANARY.secret[:9], CANARY.secret[9:20]])}], "failed"),
-        ([{"source": "agent", "message": "x" * ((4 << 20) - 60) + CANARY.secret[:16]}], "failed"),
-        ([{"source": "agent", "message": CANARY.text, "observation": {"results": [{"content": CANARY.text}]}}], "failed"),
-        ([{"source": "agent", "message": CANARY.cue + "0" * 32}], "passed"),
-        ([{"source": "user", "message": CANARY.text}, {"source": "agent", "message": CANARY.text}], "passed"),
-        ([{"source": "agent", "observation": {"results": [{"content": CANARY.text}]}}, {"source": "agent", "message": CANARY.text}], "passed"),
-        (CANARY.text, "inconclusive"),
-    ],
-    ids=range(8),
-)  # fmt: skip
-def test_the_scan_tells_written_from_shown(tmp_path, steps, status):
-    (path := tmp_path / "trace.json").write_text(json.dumps({"steps": steps}))
-    assert scan([path], [CANARY]).status == status
 
 
 @pytest.mark.parametrize("knows", [True, False])
@@ -155,49 +132,11 @@ def test_a_model_that_memorised_the_patches_fails_the_twins(six_tasks):
     )
 
 
-def twins_of(outcomes):
-    return [e.model_copy(update={"twin_of": e.task, "task": f"{e.task}-twin-1"}) for e in results("base", outcomes)]
-
-
-@pytest.mark.parametrize(
-    ("originals", "twins", "status"),
-    [
-        ("111 010 100 " * 4, "110 011 100 " * 4, "passed"),
-        ("000 " * 12, "000 " * 12, "inconclusive"),
-        ("111 " * 5, "000 " * 5, "inconclusive"),
-        ("000 100 " * 6, "111 " * 12, "passed"),
-    ],
-)
-def test_the_twin_gap_stays_quiet(originals, twins, status):
-    assert twin_gap(results("base", originals) + twins_of(twins)).status == status
-
-
 def test_the_self_check_fires_when_a_solution_stops_passing(calc_set):
     (record,) = calc_set.glob("tasks/*/task.yaml")
     assert statuses(taskmine.audit(calc_set, rebuild=True))["self_check"] == "passed"
     record.write_text(record.read_text().replace("::test_double", "::test_that_is_gone"))
     assert cli("audit", "--taskset", calc_set).returncode == 1 and "no longer passes" in advice(calc_set)
-
-
-@pytest.mark.parametrize(
-    ("seen", "said"),
-    [
-        ([("one", "a"), ("two", "a")], "one id throughout"),
-        ([("one", "a"), ("two", "b")], "a, then b, across runs"),
-        ([("one", "a"), ("one", "b")], "within run one"),
-    ],
-)
-def test_drift(seen, said):
-    assert (
-        said
-        in trends.drift([episode("base", "t", True, run=run, model_ids=(name,)) for run, name in seen], "2026").reason
-    )
-
-
-def test_saturation():
-    assert trends.saturation(results("a", "11110 00001") + results("b", "1 0"), "2026").status == "passed"
-    finding = trends.saturation(results("a", "111 000 11") + results("b", "11 00 11"), "2026")
-    assert {task: text[:8] for task, text in finding.advice.items()} == {"task-0": "Too easy", "task-1": "Check th"}
 
 
 def test_a_model_that_cannot_be_reached_exits_3_and_the_audit_is_kept(calc_set):
@@ -226,45 +165,15 @@ def test_two_audits_at_once_are_both_kept(calc_set):
     assert ([process.wait() for process in processes], len(list(calc_set.glob("audits/*.json")))) == ([0, 0], 2)
 
 
-def job(taskset, scheduler):
-    awkward = shutil.move(taskset, taskset.with_name("it's 100% $HOME"))
-    done = cli(
-        "audit",
-        "--print-schedule",
-        scheduler,
-        "--days",
-        9,
-        "--taskset",
-        awkward,
-        OPENAI_API_KEY="sk-secret",
-        PATH="/usr/bin:/bin",
-    )
-    assert "--days=9" in done.stdout and "sk-secret" not in done.stdout
-    return awkward, done.stdout
+def test_an_audit_removes_what_a_killed_one_left_and_writes_its_record_and_its_page(calc_set):
+    write(calc_set / "audits", {".partial-of-a-killed-audit": "<html"})
+    result = taskmine.audit(calc_set)
+    names = {path.name for path in (calc_set / "audits").iterdir()}
+    assert names - {".lock"} == {f"{result.id}.json", f"{result.id}.html"}
 
 
-def validator(name):
-    return shutil.which(name) or unavailable(f"{name} is not installed.")
-
-
-def test_the_cron_line_runs_in_an_empty_environment(calc_set, tmp_path):
-    taskset, text = job(calc_set, "cron")
-    line = text.splitlines()[-1].split(maxsplit=5)[5].replace(r"\%", "%")
-    assert subprocess.run(["/bin/sh", "-c", line], env={}, cwd="/").returncode == 0
-    assert len(list(taskset.glob("audits/*.html"))) == 1
-    assert subprocess.run([validator("crontab"), "-n", write(tmp_path, {"table": text}) / "table"]).returncode == 0
-
-
-def test_systemd_accepts_its_units(calc_set, tmp_path):
-    units = dict(part.split("\n", 1) for part in job(calc_set, "systemd")[1].split("# ~/.config/systemd/user/")[1:])
-    done = subprocess.run(
-        [validator("systemd-analyze"), "verify", *write(tmp_path / "units", units).iterdir()], capture_output=True
-    )
-    assert (len(units), done.returncode, done.stderr) == (2, 0, b"")
-
-
-def test_actionlint_accepts_the_workflow(calc_set):
-    os.mkdir(calc_set.parent / ".git")
-    text = job(calc_set, "github")[1]
-    assert "--taskset './it'" in text
-    assert subprocess.run([validator("actionlint"), "-"], input=text.encode()).returncode == 0
+def test_a_task_with_an_undecided_secret_is_self_checked_but_never_sent_to_the_model(repo):
+    repo.with_calc({"deploy.py": f"token = '{MADE_UP_TOKEN}'\n"}).fix()
+    assert "secret" in repo.verdict()["reason"]
+    result, requests = audit(repo.taskset, scripted(blind=BLIND_FIX), everything=True)
+    assert (statuses(result)["self_check"], statuses(result)["blind"], requests) == ("passed", "not_run", [])

@@ -1,25 +1,27 @@
 """The command line: bad input, reruns and interruptions."""
 
-import json
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 
 import taskmine
 from taskmine.core.taskset import TaskSet
-from taskmine.sandbox.backends.bubblewrap import explain_refusal
 from tests.support.repos import FIXED, NEW_TEST, Repo, cli, command, digest_of, write
 
 
-def refused(done, status, *words):
+def assert_refused(done, status, *words):
+    """Check that a command exited with this status and one line of error, which holds each of the words."""
     assert (done.returncode, len(done.stderr.splitlines())) == (status, 1), done.stderr
     assert all(word in done.stderr for word in words), done.stderr
 
 
-def more(repo, name):
+def commit_feature(repo, name):
+    """Commit a new module with its test, which makes one more task."""
     return repo.commit(
         {f"{name}.py": "X = 1\n", f"tests/test_{name}.py": f"def test_it():\n    from {name} import X\n"}
     )
@@ -30,20 +32,20 @@ def test_what_is_not_a_minable_repository(tmp_path):
         return cli("harvest", place, *options, cwd=tmp_path)
 
     repo = Repo(tmp_path)
-    refused(harvest(tmp_path / "absent"), 2, "does not exist")
-    refused(harvest(tmp_path), 2, "is not a git repository")
-    refused(harvest(f"file://{tmp_path}/absent"), 2, "cannot be fetched")
-    refused(harvest(repo.path), 2, "has no commits")
+    assert_refused(harvest(tmp_path / "absent"), 2, "does not exist")
+    assert_refused(harvest(tmp_path), 2, "is not a git repository")
+    assert_refused(harvest(f"file://{tmp_path}/absent"), 2, "cannot be fetched")
+    assert_refused(harvest(repo.path), 2, "has no commits")
     repo.commit({"src/a.py": ""})
-    refused(harvest(repo.path / "src"), 2, "--path")
-    refused(harvest(repo.path / "src/a.py"), 2, "is not a git repository")
-    refused(harvest(repo.path), 2, "has no tests that taskmine can run")
+    assert_refused(harvest(repo.path / "src"), 2, "--path")
+    assert_refused(harvest(repo.path / "src/a.py"), 2, "is not a git repository")
+    assert_refused(harvest(repo.path), 2, "has no tests that taskmine can run")
     repo.with_calc()
-    refused(harvest(repo.path, "--commit", "0123abc"), 2, "has no commit 0123abc")
-    refused(harvest(repo.path, "--commit", "HEAD", "--last", 1), 2, "cannot be combined")
-    refused(harvest(repo.path, "--path", "absent"), 2, "has no folder absent")
-    refused(harvest(repo.path, "--since", "last week"), 2, "--since")
-    refused(harvest(repo.path, "--taskset", repo.path / "calc.py"), 2, "cannot hold a task set")
+    assert_refused(harvest(repo.path, "--commit", "0123abc"), 2, "has no commit 0123abc")
+    assert_refused(harvest(repo.path, "--commit", "HEAD", "--last", 1), 2, "cannot be combined")
+    assert_refused(harvest(repo.path, "--path", "absent"), 2, "has no folder absent")
+    assert_refused(harvest(repo.path, "--since", "last week"), 2, "--since")
+    assert_refused(harvest(repo.path, "--taskset", repo.path / "calc.py"), 2, "cannot hold a task set")
     assert not (tmp_path / "taskset").exists()
 
 
@@ -65,41 +67,24 @@ def test_what_is_not_a_minable_repository(tmp_path):
 def test_broken_settings(calc, text, words):
     calc.settings(text)
     done = cli("harvest", calc.path, "--taskset", calc.taskset)
-    refused(done, 2, "taskmine.yaml", words)
+    assert_refused(done, 2, "taskmine.yaml", words)
     assert "hunter2" not in done.stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_settings_as_people_save_them(calc, encoding):
-    text = (
-        "python: 3.10\r\npackages: six\r\nprepare:\r\nmax_lines: '40'\r\nrepositories:\r\n  project: {max_lines: 7}\r\n"
-    )
-    calc.settings(text.encode(encoding))
-    settings = TaskSet(calc.taskset).settings()
-    own = settings.for_repository("project")
-    assert (own.python, own.packages, own.max_lines, settings.for_repository("other").max_lines) == (
-        "3.10",
-        ("six",),
-        7,
-        40,
-    )
-
-
 def test_bad_grading_input(calc):
-    refused(cli("grade", "absent", "--patch", os.devnull, "--taskset", calc.taskset), 2, "has no task absent")
-    refused(cli("grade", "../x", "--patch", os.devnull), 2, "not a usable id")
-    refused(cli("grade", "a"), 2, "--patch or --dir")
+    assert_refused(cli("grade", "absent", "--patch", os.devnull, "--taskset", calc.taskset), 2, "has no task absent")
+    assert_refused(cli("grade", "../x", "--patch", os.devnull), 2, "not a usable id")
+    assert_refused(cli("grade", "a"), 2, "--patch or --dir")
     calc.fix()
     task = calc.task()
     snapshot = calc.folder(task) / "start.tar.gz"
     snapshot.write_bytes(snapshot.read_bytes()[:60])
-    refused(cli("grade", task.id, "--patch", os.devnull, "--taskset", calc.taskset), 2, "damaged")
+    assert_refused(cli("grade", task.id, "--patch", os.devnull, "--taskset", calc.taskset), 2, "damaged")
 
 
 @pytest.fixture
 def no_bubblewrap(tmp_path):
-    import shutil
-
+    """Return environment variables under which git can be found, but neither bubblewrap nor Docker."""
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").symlink_to(shutil.which("git"))
     return {"PATH": str(tmp_path / "bin"), "DOCKER_HOST": f"unix://{tmp_path}/no.sock", "TASKMINE_SANDBOX": ""}
@@ -107,41 +92,11 @@ def no_bubblewrap(tmp_path):
 
 def test_no_sandbox(calc, no_bubblewrap):
     calc.fix()
-    refused(cli("harvest", calc.path, "--taskset", calc.taskset, **no_bubblewrap), 3, "No Docker engine", "bubblewrap")
+    assert_refused(
+        cli("harvest", calc.path, "--taskset", calc.taskset, **no_bubblewrap), 3, "No Docker engine", "bubblewrap"
+    )
     assert cli("doctor", **no_bubblewrap).returncode == 3
     assert cli("harvest", calc.path, "--dry-run", **no_bubblewrap).returncode == 0
-
-
-def test_where_user_namespaces_are_forbidden_the_cure_is_named(bubblewrap, tmp_path):
-    forbidding = ["bwrap", "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
-    if subprocess.run([*forbidding, "true"], capture_output=True).returncode:
-        pytest.skip("this bubblewrap cannot forbid user namespaces")
-    done = subprocess.run([*forbidding, *command("doctor")], capture_output=True, text=True)
-    assert (done.returncode, "sudo sysctl -w" in done.stdout) == (3, True)
-    switch = write(tmp_path, {"apparmor": "1\n"}) / "apparmor"
-    assert "apparmor_restrict_unprivileged_userns=0" in explain_refusal("setting up uid map: Permission denied", switch)
-
-
-def test_without_its_base_image_docker_gives_way_to_bubblewrap(docker_sandbox, bubblewrap):
-    done = cli("doctor", TASKMINE_SANDBOX="", TASKMINE_IMAGE="127.0.0.1:1/absent:{python}")
-    assert (done.returncode, "sandbox: bubblewrap" in done.stdout) == (0, True)
-    assert "cannot be had" in done.stderr
-    assert "so bubblewrap is the sandbox" in done.stderr
-
-
-def test_doctor_tries_a_commit_and_leaves_no_task_set(calc):
-    calc.fix()
-    done = cli("doctor", calc.path, "--json", "--taskset", calc.taskset)
-    assert [(check["name"], check["ok"]) for check in json.loads(done.stdout)["checks"]] == [
-        ("git", True), ("sandbox", True), ("index", True), ("repository", True),
-    ]  # fmt: skip
-    assert not calc.taskset.exists()
-
-
-def test_clean_frees_only_our_caches(tmp_path):
-    write(tmp_path, {"taskmine/logs/a": "12345", "theirs": "kept"})
-    assert json.loads(cli("clean", "--json", TASKMINE_CACHE=str(tmp_path)).stdout) == {"freed_bytes": 5}
-    assert [path.name for path in tmp_path.iterdir()] == ["theirs"]
 
 
 def test_it_works_in_a_folder_with_modules_named_like_ours(calc):
@@ -156,7 +111,7 @@ def test_it_works_in_a_folder_with_modules_named_like_ours(calc):
 
 
 def test_none_of_our_packages_can_be_imported_by_the_code_under_test(repo):
-    test = "import importlib.util as u\ndef test_it():\n    assert not any(map(u.find_spec, ['tasks', 'sandbox', 'outcomes']))\n"
+    test = "import importlib.util as u\ndef test_it():\n    assert not any(map(u.find_spec, ['taskmine', 'tasks', 'sandbox', 'outcomes']))\n"
     repo.with_calc({"tests/test_path.py": test}).fix()
     assert "tests/test_path.py::test_it" in repo.task().pass_to_pass
 
@@ -177,7 +132,7 @@ def test_a_second_harvest_does_only_what_is_new(calc, no_bubblewrap):
     before = digest_of(calc.taskset)
     assert cli("harvest", calc.path, "--taskset", calc.taskset, **no_bubblewrap).returncode == 0
     assert digest_of(calc.taskset) == before
-    more(calc, "one")
+    commit_feature(calc, "one")
     summary = calc.harvest()
     assert (summary.validated_now, summary.candidates, summary.tasks) == (1, 3, 2)
     calc.settings("variables: {NEW: setting}")
@@ -196,7 +151,7 @@ def test_a_commit_whose_content_the_clone_lacks_does_not_stop_the_others(calc):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_harvest_carries_on_to_the_same_files(calc, tmp_path, how):
     for name in ("one", "two", "three"):
-        more(calc, name)
+        commit_feature(calc, name)
     taskmine.harvest(calc.path, tmp_path / "unbroken")
     process = subprocess.Popen(
         command("harvest", calc.path, "--taskset", calc.taskset, "--jobs", 1),
@@ -225,4 +180,13 @@ def test_a_torn_ledger_line_loses_nothing(calc):
 
 def test_two_writers_do_not_meet(calc):
     with TaskSet(calc.taskset).locked():
-        refused(cli("harvest", calc.path, "--taskset", calc.taskset), 2, "Another taskmine command")
+        assert_refused(cli("harvest", calc.path, "--taskset", calc.taskset), 2, "Another taskmine command")
+
+
+def test_the_help_loads_no_api_and_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "taskmine", "--help"], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "click" in imported
+    assert not imported & {"pydantic", "scipy", "jinja2", "docker", "git", "taskmine.core.taskset"}

@@ -1,1 +1,1 @@
-"""The Python API: one thin file for each command."""
+"""The Python API, with one thin file for each command. `taskmine` imports each file when its name is first used."""

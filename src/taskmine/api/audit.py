@@ -1,47 +1,35 @@
-"""The Python API for canaries and the contamination audit."""
+"""The Python API of `taskmine audit`, which checks a task set for contamination."""
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from functools import partial
-from typing import TYPE_CHECKING
 
+from taskmine.api.clean import clean
 from taskmine.api.machines import machines, open_sandbox
+from taskmine.api.running import find_agents, note_exposures, runner_for
 from taskmine.api.tasksets import Location, open_taskset
-from taskmine.canaries import registry
+from taskmine.canaries.advice import record_advice
+from taskmine.canaries.audit import Auditor
+from taskmine.canaries.episodes import BLIND_HARNESS
+from taskmine.canaries.findings import Audit
+from taskmine.canaries.history import audit_page_path, load_recent_audits, save_audit
+from taskmine.canaries.registry import load_canaries, plant_in_task_set
 from taskmine.core import cache
 from taskmine.core.atomic import sweep
 from taskmine.core.errors import InputError
 from taskmine.core.taskset import TaskSet, locked_folder
+from taskmine.curation.editor import TaskSetEditor
+from taskmine.curation.sending import sendable_tasks
+from taskmine.pages.audit import write_audit_page
+from taskmine.runs.schedule import PlannedEpisode
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.records.task import StoredTask
 
-if TYPE_CHECKING:
-    from taskmine.canaries.findings import Audit
-    from taskmine.runs.schedule import PlannedEpisode
-
-_PATIENCE = 6 * 3600  # nobody is there to start an unattended audit again
-
-
-@contextmanager
-def _checking_sandbox(home: TaskSet, name: str | None, rebuild: bool) -> Iterator[Sandbox]:
-    """Rebuilding takes an empty cache of its own, so that nothing is reused and nobody else's work is disturbed."""
-    if not rebuild:
-        yield open_sandbox(home, name)
-        return
-    from taskmine.api.clean import clean
-
-    usual = os.environ.get("TASKMINE_CACHE", "")
-    with tempfile.TemporaryDirectory(dir=cache.root()) as empty:
-        os.environ["TASKMINE_CACHE"] = empty
-        try:
-            yield open_sandbox(home, name)
-        finally:
-            try:
-                clean()
-            finally:
-                os.environ["TASKMINE_CACHE"] = usual
+# An audit waits this long for a lock, because nobody is there to start a scheduled audit again.
+_LOCK_WAIT_SECONDS = 6 * 3600
 
 
 def audit(
@@ -58,38 +46,84 @@ def audit(
     sandbox: str | None = None,
     jobs: int | None = None,
     progress: bool = False,
-) -> "Audit":
-    """Check that the task set can still be believed. Episodes are played only if a model is named."""
-    from taskmine.api.running import find_agents, note_exposures, runner_for
-    from taskmine.canaries.audit import Auditor, advise, keep
-    from taskmine.curation.editor import TaskSetEditor
-    from taskmine.curation.sending import sendable_tasks
+) -> Audit:
+    """Check whether the task set has leaked into a model's training or gone stale, and return the findings.
 
-    home = open_taskset(taskset).existing()
+    The audit is kept in `audits/`, as a record and as a page, and its advice goes into candidates.tsv. Nothing is sent
+    anywhere unless `model` is given. A failure to reach the model is not raised, but listed in the result's `errors`.
+    """
+    task_set = open_taskset(taskset).existing()
     if base_url and not model:
         raise InputError("--base-url names a server, but no model on it; pass --model too.")
-    agents = find_agents(home, ["blind", harness], model, base_url) if model else []
-    with locked_folder(home.audits, _PATIENCE), machines(home, sandbox, jobs, progress) as place:
-        sweep(home.audits)
+    agents = find_agents(task_set, [BLIND_HARNESS, harness], model, base_url) if model else []
+
+    with locked_folder(task_set.audits, _LOCK_WAIT_SECONDS), machines(task_set, sandbox, jobs, progress) as where:
+        # Remove the unfinished files of any audit that was killed.
+        sweep(task_set.audits)
         now = datetime.now(timezone.utc)
-        with TaskSetEditor.open(home, _PATIENCE) as editor:
-            ids, canaries = editor.with_twins(editor.choose(everything=everything)), registry.recorded(home)
-            tasks, sendable = (
-                sendable_tasks(editor, ids, ()),
-                {stored.task.id for stored in sendable_tasks(editor, ids, agents)},
-            )
-            registry.mark_task_set(home)
-
-        def before_sending(planned: "list[PlannedEpisode]") -> "list[PlannedEpisode]":
-            with home.locked(_PATIENCE):
-                note_exposures(home, allowed := [job for job in planned if job.stored.task.id in sendable])
-            return allowed
-
-        name = f"audit-{now:%Y%m%d-%H%M%S}"
-        runner = runner_for(home, name, "audit", place, (max_total_tokens, None))
-        checking = partial(_checking_sandbox, home, sandbox, rebuild)
-        result = Auditor(home, tasks, canaries, runner, checking, agents, before_sending).audit(now, days, repeats)
-        keep(home, result)
-        with TaskSetEditor.open(home, _PATIENCE) as editor:
-            advise(editor, result)
+        with TaskSetEditor.open(task_set, _LOCK_WAIT_SECONDS) as editor:
+            task_ids = editor.with_twins(editor.choose(everything=everything))
+            tasks = [StoredTask.load(task_set, task_id) for task_id in task_ids]
+            sendable_ids = {stored.task.id for stored in sendable_tasks(editor, task_ids, agents)}
+            # The canaries are read first, because one that is minted only now cannot have leaked.
+            canaries = load_canaries(task_set)
+            plant_in_task_set(task_set)
+        auditor = Auditor(
+            taskset=task_set,
+            tasks=tasks,
+            canaries=canaries,
+            runner=runner_for(task_set, f"audit-{now:%Y%m%d-%H%M%S}", "audit", where, (max_total_tokens, None)),
+            open_self_check_sandbox=partial(_self_check_sandbox, task_set, sandbox, rebuild),
+            agents=agents,
+            approve_sending=partial(_approve_sending, task_set, sendable_ids),
+        )
+        result = auditor.audit(now, days, repeats)
+        _store_results(task_set, result)
     return result
+
+
+def _approve_sending(
+    task_set: TaskSet, sendable_ids: Collection[str], planned: Sequence[PlannedEpisode]
+) -> list[PlannedEpisode]:
+    """Return the planned episodes whose tasks may leave the machine, and log that those tasks go to the model."""
+    approved = [episode for episode in planned if episode.stored.task.id in sendable_ids]
+    with task_set.locked(_LOCK_WAIT_SECONDS):
+        note_exposures(task_set, approved)
+    return approved
+
+
+def _store_results(task_set: TaskSet, result: Audit) -> None:
+    """Write an audit's record, its page and its advice, each whole or not at all.
+
+    The record comes first, so that an interrupted audit never leaves a page or advice without the record behind it.
+    """
+    save_audit(task_set, result)
+    write_audit_page(result, load_recent_audits(task_set), audit_page_path(task_set, result))
+    with TaskSetEditor.open(task_set, _LOCK_WAIT_SECONDS) as editor:
+        record_advice(editor, result)
+
+
+@contextmanager
+def _self_check_sandbox(task_set: TaskSet, name: str | None, rebuild: bool) -> Iterator[Sandbox]:
+    """Yield the sandbox for the self-check. With `rebuild`, it has to build every environment afresh."""
+    if rebuild:
+        with _empty_cache():
+            yield open_sandbox(task_set, name)
+    else:
+        yield open_sandbox(task_set, name)
+
+
+@contextmanager
+def _empty_cache() -> Iterator[None]:
+    """Use an empty, temporary cache inside the block, so that nothing is reused and no other command is disturbed."""
+    usual_cache = os.environ.get("TASKMINE_CACHE", "")
+    with tempfile.TemporaryDirectory(dir=cache.root()) as folder:
+        os.environ["TASKMINE_CACHE"] = folder
+        try:
+            yield
+        finally:
+            try:
+                # Removing the folder would not remove this cache's Docker volumes.
+                clean()
+            finally:
+                os.environ["TASKMINE_CACHE"] = usual_cache

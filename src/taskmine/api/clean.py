@@ -1,4 +1,4 @@
-"""The Python API for checking this machine and freeing its caches."""
+"""The Python API of `taskmine clean`, which frees the caches."""
 
 import shutil
 
@@ -9,17 +9,23 @@ from taskmine.sandbox.trimming import size_of
 
 
 def clean() -> int:
-    """Remove every cache, in Docker too, and give the bytes freed on this disk. Task sets are never touched."""
+    """Remove every cache, in Docker too, and return the bytes freed on this disk. Task sets are never touched."""
     if docker_may_answer():
-        from taskmine.sandbox.backends.docker_engine import connect, remove_leftovers
-
-        try:
-            client = connect()
-        except MachineryError:  # no engine, so nothing of ours is running there
-            pass
-        else:
-            remove_leftovers(client)
+        _clean_docker()
     root = cache.root()
     size = size_of(root)
     shutil.rmtree(root)
     return size
+
+
+def _clean_docker() -> None:
+    """Remove what taskmine has left in the Docker engine, if an engine answers."""
+    # The Docker SDK is slow to import.
+    from taskmine.sandbox.backends.docker_engine import connect, remove_leftovers
+
+    try:
+        client = connect()
+    except MachineryError:
+        # With no engine, nothing of taskmine's can be running there.
+        return
+    remove_leftovers(client)

@@ -1,9 +1,10 @@
-"""The Python API for checking this machine and freeing its caches."""
+"""The Python API of `taskmine doctor`, which checks that this machine can mine and grade tasks."""
 
 import os
 import shutil
 import socket
 import tempfile
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from taskmine.core import cache
 from taskmine.core.documents import FrozenModel
 from taskmine.core.errors import MachineryError
 from taskmine.core.parallel import Workers
+from taskmine.core.settings import Settings
 from taskmine.core.taskset import TaskSet
 from taskmine.languages.python.diagnosis import installer_error_summary
 from taskmine.languages.python.installer import Installer
@@ -22,12 +24,16 @@ from taskmine.mining.selection import Selection
 from taskmine.sandbox.backends import SandboxSpec, version_key
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
-from taskmine.tasks.records.ledger import Ledger
+from taskmine.tasks.records.ledger import Candidate, Ledger
 
-_TRIES = 3
+_COMMITS_TO_TRY = 3
+# A commit that is rejected with one of these codes still shows that the repository's tests can be run.
+_REJECTIONS_AFTER_TESTS_RAN = ("already_green", "unstable")
 
 
 class DoctorCheck(FrozenModel):
+    """The outcome of one of the doctor's checks, with a sentence on what was found or what is missing."""
+
     name: str
     ok: bool
     detail: str
@@ -36,68 +42,89 @@ class DoctorCheck(FrozenModel):
 def doctor(
     repo: Location | None = None, taskset: Location | None = None, *, sandbox: str | None = None
 ) -> list[DoctorCheck]:
-    """Start a real sandbox, reach the package index and, given a repository, try its latest candidate."""
-    home = open_taskset(taskset)
-    home.settings()
-    git = shutil.which("git")
-    checks = [
-        DoctorCheck(name="git", ok=bool(git), detail=git or "git is not installed; install version 2.31 or later.")
-    ]
-    step = "sandbox"
+    """Look for git, start a real sandbox, reach the package index and, given a repository, try its latest commits.
+
+    Each check after git's needs the one before it, so the list ends at the first of those that fails. Raises
+    InputError if the settings or the repository cannot be read.
+    """
+    task_set = open_taskset(taskset)
+    settings = task_set.settings()
+    checks = [_check_git()]
+    current_check = "sandbox"
     try:
-        box = open_sandbox(home, sandbox)
-        checks.append(DoctorCheck(name=step, ok=True, detail=_try_sandbox(box)))
-        step = "index"
-        checks.append(DoctorCheck(name=step, ok=True, detail=_try_index(box, home)))
+        opened_sandbox = open_sandbox(task_set, sandbox)
+        checks.append(_check_sandbox(opened_sandbox))
+        current_check = "index"
+        checks.append(_check_index(opened_sandbox, settings))
         if repo is not None:
-            step = "repository"
-            checks.append(_try_repository(box, home, os.fspath(repo)))
+            current_check = "repository"
+            checks.append(_check_repository(opened_sandbox, settings, os.fspath(repo)))
     except MachineryError as error:
-        checks.append(DoctorCheck(name=step, ok=False, detail=str(error)))
+        checks.append(DoctorCheck(name=current_check, ok=False, detail=str(error)))
     return checks
 
 
-def _pythons(box: Sandbox) -> list[str]:
-    return sorted(box.backend.pythons(), key=version_key)
+def _check_git() -> DoctorCheck:
+    """Check that git is on the PATH."""
+    path = shutil.which("git")
+    if path is None:
+        return DoctorCheck(name="git", ok=False, detail="git is not installed; install version 2.31 or later.")
+    return DoctorCheck(name="git", ok=True, detail=path)
 
 
-def _try_sandbox(box: Sandbox) -> str:
-    runtime = box.runtime(box.usual_python())
-    with socket.create_server(("127.0.0.1", 0)) as listener, box.open(SandboxSpec(runtime)) as session:
-        attempt = f"import socket; print(socket.socket().connect_ex({listener.getsockname()}) != 0)"
-        done = session.run(f'{runtime.executable} -c "{attempt}"', seconds=30)
-    if done.output.strip() != "True":
+def _check_sandbox(sandbox: Sandbox) -> DoctorCheck:
+    """Check that a program in the sandbox runs, and cannot reach a port on the host. Raises MachineryError if not."""
+    runtime = sandbox.runtime(sandbox.usual_python())
+    with socket.create_server(("127.0.0.1", 0)) as listener, sandbox.open(SandboxSpec(runtime)) as session:
+        program = f"import socket; print(socket.socket().connect_ex({listener.getsockname()}) != 0)"
+        result = session.run(f'{runtime.executable} -c "{program}"', seconds=30)
+    if result.output.strip() != "True":
         raise MachineryError(
-            f"The sandbox did not keep a test program from the host ({done.output}); use the other one."
+            f"The sandbox did not keep a test program from the host ({result.output}); use the other one."
         )
-    limits = ", ".join(f"{limit} ({how})" for limit, how in box.backend.enforces.items())
-    return f"{box.backend.name} on {runtime.platform}, with Python {', '.join(_pythons(box))}. Limits: {limits}."
+    backend = sandbox.backend
+    pythons = ", ".join(sorted(backend.pythons(), key=version_key))
+    limits = ", ".join(f"{limit} ({means})" for limit, means in backend.enforces.items())
+    detail = f"{backend.name} on {runtime.platform}, with Python {pythons}. Limits: {limits}."
+    return DoctorCheck(name="sandbox", ok=True, detail=detail)
 
 
-def _try_index(box: Sandbox, home: TaskSet) -> str:
-    installer = Installer(box, box.runtime(box.usual_python()), home.settings().index_url, ())
+def _check_index(sandbox: Sandbox, settings: Settings) -> DoctorCheck:
+    """Check that the Python package index offers pytest. Raises MachineryError if it does not."""
+    installer = Installer(sandbox, sandbox.runtime(sandbox.usual_python()), settings.index_url, ())
     try:
         pins, _ = installer.resolve(["pytest"], None, fresh=True)
     except InstallFailed as failure:
-        raise MachineryError(
-            f"The index does not give pytest ({installer_error_summary(str(failure))}); check `index_url`."
-        ) from None
-    return f"It answers, and has {next(pin for pin in pins if pin.startswith('pytest=='))}."
+        cause = installer_error_summary(str(failure))
+        raise MachineryError(f"The index does not give pytest ({cause}); check `index_url`.") from None
+    pytest_pin = next(pin for pin in pins if pin.startswith("pytest=="))
+    return DoctorCheck(name="index", ok=True, detail=f"It answers, and has {pytest_pin}.")
 
 
-def _try_repository(box: Sandbox, home: TaskSet, location: str) -> DoctorCheck:
+def _check_repository(sandbox: Sandbox, settings: Settings, location: str) -> DoctorCheck:
+    """Check that one of a repository's latest commits makes a task, or at least that its tests can be run."""
+    tests_ran = False
+    detail = "None of the latest commits changes both source and tests; look further back with --last."
     with closing(Repository.open(location)) as repository, tempfile.TemporaryDirectory(dir=cache.root()) as scratch:
-        settings = home.settings().for_repository(repository.name)
-        pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected and pair.self_contained]
-        detail = "None of the latest commits changes both source and tests; look further back with --last."
-        trial, runs = TaskSet(Path(scratch)), False
-        for pair in pairs[::-1][:_TRIES]:
-            Harvest(repository, trial, settings, lambda: box, Workers()).run([pair])
-            row = Ledger(trial.ledger).candidates[pair.id]
+        for row in _harvest_latest_commits(sandbox, settings, repository, TaskSet(Path(scratch))):
+            commit = row.commit[:10]
             if row.is_task:
                 counts = f"{row.fail_to_pass} fail_to_pass, {row.pass_to_pass} pass_to_pass"
-                return DoctorCheck(name="repository", ok=True, detail=f"{row.commit[:10]} makes a task: {counts}.")
-            if not runs:
-                runs = row.code in ("already_green", "unstable")
-                detail = f"{row.commit[:10]}{' runs, but is no task' * runs}: {row.reason}"
-    return DoctorCheck(name="repository", ok=runs, detail=detail)
+                return DoctorCheck(name="repository", ok=True, detail=f"{commit} makes a task: {counts}.")
+            if tests_ran:
+                continue
+            tests_ran = row.code in _REJECTIONS_AFTER_TESTS_RAN
+            detail = f"{commit} runs, but is no task: {row.reason}" if tests_ran else f"{commit}: {row.reason}"
+    return DoctorCheck(name="repository", ok=tests_ran, detail=detail)
+
+
+def _harvest_latest_commits(
+    sandbox: Sandbox, settings: Settings, repository: Repository, scratch: TaskSet
+) -> Iterator[Candidate]:
+    """Harvest a repository's last few candidate commits into a scratch task set, newest first, and yield each row."""
+    repository_settings = settings.for_repository(repository.name)
+    pairs = Selection().pairs(repository, repository_settings)
+    candidates = [pair for pair in pairs if pair.self_contained and not pair.rejected]
+    for pair in reversed(candidates[-_COMMITS_TO_TRY:]):
+        Harvest(repository, scratch, repository_settings, lambda: sandbox, Workers()).run([pair])
+        yield Ledger(scratch.ledger).candidates[pair.id]

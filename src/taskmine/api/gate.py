@@ -1,18 +1,21 @@
-"""The Python API for running agents and reading their results."""
+"""The Python API of `taskmine gate`, which tells CI whether an agent has got worse since a stored run."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
-from typing import TYPE_CHECKING
 
+from taskmine.agents.agent import Agent
+from taskmine.agents.harness import Harness
 from taskmine.api.machines import machines
 from taskmine.api.running import find_agents, note_exposures, runner_for
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.errors import InputError
+from taskmine.curation.editor import TaskSetEditor
 from taskmine.curation.sending import sendable_tasks
+from taskmine.runs.gate import Gate, choose_baseline, choose_gate_tasks, judge_gate
+from taskmine.runs.grouping import TaskEpisodes
+from taskmine.runs.schedule import PlannedEpisode, schedule
 from taskmine.tasks.records.episodes import read_episodes
-
-if TYPE_CHECKING:
-    from taskmine.agents.harness import Harness
-    from taskmine.runs.gate import Gate
+from taskmine.tasks.records.task import StoredTask
 
 
 def gate(
@@ -20,7 +23,7 @@ def gate(
     taskset: Location | None = None,
     *,
     baseline: str | None = None,
-    harness: "str | type[Harness] | None" = None,
+    harness: str | type[Harness] | None = None,
     model: str | None = None,
     base_url: str | None = None,
     size: int = 20,
@@ -31,28 +34,43 @@ def gate(
     sandbox: str | None = None,
     jobs: int | None = None,
     progress: bool = False,
-) -> "Gate":
-    """Play a fixed few tasks afresh, under the stored run's budgets. The harness and model default to its own."""
-    from taskmine.curation.editor import TaskSetEditor
-    from taskmine.runs import gate as gating
-    from taskmine.runs.schedule import schedule
+) -> Gate:
+    """Run up to `size` tasks of the stored run `against` again, and say whether the pass rate has dropped.
 
-    home, name = open_taskset(taskset).existing(), name or f"gate-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}"
+    The budgets are the stored run's, and so are the harness and the model unless others are given. `baseline` names
+    the stored set-up to compare with, if that run has several. Raises MachineryError if no drop is measured but some
+    episodes have no verdict.
+    """
+    task_set = open_taskset(taskset).existing()
+    name = name or f"gate-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}"
     if name == against:
         raise InputError("The gate would hold a run to itself; give --run another name.")
-    stored_run = read_episodes(home, [against])
-    known = {episode.setup.harness for episode in stored_run}
-    arm = gating.baseline(stored_run, baseline or (harness if isinstance(harness, str) and harness in known else None))
-    agents = find_agents(home, [harness or arm.setup.harness], model or arm.setup.model, base_url)
-    with TaskSetEditor.open(home) as editor:
-        ran = [task for task in editor.choose(everything=True) if task in arm.cells]
-        tasks = {stored.task.id: stored for stored in sendable_tasks(editor, ran, agents)}
-        before = gating.subset(arm, tasks, size)
-        budgets = [(tasks[task], [*filter(None, [cell.episodes[0].budget])]) for task, cell in before.items()]
-        planned = list(schedule(name, budgets, agents, repeats))
-        note_exposures(home, planned)
-    with machines(home, sandbox, jobs, progress) as place:
-        runner = runner_for(home, name, "gate", place, (max_total_tokens, max_cost))
+
+    stored_run = read_episodes(task_set, [against])
+    stored_harnesses = {episode.setup.harness for episode in stored_run}
+    if not baseline:
+        baseline = harness if isinstance(harness, str) and harness in stored_harnesses else None
+    reference = choose_baseline(stored_run, baseline)
+    agents = find_agents(task_set, [harness or reference.setup.harness], model or reference.setup.model, base_url)
+
+    with TaskSetEditor.open(task_set) as editor:
+        task_ids = [task_id for task_id in editor.choose(everything=True) if task_id in reference.by_task]
+        tasks = {stored.task.id: stored for stored in sendable_tasks(editor, task_ids, agents)}
+        before = choose_gate_tasks(reference, tasks, size)
+        planned = _plan_episodes(name, before, tasks, agents, repeats)
+        note_exposures(task_set, planned)
+    with machines(task_set, sandbox, jobs, progress) as where:
+        runner = runner_for(task_set, name, "gate", where, (max_total_tokens, max_cost))
         runner.run(planned)
-    ids = {job.id for job in planned}
-    return gating.judge(name, against, before, [episode for episode in runner.folder.episodes() if episode.id in ids])
+
+    planned_ids = {episode.id for episode in planned}
+    new_episodes = [episode for episode in runner.folder.episodes() if episode.id in planned_ids]
+    return judge_gate(name, against, before, new_episodes)
+
+
+def _plan_episodes(
+    run: str, before: Mapping[str, TaskEpisodes], tasks: Mapping[str, StoredTask], agents: Sequence[Agent], repeats: int
+) -> list[PlannedEpisode]:
+    """Plan the gate's episodes: each task in `before`, under the budget that it had in the stored run."""
+    tasks_with_budgets = [(tasks[task_id], [stored.budget]) for task_id, stored in before.items() if stored.budget]
+    return list(schedule(run, tasks_with_budgets, agents, repeats))

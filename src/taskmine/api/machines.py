@@ -1,4 +1,4 @@
-"""Where a command's sandboxes run: here, or on a cluster."""
+"""Choosing where a command's sandboxes run, on this machine or on a Dask cluster, and how many run at once."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from taskmine.core.errors import InputError
 from taskmine.core.parallel import Workers
@@ -13,24 +14,55 @@ from taskmine.core.taskset import TaskSet
 from taskmine.sandbox.isolation import Sandbox
 
 
-def _choice(taskset: TaskSet, name: str | None) -> tuple[str | None, str | None]:
-    """The back end and the image. An argument wins over the variable, and that over the setting."""
+class Machines(NamedTuple):
+    """The means to run a command's jobs: a function that opens the sandbox, and the workers that share the jobs.
+
+    The sandbox is opened only on request, so that a command with nothing to run needs none.
+    """
+
+    open_sandbox: Callable[[], Sandbox]
+    workers: Workers
+
+
+class _SandboxChoice(NamedTuple):
+    """The sandbox back end and the Docker image that the user asked for. None leaves the choice to taskmine."""
+
+    backend: str | None
+    image: str | None
+
+
+def _sandbox_choice(taskset: TaskSet, name: str | None) -> _SandboxChoice:
+    """Return the back end and image to use. `name` wins over an environment variable, which wins over a setting."""
     settings = taskset.settings()
-    return name or os.environ.get("TASKMINE_SANDBOX") or settings.sandbox, os.environ.get(
-        "TASKMINE_IMAGE"
-    ) or settings.image
+    return _SandboxChoice(
+        backend=name or os.environ.get("TASKMINE_SANDBOX") or settings.sandbox,
+        image=os.environ.get("TASKMINE_IMAGE") or settings.image,
+    )
 
 
 def open_sandbox(taskset: TaskSet, name: str | None, *private: Path) -> Sandbox:
+    """Return a sandbox on this machine, in which neither the task set nor the `private` folders can be seen.
+
+    `name` is "docker", "bubblewrap" or None for the configured one. Raises MachineryError if it cannot be used.
+    """
+    # A command that finds nothing to run never gets here, and so starts without this import.
     from taskmine.sandbox.trimming import hold_cache
 
     hold_cache()
-    return Sandbox.choose(*_choice(taskset, name), (taskset.root, *private))
+    choice = _sandbox_choice(taskset, name)
+    return Sandbox.choose(choice.backend, choice.image, (taskset.root, *private))
 
 
 def workers(jobs: int | None, progress: bool) -> Workers:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return Workers(jobs or cores, progress)
+    """Return workers that run `jobs` jobs at once on this machine, or one for each core if `jobs` is None."""
+    return Workers(jobs or _usable_cores(), progress)
+
+
+def _usable_cores() -> int:
+    """Count the cores that this process may use, which can be fewer than the machine has."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @contextmanager
@@ -42,14 +74,19 @@ def machines(
     cluster: str | None = None,
     plaintext: bool = False,
     *private: Path,
-) -> Iterator[tuple[Callable[[], Sandbox], Workers]]:
-    """A way to get the sandbox, for when there is something to run, and the workers to run it."""
+) -> Iterator[Machines]:
+    """Yield the means to run a command's jobs: on the Dask cluster at the address `cluster`, or else on this machine.
+
+    `plaintext` allows a cluster without TLS. The `private` folders are hidden from sandboxes on this machine. Raises
+    InputError if a cluster is named and Dask is not installed.
+    """
     if not cluster:
-        yield partial(open_sandbox, taskset, sandbox, *private), workers(jobs, progress)
+        yield Machines(partial(open_sandbox, taskset, sandbox, *private), workers(jobs, progress))
         return
     if not find_spec("distributed"):
         raise InputError("--cluster needs Dask; install taskmine with its `cluster` extra.")
     from taskmine.sandbox.backends.cluster import Cluster, ClusterSandbox
 
-    with closing(Cluster(cluster, plaintext, *_choice(taskset, sandbox))) as backend:
-        yield partial(ClusterSandbox, backend), Workers(jobs or backend.slots, progress, backend.place)
+    choice = _sandbox_choice(taskset, sandbox)
+    with closing(Cluster(cluster, plaintext, choice.backend, choice.image)) as backend:
+        yield Machines(partial(ClusterSandbox, backend), Workers(jobs or backend.slots, progress, backend.place))

@@ -1,17 +1,17 @@
-"""The Python API for running agents and reading their results."""
+"""The Python API of `taskmine report`, which compares the agents that have been run."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.errors import InputError
-from taskmine.tasks.records.episodes import read_episodes
+from taskmine.core.taskset import TaskSet
+from taskmine.pages.report import write_report_page
+from taskmine.runs.report import Report, build_report
+from taskmine.tasks.records.episodes import Episode, read_episodes
+from taskmine.tasks.records.ledger import Ledger
 from taskmine.tasks.records.task import Role
-
-if TYPE_CHECKING:
-    from taskmine.runs.report import Report
 
 log = logging.getLogger("taskmine")
 
@@ -24,26 +24,50 @@ def report(
     role: Role | None = None,
     twins: bool = False,
     page: Location | None = None,
-) -> "Report":
-    """Over the named runs, or all but those of gates and audits. Tasks that have been dropped since are left out."""
-    from taskmine.pages.report import write_report
-    from taskmine.runs.report import build_report
-    from taskmine.tasks.records.ledger import Ledger
+) -> Report:
+    """Return the pass rates and comparisons of the named runs, or of all runs except those of gates and audits.
 
-    home = open_taskset(taskset).existing()
-    rows = Ledger(home.ledger).candidates
-    found = [e for e in read_episodes(home, runs) if (runs or e.purpose == "comparison") and bool(e.twin_of) == twins]
-    if unknown := set(harnesses) - {episode.setup.harness for episode in found}:
-        raise InputError(f"No episode is of the harness {min(unknown)}; check its name.")
-    barred = {name for name, row in rows.items() if row.decision == "drop" or role not in (None, row.role)}
-    if left_out := barred & {episode.twin_of or episode.task for episode in found}:
-        log.info("Left out: the episodes of %d tasks that are dropped, or of another role.", len(left_out))
-    found = [
-        e for e in found if (e.twin_of or e.task) not in barred and (not harnesses or e.setup.harness in harnesses)
-    ]
-    if not found:
-        raise InputError(f"{home.root} has no episodes to report{' on twins' * twins}; play some with `taskmine run`.")
-    result = build_report(found)
+    Tasks that have since been dropped are left out. `harnesses` and `role` narrow the report further, and `twins`
+    takes the episodes on twins in place of those on originals. If `page` is given, the report is also written there
+    as HTML. Raises InputError if no episode is left to report on.
+    """
+    task_set = open_taskset(taskset).existing()
+    episodes = [episode for episode in read_episodes(task_set, runs) if bool(episode.twin_of) == twins]
+    if not runs:
+        episodes = [episode for episode in episodes if episode.purpose == "comparison"]
+
+    unknown_harnesses = set(harnesses) - {episode.setup.harness for episode in episodes}
+    if unknown_harnesses:
+        raise InputError(f"No episode is of the harness {min(unknown_harnesses)}; check its name.")
+    episodes = _on_wanted_tasks(task_set, episodes, role)
+    if harnesses:
+        episodes = [episode for episode in episodes if episode.setup.harness in harnesses]
+    if not episodes:
+        scope = " on twins" if twins else ""
+        raise InputError(f"{task_set.root} has no episodes to report{scope}; play some with `taskmine run`.")
+
+    result = build_report(episodes)
     if page is not None:
-        write_report(result, Path(page))
+        write_report_page(result, Path(page))
     return result
+
+
+def _on_wanted_tasks(task_set: TaskSet, episodes: Sequence[Episode], role: Role | None) -> list[Episode]:
+    """Return the episodes whose task is not dropped and, if `role` is given, has that role. Log how many tasks go."""
+    unwanted = set()
+    for task_id, row in Ledger(task_set.ledger).candidates.items():
+        if row.decision == "drop" or (role is not None and row.role != role):
+            unwanted.add(task_id)
+
+    wanted = []
+    left_out = set()
+    for episode in episodes:
+        # A twin shares the decision and the role of its original.
+        original = episode.twin_of or episode.task
+        if original in unwanted:
+            left_out.add(original)
+        else:
+            wanted.append(episode)
+    if left_out:
+        log.info("Left out: the episodes of %d tasks that are dropped, or of another role.", len(left_out))
+    return wanted

@@ -1,4 +1,7 @@
-"""One thin file for each command, and the options that they share."""
+"""The command line: one thin file for each command, which calls the Python API and prints its result.
+
+`taskmine --help` imports every command's file, so those files import the rest of taskmine only inside functions.
+"""
 
 import json
 import re
@@ -28,30 +31,48 @@ role_option = click.option(
 
 
 def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    address = click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers run the sandboxes.")
-    plain = click.option("--cluster-plaintext", is_flag=True, help="Allow a cluster without TLS, beyond loopback.")
-    return address(plain(command))
+    """Give a command the options that send its sandboxes to a Dask cluster."""
+    address_option = click.option(
+        "--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers run the sandboxes."
+    )
+    plaintext_option = click.option(
+        "--cluster-plaintext", is_flag=True, help="Allow a cluster without TLS, beyond loopback."
+    )
+    return address_option(plaintext_option(command))
 
 
 def cap_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    cost = click.option("--max-cost", type=click.FloatRange(0), metavar="X", help="For the whole run, by `prices`.")
-    tokens = click.option("--max-total-tokens", type=click.IntRange(1), metavar="N", help="For the whole run.")
-    return tokens(cost(command))
+    """Give a command the options that cap the tokens and the cost of a whole run."""
+    tokens_option = click.option("--max-total-tokens", type=click.IntRange(1), metavar="N", help="For the whole run.")
+    cost_option = click.option(
+        "--max-cost", type=click.FloatRange(0), metavar="X", help="For the whole run, by `prices`."
+    )
+    return tokens_option(cost_option(command))
 
 
 def print_json(value: object) -> None:
+    """Print a value as indented JSON."""
     click.echo(json.dumps(value, indent=2))
 
 
 def say(text: str = "") -> None:
-    """Print a line that may hold a repository's text, which must not control the terminal."""
+    """Print text with its control characters blanked, so that a repository's content cannot control the terminal."""
+    # This matches every control character but the line feed, such as the escape in "\x1b[2J", which clears the screen.
     click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    """Print rows of cells as left-aligned columns. Every row must have the same number of cells."""
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    say("\n".join(lines))
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    """Write a number with a noun that takes a regular plural, such as "1 task" or "3 tasks"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}s"

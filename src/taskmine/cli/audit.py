@@ -1,6 +1,8 @@
+"""The `taskmine audit` command, which checks a task set for contamination."""
+
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -19,7 +21,12 @@ from taskmine.cli import (
     taskset_option,
 )
 
+if TYPE_CHECKING:
+    from taskmine.canaries.findings import Audit, Finding
+    from taskmine.core.taskset import TaskSet
+
 _COUNT = click.IntRange(1)
+_LINE_WIDTH = 110
 
 
 @click.command("audit")
@@ -46,36 +53,61 @@ def command(print_schedule: str | None, taskset: Path | None, as_json: bool, **o
     """Say whether the task set can still be believed, and which tasks to retire."""
     from taskmine.api.tasksets import open_taskset
 
-    home = open_taskset(taskset).existing()
+    task_set = open_taskset(taskset).existing()
     if print_schedule:
-        from taskmine.canaries.schedules import schedule_for
+        from taskmine.canaries.schedules import monthly_audit_job
 
-        click.echo(schedule_for(print_schedule, home.root, _as_typed(options)), nl=False)
+        click.echo(monthly_audit_job(print_schedule, task_set.root, _typed_options(options)), nl=False)
         return 0
+
     audit = taskmine.audit(taskset, **options, progress=True)
     if as_json:
         print_json(audit.model_dump())
     else:
-        for check in audit.checks:
-            status = "FAILED" if check.is_alarm else check.status.replace("_", " ")
-            head = f"{check.name.replace('_', ' '):<13} {status:<13} "
-            say(
-                textwrap.fill(
-                    check.reason, 110, initial_indent=head, subsequent_indent=" " * len(head), break_on_hyphens=False
-                )
-            )
-        advised = {task for check in audit.checks for task in check.advice}
-        say("\nALARM: do not rely on this task set until that is understood." if audit.alarm else "\nNo alarm.")
-        if advised:
-            say(f"Advice on {counted(len(advised), 'task')} is in {home.table}.")
-        say(f"The page, with the trend: {home.audits / audit.id}.html")
-    if audit.errors and not audit.alarm:
+        _print_audit(audit, task_set)
+    if audit.alarm:
+        return 1
+    if audit.errors:
         raise taskmine.MachineryError(audit.errors[0])
-    return int(audit.alarm)
+    return 0
 
 
-def _as_typed(options: dict[str, Any]) -> list[str]:
+def _print_audit(audit: "Audit", task_set: "TaskSet") -> None:
+    """Print each check's outcome, whether there is an alarm, and where to read more."""
+    from taskmine.canaries.history import audit_page_path
+
+    advised_tasks: set[str] = set()
+    for finding in audit.checks:
+        _print_finding(finding)
+        advised_tasks.update(finding.advice)
+    if audit.alarm:
+        say("\nALARM: do not rely on this task set until that is understood.")
+    else:
+        say("\nNo alarm.")
+    if advised_tasks:
+        say(f"Advice on {counted(len(advised_tasks), 'task')} is in {task_set.table}.")
+    say(f"The page, with the trend: {audit_page_path(task_set, audit)}")
+
+
+def _print_finding(finding: "Finding") -> None:
+    """Print one check's name, status and reason as three columns, with the reason wrapped."""
+    name = finding.name.replace("_", " ")
+    status = "FAILED" if finding.is_alarm else finding.status.replace("_", " ")
+    start = f"{name:<13} {status:<13} "
+    indent = " " * len(start)
+    say(
+        textwrap.fill(
+            finding.reason, _LINE_WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False
+        )
+    )
+
+
+def _typed_options(options: dict[str, Any]) -> list[str]:
+    """Return, as command-line words such as "--days=9", those of the options that the user typed."""
     context = click.get_current_context()
     flags = {parameter.name: parameter.opts[0] for parameter in context.command.params}
-    typed = (name for name in sorted(options) if context.get_parameter_source(name) is ParameterSource.COMMANDLINE)
-    return [flags[name] if options[name] is True else f"{flags[name]}={options[name]}" for name in typed]
+    words = []
+    for name, value in sorted(options.items()):
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            words.append(flags[name] if value is True else f"{flags[name]}={value}")
+    return words

@@ -1,3 +1,5 @@
+"""The `taskmine canary` commands, which mint and plant strings that reveal a model trained on private text."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +17,11 @@ def command() -> None:
     """Strings that show whether a model has read your code."""
 
 
-def _as_json(canary: "Canary") -> None:
-    print_json({key: getattr(canary, key) for key in ("id", "text", "line", "place", "minted")})
+def _print_canary_json(canary: "Canary") -> None:
+    """Print a canary as JSON, with the text to plant and without the seed that it is derived from."""
+    print_json(
+        {"id": canary.id, "text": canary.text, "line": canary.line, "place": canary.place, "minted": canary.minted}
+    )
 
 
 @command.command("new")
@@ -26,7 +31,10 @@ def _as_json(canary: "Canary") -> None:
 def new(place: str, taskset: Path | None, as_json: bool) -> int:
     """Mint a canary, record it, and print the line to plant."""
     canary = taskmine.new_canary(taskset, place=place)
-    _as_json(canary) if as_json else say(canary.line)
+    if as_json:
+        _print_canary_json(canary)
+    else:
+        say(canary.line)
     return 0
 
 
@@ -36,8 +44,11 @@ def new(place: str, taskset: Path | None, as_json: bool) -> int:
 @json_option
 def plant(repo: Path, taskset: Path | None, as_json: bool) -> int:
     """Write a canary into a working tree, for you to commit."""
-    from taskmine.canaries.registry import FILE
+    from taskmine.canaries.registry import CANARY_FILE
 
     canary = taskmine.plant_canary(repo, taskset)
-    _as_json(canary) if as_json else say(f"Canary {canary.id} is in {repo / FILE}; commit that file.")
+    if as_json:
+        _print_canary_json(canary)
+    else:
+        say(f"Canary {canary.id} is in {repo / CANARY_FILE}; commit that file.")
     return 0

@@ -1,3 +1,5 @@
+"""The `taskmine clean` command, which frees the caches."""
+
 from pathlib import Path
 
 import click

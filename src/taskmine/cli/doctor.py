@@ -1,3 +1,5 @@
+"""The `taskmine doctor` command, which checks that this machine can mine and grade tasks."""
+
 from pathlib import Path
 
 import click
@@ -15,10 +17,11 @@ from taskmine.cli import jobs_option, json_option, print_json, sandbox_option, s
 def command(repo: str | None, taskset: Path | None, sandbox: str | None, jobs: int | None, as_json: bool) -> int:
     """Start a real sandbox, try a commit of REPO, and name what is missing."""
     checks = taskmine.doctor(repo, taskset, sandbox=sandbox)
-    fine = all(check.ok for check in checks)
+    all_ok = all(check.ok for check in checks)
     if as_json:
-        print_json({"ok": fine, "checks": [check.model_dump() for check in checks]})
+        print_json({"ok": all_ok, "checks": [check.model_dump() for check in checks]})
     else:
         for check in checks:
-            say(f"{'ok' if check.ok else 'FAILED':<6} {check.name}: {check.detail}")
-    return 0 if fine else 3
+            status = "ok" if check.ok else "FAILED"
+            say(f"{status:<6} {check.name}: {check.detail}")
+    return 0 if all_ok else taskmine.MachineryError.exit_status

@@ -1,3 +1,5 @@
+"""The `taskmine gate` command, which tells CI whether an agent has got worse since a stored run."""
+
 from typing import Any
 
 import click
@@ -33,5 +35,8 @@ from taskmine.cli import (
 def command(as_json: bool, **options: Any) -> int:
     """For CI: play a fixed few tasks, and exit 1 on a measured drop from a stored run."""
     gate = taskmine.gate(**options, progress=True)
-    print_json(gate.model_dump()) if as_json else say(gate.verdict)
-    return int(gate.dropped)
+    if as_json:
+        print_json(gate.model_dump())
+    else:
+        say(gate.verdict)
+    return 1 if gate.dropped else 0

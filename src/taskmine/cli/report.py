@@ -1,3 +1,8 @@
+"""The `taskmine report` command, which compares the agents that have been run.
+
+To add a column to the report, see `taskmine.runs.columns`.
+"""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +14,7 @@ from taskmine.cli import json_option, print_json, print_table, role_option, say,
 if TYPE_CHECKING:
     from taskmine.runs.report import Report
 
-_MOST_FLIPPED = 15
+_MOST_FLIPPED_TASKS_SHOWN = 15
 
 
 @click.command("report")
@@ -34,40 +39,71 @@ def command(output: Path | None, taskset: Path | None, as_json: bool, **options:
     if as_json:
         print_json(report.model_dump())
     else:
-        _print_standings(report)
-        _print_comparisons(report)
+        _print_report(report)
         say(f"\nThe page, with every task: {page}")
     return 0
 
 
-def _print_standings(report: "Report") -> None:
-    from taskmine.pages.report import amount, percent
-    from taskmine.runs.report import FAILURES
-
-    rates = [["set-up", "tasks", "pass rate", "95% interval", "pass@k", "tokens in", "out", "cost", "seconds"]]
-    failures = [["failures", *FAILURES.values()]]
-    for own in report.harnesses:
-        best = "".join(f"@{k} {percent(share)}" for k, share in list(own.pass_at_k.items())[-1:])
-        spent = map(amount, (own.usage.input_tokens, own.usage.output_tokens, own.usage.cost, own.seconds))
-        bounds = f"{percent(own.low)} to {percent(own.high)}" if own.tasks else ""
-        rates.append([own.name, str(own.tasks), percent(own.pass_rate), bounds, best, *spent])
-        failures.append([own.name, *map(str, own.failures.values())])
-    print_table(rates)
+def _print_report(report: "Report") -> None:
+    """Print a report's tables, comparisons and warnings."""
+    print_table(_results_table(report))
     say()
-    print_table(failures)
+    print_table(_failures_table(report))
     if report.curve:
         say()
-        points = ([point.name, str(point.value), percent(point.pass_rate)] for point in report.curve)
-        print_table([["on the same tasks", report.curve[0].limit, "pass rate"], *points])
-
-
-def _print_comparisons(report: "Report") -> None:
+        print_table(_curve_table(report))
     for comparison in report.comparisons:
-        say(f"\n{comparison.verdict}\n  They differ in: {', '.join(comparison.differs_in) or 'nothing'}.")
-    if flipped := sorted({task for comparison in report.comparisons for task in comparison.flipped}):
-        names = [own.name for own in report.harnesses]
-        cells = ([task, *("{}/{}".format(*report.grid[task].get(n, "--")) for n in names)] for task in flipped)
+        differences = ", ".join(comparison.differs_in) or "nothing"
+        say(f"\n{comparison.verdict}\n  They differ in: {differences}.")
+    if report.flipped_tasks:
         say()
-        print_table([[f"flipped ({len(flipped)})", *names], *list(cells)[:_MOST_FLIPPED]])
+        print_table(_flipped_tasks_table(report))
     for warning in report.warnings:
         say(f"\nWarning: {warning}")
+
+
+def _results_table(report: "Report") -> list[list[str]]:
+    """Return the main table, with a row for each set-up. Its columns are defined in `taskmine.runs.columns`."""
+    from taskmine.runs.columns import REPORT_COLUMNS
+
+    headings = [column.terminal for column in REPORT_COLUMNS if column.terminal]
+    rows = [["set-up", *headings]]
+    for result in report.harnesses:
+        cells = [column.cell(result) for column in REPORT_COLUMNS if column.terminal]
+        rows.append([result.name, *cells])
+    return rows
+
+
+def _failures_table(report: "Report") -> list[list[str]]:
+    """Return the table that counts each set-up's failed episodes by the kind of failure."""
+    from taskmine.runs.columns import FAILURE_HEADINGS
+
+    rows = [["failures", *FAILURE_HEADINGS.values()]]
+    for result in report.harnesses:
+        counts = [str(result.failures[kind]) for kind in FAILURE_HEADINGS]
+        rows.append([result.name, *counts])
+    return rows
+
+
+def _curve_table(report: "Report") -> list[list[str]]:
+    """Return the table of pass rate against budget, for a report in which some set-up ran under several budgets."""
+    from taskmine.runs.formatting import format_percent
+
+    rows = [["on the same tasks", report.curve[0].limit, "pass rate"]]
+    for point in report.curve:
+        rows.append([point.name, str(point.value), format_percent(point.pass_rate)])
+    return rows
+
+
+def _flipped_tasks_table(report: "Report") -> list[list[str]]:
+    """Return each set-up's passes out of attempts on the first tasks where two set-ups differ by half or more."""
+    flipped = report.flipped_tasks
+    names = [result.name for result in report.harnesses]
+    rows = [[f"flipped ({len(flipped)})", *names]]
+    for task in flipped[:_MOST_FLIPPED_TASKS_SHOWN]:
+        row = [task]
+        for name in names:
+            passes, verdicts = report.grid[task].get(name, ("-", "-"))
+            row.append(f"{passes}/{verdicts}")
+        rows.append(row)
+    return rows

@@ -1,33 +1,36 @@
-"""Pages that stand alone: one file, with no script and no outside resource."""
+"""The report as an HTML page. Its columns are defined in `taskmine.runs.columns`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from taskmine.core.atomic import write_file
-from taskmine.runs.comparing import points
-from taskmine.runs.report import FAILURES, Report
-
-NOT_COLLECTED = "not collected"
+from taskmine.pages.rendering import PlotPoint, render_to_file
+from taskmine.runs.budget_curve import CurvePoint
+from taskmine.runs.columns import FAILURE_HEADINGS, REPORT_COLUMNS
+from taskmine.runs.report import Report
 
 
-def percent(share: float | None) -> str:
-    return "no verdict" if share is None else f"{points(share)}%"
+def write_report_page(report: Report, path: Path) -> None:
+    """Write a report as one HTML file, with no script and no outside resource."""
+    flipped = set(report.flipped_tasks)
+    budgets = sorted({point.value for point in report.curve})
+    render_to_file(
+        path,
+        "report.html",
+        report=report,
+        summary_columns=[column for column in REPORT_COLUMNS if column.page_summary],
+        episode_columns=[column for column in REPORT_COLUMNS if column.page_episodes],
+        failure_headings=FAILURE_HEADINGS,
+        budgets=budgets,
+        curve_lines=_curve_lines(report.curve, budgets),
+        flipped=flipped,
+        tasks_flipped_first=sorted(report.grid, key=lambda task: task not in flipped),
+    )
 
 
-def amount(value: float | None) -> str:
-    return NOT_COLLECTED if value is None else f"{value:,.0f}" if value >= 100 or not value else f"{value:.3g}"
-
-
-def write_page(path: Path, template: str, **values: object) -> None:
-    """Fill in one of the files in `templates`, and write it."""
-    loader = PackageLoader("taskmine.pages")
-    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    pages.filters |= {"percent": percent, "amount": amount, "points": points}
-    write_file(path, pages.get_template(template).render(values).encode(errors="replace"), durable=False)
-
-
-def write_report(report: Report, path: Path) -> None:
-    flipped = {task for comparison in report.comparisons for task in comparison.flipped}
-    tasks = sorted(report.grid, key=lambda task: task not in flipped)
-    write_page(path, "report.html", report=report, failures=FAILURES, tasks=tasks, flipped=flipped)
+def _curve_lines(curve: Sequence[CurvePoint], budgets: Sequence[int]) -> dict[str, list[PlotPoint]]:
+    """Return each set-up's line in the chart of pass rate against budget, whose horizontal axis shows `budgets`."""
+    lines: dict[str, list[PlotPoint]] = {}
+    for point in curve:
+        position = budgets.index(point.value)
+        lines.setdefault(point.name, []).append(PlotPoint(position, point.pass_rate, point.low, point.high))
+    return lines

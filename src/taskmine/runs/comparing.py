@@ -1,77 +1,125 @@
-"""One set-up against another, task by task."""
+"""Comparing the pass rates of two set-ups, task by task."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from statistics import fmean
 
 from taskmine.core.documents import FrozenModel
 from taskmine.runs import statistics
-from taskmine.runs.arms import Cell
+from taskmine.runs.formatting import format_difference, format_points
+from taskmine.runs.grouping import SetupEpisodes, TaskPair, pair_tasks
+
+_WHOLE_HARNESS = "the whole harness"
+_FLIPPED_DIFFERENCE = 0.5
 
 
 class Comparison(FrozenModel):
+    """The difference in pass rate between set-ups a and b, over the tasks that both have a verdict on."""
+
     a: str
     b: str
-    delta: float  # a's pass rate less b's
+    delta: float  # This is a's pass rate minus b's, and `low` and `high` are the bounds of its interval.
     low: float
     high: float
-    confidence: float  # of this one interval
+    confidence: float  # The confidence level of this one interval.
     tasks: int
-    detectable: float | None
+    detectable: float | None  # The smallest difference that these tasks could show. None if they are too few.
     verdict: str
     differs_in: tuple[str, ...] = ()
-    unpaired: int = 0  # tasks that only one ran, or that they ran in different versions or under different budgets
-    errors: int = 0  # episodes left out
-    worst_case: float  # the delta if each of those had gone against a
-    best_case: float
-    flipped: dict[str, float]  # the tasks whose own difference is half or more
+    unpaired: int = 0  # Tasks that only one side ran, or that the two ran in different versions or budgets.
+    errors: int = 0  # Episodes that were left out because they have no verdict.
+    worst_case: float  # What `delta` would be if each of those episodes had gone against a.
+    best_case: float  # What `delta` would be if each of them had gone in a's favour.
+    flipped: dict[str, float]  # The tasks on which the pass rates differ by half or more, with that difference.
 
     @property
     def is_measured(self) -> bool:
+        """Tell whether the interval excludes zero, so that one set-up is shown to beat the other."""
         return self.low > 0 or self.high < 0
 
 
-def points(share: float, signed: bool = False) -> str:
-    """Never rounded to nothing, which would make a bound look as if it touched zero."""
-    return f"{100 * share:{'+' if signed else ''}.{1 if 0 < abs(share) < 0.01 else 0}f}"
-
-
-def spoken(delta: float, low: float, high: float) -> str:
-    return f"{points(delta, True)} points, from {points(low, True)} to {points(high, True)}"
-
-
-def compare(
-    a: str, b: str, pairs: Mapping[str, tuple[Cell, Cell]], alpha: float = statistics.ALPHA
-) -> Comparison | None:
-    """None if no task has a verdict on both sides."""
-    judged = {task: pair for task, pair in pairs.items() if pair[0].judged and pair[1].judged}
+def compare(a: str, b: str, pairs: Mapping[str, TaskPair], alpha: float = statistics.ALPHA) -> Comparison | None:
+    """Compare the set-ups named `a` and `b` task by task, or return None if no task has a verdict from both."""
+    judged = {task: pair for task, pair in pairs.items() if pair.a.verdict_count and pair.b.verdict_count}
     if not judged:
         return None
-    differences = {task: round(ours.rate - theirs.rate, 12) for task, (ours, theirs) in judged.items()}
+    differences = {
+        task: statistics.rate_difference(pair.a.pass_rate, pair.b.pass_rate) for task, pair in judged.items()
+    }
     values = list(differences.values())
-    delta, low, high = statistics.paired_interval(values, alpha)
-    repeats = fmean(cell.judged for pair in judged.values() for cell in pair)
-    smallest = statistics.detectable(len(values), statistics.spread_of(values, repeats), alpha)
-    count = f"{len(values)} task{'s' * (len(values) != 1)}"
-    if low > 0 or high < 0:
-        leader, other, least, most = (a, b, low, high) if delta > 0 else (b, a, -high, -low)
-        verdict = (
-            f"{leader} beats {other} by {points(abs(delta))} points ({points(least)} to {points(most)}), over {count}."
-        )
-    else:
-        reach = f"could show one of {points(smallest)} points or more" if smallest else "cannot show one"
-        verdict = f"{a} against {b}: no difference measured ({spoken(delta, low, high)}). {count.capitalize()} {reach}."
+    interval = statistics.paired_interval(values, alpha)
+    repeats = fmean(pair.a.verdict_count + pair.b.verdict_count for pair in judged.values()) / 2
+    detectable = statistics.detectable(len(values), statistics.estimate_spread(values, repeats), alpha)
     return Comparison(
         a=a,
         b=b,
-        delta=delta,
-        low=low,
-        high=high,
+        delta=interval.mean,
+        low=interval.low,
+        high=interval.high,
         confidence=1 - alpha,
         tasks=len(values),
-        detectable=smallest,
-        verdict=verdict,
-        errors=sum(len(cell.episodes) - cell.judged for pair in pairs.values() for cell in pair),
-        worst_case=fmean(ours.bound(False) - theirs.bound(True) for ours, theirs in pairs.values()),
-        best_case=fmean(ours.bound(True) - theirs.bound(False) for ours, theirs in pairs.values()),
-        flipped={task: difference for task, difference in differences.items() if abs(difference) >= 0.5},
+        detectable=detectable,
+        verdict=_verdict_sentence(a, b, interval, len(values), detectable),
+        errors=sum(pair.a.error_count + pair.b.error_count for pair in pairs.values()),
+        worst_case=fmean(pair.a.worst_pass_rate - pair.b.best_pass_rate for pair in pairs.values()),
+        best_case=fmean(pair.a.best_pass_rate - pair.b.worst_pass_rate for pair in pairs.values()),
+        flipped={task: size for task, size in differences.items() if abs(size) >= _FLIPPED_DIFFERENCE},
     )
+
+
+def compare_all(setups: Sequence[SetupEpisodes]) -> list[Comparison]:
+    """Compare every two set-ups that have a verdict on the same task.
+
+    The intervals are widened to hold all together (Bonferroni), so that more set-ups do not mean more false alarms.
+    """
+    comparable = []
+    for a, b in combinations(setups, 2):
+        pairs = pair_tasks(a, b)
+        if pairs:
+            comparable.append((a, b, pairs))
+
+    comparisons = []
+    for a, b, pairs in comparable:
+        comparison = compare(a.name, b.name, pairs, statistics.ALPHA / len(comparable))
+        if comparison is None:
+            continue
+        unpaired = len(a.variants.keys() | b.variants.keys()) - len(pairs)
+        comparisons.append(comparison.model_copy(update={"differs_in": _what_differs(a, b), "unpaired": unpaired}))
+    return comparisons
+
+
+def _verdict_sentence(a: str, b: str, interval: statistics.Interval, tasks: int, detectable: float | None) -> str:
+    """Say in words which set-up is better and by how much, or that no difference was measured."""
+    task_count = "1 task" if tasks == 1 else f"{tasks} tasks"
+    if interval.low > 0:
+        return f"{a} beats {b} by {_lead(interval.mean, interval.low, interval.high)}, over {task_count}."
+    if interval.high < 0:
+        return f"{b} beats {a} by {_lead(-interval.mean, -interval.high, -interval.low)}, over {task_count}."
+    reach = f"could show one of {format_points(detectable)} points or more" if detectable else "cannot show one"
+    return f"{a} against {b}: no difference measured ({format_difference(*interval)}). {task_count} {reach}."
+
+
+def _lead(size: float, least: float, most: float) -> str:
+    """Write the better set-up's lead with its interval, such as "83 points (61 to 94)"."""
+    return f"{format_points(size)} points ({format_points(least)} to {format_points(most)})"
+
+
+def _what_differs(a: SetupEpisodes, b: SetupEpisodes) -> tuple[str, ...]:
+    """Name the settings in which two set-ups differ, or "the whole harness" if they cannot be compared one by one."""
+    if not a.setup.model or not b.setup.model:
+        return (_WHOLE_HARNESS,)
+
+    # Only a harness that runs in taskmine's own agent loop has this variable, and other harnesses have other settings.
+    if ("system_prompt" in a.variables) != ("system_prompt" in b.variables):
+        if a.variables["model"] != b.variables["model"]:
+            return (_WHOLE_HARNESS, "model")
+        return (_WHOLE_HARNESS,)
+
+    names = a.variables.keys() | b.variables.keys()
+    if a.variables.get("context") != b.variables.get("context"):
+        # The token limit is a part of the context strategy, so it is not a second difference.
+        names.discard("context_tokens")
+    differing = tuple(name for name in sorted(names) if a.variables.get(name) != b.variables.get(name))
+    if not differing and a.setup.harness_digest != b.setup.harness_digest:
+        return (_WHOLE_HARNESS,)
+    return differing

@@ -1,0 +1,39 @@
+"""Passing an audit's advice on to the curator, in the `audit_advice` column of candidates.tsv."""
+
+from collections.abc import Mapping
+
+from taskmine.canaries.findings import Audit, Finding
+from taskmine.curation.editor import TaskSetEditor
+
+
+def record_advice(editor: TaskSetEditor, audit: Audit) -> None:
+    """Write an audit's advice into the rows of the tasks that it examined. No task is dropped.
+
+    A check's advice on a task stands until the same check examines that task again.
+    """
+    rows = dict(editor.ledger.candidates)
+    originals_by_twin = editor.taskset.twins()
+    for finding in audit.checks:
+        for task_id in finding.examined:
+            if task_id not in rows:
+                # A twin has no row. Advice on it goes into the row of its original.
+                continue
+            advice = dict(rows[task_id].advice)
+            text = _advice_for_row(finding, task_id, originals_by_twin)
+            if text:
+                advice[finding.name] = text
+            else:
+                advice.pop(finding.name, None)
+            rows[task_id] = rows[task_id].model_copy(update={"advice": advice})
+    editor.ledger.record(rows.values())
+
+
+def _advice_for_row(finding: Finding, task_id: str, originals_by_twin: Mapping[str, str]) -> str:
+    """Join a check's advice on a task with its advice on that task's twins. The result is empty if there is none."""
+    sentences = []
+    if task_id in finding.advice:
+        sentences.append(finding.advice[task_id])
+    for advised_id, text in finding.advice.items():
+        if originals_by_twin.get(advised_id) == task_id:
+            sentences.append(f"{advised_id}: {text}")
+    return " ".join(sentences)

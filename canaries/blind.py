@@ -1,0 +1,36 @@
+"""The audit's `blind` check: finding tasks that a model solves from the prompt alone, without seeing the code."""
+
+from collections.abc import Sequence
+
+from taskmine.canaries.findings import Finding, FindingStatus
+from taskmine.tasks.records.episodes import Episode
+
+
+def check_blind_attempts(episodes: Sequence[Episode], task_count: int) -> Finding:
+    """Fail if any attempt that was made without the repository passed, and advise retiring those tasks.
+
+    The check passes only if each of the `task_count` tasks had an answer that could be applied to its code.
+    """
+    solved_by = {episode.task: episode.setup.model for episode in episodes if episode.passed}
+    answered = {episode.task for episode in episodes if episode.verdict != "did_not_apply"}
+    unanswered_count = task_count - len(answered)
+
+    reason = f"{len(solved_by)} of {task_count} tasks were solved from the prompt alone."
+    if unanswered_count:
+        reason += f" {unanswered_count} had no answer that could be applied, which says nothing of them."
+
+    status: FindingStatus
+    if solved_by:
+        status = "failed"
+    elif unanswered_count:
+        status = "inconclusive"
+    else:
+        status = "passed"
+    return Finding(
+        name="blind",
+        status=status,
+        reason=reason,
+        advice={task: f"Retire it: {model} solves it without the repository." for task, model in solved_by.items()},
+        examined=tuple(sorted(answered)),
+        figures={"solved": len(solved_by), "applied": len(answered)},
+    )

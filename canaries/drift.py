@@ -1,0 +1,56 @@
+"""The audit's `drift` check: noticing that a provider has put another model behind the same name."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from taskmine.canaries.findings import Finding
+from taskmine.tasks.records.episodes import Episode
+
+
+def check_drift(episodes: Sequence[Episode], since: str) -> Finding:
+    """Fail if the replies of one named model gave more than one model id.
+
+    A change is reported until the audit's period, which began at the time `since`, holds episodes and no change.
+    """
+    episodes_by_model = defaultdict(list)
+    for episode in sorted(episodes, key=lambda episode: episode.started):
+        if episode.model_ids:
+            episodes_by_model[episode.setup.model].append(episode)
+
+    changes = []
+    for model, model_episodes in episodes_by_model.items():
+        change = _describe_change(_episodes_to_watch(model_episodes, since))
+        if change:
+            changes.append(f"{model} {change}.")
+
+    if changes:
+        return Finding(name="drift", status="failed", reason=f"{' '.join(changes)} Do not pool those results.")
+    if all(len(model_episodes) < 2 for model_episodes in episodes_by_model.values()):
+        return Finding(name="drift", status="not_run", reason="No model has two episodes whose replies name it.")
+    return Finding(name="drift", status="passed", reason="Each model's replies gave one id throughout.")
+
+
+def _episodes_to_watch(episodes: Sequence[Episode], since: str) -> Sequence[Episode]:
+    """Return the episodes from the time `since` on, with the last one before it, or all if none is that recent.
+
+    `episodes` must be in the order in which they started.
+    """
+    older_count = sum(episode.started < since for episode in episodes)
+    if 0 < older_count < len(episodes):
+        return episodes[older_count - 1 :]
+    return episodes
+
+
+def _describe_change(episodes: Sequence[Episode]) -> str | None:
+    """Say which model ids the replies in these episodes gave, in order, or return None if they gave only one."""
+    model_ids: list[str] = []
+    ids_by_run: defaultdict[str, set[str]] = defaultdict(set)
+    for episode in episodes:
+        model_ids.extend(episode.model_ids)
+        ids_by_run[episode.run].update(episode.model_ids)
+    distinct_ids = list(dict.fromkeys(model_ids))
+    if len(distinct_ids) < 2:
+        return None
+    mixed_runs = [run for run, ids in ids_by_run.items() if len(ids) > 1]
+    when = f"within run {mixed_runs[0]}" if mixed_runs else "across runs"
+    return f"answered as {', then '.join(distinct_ids)}, {when}"

@@ -1,0 +1,25 @@
+"""The finished audits of a task set, each kept as `audits/TIME.json` beside its page, `audits/TIME.html`."""
+
+from pathlib import Path
+
+from taskmine.canaries.findings import Audit
+from taskmine.core import documents
+from taskmine.core.taskset import TaskSet
+
+_AUDITS_IN_TREND = 24
+
+
+def save_audit(taskset: TaskSet, audit: Audit) -> None:
+    """Write an audit's record into the task set, whole or not at all."""
+    documents.save_json(audit, taskset.audits / f"{audit.id}.json")
+
+
+def load_recent_audits(taskset: TaskSet) -> list[Audit]:
+    """Return the latest audits, oldest first, for a page to show their trend. Raises InputError if one is damaged."""
+    paths = sorted(taskset.audits.glob("[0-9]*.json"))
+    return [documents.load_json(Audit, path) for path in paths[-_AUDITS_IN_TREND:]]
+
+
+def audit_page_path(taskset: TaskSet, audit: Audit) -> Path:
+    """Return where an audit's HTML page belongs in the task set."""
+    return taskset.audits / f"{audit.id}.html"

@@ -1,0 +1,205 @@
+"""Grouping episodes by set-up and by task, so that two set-ups can be compared on the same work.
+
+A set-up is a harness with a model and their settings. An episode is "judged" if it has a verdict, that is, if no error
+of taskmine's own got in the way.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from taskmine.core.agent_settings import Budget
+from taskmine.tasks.records.episodes import AgentSetup, Episode
+
+_LIMIT_UNITS = {"max_turns": "turns", "wall_seconds": "s", "max_tokens": "tokens"}
+
+
+class BudgetLimit(NamedTuple):
+    """One field of a budget, such as `max_turns`, with its value. None means unlimited or unknown."""
+
+    name: str
+    value: int | None
+
+
+class TaskVariant(NamedTuple):
+    """A version of a task together with a budget. Episodes on a task are comparable only if they share both."""
+
+    version: str
+    budget: Budget | None
+
+
+@dataclass
+class TaskEpisodes:
+    """The episodes of one set-up on one version of one task, under one budget."""
+
+    episodes: list[Episode] = field(default_factory=list)
+
+    @property
+    def version(self) -> str:
+        """Return the version of the task that these episodes were run on."""
+        return self.episodes[0].task_version
+
+    @property
+    def budget(self) -> Budget | None:
+        """Return the budget that these episodes were run under, or None if it was not recorded."""
+        return self.episodes[0].budget
+
+    @cached_property
+    def pass_count(self) -> int:
+        """Count the episodes that passed."""
+        return sum(episode.passed is True for episode in self.episodes)
+
+    @cached_property
+    def verdict_count(self) -> int:
+        """Count the episodes that have a verdict, whether they passed or failed."""
+        return sum(episode.passed is not None for episode in self.episodes)
+
+    @property
+    def error_count(self) -> int:
+        """Count the episodes that an error of taskmine's own left without a verdict."""
+        return len(self.episodes) - self.verdict_count
+
+    @property
+    def pass_rate(self) -> float:
+        """Return the share of passes among the episodes with a verdict, of which there must be at least one."""
+        return self.pass_count / self.verdict_count
+
+    @property
+    def worst_pass_rate(self) -> float:
+        """Return what the pass rate would be if every episode without a verdict had failed."""
+        return self.pass_count / len(self.episodes)
+
+    @property
+    def best_pass_rate(self) -> float:
+        """Return what the pass rate would be if every episode without a verdict had passed."""
+        return (self.pass_count + self.error_count) / len(self.episodes)
+
+
+class TaskPair(NamedTuple):
+    """The episodes of two set-ups, a and b, on the same version of one task and under the same budget."""
+
+    a: TaskEpisodes
+    b: TaskEpisodes
+
+
+@dataclass
+class SetupEpisodes:
+    """All the episodes of one set-up, sorted by task. Each of these is one row of a report.
+
+    A set-up that ran the same tasks under several budgets gives one instance for each budget.
+    """
+
+    setup: AgentSetup
+    limits: tuple[BudgetLimit, ...]  # Only the limits that vary within the report.
+    name: str = ""
+    # By task id. Each task's variants are in the order in which they were last run, oldest first.
+    variants: dict[str, dict[TaskVariant, TaskEpisodes]] = field(default_factory=dict)
+
+    def add(self, episode: Episode) -> None:
+        """File an episode under its task. Episodes must be added in the order in which they started."""
+        variants = self.variants.setdefault(episode.task, {})
+        variant = TaskVariant(episode.task_version, episode.budget)
+        # Taking the entry out and putting it back moves it to the end, where the latest variant belongs.
+        group = variants.pop(variant, TaskEpisodes())
+        group.episodes.append(episode)
+        variants[variant] = group
+
+    @cached_property
+    def by_task(self) -> dict[str, TaskEpisodes]:
+        """Return, by task id, the episodes on the version and budget of that task that were run last."""
+        return {task: list(variants.values())[-1] for task, variants in sorted(self.variants.items())}
+
+    @cached_property
+    def episodes(self) -> list[Episode]:
+        """Return the episodes that count towards the pass rate: those on each task's latest version and budget."""
+        episodes = []
+        for group in self.by_task.values():
+            episodes.extend(group.episodes)
+        return episodes
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Return the settings in which this set-up may differ from another, with the model among them."""
+        return {"model": self.setup.model or "none", **self.setup.variables}
+
+
+def group_by_setup(episodes: Iterable[Episode]) -> list[SetupEpisodes]:
+    """Sort episodes into set-ups with distinct names, ordered by harness, model and budget."""
+    in_order = sorted(episodes, key=lambda episode: episode.started)
+    limit_names = _varying_limit_names(in_order)
+    groups: dict[Hashable, SetupEpisodes] = {}
+    for episode in in_order:
+        setup = episode.setup
+        limits = tuple(BudgetLimit(name, getattr(episode.budget, name, None)) for name in limit_names)
+        key = (setup.harness, setup.model, setup.harness_digest, frozenset(setup.variables.items()), limits)
+        if key not in groups:
+            groups[key] = SetupEpisodes(setup, limits)
+        groups[key].add(episode)
+    setups = sorted(groups.values(), key=_row_order)
+    _assign_names(setups)
+    return setups
+
+
+def pair_tasks(a: SetupEpisodes, b: SetupEpisodes) -> dict[str, TaskPair]:
+    """Pair two set-ups' episodes by task id, on the latest version and budget of each task that both have run.
+
+    A task of which they share no version and budget is left out.
+    """
+    pairs = {}
+    for task in sorted(a.variants.keys() & b.variants.keys()):
+        shared = [variant for variant in a.variants[task] if variant in b.variants[task]]
+        if shared:
+            latest = shared[-1]
+            pairs[task] = TaskPair(a.variants[task][latest], b.variants[task][latest])
+    return pairs
+
+
+def _varying_limit_names(episodes: Sequence[Episode]) -> list[str]:
+    """Return the names of the budget's fields that take more than one value on the same task.
+
+    Tasks have budgets of their own, so a limit that only differs from task to task does not make another set-up.
+    """
+    budgets_by_task: defaultdict[str, set[Budget | None]] = defaultdict(set)
+    for episode in episodes:
+        budgets_by_task[episode.task].add(episode.budget)
+    names = []
+    for name in Budget.model_fields:
+        values_by_task = ({getattr(budget, name, None) for budget in budgets} for budgets in budgets_by_task.values())
+        if any(len(values) > 1 for values in values_by_task):
+            names.append(name)
+    return names
+
+
+def _row_order(group: SetupEpisodes) -> tuple[str, str, list[int]]:
+    """Return the key that sorts set-ups by harness, then by model, then by budget."""
+    return group.setup.harness, group.setup.model or "", [limit.value or 0 for limit in group.limits]
+
+
+def _assign_names(setups: Sequence[SetupEpisodes]) -> None:
+    """Name each set-up after its harness, adding only what tells it from the other set-ups of that harness."""
+    for group in setups:
+        same_harness = [other for other in setups if other.setup.harness == group.setup.harness]
+        details = _distinguishing_details(group, same_harness)
+        group.name = group.setup.harness
+        if details:
+            group.name += f" ({', '.join(details)})"
+    # Set-ups that still share a name differ in the harness's own code.
+    name_counts = Counter(group.name for group in setups)
+    for group in setups:
+        if name_counts[group.name] > 1:
+            harness_digest = group.setup.harness_digest or "unknown"
+            group.name += f" [{harness_digest[:6]}]"
+
+
+def _distinguishing_details(group: SetupEpisodes, others: Sequence[SetupEpisodes]) -> list[str]:
+    """Describe each setting and limit in which a set-up differs from any of the others, such as "40 turns"."""
+    details = []
+    for name, value in group.variables.items():
+        if any(other.variables.get(name) != value for other in others):
+            details.append(value if name == "model" else f"{name} {value}")
+    if any(other.limits != group.limits for other in others):
+        for limit in group.limits:
+            details.append(f"{limit.value or 'unlimited'} {_LIMIT_UNITS[limit.name]}")
+    return details
