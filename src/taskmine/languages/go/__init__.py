@@ -1,1 +1,1 @@
-"""Go: modules, and `go test -json`."""
+"""Support for Go: environments from its modules, and tests by `go test -json`."""

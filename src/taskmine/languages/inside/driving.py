@@ -1,4 +1,4 @@
-"""Following a test runner that reports in JSON lines, as it runs."""
+"""Starting a test runner that reports in lines of JSON, and reading those lines while it runs."""
 
 import json
 import os
@@ -14,19 +14,20 @@ _TICK_SECONDS = 0.2
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def plain(text: str) -> str:
+def without_colour(text: str) -> str:
+    """Return text without the escape codes that colour a terminal."""
     return _COLOUR.sub("", text)
 
 
-class Process:
-    """The runner writes its events to the pipe EVENTS, or to its standard output if `on_stdout`."""
+class RunnerProcess:
+    """A running test runner. It writes events to the named pipe EVENTS, or to its standard output if `on_stdout`."""
 
     def __init__(self, command: List[str], folder: str, on_stdout: bool = False) -> None:
         if not os.path.exists(EVENTS):
             os.mkfifo(EVENTS)
-        self._events = os.open(EVENTS, os.O_RDWR)  # as a writer too, so that it never reads as ended
+        self._events = os.open(EVENTS, os.O_RDWR)  # Being a writer too, we never read an end of file.
         self._console, sink = os.pipe()
-        # Through a shell, so that a missing program is a message like any other.
+        # Start it through a shell, so that a missing program gives a message and not an exception.
         shell = ["/bin/sh", "-c", 'exec "$@"', "sh"] + command
         self._child = subprocess.Popen(shell, cwd=folder, stdout=self._events if on_stdout else sink, stderr=sink)
         os.close(sink)
@@ -34,15 +35,18 @@ class Process:
 
     @property
     def output(self) -> str:
-        return plain(self._tail.decode("utf-8", "replace"))
+        """Return the end of what the runner has printed, apart from its events."""
+        return without_colour(self._tail.decode("utf-8", "replace"))
 
     def events(self) -> Iterator[Optional[Dict[str, Any]]]:
-        """Until the process has ended. None marks a while in which there was no event."""
-        sources, pending = [self._events, self._console], b""
+        """Yield each event until the runner ends, and None after each short wait in which there was none."""
+        sources = [self._events, self._console]
+        pending = b""
         while True:
             ended = self._child.poll() is not None
-            wait = 0 if ended else _TICK_SECONDS if self._console in sources else 0.005
-            ready = select.select(sources, [], [], wait)[0]
+            # A runner that has closed its output is about to end, so look again soon.
+            wait = _TICK_SECONDS if self._console in sources else 0.005
+            ready = select.select(sources, [], [], 0 if ended else wait)[0]
             if self._console in ready:
                 chunk = os.read(self._console, 1 << 20)
                 self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
@@ -61,6 +65,7 @@ class Process:
         sys.stdout.flush()
 
     def _parse(self, line: bytes) -> Optional[Dict[str, Any]]:
+        """Return the event on a line. A line that holds none is kept as ordinary output, and gives None."""
         try:
             return dict(json.loads(line.decode("utf-8", "replace")))
         except (ValueError, TypeError):

@@ -10,6 +10,7 @@ CACHE = "/tmp/conda/cache"
 
 
 async def main(folder: str, *packages: str) -> None:
+    """Solve for the packages, and install them and their dependencies into the folder."""
     channel = os.environ.get("CHANNEL", "conda-forge")
     records = await solve([channel], packages, Gateway(CACHE), virtual_packages=VirtualPackage.detect())
     await install(records, folder, cache_dir=CACHE, show_progress=False)

@@ -1,1 +1,1 @@
-"""JavaScript and TypeScript: npm, pnpm and yarn for environments; Jest, Vitest, Mocha and node:test for tests."""
+"""Support for JavaScript and TypeScript: npm, pnpm or yarn, and tests run by Jest, Vitest, Mocha or node:test."""

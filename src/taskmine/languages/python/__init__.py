@@ -1,1 +1,1 @@
-"""Python: uv for environments; pytest, unittest and Django for tests."""
+"""Support for Python: environments made with uv, and tests run by pytest, unittest or Django."""

@@ -13,10 +13,13 @@ else:
     import driving
     import outcomes
 
+# Matches a test function and captures its name. `TestMain`, which takes a `*testing.M`, is left out.
 _TEST = re.compile(r"(?m)^func\s+((?:Test|Example|Fuzz)\w*)\s*\((?![^)]*\.M\s*\))")
+# A template that makes `go list` print the path of each test file that this platform compiles.
 _LIST = "{{$d := .Dir}}{{range .TestGoFiles}}{{$d}}/{{.}}\n{{end}}{{range .XTestGoFiles}}{{$d}}/{{.}}\n{{end}}"
 _PLANT = 'package %s\n\nimport "testing"\n\nfunc %s(t *testing.T) { t.Error("1 + 1 is not 3") }\n'
 _OUTCOMES = {"pass": outcomes.PASSED, "fail": outcomes.FAILED, "skip": outcomes.SKIPPED}
+# The lines that `go test` itself prints around a test's output.
 _FRAME = re.compile(r"\s*(=== [A-Z]+|--- (PASS|FAIL|SKIP):) ")
 _MESSAGE_LENGTH = 4000
 
@@ -26,25 +29,48 @@ def _text(path: str) -> str:
         return stream.read()
 
 
-class Package:
+def _function_of(test: str) -> str:
+    """Return the id of the test function that a test or subtest belongs to."""
+    path, _, name = test.partition("::")
+    return "%s::%s" % (path, name.partition("/")[0])
+
+
+def _files_by_test(repo: str, files: List[str]) -> Dict[str, str]:
+    """Return the file of each test function in a package, by the function's name.
+
+    A package and its external tests can each have a test of one name. The report cannot tell those apart, so neither
+    is returned.
+    """
+    found = defaultdict(list)
+    for path in files:
+        for name in _TEST.findall(_text(os.path.join(repo, path))):
+            found[name].append(path)
+    return {name: paths[0] for name, paths in found.items() if len(paths) == 1}
+
+
+class PackageTests:
+    """Runs the requested tests of one Go package. `files` are all of its test files that this platform compiles."""
+
     def __init__(self, recorder: outcomes.Recorder, files: List[str]) -> None:
-        """`files` are all its test files that this platform compiles."""
-        self._recorder, self._job, job = recorder, recorder.job, recorder.job
+        job = recorder.job
+        self._recorder = recorder
+        self._job = job
         self._folder = os.path.dirname(os.path.join(job["repo"], files[0]))
-        homes = defaultdict(list)
-        for path in files:
-            for name in _TEST.findall(_text(os.path.join(job["repo"], path))):
-                homes[name].append(path)
-        # A package and its external tests can each have a test of one name, which the report cannot tell apart.
-        self._ids = {name: "%s::%s" % (paths[0], name) for name, paths in homes.items() if len(paths) == 1}
-        only = None if job["only"] is None else {_top(test) for test in job["only"]}
-        done, self._files = set(map(_top, job["done"])), [path for path in files if path in job["files"]]
-        chosen = (name for name, test in self._ids.items() if homes[name][0] in self._files and test not in done)
-        self._left = {name for name in chosen if only is None or self._ids[name] in only}
+        self._files = [path for path in files if path in job["files"]]
+        self._ids: Dict[str, str] = {}
+        self._left: Set[str] = set()  # The names of the test functions that have yet to run.
         self._failed: Set[str] = set()
         self._any_passed = False
+        only = None if job["only"] is None else set(map(_function_of, job["only"]))
+        done = set(map(_function_of, job["done"]))
+        for name, path in _files_by_test(job["repo"], files).items():
+            test = "%s::%s" % (path, name)
+            self._ids[name] = test
+            if path in self._files and test not in done and (only is None or test in only):
+                self._left.add(name)
 
     def run(self) -> None:
+        """Run and record the tests. A panic ends the process, so the tests after it get another."""
         planted = self._plant() if self._job["plant"] and self._left else ""
         while self._left:
             before = len(self._left)
@@ -55,6 +81,7 @@ class Package:
             self._recorder.result(self._ids[planted], outcomes.PASSED)
 
     def _plant(self) -> str:
+        """Add a test that must fail to the package, and return its name."""
         name = "TestValue" + os.urandom(4).hex()
         clause = re.search(r"(?m)^package\s+(\w+)", _text(os.path.join(self._job["repo"], self._files[0])))
         with open("%s/%s_test.go" % (self._folder, name.lower()), "w") as stream:
@@ -65,60 +92,69 @@ class Package:
 
     def _command(self) -> List[str]:
         command: List[str] = ["go", "test", "-json", "-count=1", "-vet=off", "-timeout=0"] + self._job["arguments"]
-        # Go cannot run tests backwards. A fixed shuffle also brings out those that need an order.
-        return command + ["-shuffle=2"] * self._job["reverse"] + ["-run=^(%s)$" % "|".join(sorted(self._left)), "."]
+        if self._job["reverse"]:
+            # Go cannot run tests backwards. A fixed shuffle also brings out those that need an order.
+            command.append("-shuffle=2")
+        return command + ["-run=^(%s)$" % "|".join(sorted(self._left)), "."]
 
     def _run_once(self) -> bool:
-        """Whether the tests ran to their end. A panic ends the process, and those behind it need another."""
-        process = driving.Process(self._command(), self._folder, on_stdout=True)
-        said: Dict[str, str] = defaultdict(str)
-        ended: Dict[str, List[Tuple[str, str]]] = defaultdict(list)
+        """Run the tests that are left in one process, and return whether it got through them all."""
+        process = driving.RunnerProcess(self._command(), self._folder, on_stdout=True)
+        messages: Dict[str, str] = defaultdict(str)  # By test name. The package's own output is under "".
+        ended: Dict[str, List[Tuple[str, str]]] = defaultdict(list)  # Each function's finished subtests and outcomes.
         running: List[str] = []
-        compiling, whole = True, False
+        compiling = True
+        completed = False
         for event in process.events():
             if not event:
-                if compiling:
+                if compiling:  # A slow compiler is not a test that hangs.
                     self._recorder.event("alive")
                 continue
-            action, name, output = event.get("Action"), event.get("Test", ""), event.get("Output", "")
-            top, compiling = name.partition("/")[0], False
-            whole = whole or (not name and output in ("PASS\n", "FAIL\n"))
-            if output and not _FRAME.match(output) and len(said[name]) < _MESSAGE_LENGTH:
-                said[name] += output
-            if output or top not in self._left:
+            compiling = False
+            name = event.get("Test", "")
+            output = event.get("Output", "")
+            if not name and output in ("PASS\n", "FAIL\n"):
+                completed = True
+            if output:
+                if not _FRAME.match(output) and len(messages[name]) < _MESSAGE_LENGTH:
+                    messages[name] += output
+                continue
+            action = event.get("Action")
+            function = name.partition("/")[0]
+            if function not in self._left:
                 continue
             if action in _OUTCOMES:
-                ended[top].append((name, _OUTCOMES[action]))
-            if name == top:
-                running = [other for other in running if other != top] + [top] * (action in ("run", "cont"))
-                if action in _OUTCOMES:
-                    self._settle(top, ended[top], said)
+                ended[function].append((name, _OUTCOMES[action]))
+            if name == function:
+                running = [other for other in running if other != function]
+                if action in ("run", "cont"):
+                    running.append(function)
+                elif action in _OUTCOMES:
+                    self._record(function, ended[function], messages)
             if running:
                 self._recorder.started(self._ids[running[-1]])
-        if running and not whole:
-            self._settle(running[-1], ended[running[-1]] + [(running[-1], outcomes.ERROR)], said)
-        elif not whole and not ended:
+        if not completed and running:
+            crashed = running[-1]
+            self._record(crashed, ended[crashed] + [(crashed, outcomes.ERROR)], messages)
+        elif not completed and not ended:
             for path in self._files:
-                self._recorder.not_collected(path, outcomes.ERROR, (process.output + said[""])[:2000])
-        return whole
+                self._recorder.not_collected(path, outcomes.ERROR, (process.output + messages[""])[:2000])
+        return completed
 
-    def _settle(self, top: str, ended: List[Tuple[str, str]], said: Dict[str, str]) -> None:
-        self._left.discard(top)
-        for name, outcome in ended:
-            test = self._ids[top] + name[len(top) :]
+    def _record(self, function: str, results: List[Tuple[str, str]], messages: Dict[str, str]) -> None:
+        """Record the outcomes of a test function that has ended, and of its subtests."""
+        self._left.discard(function)
+        for name, outcome in results:
+            test = self._ids[function] + name[len(function) :]
             self._any_passed |= outcome == outcomes.PASSED
             if outcome == outcomes.FAILED:
                 self._failed.add(name)
             if self._recorder.wants(test):
-                self._recorder.result(test, outcome, "" if outcome == outcomes.PASSED else said[name].strip())
-
-
-def _top(test: str) -> str:
-    path, _, name = test.partition("::")
-    return "%s::%s" % (path, name.partition("/")[0])
+                self._recorder.result(test, outcome, "" if outcome == outcomes.PASSED else messages[name].strip())
 
 
 def main() -> None:
+    """Ask `go list` for the test files of the requested packages, and run each package's tests."""
     recorder = outcomes.Recorder(sys.argv[1])
     job = recorder.job
     folders = sorted({os.path.dirname(os.path.join(job["repo"], path)) for path in job["files"]})
@@ -128,7 +164,7 @@ def main() -> None:
     for path in filter(None, os.fsdecode(listing).split("\n")):
         packages[os.path.dirname(path)].append(os.path.relpath(path, job["repo"]))
     for files in packages.values():
-        Package(recorder, files).run()
+        PackageTests(recorder, files).run()
     recorder.finish()
 
 

@@ -33,96 +33,123 @@ _PLANTS = {
 }
 
 
-class Driver:
+class NodeDriver:
+    """Runs a suite's files, starting the runner again after any file that kills it."""
+
     def __init__(self, recorder: outcomes.Recorder) -> None:
-        self._recorder, self._job = recorder, recorder.job
+        self._recorder = recorder
+        self._job = recorder.job
         self._planted = "value" + os.urandom(4).hex()
         begun = {test.partition("::")[0] for test in self._job["done"]}
-        self._left = [path for path in self._job["files"] if path not in begun][:: -1 if self._job["reverse"] else 1]
-        self._seen: Dict[str, int] = Counter()
-
-    def _full(self, paths: List[str]) -> List[str]:
-        return [os.path.join(self._job["repo"], path) for path in paths]
+        self._left = [path for path in self._job["files"] if path not in begun]
+        if self._job["reverse"]:
+            self._left.reverse()
+        self._times_seen: Dict[str, int] = Counter()
 
     def run(self) -> bool:
-        """False if the runner did not even start."""
-        for path in self._full(self._left) if self._job["plant"] else ():
-            with open(path, "a") as stream:
-                stream.write("\n// @ts-ignore\n;%s\n" % _PLANTS[self._job["runner"]].replace("NAME", self._planted))
+        """Run and record every file. Return False if the runner could not even start on one."""
+        if self._job["plant"]:
+            self._plant()
         while self._left:
             before = len(self._left)
-            self._run_once(self._left[: 1 if self._job["runner"] == "node" else None])
+            # node:test has no command that runs several files in one process.
+            self._run_once(self._left[:1] if self._job["runner"] == "node" else self._left)
             if len(self._left) == before:
                 return False
         return True
 
+    def _absolute(self, path: str) -> str:
+        return os.path.join(self._job["repo"], path)
+
+    def _plant(self) -> None:
+        """Add a test that must fail to the end of each file."""
+        test = _PLANTS[self._job["runner"]].replace("NAME", self._planted)
+        for path in self._left:
+            with open(self._absolute(path), "a") as stream:
+                stream.write("\n// @ts-ignore\n;%s\n" % test)
+
     def _command(self, paths: List[str]) -> List[str]:
-        runner, files = self._job["runner"], self._full(paths)
+        """Return the command that runs some files, after telling our reporter which they are."""
+        runner = self._job["runner"]
+        files = [self._absolute(path) for path in paths]
         command: List[str] = self._job["arguments"] + _OPTIONS[runner].format(HERE).split()
         os.environ["TASKMINE_FILE"] = files[0]
-        if runner == "mocha":  # the reporter loads the files, after whatever the project's own command names
-            unwanted = self._full([path for path in self._job["modules"] if path not in paths])
-            with open(HERE + "/files.json", "w") as stream:
-                json.dump({"wanted": files, "unwanted": unwanted}, stream)
-            # Old releases refuse options that they do not know. A bare file stands in place of the default folder.
-            major = self._mocha_major()
-            return command + ["--no-parallel"] * (major >= 8) + ["--file"] * (major >= 5) + files[:1]
-        return command + files
+        if runner != "mocha":
+            return command + files
+        # Our Mocha reporter loads the files itself, after whatever the project's own command names.
+        unwanted = [self._absolute(path) for path in self._job["modules"] if path not in paths]
+        with open(HERE + "/files.json", "w") as stream:
+            json.dump({"wanted": files, "unwanted": unwanted}, stream)
+        # Old releases refuse options that they do not know.
+        major = self._mocha_major()
+        if major >= 8:
+            command.append("--no-parallel")
+        if major >= 5:
+            command.append("--file")
+        # Before version 5, a bare file keeps Mocha from looking for its default folder.
+        return command + files[:1]
 
     def _mocha_major(self) -> int:
+        """Return the major version of the Mocha that the suite's folder would load, or 0 if there is none."""
         folder = Path(self._job["repo"], self._job["root"])
-        manifests = (above / "node_modules/mocha/package.json" for above in (folder, *folder.parents))
-        versions = (json.loads(path.read_bytes())["version"] for path in manifests if path.exists())
-        return int(next(versions, "0").partition(".")[0])
+        for above in (folder, *folder.parents):
+            manifest = above / "node_modules/mocha/package.json"
+            if manifest.exists():
+                return int(json.loads(manifest.read_bytes())["version"].partition(".")[0])
+        return 0
 
     def _run_once(self, paths: List[str]) -> None:
-        """Until the runner ends, or dies in a file. The files that it did not reach are left for another turn."""
-        process = driving.Process(self._command(paths), self._full([self._job["root"]])[0])
+        """Run some files in one process. If it dies, the files that it did not reach are left for another."""
+        process = driving.RunnerProcess(self._command(paths), self._absolute(self._job["root"]))
         running = list(paths) if self._job["runner"] == "node" else []
-        over = set()
-        self._mark(running)
+        finished = set()
+        self._note_running(running)
         for event in filter(None, process.events()):
+            kind = event["kind"]
             path = os.path.relpath(event.get("file") or ".", self._job["repo"])
-            if event["kind"] == "end":
-                over, running = set(paths), []
-            elif event["kind"] in ("begin", "done"):
+            if kind == "end":
+                finished = set(paths)
+                running = []
+            elif kind == "begin":
+                running = [other for other in running if other != path] + [path]
+            elif kind == "done":
                 running = [other for other in running if other != path]
-                if event["kind"] == "done":
-                    over.add(path)
-                else:
-                    running.append(path)
-            elif event["kind"] == "broken":
-                self._recorder.not_collected(path, outcomes.ERROR, driving.plain(event["message"])[:2000])
-            elif event["kind"] == "test":
+                finished.add(path)
+            elif kind == "broken":
+                self._recorder.not_collected(path, outcomes.ERROR, driving.without_colour(event["message"])[:2000])
+            elif kind == "test":
                 self._record(path, event)
-            self._mark(running)
-        if not over and re.search(r"(?m)^No test(s| files) found", process.output):  # the settings leave them out
-            over = set(paths)
-        for path in running[-1:]:
-            self._recorder.not_collected(path, outcomes.ERROR, process.output)
-        self._left = [path for path in self._left if path not in over and path not in running[-1:]]
+            self._note_running(running)
+        if not finished and re.search(r"(?m)^No test(s| files) found", process.output):
+            finished = set(paths)  # The project's settings leave these files out.
+        if running:
+            self._recorder.not_collected(running[-1], outcomes.ERROR, process.output)
+            finished.add(running[-1])
+        self._left = [path for path in self._left if path not in finished]
 
-    def _mark(self, running: List[str]) -> None:
-        """If the run is stopped now, the file that began last takes the blame."""
+    def _note_running(self, running: List[str]) -> None:
+        """Record the file that began last, which gets the blame if the run is stopped now."""
         if running:
             self._recorder.started(running[-1] + "::")
         else:
             self._recorder.event("alive")
 
     def _record(self, path: str, event: Dict[str, Any]) -> None:
+        """Record a test's outcome. A second test with the same titles gets ` #2` after its id, and so on."""
         test = "::".join([path] + [str(name) for name in event["names"]])
-        self._seen[test] += 1
+        self._times_seen[test] += 1
         if event["names"][-1] == self._planted:
             test = outcomes.PLANTED + test
-        elif self._seen[test] > 1:
-            test += " #%d" % self._seen[test]
+        elif self._times_seen[test] > 1:
+            test += " #%d" % self._times_seen[test]
         if self._recorder.wants(test):
-            self._recorder.result(test, event["outcome"], driving.plain(event["message"]))
+            self._recorder.result(test, event["outcome"], driving.without_colour(event["message"]))
 
 
 def main() -> None:
+    """Run the job, and leave the report unfinished if the runner could not start."""
     recorder = outcomes.Recorder(sys.argv[1])
-    if Driver(recorder).run():
+    if NodeDriver(recorder).run():
         recorder.finish()
     sys.exit(1)
 

@@ -17,7 +17,8 @@ from typing import Any, Dict
 _SCRIPT = "#!{python}\nimport sys\nimport {module}\nif __name__ == '__main__':\n    sys.exit({module}.{function}())\n"
 
 
-def _backend(job: Dict[str, Any]) -> Any:
+def _import_backend(job: Dict[str, Any]) -> Any:
+    """Import and return the build back end that the project names, as PEP 517 describes."""
     sys.path[:1] = [os.path.abspath(path) for path in job["backend_path"]]
     module, _, attributes = job["backend"].partition(":")
     backend = importlib.import_module(module)
@@ -27,14 +28,16 @@ def _backend(job: Dict[str, Any]) -> Any:
 
 
 def _write_scripts(site: str, python: str) -> None:
+    """Write the project's console scripts into `site/bin`, as an installer would."""
     entry_points = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
     entry_points.optionxform = str  # type: ignore[method-assign,assignment]
     entry_points.read(glob.glob(site + "/*.dist-info/entry_points.txt"), encoding="utf-8")
     os.makedirs(site + "/bin", exist_ok=True)
     scripts = {}
-    for name, target in entry_points.items("console_scripts") if "console_scripts" in entry_points else ():
-        module, _, function = target.split("[")[0].replace(" ", "").partition(":")
-        scripts[name] = _SCRIPT.format(python=python, module=module, function=function).encode()
+    if "console_scripts" in entry_points:
+        for name, target in entry_points.items("console_scripts"):
+            module, _, function = target.split("[")[0].replace(" ", "").partition(":")
+            scripts[name] = _SCRIPT.format(python=python, module=module, function=function).encode()
     for path in glob.glob(site + "/*.data/scripts/*"):
         with open(path, "rb") as source:
             scripts[os.path.basename(path)] = source.read().replace(b"#!python", b"#!" + python.encode(), 1)
@@ -43,10 +46,24 @@ def _write_scripts(site: str, python: str) -> None:
             stream.write(script)
 
 
+def _build_without_editable_wheel(backend: Any, site: str) -> None:
+    """Write the metadata and compile extensions in place, for a back end from before editable wheels.
+
+    The recipe's import roots then make the code importable.
+    """
+    backend.prepare_metadata_for_build_wheel(site)
+    if os.path.exists("setup.py"):
+        start = "import runpy, setuptools; runpy.run_path('setup.py', run_name='__main__')"
+        scratch = ["--build-temp", tempfile.mkdtemp(), "--build-lib", tempfile.mkdtemp()]
+        subprocess.check_call([sys.executable, "-c", start, "build_ext", "--inplace"] + scratch)
+
+
 def main() -> None:
+    """Install the project, or only list what else its back end needs if the job says `ask`."""
     with open(sys.argv[1]) as stream:
         job = json.load(stream)
-    site, backend = job["site"], _backend(job)
+    site = job["site"]
+    backend = _import_backend(job)
     os.makedirs(site, exist_ok=True)
     editable = hasattr(backend, "build_editable")
     if job["ask"]:
@@ -58,12 +75,8 @@ def main() -> None:
         folder = tempfile.mkdtemp()
         with zipfile.ZipFile(os.path.join(folder, backend.build_editable(folder))) as wheel:
             wheel.extractall(site)
-    else:  # a build tool from before editable wheels: the import roots make the code importable
-        backend.prepare_metadata_for_build_wheel(site)
-        if os.path.exists("setup.py"):
-            start = "import runpy, setuptools; runpy.run_path('setup.py', run_name='__main__')"
-            scratch = ["--build-temp", tempfile.mkdtemp(), "--build-lib", tempfile.mkdtemp()]
-            subprocess.check_call([sys.executable, "-c", start, "build_ext", "--inplace"] + scratch)
+    else:
+        _build_without_editable_wheel(backend, site)
     _write_scripts(site, job["python"])
 
 

@@ -17,7 +17,7 @@ import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from typing import List, Optional
 
-MTIME = 1577836800  # bytecode records its source's time, so that must be the same in every environment
+MTIME = 1577836800  # Bytecode records its source's time, so that must be the same in every environment.
 SITE = sysconfig.get_paths()["purelib"]
 
 
@@ -26,7 +26,8 @@ def _compile(path: str) -> Optional[str]:
     return py_compile.compile(os.path.join(SITE, path), doraise=False)
 
 
-def _finish(record: str, cache: str, pool: ProcessPoolExecutor) -> None:
+def _compile_package(record: str, cache: str, pool: ProcessPoolExecutor) -> None:
+    """Give the package whose RECORD file this is its bytecode, from the cache or by compiling and caching it."""
     with open(record, encoding="utf-8") as stream:
         rows = sorted(row for row in csv.reader(stream) if row and row[0].endswith(".py") and ".." not in row[0])
     for row in rows:
@@ -44,9 +45,9 @@ def _finish(record: str, cache: str, pool: ProcessPoolExecutor) -> None:
 
 
 def _rewrite_plugins(records: List[str]) -> None:
-    """pytest rewrites the assertions of its plug-ins' packages, which would otherwise happen on every run."""
+    """Run pytest once, so that it caches its rewritten plug-ins now instead of rewriting them on every run."""
     folder = tempfile.mkdtemp()
-    if any("/hypothesis-" in record for record in records):  # large, and its plug-in imports it late
+    if any("/hypothesis-" in record for record in records):  # It is large, and its plug-in imports it late.
         with open(os.path.join(folder, "conftest.py"), "w") as stream:
             stream.write("import hypothesis.strategies\n")
     subprocess.run(
@@ -55,12 +56,13 @@ def _rewrite_plugins(records: List[str]) -> None:
 
 
 def main() -> None:
+    """Compile every installed package, and connect the environment to the project under test."""
     cache = sys.argv[1] if sys.argv[1:] else tempfile.mkdtemp()
     os.makedirs(cache, exist_ok=True)
     records = glob.glob(os.path.join(SITE, "*.dist-info", "RECORD"))
     with ProcessPoolExecutor() as pool:
         for record in records:
-            _finish(record, cache, pool)
+            _compile_package(record, cache, pool)
     if any("/pytest-" in record for record in records):
         _rewrite_plugins(records)
     # The project under test is installed beside its tree, and this line is the only way to it.

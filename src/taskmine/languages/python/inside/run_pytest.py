@@ -22,7 +22,7 @@ class TestValue(unittest.TestCase):
     def test_value(self):
         self.assertEqual(1 + 1, 3)
 """
-# What a project's `addopts` may hold that would cut the run short, spread it over processes, or only cost time.
+# These override what in a project's `addopts` would cut the run short, spread it over processes, or only cost time.
 _OPTIONS = {
     "maxfail": 0,
     "numprocesses": 0,
@@ -43,6 +43,7 @@ _OPTIONS = {
 
 
 def _message(report: Any) -> str:
+    """Return the reason for a failure or skip in one of pytest's reports."""
     if hasattr(report, "wasxfail"):
         return "marked xfail"
     if isinstance(report.longrepr, tuple):
@@ -52,21 +53,28 @@ def _message(report: Any) -> str:
 
 
 class PytestReporter:
+    """A pytest plug-in that selects the job's tests and writes their outcomes to our report."""
+
     def __init__(self, recorder: outcomes.Recorder, planted: str) -> None:
-        self._recorder, self._job, self._planted = recorder, recorder.job, planted
-        self._seen: Dict[str, List[Tuple[str, str]]] = {}
+        self._recorder = recorder
+        self._job = recorder.job
+        self._planted = planted  # The path of the file of tests that must fail, if there is one.
+        self._phases: Dict[str, List[Tuple[str, str]]] = {}
 
     def _id(self, nodeid: str) -> str:
+        """Return our id for a pytest node id. Ours starts at the top of the repository."""
         test: str = self._job["prefix"] + nodeid.replace("::()::", "::")
         return outcomes.PLANTED + test if self._planted and test.startswith(self._planted) else test
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Iterator[None]:
+        """Turn pytest-cov off before it starts measuring."""
         early_config.known_args_namespace.cov_source = []
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
+        """Override the project's options, and add the test files that the job wants besides."""
         vars(config.option).update((name, value) for name, value in _OPTIONS.items() if hasattr(config.option, name))
         # Touched test files belong to the whole suite even where `testpaths` leaves them out.
         searched = tuple(os.path.abspath(path) + os.sep for path in config.args)
@@ -76,7 +84,7 @@ class PytestReporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self, session: Any) -> None:
-        """Printing each test's progress, which nobody reads, can take a tenth of a quick suite's time."""
+        """Stop pytest from printing each test's progress, which can take a tenth of a quick suite's time."""
         plugins = session.config.pluginmanager
         terminal = plugins.unregister(name="terminalreporter") if plugins.has_plugin("terminalreporter") else None
         if terminal:
@@ -85,16 +93,18 @@ class PytestReporter:
             plugins.register(terminal, "terminalreporter")
 
     def pytest_collectreport(self, report: Any) -> None:
+        """Record a file that was skipped or could not be imported."""
         if report.passed:
             self._recorder.event("alive")
         elif report.skipped:
             self._recorder.not_collected(self._id(report.nodeid), outcomes.SKIPPED, _message(report))
-        else:  # the whole traceback, which shows whether the project or a package is at fault
+        else:  # Keep the whole traceback, which shows whether the project or a package is at fault.
             self._recorder.not_collected(self._id(report.nodeid), outcomes.ERROR, str(report.longrepr))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: List[Any]) -> Iterator[None]:
-        if self._job["reverse"]:  # before other plug-ins, so that an order which the project declares still holds
+        """Keep only the tests that the job wants, with the planted ones last."""
+        if self._job["reverse"]:  # Reverse before other plug-ins act, so that an order that they impose still holds.
             items.reverse()
         yield
         wanted = [item for item in items if self._recorder.wants(self._id(item.nodeid))]
@@ -103,32 +113,36 @@ class PytestReporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        """Record that a test has started."""
         self._recorder.started(self._id(nodeid))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        seen = self._seen.setdefault(report.nodeid, [])
+        """Note the outcome of a test's set-up, call or teardown. An xfail counts as skipped, even if it passes."""
+        phases = self._phases.setdefault(report.nodeid, [])
         if report.passed and not hasattr(report, "wasxfail"):
             if report.when == "call":
-                seen.append((outcomes.PASSED, ""))
+                phases.append((outcomes.PASSED, ""))
         elif report.passed or report.skipped:
-            seen.append((outcomes.SKIPPED, _message(report)))
+            phases.append((outcomes.SKIPPED, _message(report)))
         else:
-            seen.append((outcomes.FAILED if report.when == "call" else outcomes.ERROR, _message(report)))
+            phases.append((outcomes.FAILED if report.when == "call" else outcomes.ERROR, _message(report)))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        for outcome, message in self._seen.pop(nodeid, None) or [(outcomes.ERROR, "it never ran")]:
+        """Record a test's outcomes only once its teardown is over, so that a crash there is no pass."""
+        for outcome, message in self._phases.pop(nodeid, None) or [(outcomes.ERROR, "it never ran")]:
             self._recorder.result(self._id(nodeid), outcome, message)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
+        """Finish the report and end the process after the last test."""
         loop = yield
-        if loop.excinfo is None:  # otherwise pytest says why it stopped, and the report stays unfinished
+        if loop.excinfo is None:  # Otherwise pytest says why it stopped, and the report stays unfinished.
             sys.stdout.flush()
             self._recorder.finish()
 
 
 def _foreign_plugins(job: Dict[str, Any]) -> List[str]:
-    """Those that the tree under test registers, and the fixed project does not."""
+    """Return the names of the pytest plug-ins that the tree under test registers and the fixed project does not."""
     found = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
     found.optionxform = str  # type: ignore[method-assign,assignment]
     found.read(glob.glob(job["site"] + "/*-info/entry_points.txt"), encoding="utf-8")
@@ -137,8 +151,10 @@ def _foreign_plugins(job: Dict[str, Any]) -> List[str]:
 
 
 def main() -> None:
+    """Run pytest on the job's files, with our plug-in and without any that an attempt added."""
     recorder = outcomes.Recorder(sys.argv[1])
-    job, planted = recorder.job, ""
+    job = recorder.job
+    planted = ""
     files = list(job["files"] or ())
     if job["plant"]:
         planted = os.path.join(os.path.dirname(files[0]), "test_%s.py" % os.urandom(4).hex())
@@ -147,7 +163,7 @@ def main() -> None:
         files.append(planted)
     arguments = job["arguments"] + ["-pno:" + name for name in _foreign_plugins(job)]
     arguments += [os.path.relpath(os.path.join(job["repo"], path)) for path in files]
-    # As under `python -m pytest`, but only now that nothing in the tree can stand in for pytest itself.
+    # Put the tree on the import path as `python -m pytest` does. pytest is loaded, so no file there can replace it.
     sys.path[0] = os.getcwd()
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")] + arguments
     del sys.modules["outcomes"]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 else:
     import outcomes
 
-_run_suite = unittest.TestSuite.run
+_real_suite_run = unittest.TestSuite.run
 
 
 def _flatten(suite: Any) -> Iterator[Any]:
@@ -27,48 +27,62 @@ def _flatten(suite: Any) -> Iterator[Any]:
 
 
 def _describe(problem: Any) -> str:
+    """Return the message of an exception triple, or a reason for a skip, as text."""
     if isinstance(problem, tuple):
         return "".join(traceback.format_exception_only(*problem[:2])).strip()
     return str(problem or "")
 
 
-class Planted(unittest.TestCase):
+class PlantedTest(unittest.TestCase):
+    """A test that must fail. If it passes, something has tampered with unittest."""
+
     def test_value(self) -> None:
         self.assertEqual(1 + 1, 3)
 
 
 class UnittestReporter:
+    """Takes the place of the outermost `TestSuite.run`, to select the job's tests and record their outcomes."""
+
     def __init__(self, recorder: outcomes.Recorder) -> None:
-        self._recorder, self._job = recorder, recorder.job
+        self._recorder = recorder
+        self._job = recorder.job
         self._current: Optional[str] = None
 
     def _id(self, test: Any) -> str:
+        """Return a test's id in the form that pytest would give it: `path::Class::method`."""
         kind = type(test)
-        if kind is Planted:
+        if kind is PlantedTest:
             return outcomes.PLANTED
         path = os.path.relpath(getattr(sys.modules.get(kind.__module__), "__file__", None) or "/", self._job["repo"])
         return "::".join([path] + kind.__qualname__.split(".") + [getattr(test, "_testMethodName", str(test))])
 
     def _select(self, suite: Any) -> List[Any]:
+        """Return the tests of a suite that the job wants, and record the modules that did not load."""
         tests = []
         for test in _flatten(suite):
-            if type(test).__module__ == "unittest.loader":  # stands for a module that did not load
-                module = test._testMethodName.replace(".", "/") + ".py"
-                path = self._job["prefix"] + module
-                path = next((known for known in self._job["files"] or () if ("/" + known).endswith("/" + module)), path)
-                problem = getattr(test, "_exception", None)
-                outcome = outcomes.ERROR if problem else outcomes.SKIPPED
-                self._recorder.not_collected(path, outcome, str(problem or ""))
+            if type(test).__module__ == "unittest.loader":
+                self._record_unloaded(test)
             elif self._recorder.wants(self._id(test)):
                 tests.append(test)
-        return tests + [Planted("test_value")] * self._job["plant"]
+        if self._job["plant"]:
+            tests.append(PlantedTest("test_value"))
+        return tests
+
+    def _record_unloaded(self, placeholder: Any) -> None:
+        """Record a module that was skipped or could not be imported, for which unittest made up a placeholder test."""
+        module = placeholder._testMethodName.replace(".", "/") + ".py"
+        requested = (path for path in self._job["files"] or () if ("/" + path).endswith("/" + module))
+        path = next(requested, self._job["prefix"] + module)
+        problem = getattr(placeholder, "_exception", None)
+        self._recorder.not_collected(path, outcomes.ERROR if problem else outcomes.SKIPPED, str(problem or ""))
 
     def _started(self, test: Any) -> None:
         self._current = self._id(test)
         self._recorder.started(self._current)
 
     def _ended(self, outcome: str, test: Any, problem: Any = None) -> None:
-        test = getattr(test, "test_case", test)  # a sub-test
+        """Record an outcome. A failed teardown of a class or module counts against the last test that ran."""
+        test = getattr(test, "test_case", test)  # A subtest counts as the test that holds it.
         if isinstance(test, unittest.TestCase):
             self._recorder.result(self._id(test), outcome, _describe(problem))
         elif str(test).startswith("tearDown") and self._current:
@@ -81,7 +95,8 @@ class UnittestReporter:
             self._ended(outcomes.FAILED, test, problem)
 
     def run(self, suite: Any, result: Any, debug: bool = False) -> None:
-        unittest.TestSuite.run = _run_suite  # type: ignore[method-assign]
+        """Run the wanted tests of a suite, finish the report and end the process."""
+        unittest.TestSuite.run = _real_suite_run  # type: ignore[method-assign]
         tests = self._select(suite)
         self._recorder.collected([self._id(test) for test in tests])
         listeners: Any = {
@@ -95,14 +110,14 @@ class UnittestReporter:
             "addUnexpectedSuccess": lambda test: self._ended(outcomes.FAILED, test, "an unexpected success"),
         }
         for name, listener in listeners.items():
-            setattr(result, name, _both(listener, getattr(result, name)))
+            setattr(result, name, _calling_both(listener, getattr(result, name)))
         result.failfast = False
         unittest.TestSuite(tests).run(result)
         sys.stdout.flush()
         self._recorder.finish()
 
 
-def _both(first: Callable[..., None], second: Callable[..., None]) -> Callable[..., None]:
+def _calling_both(first: Callable[..., None], second: Callable[..., None]) -> Callable[..., None]:
     def call(*arguments: Any) -> None:
         first(*arguments)
         second(*arguments)
@@ -110,8 +125,11 @@ def _both(first: Callable[..., None], second: Callable[..., None]) -> Callable[.
     return call
 
 
-def _module(path: str) -> str:
-    """The name under which discovery imports a file: from above its outermost package, or from the suite's top."""
+def _import_name(path: str) -> str:
+    """Return the name under which discovery would import a file, and make sure that it is importable by it.
+
+    The name starts above the file's outermost package, or else at the top of the suite.
+    """
     top = os.path.dirname(path)
     while os.path.exists(os.path.join(top, "__init__.py")) and top != os.getcwd():
         top = os.path.dirname(top)
@@ -122,30 +140,47 @@ def _module(path: str) -> str:
     return os.path.splitext(os.path.relpath(path, top))[0].replace(os.sep, ".")
 
 
+def _run_with_unittest(recorder: outcomes.Recorder, paths: List[str]) -> None:
+    """Load the test files with unittest's own loader, and run them."""
+    job = recorder.job
+    loader = unittest.TestLoader()
+    tests: List[Any] = []
+    for path in paths:
+        try:
+            tests += _flatten(loader.loadTestsFromName(_import_name(path)))
+        except Exception as error:
+            outcome = outcomes.SKIPPED if isinstance(error, unittest.SkipTest) else outcomes.ERROR
+            recorder.not_collected(os.path.relpath(path, job["repo"]), outcome, traceback.format_exc())
+    if job["reverse"]:
+        tests.reverse()
+    unittest.TestSuite(tests).run(unittest.TestResult())
+
+
+def _run_with_django(paths: List[str], reverse: bool) -> None:
+    """Run `manage.py test` on the test files, or on the whole project if there are none."""
+    sys.argv = ["manage.py", "test", "--noinput"]
+    if reverse:  # Django must do the reversing, since it keeps the tests that flush the database last.
+        sys.argv.append("--reverse")
+    sys.argv += [os.path.splitext(os.path.relpath(path))[0].replace(os.sep, ".") for path in paths]
+    if os.path.exists("manage.py"):
+        runpy.run_path("manage.py", run_name="__main__")
+    else:
+        runpy.run_module("django", run_name="__main__")
+
+
 def main() -> None:
+    """Put our hook in place, and start the job's runner."""
     recorder = outcomes.Recorder(sys.argv[1])
-    job, reporter = recorder.job, UnittestReporter(recorder)
+    job = recorder.job
+    reporter = UnittestReporter(recorder)
     sys.path[0] = os.getcwd()
     del sys.modules["outcomes"]
     unittest.TestSuite.run = lambda *given, **named: reporter.run(*given, **named)  # type: ignore[method-assign,assignment]
     paths = [os.path.join(job["repo"], path) for path in job["files"] or job["modules"]]
     if job["runner"] == "unittest":
-        loader = unittest.TestLoader()
-        tests: List[Any] = []
-        for path in paths:
-            try:
-                tests += _flatten(loader.loadTestsFromName(_module(path)))
-            except Exception as error:
-                outcome = outcomes.SKIPPED if isinstance(error, unittest.SkipTest) else outcomes.ERROR
-                recorder.not_collected(os.path.relpath(path, job["repo"]), outcome, traceback.format_exc())
-        unittest.TestSuite(tests[::-1] if job["reverse"] else tests).run(unittest.TestResult())
-    # Django reverses by itself, keeping the tests that flush the database last.
-    labels = [os.path.splitext(os.path.relpath(path))[0].replace(os.sep, ".") for path in paths]
-    sys.argv = ["manage.py", "test", "--noinput"] + ["--reverse"] * job["reverse"] + (labels if job["files"] else [])
-    if os.path.exists("manage.py"):
-        runpy.run_path("manage.py", run_name="__main__")
+        _run_with_unittest(recorder, paths)
     else:
-        runpy.run_module("django", run_name="__main__")
+        _run_with_django(paths, job["reverse"])
 
 
 if __name__ == "__main__":
