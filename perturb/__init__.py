@@ -1,1 +1,10 @@
-"""Renamed twins of tasks."""
+"""Makes twins: copies of a task in which variables, functions, classes and modules have other names.
+
+A model that reasons does as well on a twin as on its original, and a model that remembers does not. The stages are:
+
+1. `outline` reads each Python file, and `analysis` works out what every identifier refers to.
+2. `frozen_names` lists the names that cannot safely change.
+3. The planner gives every other name a new spelling from the thesaurus.
+4. The renderer applies that plan to files, paths and test ids.
+5. The prover runs the twin's tests, and repair gives up parts of the plan until they behave as the original's do.
+"""

@@ -1,72 +1,108 @@
-"""How much of a task its twin changed."""
+"""Measures how much of a task its twin (a renamed copy) changed."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
 
 from taskmine.core.tree import File, Tree
-from taskmine.perturb.analysis.codebase import Unit, is_python
-from taskmine.perturb.analysis.freezing import CONVENTIONAL
-from taskmine.perturb.analysis.reading import outline
-from taskmine.perturb.planning import Plan, Planner
+from taskmine.perturb.analysis.codebase import NameKey, PythonFile, is_python
+from taskmine.perturb.analysis.other_files import is_binary
+from taskmine.perturb.frozen_names.conventions import is_conventional
+from taskmine.perturb.outline.reader import read_outline
+from taskmine.perturb.planning import Planner, RenamingPlan
 from taskmine.prompts.evidence import statements
 from taskmine.tasks.changes.change import Change
-from taskmine.tasks.twins.record import Measures, Share
+from taskmine.tasks.twins.record import ChangedShare, Renaming, TwinMeasures
+
+# A function that returns the lines that count in a file, given its path. The file is None if it does not exist.
+LineReader = Callable[[str, File | None], list[str]]
+
+
+def measure(planner: Planner, plan: RenamingPlan, original: Change, twin: Change, twin_prompt: str) -> TwinMeasures:
+    """Return how many of a task's names and solution lines its twin changed, and what is left of the old package."""
+    all_files = planner.code.python_files
+    source_files = [source for source in all_files if original.classify(source.path) == "source"]
+    uses = _count_uses(planner, all_files)
+    return TwinMeasures(
+        names=_share_of_names(uses, plan.renaming),
+        source_names=_share_of_names(_count_uses(planner, source_files), plan.renaming),
+        occurrences=_share_of_occurrences(uses, plan.renaming),
+        solution_lines=_share_of_lines(original, twin, _code_lines),
+        solution_statements=_share_of_lines(original, twin, statements),
+        packages=planner.packages,
+        leftovers=_count_leftovers(planner.packages, twin.start, twin_prompt),
+        modules_regrouped=len(plan.moved_modules),
+    )
+
+
+def solution_lines(change: Change, read_lines: LineReader = statements) -> list[str]:
+    """Return the distinct source lines that a fix adds or, if it adds none, those that it removes."""
+    before: Counter[str] = Counter()
+    after: Counter[str] = Counter()
+    for path in change.source_paths:
+        before.update(read_lines(path, change.start.get(path)))
+        after.update(read_lines(path, change.fix.get(path)))
+    added = after - before
+    if added:
+        return list(added)
+    return list(before - after)
 
 
 def _code_lines(path: str, file: File | None) -> list[str]:
+    """Return a file's lines without comments, docstrings, indentation and blank lines."""
     if not file or not is_python(path, file):
         return statements(path, file)
     data = bytearray(file.read())
-    for start, end, kind, _ in sorted(outline(file, False).texts, reverse=True):
-        if kind == "prose":
-            del data[start:end]
-    return [line for line in (raw.strip(" \t#\"'") for raw in data.decode(errors="replace").splitlines()) if line]
+    for span in sorted(read_outline(file, False).texts, reverse=True):
+        if span.kind == "prose":
+            del data[span.start : span.end]
+    # The `#` of a comment and the quotes of a docstring are still there.
+    lines = [line.strip(" \t#\"'") for line in data.decode(errors="replace").splitlines()]
+    return [line for line in lines if line]
 
 
-def solution_lines(change: Change, lines_of: Callable[[str, File | None], list[str]] = statements) -> list[str]:
-    """Those that a fix adds or, if it adds none, removes."""
-    old, new = (
-        Counter(line for path in change.source_paths for line in lines_of(path, tree.get(path)))
-        for tree in (change.start, change.fix)
-    )
-    return list(new - old or old - new)
+def _share_of_lines(original: Change, twin: Change, read_lines: LineReader) -> ChangedShare:
+    """Return how many lines of the original's solution are not in the twin's solution."""
+    lines = solution_lines(original, read_lines)
+    changed = set(lines) - set(solution_lines(twin, read_lines))
+    return ChangedShare(changed=len(changed), of=len(lines))
 
 
-def _changed_lines(change: Change, twin: Change, lines_of: Callable[[str, File | None], list[str]]) -> Share:
-    lines = solution_lines(change, lines_of)
-    return Share(changed=len(set(lines) - set(solution_lines(twin, lines_of))), of=len(lines))
+def _count_uses(planner: Planner, sources: list[PythonFile]) -> dict[NameKey, int]:
+    """Return how often each name that some files define occurs in them, leaving out names such as `self`."""
+    # A file that the fix changes comes twice, and only its later version is counted.
+    latest = {source.path: source for source in sources}
+    counts: Counter[object] = Counter()
+    for source in latest.values():
+        for key, starts in planner.occurrences.by_file[source].items():
+            counts[key] += len(starts)
+    uses = {}
+    for source in sources:
+        for space, name in planner.code.names_defined_in(source):
+            if (counts[space, name] or space == "module") and not is_conventional(name):
+                uses[space, name] = counts[space, name]
+    return uses
 
 
-def _shares(planner: Planner, plan: Plan, units: list[Unit]) -> tuple[Share, Share]:
-    """Of names, and of their occurrences. A spelling that is frozen in one use and renamed in another counts twice."""
-    uses = Counter[object]()
-    for unit in {unit.path: unit for unit in units}.values():
-        uses.update({name: len(starts) for name, starts in planner.sites.of[unit].items()})
-    defined = {name for unit in units for name in planner.code.defined_in(unit) if uses[name] or name[0] == "module"}
-    defined = {(space, name) for space, name in defined if not CONVENTIONAL.fullmatch(name)}
-    renamed = {(space, name) for space, name in defined if plan.renaming.names[space][name] != name}
-    changed, kept = (len({name for _, name in names}) for names in (renamed, defined - renamed))
-    used, all_used = (sum(uses[name] for name in names) for names in (renamed, defined))
-    return Share(changed=changed, of=changed + kept), Share(changed=used, of=all_used)
+def _share_of_names(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShare:
+    """Return how many names changed. A spelling that changes in one kind of use and stays in another counts twice."""
+    changed = {name for space, name in uses if renaming.names[space][name] != name}
+    unchanged = {name for space, name in uses if renaming.names[space][name] == name}
+    return ChangedShare(changed=len(changed), of=len(changed) + len(unchanged))
 
 
-def _leftovers(packages: Collection[str], snapshot: Tree, prompt: str) -> int:
-    pattern = re.compile(rf"(?i)(?<![a-z0-9])({'|'.join(packages)})(?![a-z0-9])".encode())
-    texts = [f"{prompt} {' '.join(snapshot)}".encode(errors="replace"), *(file.read() for file in snapshot.values())]
-    return sum(len(pattern.findall(text)) for text in texts if packages and b"\0" not in text[:8000])
+def _share_of_occurrences(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShare:
+    """Return how many of the places where the names occur changed."""
+    changed = sum(count for (space, name), count in uses.items() if renaming.names[space][name] != name)
+    return ChangedShare(changed=changed, of=sum(uses.values()))
 
 
-def measure(planner: Planner, plan: Plan, change: Change, twin: Change, prompt: str) -> Measures:
-    units = planner.code.units
-    names, occurrences = _shares(planner, plan, units)
-    return Measures(
-        names=names,
-        source_names=_shares(planner, plan, [unit for unit in units if change.classify(unit.path) == "source"])[0],
-        occurrences=occurrences,
-        solution_lines=_changed_lines(change, twin, _code_lines),
-        solution_statements=_changed_lines(change, twin, statements),
-        packages=planner.packages,
-        leftovers=_leftovers(planner.packages, twin.start, prompt),
-        modules_regrouped=len(plan.regrouped),
-    )
+def _count_leftovers(old_packages: Collection[str], snapshot: Tree, prompt: str) -> int:
+    """Return how often an old package name still appears, in any case, in a twin's prompt, paths and text files."""
+    if not old_packages:
+        return 0
+    # `Shop` and `my_shop` count as the name `shop`, but `workshop` does not.
+    pattern = re.compile(rf"(?i)(?<![a-z0-9])({'|'.join(old_packages)})(?![a-z0-9])".encode())
+    texts = [file.read() for file in snapshot.values()]
+    texts.append(" ".join([prompt, *snapshot]).encode(errors="replace"))
+    return sum(len(pattern.findall(text)) for text in texts if not is_binary(text))

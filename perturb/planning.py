@@ -1,103 +1,139 @@
-"""From a task's code to one renaming, less whatever repair has had to give up."""
+"""Plans a twin: the new spelling of every name and the new place of every module in a task's code."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import get_args
 
-from taskmine.core.tree import ancestors, folder_of, is_within, join
-from taskmine.perturb.analysis.codebase import Codebase, Name
-from taskmine.perturb.analysis.freezing import Rules
-from taskmine.perturb.analysis.sites import Sites
-from taskmine.perturb.analysis.vocabulary import Vocabulary, is_standard
-from taskmine.perturb.naming import Namer
-from taskmine.perturb.regrouping import GROUP_NAMES, regrouped
+from taskmine.core.tree import ancestors, folder_of, join
+from taskmine.perturb.analysis.class_hierarchy import ClassHierarchy
+from taskmine.perturb.analysis.codebase import Codebase, NameKey
+from taskmine.perturb.analysis.module_index import last_part
+from taskmine.perturb.analysis.occurrences import Occurrences
+from taskmine.perturb.analysis.vocabulary import Vocabulary
+from taskmine.perturb.concessions import NO_MODULE_MOVES, SWAP_PACKAGE_RULE, Concessions
+from taskmine.perturb.frozen_names.inputs import RuleInputs, in_spaces
+from taskmine.perturb.frozen_names.rules import find_frozen_names
+from taskmine.perturb.module_moves import choose_modules_to_move, choose_subpackage_name
+from taskmine.perturb.name_generator import NameGenerator
+from taskmine.perturb.new_names import find_main_packages, rename_definitions, rename_packages
 from taskmine.perturb.thesaurus import Thesaurus
 from taskmine.tasks.twins.record import Renaming, Space
 
-# What repair can give up: these two, `freeze NAME`, `unquote NAME`, and `keep PATH STRING`.
-FLAT = "keep modules in their folders"
-OTHER_WAY = "read the package's name the other way"
-
 
 @dataclass(frozen=True)
-class Plan:
+class RenamingPlan:
+    """Everything that is to differ between a task and its twin. A stem is a module's path without its suffix."""
+
     renaming: Renaming
-    stems: dict[str, str]  # the modules and packages that move
-    regrouped: set[str]
-    kept_strings: set[str]
-
-
-def main_packages(code: Codebase, changed: Sequence[str]) -> list[str]:
-    """The top-level packages and modules that the fix is in or, failing that, the largest."""
-    tops = {stem for stem in code.movable if folder_of(stem) not in code.modules.packages | code.movable}
-    sizes = {top: sum(not u.is_test and is_within(u.stem, top) for u in code.units) for top in tops}
-    ours = sorted(top for top, size in sizes.items() if size and not re.search(r"(^|/)(src|lib|setup|conftest)$", top))
-    touched = [top for top in ours if any(is_within(path.removesuffix(".py"), top) for path in changed)]
-    return touched or sorted(ours, key=lambda top: -sizes[top])[:1]
+    new_stems: dict[str, str]  # for every module, and every folder that holds one
+    moved_modules: set[str]  # the old stems of the modules that move into a new sub-package
+    concessions: Concessions  # what was given up so that the tests pass
 
 
 class Planner:
+    """Analyses a task's code and chooses its new names once, and then makes plans that use all or some of them."""
+
     def __init__(
-        self, code: Codebase, vocabulary: Vocabulary, thesaurus: Thesaurus, seed: int, changed: Sequence[str]
+        self, code: Codebase, vocabulary: Vocabulary, thesaurus: Thesaurus, seed: int, changed_paths: Sequence[str]
     ) -> None:
-        self.code, self.sites, self._seed = code, Sites(code, vocabulary), seed
-        foreign = vocabulary.everything
-        self._frozen = Rules(code, self.sites, vocabulary).frozen()
-        namer = Namer(thesaurus, seed, code.spellings)
-        installed = foreign.imports | code.foreign[True] | code.foreign[False]
+        """Analyse the code. `changed_paths` are the source files that the task's fix changes."""
+        self.code = code
+        self._seed = seed
+        self._vocabulary = vocabulary
+        classes = ClassHierarchy(code)
+        self.occurrences = Occurrences(code, classes, vocabulary.libraries)
+        self._frozen = find_frozen_names(RuleInputs(code, classes, self.occurrences, vocabulary))
 
-        def is_free(new: str, *spaces: Space) -> bool:
-            if "module" in spaces and (is_standard(new) or new in installed or new in vocabulary.frameworks.strings):
-                return False
-            if spaces == ("local",):
-                return new not in code.variables
-            is_sought = new in foreign.members or new in foreign.looked_up or new in foreign.sought
-            return not (new in code.spellings or new in code.data or ("member" in spaces and is_sought))
+        generator = NameGenerator(thesaurus, seed, code.spellings)
+        # The new name of each main package. These are renamed whatever else has to stay.
+        self.packages = rename_packages(code, vocabulary, generator, find_main_packages(code, changed_paths))
+        self._new_names = self.packages | rename_definitions(code, vocabulary, generator, self._frozen, self.packages)
+        self._subpackage = choose_subpackage_name(code.spellings.union(self._new_names.values()), seed)
 
-        names = sorted({stem.rpartition("/")[2] for stem in main_packages(code, changed)})
-        self.packages = {name: namer.package(name, lambda new: is_free(new, "module", "member")) for name in names}
-        # A name that is also some library's attribute or keyword is only replaced where it plainly means the package.
-        keywords = {entry.partition(":")[2] for entry in foreign.parameters}
-        self._plain_words = {name for name in names if name in foreign.members or name in keywords}
-        self.dependants = sorted(vocabulary.importers[name] for name in names if name in vocabulary.importers)
-        self._new = dict(self.packages)
-        for name in sorted(set[str]().union(*code.defined.values()) - self._new.keys(), key=lambda n: (len(n), n)):
-            if spaces := [s for s, known in code.defined.items() if name in known and (s, name) not in self._frozen]:
-                self._new[name] = namer.rename(name, name in code.functions, lambda new: is_free(new, *spaces))
-        free = [name for name in GROUP_NAMES if name not in code.spellings and name not in self._new.values()]
-        self._group = free[seed % len(free)] if free else None
+    def installed_dependants(self) -> list[str]:
+        """Return installed third-party packages that import a main package, and so break when it is renamed."""
+        importers = self._vocabulary.importers
+        return sorted(importers[name] for name in self.packages if name in importers)
 
-    def plan(self, concessions: Collection[str] = ()) -> Plan:
+    def plan(self, given_up: Collection[str] = ()) -> RenamingPlan:
+        """Return the plan that renames all that is safe to rename, apart from the concessions in `given_up`."""
         code = self.code
-        given = {
-            kind: {c.partition(" ")[2] for c in concessions if c.startswith(f"{kind} ")}
-            for kind in ("freeze", "unquote", "keep")
-        }
-        frozen: set[Name] = {(space, name) for name in given["freeze"] for space in get_args(Space)}
-        loose = {
-            old: new for old, new in self.packages.items() if (old in self._plain_words) == (OTHER_WAY in concessions)
-        }
-        frozen = (frozen | self._frozen) - {("module", name) for name in self.packages}
-        names = {
-            space: {n: loose.get(n) or (n if (space, n) in frozen else self._new.get(n, n)) for n in sorted(defined)}
-            for space, defined in code.defined.items()
-        }
-        renamed = {stem for stem in code.movable if ("module", stem.rpartition("/")[2]) not in frozen}
-        moving = regrouped(code, renamed, self._seed) if self._group and FLAT not in concessions else set()
-        stems: dict[str, str] = {}
-        for stem in sorted(code.modules.stems, key=len):
-            above, name = stems.get(folder_of(stem), "."), stem.rpartition("/")[2]
-            name = names["module"][name] if stem in renamed else loose.get(name, name)
-            stems[stem] = join(join(above, self._group or "") if stem in moving else above, name)
-        modules = {}
-        for stem in sorted(stems):
-            if stem in code.modules.packages | code.movable or folder_of(stem) in code.modules.packages:
-                for dotted in code.modules.dotted(stem):
-                    depth = len(ancestors(stems[stem])) - len(ancestors(stem)) + dotted.count(".") + 1
-                    modules[dotted] = ".".join(stems[stem].split("/")[-depth:])
-        given["unquote"] |= {
-            case(name) for name in self.packages for case in (str.title, str.upper)
-        } & code.spellings - {*self._new}
-        renaming = Renaming(names=names, modules=modules, packages=loose, unquoted=tuple(sorted(given["unquote"])))
-        return Plan(renaming, stems, moving, given["keep"])
+        concessions = Concessions(frozenset(given_up))
+        frozen = self._frozen.union(in_spaces(concessions.frozen_names, *code.defined))
+        frozen -= set(in_spaces(self.packages, "module"))
+        packages = self._packages_replaced_everywhere(swap=SWAP_PACKAGE_RULE in given_up)
+        names = {space: self._new_names_in(space, frozen) for space in code.defined}
+        for space_names in names.values():
+            space_names.update((old, new) for old, new in packages.items() if old in space_names)
+
+        renamed_modules = {stem for stem in code.renamable_modules if ("module", last_part(stem)) not in frozen}
+        moved_modules = set()
+        if self._subpackage and NO_MODULE_MOVES not in given_up:
+            moved_modules = choose_modules_to_move(code, renamed_modules, self._seed)
+        module_names = {stem: names["module"][last_part(stem)] for stem in renamed_modules}
+        new_stems = self._new_stems(module_names, moved_modules, packages)
+
+        renaming = Renaming(
+            names=names,
+            modules=self._new_dotted_paths(new_stems),
+            packages=packages,
+            unquoted=tuple(sorted(concessions.names_kept_in_strings | self._names_spelt_like_packages())),
+        )
+        return RenamingPlan(renaming, new_stems, moved_modules, concessions)
+
+    def _packages_replaced_everywhere(self, swap: bool) -> dict[str, str]:
+        """Return the main packages whose names are replaced wherever they stand as a word, with their new names.
+
+        A name that is also some library's attribute or parameter is replaced only where it plainly means the package.
+        `swap` reverses that choice for every package.
+        """
+        libraries = self._vocabulary.libraries
+        ambiguous = {name for name in self.packages if name in libraries.members or name in libraries.parameter_names}
+        chosen = ambiguous if swap else self.packages.keys() - ambiguous
+        return {old: new for old, new in self.packages.items() if old in chosen}
+
+    def _new_names_in(self, space: Space, frozen: set[NameKey]) -> dict[str, str]:
+        """Map each name that the code defines in a space to its new spelling, or to itself if it stays."""
+        names = {}
+        for name in sorted(self.code.defined[space]):
+            names[name] = name if (space, name) in frozen else self._new_names.get(name, name)
+        return names
+
+    def _new_stems(
+        self, module_names: dict[str, str], moved_modules: set[str], packages: dict[str, str]
+    ) -> dict[str, str]:
+        """Return the new path of every module and folder, given the new name of each module that is renamed."""
+        new_stems: dict[str, str] = {}
+        # A folder's path is shorter than the paths inside it, so its new place is known before theirs.
+        for stem in sorted(self.code.modules.stems, key=len):
+            folder = new_stems.get(folder_of(stem), ".")
+            if self._subpackage and stem in moved_modules:
+                folder = join(folder, self._subpackage)
+            name = last_part(stem)
+            if stem in module_names:
+                name = module_names[stem]
+            elif name in packages:
+                name = packages[name]
+            new_stems[stem] = join(folder, name)
+        return new_stems
+
+    def _new_dotted_paths(self, new_stems: dict[str, str]) -> dict[str, str]:
+        """Map each dotted path by which a module can be imported to the path that imports it in the twin."""
+        modules = self.code.modules
+        importable = modules.packages | self.code.renamable_modules
+        paths = {}
+        for stem, new_stem in sorted(new_stems.items()):
+            if stem not in importable and folder_of(stem) not in modules.packages:
+                continue
+            added_levels = len(ancestors(new_stem)) - len(ancestors(stem))
+            for dotted in modules.dotted_paths(stem):
+                depth = len(dotted.split(".")) + added_levels
+                paths[dotted] = ".".join(new_stem.split("/")[-depth:])
+        return paths
+
+    def _names_spelt_like_packages(self) -> set[str]:
+        """Return the identifiers that stay, and are a main package's name in another case, such as `Shop` or `SHOP`.
+
+        Inside a string, such a word must stay too, because it may mean the identifier rather than the package.
+        """
+        recased = {name.title() for name in self.packages} | {name.upper() for name in self.packages}
+        return (recased & self.code.spellings) - self._new_names.keys()

@@ -1,141 +1,181 @@
-"""Showing that a twin's tests behave as the original's do. The third green run is the grader's."""
+"""Checks that the tests of a twin (a renamed copy of a task) pass and fail just as the original's do.
+
+A task is proved by three red runs, on its start, and three green runs, on its fix. This module makes all but the last
+green run, which goes through the grader once the twin is written.
+"""
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from taskmine.core.errors import last_error
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import Tree
 from taskmine.languages.inside.outcomes import PASSED, UNREACHED
 from taskmine.languages.python import testcode
 from taskmine.languages.recipe import TaskSetup
-from taskmine.languages.runner import TestRunner
 from taskmine.languages.running import HASH_SEEDS, RunRequest, RunResult, file_of
-from taskmine.perturb import matching
+from taskmine.perturb.paired_tests import pair_by_name, pair_by_position
 from taskmine.perturb.rendering import Renderer
+from taskmine.perturb.twin_runs import TwinRuns
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.tasks.environments import RESTARTS
 from taskmine.tasks.records.task import StoredTask
-from taskmine.tasks.rules.overlay import overlay
 
-_WRONG_NAME = re.compile(r"(Name|Attribute|Import|ModuleNotFound|Type|Syntax)Error")
+# The errors that a wrong rename causes.
+_RENAMING_ERROR = re.compile(r"(Name|Attribute|Import|ModuleNotFound|Type|Syntax)Error")
+_MAX_MESSAGES = 20
 
 
 @dataclass(frozen=True)
-class Failure:
-    """Tests of the original whose twins differ from them."""
+class TwinMismatch:
+    """Tests whose outcome in the twin differs from their outcome in the original task."""
 
-    tests: list[str]
-    on_fix: bool
-    said: str
+    tests: list[str]  # by their ids in the original
+    on_fix: bool  # whether they differ on the fix, rather than on the start
+    output: str  # the twin's error messages for them, or else all that its run printed
 
     @property
-    def sentence(self) -> str:
-        return f"{self.tests[0]} differs on the {'fix' if self.on_fix else 'start'} ({last_error(self.said)})"
+    def summary(self) -> str:
+        """Return a clause for the user that names the first of the tests and its error."""
+        return f"{self.tests[0]} differs on the {'fix' if self.on_fix else 'start'} ({last_error(self.output)})"
 
 
 class Prover:
+    """Runs a twin's tests, pairs them with the original task's, and reports those that behave differently."""
+
     def __init__(
         self,
         sandbox: Sandbox,
         stored: StoredTask,
         setup: TaskSetup,
         settings: RepositorySettings,
-        why_red: Mapping[str, str],
+        original_messages: Mapping[str, str],
     ) -> None:
-        self._sandbox, self._setup, self._settings, self._why_red = sandbox, setup, settings, why_red
-        self._task = task = stored.task
-        self.fix = overlay(stored.solution or {}, stored.hidden, task.delete)
-        self._red = overlay(stored.start, stored.hidden, task.delete)
-        self._listed = task.fail_to_pass + task.pass_to_pass
-        self._benches: list[tuple[TaskSetup, TestRunner]] = []
-        self._originals: dict[tuple[bool, str], RunResult] = {}
-        self._patience: float | None = None
+        """Prepare to check twins of a task. `original_messages` say why each fail_to_pass test fails on its start."""
+        self.runs = TwinRuns(sandbox, stored, setup, settings)
+        self._original_messages = original_messages
+        self._fail_to_pass = stored.task.fail_to_pass
+        self._listed = stored.task.fail_to_pass + stored.task.pass_to_pass
+        # The twin's id for each test of the original that the latest green run covered.
         self.tests: dict[str, str] = {}
-        self.messages: dict[str, str] = {}  # why each of the twin's fail_to_pass tests is red
-        self.runs = 0
+        # Why each of the twin's fail_to_pass tests fails on the start, by its id in the twin.
+        self.messages: dict[str, str] = {}
 
     def close(self) -> None:
-        for _, bench in self._benches:
-            bench.close()
+        """Close the test runners."""
+        self.runs.close()
 
-    def _run(self, setup: TaskSetup, tree: Tree, request: RunRequest) -> RunResult:
-        bench = next((bench for known, bench in self._benches if known == setup), None)
-        if not bench:
-            bench = TestRunner(self._sandbox, setup, self._settings, trusted=True)
-            self._benches.append((setup, bench))
-        self.runs += 1
-        return bench.run(tree, replace(request, restarts=RESTARTS, test_seconds=self._patience))
+    def prove(self, renderer: Renderer) -> TwinMismatch | None:
+        """Make two green and three red runs of a twin. Return the first mismatch, or None if there is none."""
+        self.messages.clear()
+        if mismatch := self._check_green(renderer, self._listed):
+            return mismatch
+        if mismatch := self._check_red(renderer, self._listed, HASH_SEEDS[0]):
+            return mismatch
+        for seed in HASH_SEEDS[1:]:
+            if mismatch := self._check_red(renderer, self._fail_to_pass, seed):
+                return mismatch
+        request = RunRequest(only={self.tests[test] for test in self._listed}, seed=HASH_SEEDS[1], reverse=True)
+        return self._require_passes(renderer, self._listed, self.runs.run_twin(renderer, request, on_fix=True))
 
-    def original(self, on_fix: bool, files: Collection[str]) -> list[RunResult]:
-        """The original's own runs of some files, each made once."""
-        if due := sorted(path for path in files if (on_fix, path) not in self._originals):
-            run = self._run(self._setup, self.fix if on_fix else self._red, RunRequest(files=due))
-            self._originals |= {(on_fix, path): run for path in due}
-        return list({id(run): run for path in files for run in [self._originals[on_fix, path]]}.values())
+    def recheck(self, renderer: Renderer, earlier: TwinMismatch) -> TwinMismatch | None:
+        """Run only the tests of an earlier mismatch. Return how they differ now, or None if they no longer do."""
+        # Even a mismatch on the start needs a green run, because that is what finds the tests' ids in this twin.
+        mismatch = self._check_green(renderer, earlier.tests, whole_files=False)
+        if mismatch or earlier.on_fix:
+            return mismatch
+        return self._check_red(renderer, earlier.tests, HASH_SEEDS[0])
 
-    def _failure(self, tests: list[str], on_fix: bool, run: RunResult, renderer: Renderer) -> Failure | None:
-        said = run.outcomes.messages
-        words = (said.get(self.tests.get(t, "")) or said.get(renderer.path(file_of(t))) for t in tests[:20])
-        return Failure(tests, on_fix, "\n".join(dict.fromkeys(filter(None, words))) or run.output) if tests else None
-
-    def _green(self, renderer: Renderer, tests: Collection[str], whole_files: bool = True) -> Failure | None:
-        """Find these tests' twins, and see them pass."""
-        guesses = {renderer.test_function(test) for test in tests}
-        request = RunRequest(files=sorted(set(map(file_of, guesses))))
-        if not whole_files and not any("[" in test or test not in self._plain for test in tests):
-            request = RunRequest(only=guesses)
-        run = self._run(renderer.setup(self._setup), renderer.tree(self.fix), request)
-        self.tests = matching.by_name(tests, run.outcomes.tests, renderer.test_function)
-        ran = set(map(file_of, run.outcomes.tests))
-        if files := {file_of(t) for t in tests if t not in self.tests and renderer.path(file_of(t)) in ran}:
-            theirs = (t for known in self.original(True, files) for t in known.outcomes.tests if file_of(t) in files)
-            self.tests = matching.by_position(theirs, run.outcomes.tests, self.tests, renderer.test_function)
-        if run.finished and self._patience is None:
-            self._patience = min(max(10, 10 * run.slowest), self._setup.recipe.limits.test_seconds)
-        passed = run.passed
-        return self._failure([test for test in tests if self.tests.get(test) not in passed], True, run, renderer)
+    def _check_green(self, renderer: Renderer, tests: Collection[str], whole_files: bool = True) -> TwinMismatch | None:
+        """Find the twins of some tests by running them on the twin's fix, and return those that do not pass, if any."""
+        functions = {renderer.test_function(test) for test in tests}
+        if not whole_files and self._predictable_tests.issuperset(tests):
+            request = RunRequest(only=functions)
+        else:
+            request = RunRequest(files=sorted({file_of(function) for function in functions}))
+        run = self.runs.run_twin(renderer, request, on_fix=True)
+        self.tests = self._pair_tests(renderer, tests, run.outcomes.tests)
+        self.runs.limit_test_time(run)
+        return self._require_passes(renderer, tests, run)
 
     @cached_property
-    def _plain(self) -> set[str]:
-        """Tests that their files spell out, whose ids can be foreseen."""
-        known = {path: testcode.definitions(self.fix[path]) for path in set(map(file_of, self._listed))}
-        return {test for test in self._listed if testcode.test_name(test) in known[file_of(test)]}
+    def _predictable_tests(self) -> set[str]:
+        """Return the tests whose ids in a twin are known without a run: plain functions with no parameters."""
+        files = {file_of(test) for test in self._listed}
+        definitions = {path: testcode.definitions(self.runs.fix[path]) for path in files}
+        without_parameters = [test for test in self._listed if "[" not in test]
+        return {test for test in without_parameters if testcode.test_name(test) in definitions[file_of(test)]}
 
-    def _red_run(self, renderer: Renderer, tests: Collection[str], seed: int) -> Failure | None:
-        request = RunRequest(only={self.tests[test] for test in tests}, seed=seed)
-        run = self._run(renderer.setup(self._setup), renderer.tree(self._red), request)
-        outcomes, said, wrong = run.outcomes.tests, run.outcomes.messages, []
-        must_fail = set(self._task.fail_to_pass)
-        for test, twin in ((test, self.tests[test]) for test in tests):
-            if test in must_fail:
-                why = said.get(twin) or last_error(said.get(file_of(twin)) or run.output)
-                self.messages.setdefault(twin, why)
-                new_reason = _WRONG_NAME.match(why) and not _WRONG_NAME.search(self._why_red.get(test, why))
-                wrong += [test] * bool(outcomes.get(twin) in (PASSED, UNREACHED) or new_reason)
-            elif outcomes.get(twin) != PASSED:
-                wrong.append(test)
-        # An old test in a file that no longer imports is missing from both red runs alike.
-        absent = {test for test in wrong if test not in must_fail and self.tests[test] not in outcomes}
-        present = {t for known in self.original(False, set(map(file_of, absent))) for t in known.outcomes.tests}
-        return self._failure([test for test in wrong if test not in absent or test in present], False, run, renderer)
+    def _pair_tests(self, renderer: Renderer, tests: Collection[str], twins: Collection[str]) -> dict[str, str]:
+        """Pair the original's tests with the twin's: by name or, where that fails, by their order in a run."""
+        pairs = pair_by_name(tests, twins, renderer.test_function)
+        files_run = {file_of(twin) for twin in twins}
+        unpaired_files = {file_of(test) for test in tests if test not in pairs}
+        files = {path for path in unpaired_files if renderer.path(path) in files_run}
+        if not files:
+            return pairs
+        originals = []
+        for run in self.runs.original_runs(files, on_fix=True):
+            originals += [test for test in run.outcomes.tests if file_of(test) in files]
+        return pair_by_position(originals, twins, pairs, renderer.test_function)
 
-    def again(self, renderer: Renderer, failure: Failure) -> Failure | None:
-        """Only the tests of one failure."""
-        if found := self._green(renderer, failure.tests, whole_files=False):
-            return found
-        return None if failure.on_fix else self._red_run(renderer, failure.tests, HASH_SEEDS[0])
-
-    def prove(self, renderer: Renderer) -> Failure | None:
-        self.messages.clear()
-        failure = self._green(renderer, self._listed) or self._red_run(renderer, self._listed, HASH_SEEDS[0])
-        for seed in HASH_SEEDS[1:]:
-            failure = failure or self._red_run(renderer, self._task.fail_to_pass, seed)
-        if failure:
-            return failure
-        request = RunRequest(only={self.tests[test] for test in self._listed}, seed=HASH_SEEDS[1], reverse=True)
-        run = self._run(renderer.setup(self._setup), renderer.tree(self.fix), request)
+    def _require_passes(self, renderer: Renderer, tests: Collection[str], run: RunResult) -> TwinMismatch | None:
+        """Return the tests whose twins did not pass in a run on the fix, or None if all passed."""
         passed = run.passed
-        return self._failure([test for test in self._listed if self.tests[test] not in passed], True, run, renderer)
+        failed = [test for test in tests if self.tests.get(test) not in passed]
+        return self._mismatch(renderer, failed, run, on_fix=True)
+
+    def _check_red(self, renderer: Renderer, tests: Collection[str], seed: int) -> TwinMismatch | None:
+        """Run some tests on the twin's start, and return those that differ from the original's, if any."""
+        request = RunRequest(only={self.tests[test] for test in tests}, seed=seed)
+        run = self.runs.run_twin(renderer, request, on_fix=False)
+        must_fail = set(self._fail_to_pass)
+        different = []
+        missing = set()
+        for test in tests:
+            twin = self.tests[test]
+            if test in must_fail:
+                message = _failure_message(run, twin)
+                self.messages.setdefault(twin, message)
+                if run.outcomes.tests.get(twin) in (PASSED, UNREACHED) or self._is_new_error(test, message):
+                    different.append(test)
+            elif run.outcomes.tests.get(twin) != PASSED:
+                different.append(test)
+                if twin not in run.outcomes.tests:
+                    missing.add(test)
+
+        # An old test in a file that no longer imports is missing from the original's red run too.
+        for original in self.runs.original_runs({file_of(test) for test in missing}, on_fix=False):
+            missing.difference_update(original.outcomes.tests)
+        return self._mismatch(renderer, [test for test in different if test not in missing], run, on_fix=False)
+
+    def _is_new_error(self, test: str, message: str) -> bool:
+        """Return whether a test's twin fails as a wrong rename would make it fail, although the original does not."""
+        if not _RENAMING_ERROR.match(message) or test not in self._original_messages:
+            return False
+        return not _RENAMING_ERROR.search(self._original_messages[test])
+
+    def _mismatch(self, renderer: Renderer, tests: list[str], run: RunResult, *, on_fix: bool) -> TwinMismatch | None:
+        """Return a mismatch with the run's error messages for some of the original's tests, or None for no tests."""
+        if not tests:
+            return None
+        reported = run.outcomes.messages
+        messages = []
+        for test in tests[:_MAX_MESSAGES]:
+            message = reported.get(self.tests.get(test, ""))
+            if not message:
+                # The test's file may have failed to import.
+                message = reported.get(renderer.path(file_of(test)))
+            if message and message not in messages:
+                messages.append(message)
+        return TwinMismatch(tests, on_fix, "\n".join(messages) if messages else run.output)
+
+
+def _failure_message(run: RunResult, test: str) -> str:
+    """Return why a test failed: its own message, or else the last error of its file or of the whole run."""
+    messages = run.outcomes.messages
+    if messages.get(test):
+        return messages[test]
+    if messages.get(file_of(test)):
+        return last_error(messages[file_of(test)])
+    return last_error(run.output)

@@ -1,138 +1,112 @@
-"""Carrying out a plan on files, paths, test ids and a recipe."""
+"""Applies a renaming plan to everything that a task holds: its files, paths, test ids and test commands."""
 
-import re
 from collections.abc import Iterator
-from functools import cache, partial
-from posixpath import commonpath
+from functools import cache
 
-from taskmine.core.tree import File, Tree, ancestors, folder_of, join
-from taskmine.languages.recipe import Recipe, TaskSetup
+from taskmine.core.tree import File, Tree, folder_of, join
+from taskmine.languages.python import testcode
+from taskmine.languages.recipe import Recipe, Suite, TaskSetup
 from taskmine.languages.running import file_of
-from taskmine.perturb.analysis.codebase import Unit
-from taskmine.perturb.analysis.modules import stem_of
-from taskmine.perturb.analysis.other_files import kind_of, with_attributes
-from taskmine.perturb.analysis.scopes import FromImport
-from taskmine.perturb.planning import Plan, Planner
+from taskmine.perturb.analysis.codebase import PythonFile
+from taskmine.perturb.analysis.other_files import kind_of_file
+from taskmine.perturb.analysis.templates import rename_attributes
+from taskmine.perturb.planning import Planner, RenamingPlan
+from taskmine.perturb.renamed_paths import PathRenamer
+from taskmine.perturb.renamed_source import ChangedText, SourceRenamer
 from taskmine.tasks.twins.text import Rewriter
-
-_PARAMETER = re.compile(r"(?m)(:param +(?:\S+ +)?|:type +|[`*]|^ +)(\w+)(?=[:`*]| [(:])")
 
 
 class Renderer:
-    def __init__(self, planner: Planner, plan: Plan) -> None:
-        self._code, self._sites, self.plan = planner.code, planner.sites, plan
-        self._packages, self._names = planner.packages, plan.renaming.names
-        self._units = {(unit.path, unit.file): unit for unit in planner.code.units}
+    """Turns the parts of a task into the parts of its twin (a renamed copy), according to one plan."""
+
+    def __init__(self, planner: Planner, plan: RenamingPlan) -> None:
+        self.plan = plan
         self.text = Rewriter(plan.renaming)
-        # In packaging and tools' settings, the package's name has no other meaning.
-        self._settings = Rewriter(plan.renaming.model_copy(update={"packages": planner.packages}))
-        self._rewrite = {"string": cache(self.text.string), "prose": cache(self.text.prose)}
-        self.file, self.path = cache(self._file), cache(self._path)
+        # In packaging files and tools' settings, a package's name has no other meaning, so it is always replaced.
+        self._settings_text = Rewriter(plan.renaming.model_copy(update={"packages": planner.packages}))
+        self._paths = PathRenamer(plan.new_stems, self.text)
+        self._source = SourceRenamer(planner, plan, self._paths, self.text, self._settings_text)
+        self._python_files = {(source.path, source.file): source for source in planner.code.python_files}
+        self._renamed_file = cache(self._rename_file)
+
+    def path(self, path: str) -> str:
+        """Return where a file or folder lies in the twin."""
+        return self._paths.rename(path)
 
     def tree(self, tree: Tree) -> Tree:
-        groups = {join(folder_of(self.plan.stems[stem]), "__init__.py"): File.of(b"") for stem in self.plan.regrouped}
-        return {**groups, **self.files(tree)}
+        """Return the twin of a whole repository, with an `__init__.py` for each new sub-package."""
+        subpackages = {folder_of(self.plan.new_stems[stem]) for stem in self.plan.moved_modules}
+        init_files = {join(folder, "__init__.py"): File.of(b"") for folder in subpackages}
+        return {**init_files, **self.files(tree)}
 
     def files(self, tree: Tree) -> Tree:
-        return {self.path(path): self.file(path, file) for path, file in tree.items()}
+        """Return some of a repository's files, renamed and at their new paths."""
+        return {self.path(path): self._renamed_file(path, file) for path, file in tree.items()}
 
-    def _path(self, path: str) -> str:
-        stems, name = self.plan.stems, path.rpartition("/")[2]
-        if path in stems or path == ".":
-            return stems.get(path, path)
-        if path.endswith((".py", ".pyi")) and not name.startswith("__init__.") and stem_of(path) in stems:
-            return stems[stem_of(path)] + path[path.rfind(".") :]
-        # Such as `templates/PACKAGE/page.html`, which must change as the strings that name it do.
-        home = next(folder for folder in ancestors(path) if folder in stems or folder == ".")
-        return join(self.path(home), self.text.paths(f"{path.removeprefix(f'{home}/')}/").removesuffix("/"))
+    def changed_texts(self, source: PythonFile) -> Iterator[ChangedText]:
+        """Yield each string, docstring and comment of a Python file that the plan changes."""
+        return self._source.changed_texts(source, source.file.read())
 
-    def _file(self, path: str, file: File) -> File:
+    def _rename_file(self, path: str, file: File) -> File:
         data = file.read()
-        if unit := self._units.get((path, file)):
-            new = self._python(unit, data)
-        elif (kind := kind_of(path, data)) == "inert":
+        if (path, file) in self._python_files:
+            new_data = self._source.rename(self._python_files[path, file], data)
+        else:
+            new_data = self._rename_other_file(path, data)
+        if new_data == data:
             return file
+        return File.of(new_data, file.mode)
+
+    def _rename_other_file(self, path: str, data: bytes) -> bytes:
+        """Return the twin's version of a file that was not read as Python."""
+        kind = kind_of_file(path, data)
+        if kind == "untouched":
+            return data
+        text = data.decode(errors="surrogateescape")
+        if kind == "document":
+            text = self.text.prose(text)
+        elif kind == "settings":
+            text = self._settings_text.paths(text)
+        elif kind == "template":
+            text = self.text.paths(rename_attributes(text, self.plan.renaming.names["member"]))
         else:
-            rewriters = {"document": self.text.prose, "settings": self._settings.paths, "template": self._template}
-            rewrite = rewriters.get(kind, self.text.paths)
-            new = rewrite(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        return file if new == data else File.of(new, file.mode)
-
-    def _template(self, text: str) -> str:
-        return self.text.paths(with_attributes(text, lambda name: self._names["member"].get(name, name)))
-
-    def strings(self, unit: Unit, data: bytes) -> Iterator[tuple[int, int, str, str]]:
-        """Each string and comment that changes, before and after."""
-        for start, end, kind, function in unit.outline.texts:
-            old = data[start:end].decode(errors="surrogateescape")
-            new = self._settings.string(old) if unit.path.endswith("setup.py") else self._rewrite[kind](old)
-            if function:
-                new = _PARAMETER.sub(partial(self._parameter, function), new)
-            if new != old and f"{unit.path} {old}" not in self.plan.kept_strings:
-                yield start, end, old, new
-
-    def _parameter(self, function: str, mention: re.Match[str]) -> str:
-        """A docstring follows its own function, whose parameter may change where others of that name cannot."""
-        declared = any(mention[2] in known.parameters for known in self._code.functions.get(function, ()))
-        is_own = declared and self._sites.is_positional(function, mention[2])
-        return mention[1] + self._names["local"][mention[2]] if is_own else mention[0]
-
-    def _python(self, unit: Unit, data: bytes) -> bytes:
-        edits = [(start, end, new) for start, end, _, new in self.strings(unit, data)]
-        for (space, name), starts in self._sites.of[unit].items():
-            new = self.plan.renaming.packages.get(name) or (self._names[space].get(name, name) if space else name)
-            if new != name:
-                edits += [(start, start + len(name.encode()), new) for start in starts]
-        edits += [edit for statement in unit.outline.from_imports for edit in self._from(unit, statement)]
-        pieces, position = list[bytes](), 0
-        for start, end, new in sorted(set(edits)):
-            pieces += (data[position:start], new.encode(errors="surrogateescape"))
-            position = end
-        return b"".join([*pieces, data[position:]])
-
-    def _from(self, unit: Unit, statement: FromImport) -> Iterator[tuple[int, int, str]]:
-        if not (stems := self._code.modules.module(unit.stem, statement.path)):
-            return
-        target, rest = self.path(stems[-1]), statement.path[len(stems) :]
-        if statement.path[0].startswith("."):
-            here, base = folder_of(self.path(unit.path)), self.path(stems[0])
-            base = commonpath([here, target]) or base if unit.stem in self.plan.regrouped else base
-            dots = "." * (1 + len(_below(here, base)))
-        else:
-            base, dots = self.path(ancestors(stems[-1])[len(stems) - 1]), ""
-        yield statement.start, statement.end, dots + ".".join([*_below(target, base), *rest])
+            text = self.text.paths(text)
+        return text.encode(errors="surrogateescape")
 
     def test_function(self, test: str) -> str:
-        """What a test's id becomes, without its parameters, which only a run can tell."""
-        names = test.partition("::")[2].partition("[")[0].split("::")
-        new = [self._names["member" if at else "global"].get(name, name) for at, name in enumerate(names)]
-        return "::".join([self.path(file_of(test)), *new])
+        """Return a test's id in the twin, without its parameters, whose new text only a run can tell."""
+        names = self.plan.renaming.names
+        top_name, *inner_names = testcode.test_name(test).split("::")
+        parts = [self.path(file_of(test)), names["global"].get(top_name, top_name)]
+        parts += [names["member"].get(name, name) for name in inner_names]
+        return "::".join(parts)
 
     def setup(self, setup: TaskSetup) -> TaskSetup:
-        recipe, string = setup.recipe, self._settings.string
-        suites = [
-            {
-                "root": self.path(suite.root),
-                "runner": suite.runner,
-                "settings_file": suite.settings_file and self.path(suite.settings_file),
-                "arguments": [*map(string, suite.arguments)],
-                "variables": {name: string(value) for name, value in suite.variables.items()},
-            }
-            for suite in recipe.suites
-        ]
-        changes = {
-            "suites": suites,
-            "projects": [*map(self.path, recipe.projects)],
-            "import_roots": [*map(self.path, recipe.import_roots)],
-            "plugins": [*map(string, recipe.plugins)],
+        """Return how to run the twin's tests: in the original's environment, with renamed paths and commands."""
+        return TaskSetup(setup.environment, self._rename_recipe(setup.recipe), self.files(setup.runner_settings))
+
+    def _rename_recipe(self, recipe: Recipe) -> Recipe:
+        changes: dict[str, object] = {
+            "suites": [self._rename_suite(suite) for suite in recipe.suites],
+            "projects": [self.path(folder) for folder in recipe.projects],
+            "import_roots": [self.path(folder) for folder in recipe.import_roots],
+            "plugins": [self._settings_text.string(plugin) for plugin in recipe.plugins],
             "variables": {name: self.text.paths(value) for name, value in recipe.variables.items()},
-            "prepare": recipe.prepare and self.text.paths(recipe.prepare),
-            "service": recipe.service and self.text.paths(recipe.service),
         }
-        return TaskSetup(
-            setup.environment, Recipe.model_validate(dict(recipe) | changes), self.files(setup.runner_settings)
+        if recipe.prepare:
+            changes["prepare"] = self.text.paths(recipe.prepare)
+        if recipe.service:
+            changes["service"] = self.text.paths(recipe.service)
+        return Recipe.model_validate(dict(recipe) | changes)
+
+    def _rename_suite(self, suite: Suite) -> Suite:
+        settings_file = suite.settings_file
+        if settings_file:
+            settings_file = self.path(settings_file)
+        return Suite(
+            root=self.path(suite.root),
+            runner=suite.runner,
+            settings_file=settings_file,
+            arguments=tuple(self._settings_text.string(argument) for argument in suite.arguments),
+            variables={name: self._settings_text.string(value) for name, value in suite.variables.items()},
         )
-
-
-def _below(path: str, folder: str) -> list[str]:
-    return [] if path == folder else path.removeprefix(f"{folder}/").split("/")

@@ -1,124 +1,131 @@
-"""Giving up as little of a renaming as its tests demand, in a bounded number of runs."""
+"""Gives up as little of a twin's renaming as its tests demand, in a bounded number of test runs."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from taskmine.languages.python import testcode
 from taskmine.languages.running import file_of
-from taskmine.perturb.planning import FLAT, OTHER_WAY, Planner
-from taskmine.perturb.proof import Failure, Prover
+from taskmine.perturb.bisection import find_minimal_cure
+from taskmine.perturb.concessions import NO_MODULE_MOVES, SWAP_PACKAGE_RULE, freeze_name, keep_name_in_strings
+from taskmine.perturb.planning import Planner
+from taskmine.perturb.proof import Prover, TwinMismatch
 from taskmine.perturb.rendering import Renderer
+from taskmine.perturb.suspects import collect_clues, rank_names, rank_strings
 
 MAX_RUNS = 150
-_MAX_LUCK = 2
+# How often a test may differ in a full run, and yet not when it runs alone, before the task is refused.
+_MAX_UNREPEATABLE = 2
+# So many of the likeliest names are tried before the moves of modules are given up.
+_NAMES_BEFORE_MOVES = 4
 
 
 class NoTwin(Exception):
-    """A task cannot have a twin. The message says why."""
-
-
-def needed(suspects: Sequence[str], cures: Callable[[list[str]], bool]) -> list[str] | None:
-    """A least set of the suspects that cures, found soonest if it is near the front. None if even all do not."""
-    found: list[str] = []
-    while suspects:
-        low, high = 0, 1
-        while not cures([*found, *suspects[:high]]):
-            if high >= len(suspects):
-                return None
-            low, high = high, min(4 * high, len(suspects))
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if cures([*found, *suspects[:middle]]) else (middle, high)
-        found.append(suspects[low])
-        suspects = suspects[:low]
-        if not suspects or cures(found):
-            return found
-    return None
+    """Raised when a task cannot have a twin (a renamed copy). The message tells the user why."""
 
 
 class Repair:
-    def __init__(self, planner: Planner, prover: Prover, precious: set[str], remembered: Sequence[str]) -> None:
-        """`precious` names are on the solution's lines, and are the last to be frozen."""
-        self._planner, self._prover, self._precious = planner, prover, precious
+    """The search for concessions (parts of a renaming to give up) with which a twin's tests match the original's."""
+
+    def __init__(self, planner: Planner, prover: Prover, solution_names: set[str], remembered: Sequence[str]) -> None:
+        """Start from the `remembered` concessions, which other tasks of the repository needed.
+
+        `solution_names` are the names on the solution's lines. They are the last to be frozen, because a twin is only
+        useful if its solution differs from the original's.
+        """
+        self._planner = planner
+        self._prover = prover
+        self._solution_names = solution_names
+        self._unrepeatable = 0
         self.concessions = list(remembered)
 
-    def _renderer(self, *more: str) -> Renderer:
-        return Renderer(self._planner, self._planner.plan([*self.concessions, *more]))
-
     def run(self) -> Renderer:
-        luck, renderer = 0, self._renderer()
-        failure = self._prover.prove(renderer)
-        while failure:
-            path = file_of(failure.tests[0])
-            sample = replace(failure, tests=failure.tests[:1])
-            if failure.on_fix and not any(sample.tests[0] in run.passed for run in self._prover.original(True, [path])):
-                raise NoTwin(f"{sample.tests[0]} does not pass on the original either; run `taskmine check --again`.")
-            if alone := self._prover.again(renderer, sample):
-                self.concessions += self._mend(renderer, alone)
-            elif (luck := luck + 1) > _MAX_LUCK:
-                raise NoTwin(
-                    f"{failure.sentence}, but only among other tests, so it depends on their order or on luck."
-                )
+        """Return the renderer of a twin whose tests all behave as the original's. Raises NoTwin if none is found."""
+        renderer = self._renderer()
+        mismatch = self._prover.prove(renderer)
+        while mismatch:
+            was_repaired = self._repair_first_test(renderer, mismatch)
             renderer = self._renderer()
-            rest = replace(failure, tests=failure.tests[1:])  # they may have other causes, and are quicker than all
-            failure = (self._prover.again(renderer, rest) if alone and rest.tests else None) or self._prover.prove(
-                renderer
-            )
+            others = replace(mismatch, tests=mismatch.tests[1:])
+            mismatch = None
+            if was_repaired and others.tests:
+                # The other tests may have other causes, and running only them is quicker than a whole proof.
+                mismatch = self._prover.recheck(renderer, others)
+            if not mismatch:
+                mismatch = self._prover.prove(renderer)
         return renderer
 
-    def _mend(self, renderer: Renderer, failure: Failure) -> list[str]:
-        def cures(more: list[str]) -> bool:
-            if self._prover.runs > MAX_RUNS:
-                raise NoTwin(f"After {MAX_RUNS} runs of repair, {failure.sentence}.")
-            return not self._prover.again(self._renderer(*more), failure)
+    def _renderer(self, extra: Sequence[str] = ()) -> Renderer:
+        """Return a renderer for the concessions that have been made so far, and any extra ones."""
+        return Renderer(self._planner, self._planner.plan([*self.concessions, *extra]))
 
-        clues = self._clues(failure)
-        freezes = [f"freeze {name}" for name in self._suspects(renderer, clues)]
-        flat = [FLAT] * bool(renderer.plan.regrouped)
-        for base in ([], [OTHER_WAY]) if OTHER_WAY not in self.concessions else ([],):
-            if base and cures(base):
-                return base
-            if found := needed([*freezes[:4], *flat, *freezes[4:]], lambda more: cures([*base, *more])):  # noqa: B023
-                found += base
-                for at, concession in enumerate(found):  # sparing its strings costs less than freezing a name
-                    lighter = [*found[:at], concession.replace("freeze ", "unquote "), *found[at + 1 :]]
-                    found = lighter if lighter != found and self._is_quoted(concession) and cures(lighter) else found
+    def _repair_first_test(self, renderer: Renderer, mismatch: TwinMismatch) -> bool:
+        """Add the concessions that a mismatch's first test needs. Return False if it does not differ when run alone."""
+        test = mismatch.tests[0]
+        if mismatch.on_fix:
+            original_runs = self._prover.runs.original_runs([file_of(test)], on_fix=True)
+            if not any(test in run.passed for run in original_runs):
+                raise NoTwin(f"{test} does not pass on the original either; run `taskmine check --again`.")
+        alone = self._prover.recheck(renderer, replace(mismatch, tests=[test]))
+        if alone:
+            self.concessions += self._find_concessions(renderer, alone)
+            return True
+        self._unrepeatable += 1
+        if self._unrepeatable > _MAX_UNREPEATABLE:
+            raise NoTwin(f"{mismatch.summary}, but only among other tests, so it depends on their order or on luck.")
+        return False
+
+    def _find_concessions(self, renderer: Renderer, mismatch: TwinMismatch) -> list[str]:
+        """Return a few concessions that cure a mismatch, or are needed for a cure. Raises NoTwin if there are none."""
+        found = self._search(renderer, mismatch, assumed=[])
+        if found:
+            return found
+        if SWAP_PACKAGE_RULE not in self.concessions:
+            if self._cures(mismatch, [SWAP_PACKAGE_RULE]):
+                return [SWAP_PACKAGE_RULE]
+            found = self._search(renderer, mismatch, assumed=[SWAP_PACKAGE_RULE])
+            if found:
                 return found
-            strings = [f"keep {old}" for old in self._rewritten(self._renderer(*base, *flat, *freezes), clues)]
-            if found := needed(strings, lambda more: cures([*base, *flat, *freezes, *more])):  # noqa: B023
-                return [*base, *found]
-        why = "".join(f" The installed `{name}` imports it by its old name." for name in self._planner.dependants[:1])
-        raise NoTwin(f"With nothing but the package renamed, {failure.sentence}.{why}")
 
-    def _clues(self, failure: Failure) -> list[str]:
-        """Where a culprit is likely to be spelt, likeliest first."""
-        test = failure.tests[0]
-        file = self._prover.fix[file_of(test)]
-        found = testcode.definitions(file).get(testcode.test_name(test))
-        own = file.read()[found.start : found.end].decode(errors="replace") if found else ""
-        return [failure.said.strip().rpartition("\n")[2], failure.said, own, file.text()]
+        message = f"With nothing but the package renamed, {mismatch.summary}."
+        dependants = self._planner.installed_dependants()
+        if dependants:
+            message += f" The installed `{dependants[0]}` imports it by its old name."
+        raise NoTwin(message)
 
-    def _suspects(self, renderer: Renderer, clues: list[str]) -> list[str]:
-        spaces = renderer.plan.renaming.names.values()
-        renamed = {old: new for names in spaces for old, new in names.items() if old != new}
-        words = [set(re.findall(r"\w+", clue.lower())) for clue in clues]
+    def _search(self, renderer: Renderer, mismatch: TwinMismatch, assumed: list[str]) -> list[str] | None:
+        """Search the names and then the strings for a cure. Return it with `assumed`, or None if there is none."""
+        clues = collect_clues(mismatch, self._prover.runs.fix)
+        names = rank_names(self._planner, renderer, clues, self._solution_names)
+        name_by_freeze = {freeze_name(name): name for name in names}
+        candidates = list(name_by_freeze)
+        if renderer.plan.moved_modules:
+            candidates.insert(_NAMES_BEFORE_MOVES, NO_MODULE_MOVES)
+        found = find_minimal_cure(candidates, lambda tried: self._cures(mismatch, [*assumed, *tried]))
+        if found:
+            return self._soften_freezes(mismatch, [*found, *assumed], name_by_freeze)
 
-        def rank(name: str) -> tuple[int, bool, str]:
-            forms = (name.lower(), renamed[name].lower())
-            nearest = next((at for at, clue in enumerate(words) if not clue.isdisjoint(forms)), len(words))
-            return nearest, name in self._precious, name
+        # Freezing every name was not enough, so the package's new name breaks some string. Only the strings are
+        # returned: if names are needed as well, the test fails again and the next search finds them.
+        everything = [*assumed, *candidates]
+        strings = rank_strings(self._planner, self._renderer(everything), clues)
+        found = find_minimal_cure(strings, lambda tried: self._cures(mismatch, [*everything, *tried]))
+        if found:
+            return [*assumed, *found]
+        return None
 
-        return sorted(renamed.keys() - self._planner.packages.keys(), key=rank)
+    def _soften_freezes(self, mismatch: TwinMismatch, cure: list[str], name_by_freeze: dict[str, str]) -> list[str]:
+        """Return a cure in which each frozen name is kept only inside strings, wherever that still cures."""
+        for index in range(len(cure)):
+            name = name_by_freeze.get(cure[index])
+            if not name or not any(name in string for string in self._planner.code.data_strings):
+                continue
+            softer = list(cure)
+            softer[index] = keep_name_in_strings(name)
+            if self._cures(mismatch, softer):
+                cure = softer
+        return cure
 
-    def _rewritten(self, renderer: Renderer, clues: list[str]) -> list[str]:
-        ranks = {
-            f"{unit.path} {old}": ([old not in clue and new not in clue for clue in clues], not unit.is_test, len(old))
-            for unit in self._planner.code.units
-            for _, _, old, new in renderer.strings(unit, unit.file.read())
-        }
-        return sorted(ranks, key=lambda site: (ranks[site], site))
-
-    def _is_quoted(self, concession: str) -> bool:
-        name = concession.partition(" ")[2]
-        return any(name in value for unit in self._planner.code.units for value in unit.outline.data)
+    def _cures(self, mismatch: TwinMismatch, extra: list[str]) -> bool:
+        """Return whether some more concessions make a mismatch go away. Raises NoTwin once the runs are used up."""
+        if self._prover.runs.count > MAX_RUNS:
+            raise NoTwin(f"After {MAX_RUNS} runs of repair, {mismatch.summary}.")
+        return self._prover.recheck(self._renderer(extra), mismatch) is None

@@ -1,19 +1,28 @@
-"""Natural words to put in place of others: our own list, under the task set's."""
+"""The synonyms from which a twin's names are made: a built-in list, and the task set's own list, which wins."""
 
 import keyword
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-
-from inflection import pluralize, singularize
 
 from taskmine.core.documents import read_text
 from taskmine.core.errors import InputError, one_line
 from taskmine.core.resources import read_resource
+from taskmine.perturb.word_forms import add_ending, possible_forms
 
-Senses = dict[str, list[str]]  # by `v`, `n`, or nothing for both
-WORD_LIST = b"""\
+# The senses of a word, as a word list spells them.
+VERB = "v"
+NOUN = "n"
+_ANY_SENSE = ""
+
+# A word's synonyms, by sense.
+Senses = dict[str, list[str]]
+# A function that returns the synonyms for a word in a sense.
+SynonymLookup = Callable[[str, str], list[str]]
+
+# What a task set's own word list holds at first.
+WORD_LIST_TEMPLATE = b"""\
 # Words for twins, which take the place of the built-in ones. `taskmine twin --again` applies a change.
 #
 # order: purchase booking          the choices for a word; its plural and its -ed, -ing and -er forms follow
@@ -22,71 +31,92 @@ WORD_LIST = b"""\
 # sku:                             no choice, so the word stays
 """
 
-
-def _parse(text: str, where: object) -> dict[str, Senses]:
-    entries: dict[str, Senses] = {}
-    for number, line in enumerate(text.lower().splitlines(), 1):
-        if not (line := line.partition("#")[0].strip()):
-            continue
-        if not (match := re.fullmatch(r"(\*?[a-z]+(?:[\s_]+[a-z]+)*)\s*[:=]([a-z_,;|\s]*)", line)):
-            raise InputError(
-                f"{where}, line {number}, reads {one_line(line, 40)!r}; write `word: choice choice`, in letters a to z."
-            )
-        senses = entries.setdefault(" ".join(re.split(r"[\s_]+", match[1])), {})
-        for words in (re.findall(r"[a-z]+(?:_[a-z]+)*", sense) for sense in match[2].split("|")):
-            kind = words.pop(0) if words[1:] and words[0] in ("v", "n") else ""
-            senses.setdefault(kind, []).extend(word for word in words if not keyword.iskeyword(word))
-    return entries
-
-
-@cache
-def _built_in() -> dict[str, Senses]:
-    return _parse(read_resource("perturb/words/thesaurus.txt").decode(), "The thesaurus")
-
-
-def _with_ending(word: str, ending: str) -> str:
-    last = word.rpartition("_")[2]
-    if re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]|\w*(mit|fer|pel|cur|trol|quip)", last) and last != "offer":
-        return word + word[-1] + ending
-    if re.search(r"[^aeiou]y$", word) and ending != "ing":
-        return word[:-1] + "i" + ending
-    if ending == "er" and re.search(r"(..ate|..ct|[^a]it|cess|press)$", word):
-        ending = "or"
-    return (word[:-1] if word.endswith("e") and not (ending == "ing" and word.endswith("ee")) else word) + ending
-
-
-def _bases(word: str) -> Iterator[tuple[str, str, Callable[[str], str]]]:
-    """What a word may be a form of, in which sense, and how to give another word that form."""
-    if (singular := singularize(word)) != word:
-        yield singular, "n", pluralize
-        yield word[:-1], "n", pluralize
-    for spelt, ending in (("ed", "ed"), ("ing", "ing"), ("er", "er"), ("or", "er")):
-        if word.endswith(spelt) and len(stem := word.removesuffix(spelt)) > 2:
-            for base in (stem + "e", stem, stem[:-1] if stem[-1] == stem[-2] else "", re.sub("i$", "y", stem)):
-                yield base, "v", lambda choice, ending=ending: _with_ending(choice, ending)  # type: ignore[misc]
+# One line of a word list, such as `line item: order_row` or `set: v assign | n collection`. A headword that starts
+# with `*` names a special list.
+_ENTRY = re.compile(r"(?P<headword>\*?[a-z]+(?:[\s_]+[a-z]+)*)\s*[:=](?P<senses>[a-z_,;|\s]*)")
+_SYNONYM = re.compile(r"[a-z]+(?:_[a-z]+)*")
 
 
 class Thesaurus:
-    def __init__(self, word_list: Path | None = None) -> None:
-        own = _parse(read_text(word_list), word_list) if word_list and word_list.exists() else {}
-        self._entries = _built_in() | own
-        self.packages = self._entries["*package"][""]
-        self._plain = set(self._entries["*plain"][""])
+    """Finds synonyms for the words of identifiers, also for plurals, forms of verbs and words that are run together."""
 
-    def choices(self, word: str, sense: str, ranked: Callable[[str, str], list[str]] | None = None) -> list[str]:
-        """`ranked` gives the choices for the words that this one is made from, so that `users` follows `user`."""
-        ranked = ranked or self.choices
-        if (senses := self._entries.get(word)) is not None:
-            return senses.get(sense) or next(iter(senses.values()), [])
-        for base, its_sense, inflect in _bases(word) if word.isalpha() else ():
-            if base in self._entries or (its_sense == "n" and base.endswith(("er", "or", "ing"))):
-                choices = ranked(base, its_sense)
-                return [inflect(c) for c in choices if its_sense == "n" or (c.isalpha() and c not in self._plain)]
-        for cut in range(3, len(word) - 2):  # two words run together, such as `getchar`
-            if word.isalpha() and word[:cut] in self._entries and word[cut:].removesuffix("s") in self._entries:
-                pairs = zip(ranked(word[:cut], sense), ranked(word[cut:], "n"), strict=False)
+    def __init__(self, word_list: Path | None = None) -> None:
+        """Load the built-in entries and those of `word_list`, if it exists. Raises InputError for a malformed line."""
+        self.entries = dict(_built_in_entries())
+        if word_list and word_list.exists():
+            self.entries |= _parse_word_list(read_text(word_list), str(word_list))
+        self.package_names = self.entries["*package"][_ANY_SENSE]
+        # The synonyms that take no regular -ed, -ing or -er.
+        self._irregular = set(self.entries["*plain"][_ANY_SENSE])
+
+    def __contains__(self, word: str) -> bool:
+        return word in self.entries
+
+    def synonyms(self, word: str, sense: str, lookup_base: SynonymLookup | None = None) -> list[str]:
+        """Return the synonyms for a lower-case word or phrase as a VERB or a NOUN. With none, the word is to stay.
+
+        A word with no entry takes its synonyms from the words that it is made of. `lookup_base` supplies those, so a
+        caller that has chosen a synonym for `user` can have `users` follow it.
+        """
+        if word in self.entries:
+            return _synonyms_in_sense(self.entries[word], sense)
+        if not word.isalpha():
+            return []
+        if lookup_base is None:
+            lookup_base = self.synonyms
+        for base, ending in possible_forms(word):
+            # The singular of `loaders` has no entry, but is itself a form of `load`.
+            if ending == "s" and (base in self.entries or base.endswith(("er", "or", "ing"))):
+                return [add_ending(noun, ending) for noun in lookup_base(base, NOUN)]
+            if ending != "s" and base in self.entries:
+                return [add_ending(verb, ending) for verb in lookup_base(base, VERB) if self._is_regular(verb)]
+        return self._synonyms_of_compound(word, sense, lookup_base)
+
+    def _is_regular(self, verb: str) -> bool:
+        return verb.isalpha() and verb not in self._irregular
+
+    def _synonyms_of_compound(self, word: str, sense: str, lookup_base: SynonymLookup) -> list[str]:
+        """Return synonyms for two known words that are run together, such as `getchar`, or none for any other word."""
+        for cut in range(3, len(word) - 2):
+            head = word[:cut]
+            tail = word[cut:]
+            if head in self.entries and tail.removesuffix("s") in self.entries:
+                pairs = zip(lookup_base(head, sense), lookup_base(tail, NOUN), strict=False)
                 return [f"{first}_{second}" for first, second in pairs]
         return []
 
-    def __contains__(self, word: str) -> bool:
-        return word in self._entries
+
+def _synonyms_in_sense(senses: Senses, sense: str) -> list[str]:
+    """Return an entry's synonyms for a sense or, if it has none for that sense, those that it lists first."""
+    if senses.get(sense):
+        return senses[sense]
+    return next(iter(senses.values()), [])
+
+
+@cache
+def _built_in_entries() -> dict[str, Senses]:
+    return _parse_word_list(read_resource("perturb/words/thesaurus.txt").decode(), "The thesaurus")
+
+
+def _parse_word_list(text: str, origin: str) -> dict[str, Senses]:
+    """Return a word list's entries by headword. Raises InputError, which names `origin`, for a malformed line."""
+    entries: dict[str, Senses] = {}
+    for number, raw_line in enumerate(text.lower().splitlines(), 1):
+        line = raw_line.partition("#")[0].strip()
+        if not line:
+            continue
+        match = _ENTRY.fullmatch(line)
+        if not match:
+            raise InputError(
+                f"{origin}, line {number}, reads {one_line(line, 40)!r}; "
+                "write `word: choice choice`, in letters a to z."
+            )
+        headword = " ".join(re.split(r"[\s_]+", match["headword"]))
+        senses = entries.setdefault(headword, {})
+        for part in match["senses"].split("|"):
+            words = _SYNONYM.findall(part)
+            sense = _ANY_SENSE
+            if len(words) > 1 and words[0] in (VERB, NOUN):
+                sense = words.pop(0)
+            senses.setdefault(sense, []).extend(word for word in words if not keyword.iskeyword(word))
+    return entries

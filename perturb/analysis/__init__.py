@@ -1,1 +1,1 @@
-"""Which names a repository defines, where each is used, and which are unsafe to rename."""
+"""Works out which names a repository defines, where each one is used, and which names belong to other libraries."""

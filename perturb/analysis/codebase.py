@@ -1,5 +1,6 @@
-"""A start and its fix read as one body of code, so that one renaming suits both."""
+"""Reads the code before and after a fix as one body of code, so that one renaming suits both."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,162 +8,211 @@ from functools import cached_property
 from typing import get_args
 
 from taskmine.core.tree import LINK, File, Tree, ancestors
-from taskmine.perturb.analysis import strings
-from taskmine.perturb.analysis.modules import Modules, Target, stem_of
-from taskmine.perturb.analysis.reading import outline
-from taskmine.perturb.analysis.scopes import HERE, Class, Function, Outline, Reference
+from taskmine.perturb.analysis.data_strings import names_in_data
+from taskmine.perturb.analysis.module_index import ModuleIndex, ResolvedName, last_part, stem_of
+from taskmine.perturb.outline.reader import read_outline
+from taskmine.perturb.outline.records import THIS_MODULE, FileOutline, FunctionOutline, NameReference
 from taskmine.tasks.twins.record import Space
 
-Name = tuple[Space, str]
-# Inheriting from these gives a class's attributes no further meaning.
-_PLAIN_BASES = {"builtins", "abc", "typing", "typing_extensions", "collections"}
+# A spelling in one kind of use, such as `("member", "size")`. Each is renamed, or left alone, as a whole.
+NameKey = tuple[Space, str]
 
 
 @dataclass(frozen=True, eq=False)
-class Unit:
-    """One version of one Python file."""
+class PythonFile:
+    """One version of one Python file, with its outline."""
 
     path: str
     file: File
     is_test: bool
-    outline: Outline
-    stem: str
+    outline: FileOutline
+    stem: str  # the path without its suffix or, for an `__init__.py`, its folder
+
+    def contains(self, pattern: re.Pattern[bytes]) -> bool:
+        """Return whether a pattern is found anywhere in the file's source."""
+        return bool(pattern.search(self.file.read()))
 
 
 def is_python(path: str, file: File) -> bool:
+    """Return whether a file is Python source or a stub, and not a link."""
     return path.endswith((".py", ".pyi")) and file.mode != LINK
 
 
+def _is_after_dot(reference: NameReference) -> bool:
+    """Return whether a reference's path reaches it through another name, as in `a.b` or `from a import b`."""
+    return reference.path[:-1] not in ((), (THIS_MODULE,))
+
+
 class Codebase:
-    def __init__(self, trees: Sequence[Tree], roots: Sequence[str], is_test: Callable[[str], bool]) -> None:
-        self.files = list(dict.fromkeys(item for tree in trees for item in sorted(tree.items(), key=lambda i: i[0])))
-        self.units = [
-            Unit(path, file, is_test(path), outline(file, is_test(path)), stem_of(path))
+    """All the files of several versions of a repository, with the names that their Python code defines and uses."""
+
+    def __init__(self, trees: Sequence[Tree], import_roots: Sequence[str], is_test: Callable[[str], bool]) -> None:
+        files = [(path, tree[path]) for tree in trees for path in sorted(tree)]
+        # A path comes more than once if the trees have different contents there.
+        self.files = list(dict.fromkeys(files))
+        self.python_files = [
+            PythonFile(path, file, is_test(path), read_outline(file, is_test(path)), stem_of(path))
             for path, file in self.files
             if is_python(path, file)
         ]
-        self.modules = Modules(((unit.path, unit.outline) for unit in self.units), roots)
-        self.reached: set[str] = set()  # modules that some import leads to or through
-        self.held: set[str] = set()  # modules that are bound to a name, rather than only imported from
-        self.foreign: dict[bool, set[str]] = {True: set(), False: set()}  # top-level modules, by `is_test`
-        for unit in self.units:
-            self._follow_imports(unit)
+        self.modules = ModuleIndex([(source.path, source.outline) for source in self.python_files], import_roots)
+        # The stems of the modules that a `from` import leads to or through.
+        self._modules_imported_from: set[str] = set()
+        # The stems of the modules that code holds in a variable, as after `import shop`.
+        self.modules_bound_to_names: set[str] = set()
+        # The top-level modules from outside the repository that its tests (True) and its source (False) import.
+        self.foreign: dict[bool, set[str]] = {True: set(), False: set()}
+        for source in self.python_files:
+            self._follow_imports(source)
 
-    def target(self, unit: Unit, reference: Reference | None) -> Target | None:
-        return self.modules.find(unit.stem, reference.path) if reference and reference.path else None
+    def resolve(self, source: PythonFile, reference: NameReference | None) -> ResolvedName | None:
+        """Return what a reference in a file leads to, or None unless it starts from a global or an import."""
+        if not reference or not reference.path:
+            return None
+        return self.modules.resolve(source.stem, reference.path)
 
-    def _follow_imports(self, unit: Unit) -> None:
-        targets = [self.target(unit, reference) for reference in unit.outline.sites]
-        self.held.update(target.place for target in targets if target and target.meaning == "module")
-        for statement in unit.outline.from_imports:
-            self.reached.update(self.modules.module(unit.stem, statement.path))
-            targets.append(self.modules.find(unit.stem, statement.path[:1]))
-        self.foreign[unit.is_test].update(target.place for target in targets if target and target.meaning == "foreign")
+    def _follow_imports(self, source: PythonFile) -> None:
+        """Record which of the repository's modules, and which libraries, a file reaches."""
+        for reference in source.outline.references:
+            target = self.resolve(source, reference)
+            if target and target.value == "module":
+                self.modules_bound_to_names.add(target.module)
+            elif target and target.value == "external":
+                self.foreign[source.is_test].add(target.module)
+        for statement in source.outline.from_imports:
+            self._modules_imported_from.update(self.modules.modules_along(source.stem, statement.path))
+            top = self.modules.resolve(source.stem, statement.path[:1])
+            if top.value == "external":
+                self.foreign[source.is_test].add(top.module)
+
+    @cached_property
+    def external_modules(self) -> set[str]:
+        """Return the top-level modules from outside the repository that any of its files imports."""
+        return self.foreign[True] | self.foreign[False]
 
     @cached_property
     def modules_as_values(self) -> set[str]:
-        """The stems of ours, and the names of others' top-level modules."""
-        values = ((reference, self.target(unit, reference)) for unit in self.units for reference in unit.outline.values)
-        return {t.place for value, t in values if t and (t.meaning == "module" or t.place == value.name)}
+        """Return the modules that code passes around as objects: the repository's by stem, and libraries by name."""
+        modules = set()
+        for source in self.python_files:
+            for value in source.outline.values:
+                target = self.resolve(source, value)
+                if target and (target.value == "module" or target.module == value.name):
+                    modules.add(target.module)
+        return modules
 
     @cached_property
-    def movable(self) -> set[str]:
-        """Modules whose names only code and known text spell. One that nothing imports may be found by its name."""
-        tests = {unit.stem for unit in self.units if unit.is_test and unit.stem.rpartition("/")[2].startswith("test_")}
-        used = {portion for stem in self.reached | self.held for portion in self.modules.portions(stem)}
-        above = {folder for stem in used for folder in ancestors(stem) if folder in self.modules.packages}
-        return (used | above | tests) - {"."}
+    def renamable_modules(self) -> set[str]:
+        """Return the stems of the test modules, of the modules that something imports, and of their packages.
 
-    def defined_in(self, unit: Unit) -> Iterator[Name]:
-        if unit.stem in self.modules.packages or unit.stem in self.movable:
-            yield "module", unit.stem.rpartition("/")[2]
-        for name, bindings in unit.outline.bindings.items():
-            for binding in (binding for binding in bindings if binding.role != "import"):
-                if not binding.path or self.modules.find(unit.stem, binding.path).meaning != "foreign":
+        A module that nothing imports may be found by its name in some way that the code does not show.
+        """
+        stems = set()
+        for imported in self._modules_imported_from | self.modules_bound_to_names:
+            for stem in self.modules.portions(imported):
+                stems.add(stem)
+                stems.update(self.modules.packages.intersection(ancestors(stem)))
+        for source in self.python_files:
+            if source.is_test and last_part(source.stem).startswith("test_"):
+                stems.add(source.stem)
+        return stems - {"."}
+
+    def names_defined_in(self, source: PythonFile) -> Iterator[NameKey]:
+        """Yield every name that a file defines, with the kind of use that it defines it for."""
+        outline = source.outline
+        if source.stem in self.modules.packages or source.stem in self.renamable_modules:
+            yield "module", last_part(source.stem)
+        for name, bindings in outline.bindings.items():
+            for binding in bindings:
+                if binding.role == "import":
+                    continue
+                if not binding.path or self.modules.resolve(source.stem, binding.path).value != "external":
                     yield "global", name
-        yield from (("member", name) for owner in unit.outline.classes for name in owner.members)
-        yield from (("member", name) for name in unit.outline.stored)
-        for reference in unit.outline.sites:
+        for name in outline.assigned_attributes.union(*(definition.members for definition in outline.classes)):
+            yield "member", name
+        for reference in outline.references:
+            # A parameter is also a local, because it is renamed as one if no call can pass it by keyword.
             if reference.kind in ("local", "keyword"):
                 yield "local", reference.name
-                yield reference.kind, reference.name
+            if reference.kind == "keyword":
+                yield "keyword", reference.name
 
     @cached_property
     def defined(self) -> dict[Space, set[str]]:
-        found: dict[Space, set[str]] = {space: set() for space in get_args(Space)}
-        for unit in self.units:
-            for space, name in self.defined_in(unit):
-                found[space].add(name)
-        found["module"].update(stem.rpartition("/")[2] for stem in self.movable)
-        return found
+        """Return every name that the repository defines, by its kind of use."""
+        names: dict[Space, set[str]] = {space: set() for space in get_args(Space)}
+        for source in self.python_files:
+            for space, name in self.names_defined_in(source):
+                names[space].add(name)
+        names["module"].update(last_part(stem) for stem in self.renamable_modules)
+        return names
 
     @cached_property
     def spellings(self) -> set[str]:
-        return {reference.name for unit in self.units for reference in unit.outline.sites}.union(
-            (passed.name for unit in self.units for passed in unit.outline.passed),
-            (part for stem in self.modules.stems for part in stem.split("/")),
-        )
+        """Return every identifier that the code uses, whoever defines it, and every part of a module's path."""
+        names = set(self.keywords_passed)
+        for source in self.python_files:
+            names.update(reference.name for reference in source.outline.references)
+        for stem in self.modules.stems:
+            names.update(stem.split("/"))
+        return names
 
     @cached_property
-    def data(self) -> set[str]:
-        """The names that strings spell, other than as references."""
-        values = set[str]().union(*(unit.outline.data for unit in self.units))
-        paths = tuple(f"{stem.rpartition('/')[2]}." for stem in self.modules.imported)
-        return {name for value in values if not value.startswith(paths) for name in strings.spelt(value)}
+    def keywords_passed(self) -> set[str]:
+        """Return the name of every keyword argument that some call passes."""
+        names: set[str] = set()
+        for source in self.python_files:
+            names.update(argument.name for argument in source.outline.keyword_arguments)
+        return names
+
+    @cached_property
+    def data_strings(self) -> set[str]:
+        """Return every string literal that is data, rather than a docstring or a known reference to a name."""
+        return set[str]().union(*(source.outline.data_strings for source in self.python_files))
+
+    @cached_property
+    def names_in_strings(self) -> set[str]:
+        """Return the names that string literals may stand for as keys, options or fields.
+
+        A dotted path into the repository, such as a patch target, does not count, because it is renamed with the code.
+        """
+        module_prefixes = tuple(f"{last_part(stem)}." for stem in self.modules.imported)
+        names: set[str] = set()
+        for value in self.data_strings:
+            if not value.startswith(module_prefixes):
+                names.update(names_in_data(value))
+        return names
 
     @cached_property
     def imported_names(self) -> set[str]:
-        """Those that some module takes from another."""
-        taken = ((unit, r) for unit in self.units for r in unit.outline.sites if r.path[:-1] not in ((), (HERE,)))
-        return {r.name for unit, r in taken if self.modules.find(unit.stem, r.path).space == "global"}
+        """Return the top-level names that one of the repository's modules takes from another."""
+        names = set()
+        for source in self.python_files:
+            for reference in source.outline.references:
+                if _is_after_dot(reference) and self.modules.resolve(source.stem, reference.path).space == "global":
+                    names.add(reference.name)
+        return names
 
     @cached_property
     def variables(self) -> set[str]:
-        """The spellings that stand alone somewhere, rather than only after a dot."""
-        references = (reference for unit in self.units for reference in unit.outline.sites)
-        return {r.name for r in references if r.kind not in ("own", "attribute") and r.path[:-1] in ((), (HERE,))}
+        """Return the identifiers that stand alone somewhere, rather than only after a dot."""
+        names = set()
+        for source in self.python_files:
+            for reference in source.outline.references:
+                if reference.kind not in ("self_attribute", "attribute") and not _is_after_dot(reference):
+                    names.add(reference.name)
+        return names
 
     @cached_property
     def fixtures(self) -> set[str]:
-        return set[str]().union(*(unit.outline.fixtures for unit in self.units))
+        """Return the names of the pytest fixtures that the repository defines."""
+        return set[str]().union(*(source.outline.fixtures for source in self.python_files))
 
     @cached_property
-    def functions(self) -> dict[str, list[Function]]:
-        found = defaultdict(list)
-        for unit in self.units:
-            for function in unit.outline.functions:
-                found[function.name].append(function)
-        return found
-
-    @cached_property
-    def classes(self) -> dict[str, list[tuple[Unit, Class]]]:
-        found = defaultdict(list)
-        for unit in self.units:
-            for owner in unit.outline.classes:
-                found[owner.name].append((unit, owner))
-        return found
-
-    def lineage(self, name: str) -> tuple[list[Class], set[str]]:
-        """Our classes of a name with their ancestors, and the top-level modules of their foreign ancestors."""
-        if name not in self._lineages:
-            self._lineages[name] = ours, theirs = list[Class](), set[str]()
-            for unit, owner in self.classes.get(name, ()):
-                ours.append(owner)
-                for base in owner.bases:
-                    if (target := self.target(unit, base)) and target.meaning == "foreign":
-                        is_record = base.name in ("TypedDict", "NamedTuple")
-                        theirs.add(base.name if is_record else target.place)
-                    elif base.name not in self.classes:  # made at run time, as by `declarative_base()`
-                        theirs.add(base.name)
-                    elif base.name != name:
-                        more = self.lineage(base.name)
-                        ours += [other for other in more[0] if not any(other is known for known in ours)]
-                        theirs |= more[1]
-        return self._lineages[name]
-
-    @cached_property
-    def _lineages(self) -> dict[str, tuple[list[Class], set[str]]]:
-        return {}
-
-    def extends_foreign(self, owner: Class) -> bool:
-        return bool(self.lineage(owner.name)[1] - _PLAIN_BASES)
+    def functions(self) -> dict[str, list[FunctionOutline]]:
+        """Return the repository's functions and methods by name, without its tests and fixtures."""
+        by_name = defaultdict(list)
+        for source in self.python_files:
+            for function in source.outline.functions:
+                by_name[function.name].append(function)
+        return dict(by_name)

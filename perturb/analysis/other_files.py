@@ -1,75 +1,106 @@
-"""The files that are not Python: what kind each is, and which names it may spell."""
+"""Classifies the files that are not Python, and lists the Python names that they may mention."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from taskmine.core.tree import File
-from taskmine.tasks.twins.text import is_distinctive
+from taskmine.perturb.analysis.templates import attributes_and_other_words
+from taskmine.tasks.twins.patterns import NAME, looks_like_identifier
 
-Kind = Literal["python", "template", "document", "settings", "inert", "data"]
+# An "untouched" file is binary or is for the browser, so a twin copies it as it is.
+FileKind = Literal["python", "untouched", "template", "document", "settings", "data"]
 
-_KINDS: dict[Kind, re.Pattern[str]] = {
+# The first pattern that matches a whole path decides. A file that matches none is data.
+_KINDS: dict[FileKind, re.Pattern[str]] = {
     "python": re.compile(r".*\.pyi?"),
-    "inert": re.compile(r"(?i).*\.([cm]?[jt]sx?|s?css|less|svg|map)"),
+    "untouched": re.compile(r"(?i).*\.([cm]?[jt]sx?|s?css|less|svg|map)"),
     "template": re.compile(r"(.*/)?(templates|jinja2)/.*|.*\.(html|j2|jinja2?)"),
     "document": re.compile(
-        r"(?i).*\.(md|rst|adoc)|(.*/)?(readme|change\w+|history|news|notice)(\.txt)?|(docs?|changes|news|releasenotes)/.*\.(txt|ya?ml)"
+        r"""(?ix)
+        .*\.(md|rst|adoc)
+        | (.*/)?(readme|change\w+|history|news|notice)(\.txt)?    # README, CHANGELOG.txt
+        | (docs?|changes|news|releasenotes)/.*\.(txt|ya?ml)       # changes/123.txt
+        """
     ),
     "settings": re.compile(
-        r"(.*/)?(pyproject\.toml|setup\.cfg|\.?(tox|pytest|mypy)\.\w+|MANIFEST\.in|Makefile|(Docker|Proc)file[^/]*|"
-        r"[^/]*(requirements[^/]*|\.(sh|lock|pot?|ipynb))|\.[^/]*|(?i:licen[sc]e|authors)[^/]*)|(docs?|\.\w+)/.*"
+        r"""(?x)
+        (.*/)?(
+            pyproject\.toml | setup\.cfg | MANIFEST\.in | Makefile
+            | \.?(tox|pytest|mypy)\.\w+                           # tox.ini, .mypy.ini
+            | (Docker|Proc)file[^/]*
+            | [^/]*(requirements[^/]*|\.(sh|lock|pot?|ipynb))     # dev-requirements.txt, build.sh
+            | \.[^/]*                                             # .coveragerc
+            | (?i:licen[sc]e|authors)[^/]*
+        )
+        | (docs?|\.\w+)/.*                                        # docs/make.bat, .github/workflows/ci.yml
+        """
     ),
 }
-_TAG = re.compile(r"(?s)\{\{.{0,2000}?\}\}|\{%.{0,2000}?%\}")
-_IN_TAG = re.compile(r""""[^"]*"|'[^']*'|(?<=[\w)\]]\.)([A-Za-z_]\w*)|[A-Za-z_]\w*""")
-_KEY = re.compile(r"""(?m)(?:^[ \t-]*|[{,] *)["']?([A-Za-z_]\w*)["']? *[:=]""")
-_MAX_READ = 1 << 20
-
-
-def kind_of(path: str, data: bytes = b"") -> Kind:
-    if b"\0" in data[:8000]:
-        return "inert"
-    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(path)), "data")
-
-
-def tag_words(text: str) -> list[str]:
-    return [word for tag in _TAG.findall(text) for word in re.findall(r"[A-Za-z_]\w*", tag)]
-
-
-def with_attributes(template: str, rename: Callable[[str], str]) -> str:
-    return _TAG.sub(lambda tag: _IN_TAG.sub(lambda word: rename(word[0]) if word[1] else word[0], tag[0]), template)
+# A key in JSON, YAML, TOML or an INI file: `"size":`, `- size:`, `size =`.
+_KEY = re.compile(rf"""(?m)(?:^[ \t-]*|[{{,] *)["']?({NAME})["']? *[:=]""")
+# The name of a form's field in HTML, such as the `size` of `<input name="size">`.
+_FORM_FIELD = re.compile(r"""\bname=["'](\w+)""")
+_MAX_BYTES_READ = 1 << 20
 
 
 @dataclass
-class Spelt:
-    words: set[str] = field(default_factory=set)
-    attributes: set[str] = field(default_factory=set)  # in templates, where they are renamed too
-    path_parts: set[str] = field(default_factory=set)
+class NamesInOtherFiles:
+    """The words in templates and data files that may be names of the Python code."""
+
+    words: set[str] = field(default_factory=set)  # words that a twin leaves as they are
+    template_attributes: set[str] = field(default_factory=set)  # words that a twin renames along with the code
+    path_parts: set[str] = field(default_factory=set)  # the folders, names and suffixes in those files' paths
 
 
-def _data_words(path: str, text: str) -> Iterable[str]:
-    """An ordinary word only counts as a key, a column or a quoted name."""
+def is_binary(data: bytes) -> bool:
+    """Return whether a file's contents are binary, by git's rule of a zero byte near the beginning."""
+    return b"\0" in data[:8000]
+
+
+def kind_of_file(path: str, data: bytes = b"") -> FileKind:
+    """Return how a twin treats a file, judging by its path and by its contents if they are given."""
+    if is_binary(data):
+        return "untouched"
+    for kind, pattern in _KINDS.items():
+        if pattern.fullmatch(path):
+            return kind
+    return "data"
+
+
+def find_names_in_other_files(files: Iterable[tuple[str, File]]) -> NamesInOtherFiles:
+    """Return the words that the templates and data files among `files` may use to name Python code."""
+    found = NamesInOtherFiles()
+    for path, file in files:
+        kind = kind_of_file(path)
+        if kind not in ("template", "data"):
+            continue
+        found.path_parts.update(re.split(r"[/.]", path))
+        data = file.read()[:_MAX_BYTES_READ]
+        if is_binary(data):
+            continue
+        text = data.decode("latin-1")
+        if kind == "template":
+            attributes, other_words = attributes_and_other_words(text)
+            found.template_attributes.update(attributes)
+            found.words.update(other_words, _FORM_FIELD.findall(text))
+        else:
+            found.words.update(_names_in_data_file(path, text))
+    return found
+
+
+def _names_in_data_file(path: str, text: str) -> set[str]:
+    """Return the words of a data file that may be names. An ordinary word counts only as a key, column or string."""
     if path.endswith((".c", ".h", ".cpp", ".rs")):
-        return re.findall(r'"([A-Za-z_]\w*)"', text)
-    words = set(re.findall(r"[A-Za-z_]\w*", text))
+        # An extension module reaches Python's names through strings.
+        return set(re.findall(rf'"({NAME})"', text))
+    words = set(re.findall(NAME, text))
     if path.endswith((".sql", ".xml", ".graphql", ".proto", ".pyx", ".pxd")):
         return words
-    header = re.findall(r"[A-Za-z_]\w*", text.partition("\n")[0]) if path.endswith((".csv", ".tsv")) else []
-    return [*header, *_KEY.findall(text), *filter(is_distinctive, words)]
-
-
-def survey(files: Iterable[tuple[str, File]]) -> Spelt:
-    found = Spelt()
-    for path, file in ((path, file) for path, file in files if kind_of(path) in ("template", "data")):
-        data = file.read()[:_MAX_READ]
-        kind, text = kind_of(path, data), data.decode("latin-1")
-        found.path_parts.update(re.split(r"[/.]", path))
-        if kind == "template":
-            found.words.update(re.findall(r"""\bname=["'](\w+)""", text))
-            for word in (word for tag in _TAG.findall(text) for word in _IN_TAG.finditer(tag)):
-                (found.attributes if word[1] else found.words).update(re.findall(r"[A-Za-z_]\w*", word[0]))
-        elif kind == "data":
-            found.words.update(_data_words(path, text))
-    return found
+    names = {word for word in words if looks_like_identifier(word)}
+    names.update(_KEY.findall(text))
+    if path.endswith((".csv", ".tsv")):
+        header = text.partition("\n")[0]
+        names.update(re.findall(NAME, header))
+    return names

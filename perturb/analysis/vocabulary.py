@@ -1,9 +1,11 @@
-"""The names of other people's code, read from the task's own environment rather than guessed."""
+"""Lists the names that the libraries used by a repository have, by scanning the task's own environment."""
 
 import json
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
 
 from taskmine.core import cache
 from taskmine.core.errors import MachineryError, last_error, one_line
@@ -13,80 +15,151 @@ from taskmine.languages.running import StagedTree
 from taskmine.sandbox.backends import TASK
 from taskmine.sandbox.isolation import Sandbox
 
-# Their objects reach code that never imports them.
-_ALWAYS = ("builtins", "collections", "datetime", "io", "os", "re", "types", "unittest", "pytest")
-_KIND = "vocabulary"
+# What the scanning program found in one library: a list of names for each field of `LibraryNames`.
+_LibraryScan = dict[str, list[str]]
+
+# The objects of these libraries reach code that never imports them.
+_ALWAYS_SCANNED = ("builtins", "collections", "datetime", "io", "os", "re", "types", "unittest", "pytest")
+# The scan imports standard modules, and importing these does something.
+_NEVER_SCANNED = {"antigravity", "this", "__main__"}
+# Many libraries import these tools, but only for their own tests or packaging.
+_NOT_FRAMEWORKS = {"pytest", "_pytest", "setuptools", "pkg_resources"}
+
+# The cache holds each scan under a key made from the library's files, so that environments can share it. It also holds
+# that key for each environment and library, so that a known environment needs no sandbox.
+_SCANS = "vocabulary"
+_SCAN_KEYS = "vocabulary-keys"
 
 
 @dataclass
-class Words:
+class LibraryNames:
+    """The names that some libraries define, and those that they expect of other code."""
+
     globals: set[str] = field(default_factory=set)
     members: set[str] = field(default_factory=set)
-    sought: set[str] = field(default_factory=set)  # attributes that it reads, from anybody's objects
-    looked_up: set[str] = field(default_factory=set)  # those that it is prepared not to find
-    strings: set[str] = field(default_factory=set)
-    parameters: set[str] = field(default_factory=set)  # as `function:parameter`
-    families: set[str] = field(default_factory=set)  # computed names, such as `clean_{}`
-    imports: set[str] = field(default_factory=set)
+    attributes_read: set[str] = field(default_factory=set)  # from any object, which may be the repository's
+    attributes_probed: set[str] = field(default_factory=set)  # with `getattr` or `hasattr`
+    strings: set[str] = field(default_factory=set)  # the string literals that could be identifiers
+    parameters: set[str] = field(default_factory=set)  # each as `function:parameter`
+    name_patterns: set[str] = field(default_factory=set)  # the shapes of computed names, such as `clean_{}`
+    imports: set[str] = field(default_factory=set)  # top-level modules
+
+    def takes_parameter(self, function: str, parameter: str) -> bool:
+        """Return whether some function or class of that name in the libraries has such a parameter."""
+        return f"{function}:{parameter}" in self.parameters
+
+    @cached_property
+    def parameter_names(self) -> set[str]:
+        """Return the name of every parameter of every function in the libraries."""
+        return {entry.partition(":")[2] for entry in self.parameters}
+
+    @cached_property
+    def callable_names(self) -> set[str]:
+        """Return the name of every function and class in the libraries that has a parameter."""
+        return {entry.partition(":")[0] for entry in self.parameters}
 
 
 @dataclass
 class Vocabulary:
-    everything: Words = field(default_factory=Words)
-    frameworks: Words = field(default_factory=Words)  # third-party packages that the source imports, and theirs
-    installed: set[str] = field(default_factory=set)
-    importers: dict[str, str] = field(default_factory=dict)  # a top-level name, and an installed package importing it
+    """The names of all the code from outside a repository that its source and tests can meet."""
+
+    libraries: LibraryNames  # of everything that was scanned, the standard library included
+    frameworks: LibraryNames  # of the third-party packages that the source imports, directly or not
+    installed: set[str]  # the top-level modules that the scan found
+    importers: dict[str, str]  # for a top-level module: an installed third-party package that imports it
 
 
-def is_standard(name: str) -> bool:
+def is_standard_library(name: str) -> bool:
+    """Return whether a top-level module is part of Python's standard library."""
     return name in sys.stdlib_module_names
 
 
-def _scan(sandbox: Sandbox, stage: StagedTree, names: Collection[str]) -> dict[str, dict[str, list[str]]]:
-    program = read_resource("perturb/inside/scan.py")
-    salt = cache.digest(program)
-    places = {name: cache.digest(salt, stage.spec.runtime.identity, stage.spec.volumes, name) for name in names}
-    keys = {name: cache.recall(f"{_KIND}-keys", place) for name, place in places.items()}
-    found = {name: key and cache.recall(_KIND, key) for name, key in keys.items()}
-    if due := sorted(name for name in names if found[name] is None):
-        known = [path.name for path in (cache.root() / _KIND).glob("*")]
-        job = {"names": due, "standard": list(filter(is_standard, due)), "known": known, "salt": salt}
-        with sandbox.open(stage.spec) as session:
-            session.lay({"io/scan.py": File.of(program), "io/job.json": File.of(json.dumps(job).encode())})
-            done = session.run(f"python {TASK}/io/scan.py {TASK}/io/job.json {TASK}/io/answer.json")
-            collected = session.collect("io")
-        if done.status != 0 or not collected:
-            raise MachineryError(f"The environment's names cannot be listed ({one_line(last_error(done.output))}).")
-        for name, answer in json.loads(collected.written["io/answer.json"].read()).items():
-            if "found" in answer:
-                cache.remember(_KIND, answer["key"], answer["found"])
-            cache.remember(f"{_KIND}-keys", places[name], answer["key"])
-            found[name] = cache.recall(_KIND, answer["key"])
-    return found
-
-
-def _merged(parts: Iterable[dict[str, list[str]]]) -> Words:
-    words = Words()
-    for part in parts:
-        for kind in fields(Words):
-            getattr(words, kind.name).update(part.get(kind.name, ()))
-    return words
-
-
 def read_vocabulary(
-    sandbox: Sandbox, stage: StagedTree, of_source: set[str], of_tests: set[str], as_values: set[str]
+    sandbox: Sandbox, stage: StagedTree, source_imports: set[str], test_imports: set[str], used_as_values: set[str]
 ) -> Vocabulary:
-    """From the top-level modules that the source and the tests import, some of which they use as objects."""
-    direct = {*of_source, *of_tests, *_ALWAYS} - {"antigravity", "this", "__main__"}
+    """Return the names in the libraries that a repository imports, as they are installed in its environment.
+
+    The three sets hold top-level modules. `used_as_values` are those that the code passes around as objects.
+    Raises MachineryError if the scan fails.
+    """
+    direct = {*source_imports, *test_imports, *_ALWAYS_SCANNED} - _NEVER_SCANNED
     # `_pytest` and `_datetime` hold what `pytest` and `datetime` offer.
-    found = _scan(sandbox, stage, {*direct, *(f"_{name}" for name in direct if not name.startswith("_"))})
+    private = {f"_{name}" for name in direct if not name.startswith("_")}
+    scans = _scan_libraries(sandbox, stage, direct | private)
+
     frameworks: set[str] = set()
-    reached = of_source & direct
-    while new := {name for name in reached - frameworks if not is_standard(name)}:
-        found |= _scan(sandbox, stage, new - found.keys())
+    reached = source_imports & direct
+    while new := {name for name in reached - frameworks if not is_standard_library(name)}:
+        scans |= _scan_libraries(sandbox, stage, new - scans.keys())
         frameworks |= new
-        reached = _merged(found[name] for name in new).imports - {"pytest", "_pytest", "setuptools", "pkg_resources"}
-    importers = {top: name for name in sorted(found) if not is_standard(name) for top in found[name].get("imports", ())}
-    everything = _merged(found.values())
-    everything.members |= _merged(found[name] for name in as_values & found.keys()).globals
-    return Vocabulary(everything, _merged(found[name] for name in frameworks), set(filter(found.get, found)), importers)
+        reached = _merge(scans[name] for name in new).imports - _NOT_FRAMEWORKS
+
+    libraries = _merge(scans.values())
+    # Once a module is passed around, its globals are attributes of an object whose type is not known.
+    libraries.members |= _merge(scans[name] for name in used_as_values & scans.keys()).globals
+    return Vocabulary(
+        libraries=libraries,
+        frameworks=_merge(scans[name] for name in frameworks),
+        installed={name for name, scan in scans.items() if scan},
+        importers=_find_importers(scans),
+    )
+
+
+def _find_importers(scans: dict[str, _LibraryScan]) -> dict[str, str]:
+    """Map each module that a third-party package imports to one such package."""
+    importers = {}
+    for name in sorted(scans):
+        if not is_standard_library(name):
+            for imported in scans[name].get("imports", ()):
+                importers[imported] = name
+    return importers
+
+
+def _merge(scans: Iterable[_LibraryScan]) -> LibraryNames:
+    """Return the union of the names that several scans found."""
+    merged = LibraryNames()
+    for scan in scans:
+        for kind in fields(LibraryNames):
+            getattr(merged, kind.name).update(scan.get(kind.name, ()))
+    return merged
+
+
+def _scan_libraries(sandbox: Sandbox, stage: StagedTree, names: Collection[str]) -> dict[str, _LibraryScan]:
+    """Return the scan of each top-level module, from the cache if possible. A missing module's scan is empty."""
+    program = read_resource("perturb/inside/scan.py")
+    version = cache.digest(program)
+    entries = {name: cache.digest(version, stage.spec.runtime.identity, stage.spec.volumes, name) for name in names}
+    scans = {name: _recall_scan(entries[name]) for name in names}
+    missing = sorted(name for name in names if scans[name] is None)
+    if not missing:
+        return scans
+
+    job = {
+        "names": missing,
+        "standard": [name for name in missing if is_standard_library(name)],
+        "known": [path.name for path in (cache.root() / _SCANS).glob("*")],
+        "salt": version,
+    }
+    for name, answer in _run_scanner(sandbox, stage, program, job).items():
+        if "found" in answer:
+            cache.remember(_SCANS, answer["key"], answer["found"])
+        cache.remember(_SCAN_KEYS, entries[name], answer["key"])
+        scans[name] = cache.recall(_SCANS, answer["key"])
+    return scans
+
+
+def _recall_scan(entry: str) -> Any:
+    """Return the cached scan of one library in one environment, or None if there is none."""
+    key = cache.recall(_SCAN_KEYS, entry)
+    return cache.recall(_SCANS, key) if key else None
+
+
+def _run_scanner(sandbox: Sandbox, stage: StagedTree, program: bytes, job: object) -> Any:
+    """Run the scanning program in a sandbox and return its JSON answer. Raises MachineryError if it fails."""
+    with sandbox.open(stage.spec) as session:
+        session.lay({"io/scan.py": File.of(program), "io/job.json": File.of(json.dumps(job).encode())})
+        result = session.run(f"python {TASK}/io/scan.py {TASK}/io/job.json {TASK}/io/answer.json")
+        collected = session.collect("io")
+    if result.status != 0 or not collected:
+        raise MachineryError(f"The environment's names cannot be listed ({one_line(last_error(result.output))}).")
+    return json.loads(collected.written["io/answer.json"].read())

@@ -1,1 +1,1 @@
-"""A program that runs inside a sandbox. It needs only Python 3.6 and imports nothing of ours."""
+"""Holds the program that scans a task's libraries inside a sandbox. It needs only Python 3.6's standard library."""

@@ -1,4 +1,15 @@
-"""Lists the names that installed packages have and look for. Its arguments are a job file and the file to write."""
+"""Lists the names that installed libraries define and look for. Usage: `python scan.py JOB_FILE ANSWER_FILE`.
+
+The job is a JSON object with these keys:
+
+- `names`: the top-level modules to scan;
+- `standard`: those among them that are in the standard library;
+- `known`: the keys of the scans that the caller already has;
+- `salt`: a text that goes into every key.
+
+The answer gives each module's `key` and, unless that key is known, the names `found` in it. Third-party code is only
+parsed, never imported.
+"""
 
 import ast
 import hashlib
@@ -11,118 +22,175 @@ import re
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Dict, Iterator, List, Set
 
-_AFFIXED = re.compile(r"(\w+_)?(?:%s|\{\w*\})(_\w+)?$")
+# Names by kind, such as "globals" or "members".
+Found = Dict[str, Set[str]]
+
+# One placeholder with a fixed part before or after it: `clean_%s`, `{}_handler`.
+_COMPUTED_NAME = re.compile(r"(\w+_)?(?:%s|\{\w*\})(_\w+)?$")
+_SKIPPED_FOLDERS = ("tests", "locale", "__pycache__")
+_MAX_STRING_LENGTH = 60
 
 
-def _sources(name: str) -> list[str]:
-    spec = importlib.util.find_spec(name)
-    if not spec or not spec.submodule_search_locations:
-        origin = getattr(spec and spec.loader_state, "filename", None) or (spec and spec.origin)
+def _source_files(module: str) -> List[str]:
+    """Return the paths of a top-level module's Python files. The list is empty if it has none or is not installed."""
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        return []
+    if not spec:
+        return []
+    if not spec.submodule_search_locations:
+        # A module that is frozen into the interpreter, such as `os`, names its file in the loader's state.
+        origin = getattr(spec.loader_state, "filename", None)
+        if not origin:
+            origin = spec.origin
         return [origin] if origin and origin.endswith(".py") else []
-    found = []
+    paths = []
     for top in spec.submodule_search_locations:
-        for folder, inner, files in os.walk(top):
-            inner[:] = [name for name in inner if name not in ("tests", "locale", "__pycache__")]
-            found += [os.path.join(folder, file) for file in files if file.endswith((".py", ".pyi"))]
-    return sorted(found)
+        for folder, subfolders, files in os.walk(top):
+            subfolders[:] = [name for name in subfolders if name not in _SKIPPED_FOLDERS]
+            paths += [os.path.join(folder, file) for file in files if file.endswith((".py", ".pyi"))]
+    return sorted(paths)
 
 
-def _text(node: Any) -> Any:
+def _string_value(node: ast.AST) -> str:
+    """Return the value of a string literal, or an empty string for any other node."""
     value = getattr(node, "value" if sys.version_info >= (3, 8) else "s", None)
-    return value if isinstance(value, str) else None
+    return value if isinstance(value, str) else ""
 
 
-def _defined(body: list[Any]) -> Iterator[str]:
+def _names_defined(body: List[Any]) -> Iterator[str]:
+    """Yield the names that a module's or class's statements define or assign, also under `if` and `try`."""
     for node in body:
         if isinstance(node, (ast.If, ast.Try)):
-            yield from _defined(node.body + node.orelse)
-        elif hasattr(node, "name") and isinstance(node.name, str):
+            yield from _names_defined(node.body + node.orelse)
+        elif isinstance(getattr(node, "name", None), str):
             yield node.name
         elif isinstance(node, (ast.Assign, ast.AnnAssign)):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            yield from (name.id for target in targets for name in ast.walk(target) if isinstance(name, ast.Name))
+            for target in targets:
+                yield from (name.id for name in ast.walk(target) if isinstance(name, ast.Name))
 
 
-def _parameters(function: Any) -> Iterator[str]:
-    return (function.name + ":" + argument.arg for argument in function.args.args + function.args.kwonlyargs)
+def _add_parameters(callee: str, arguments: ast.arguments, found: Found) -> None:
+    """Record the parameters that can be passed to `callee` by keyword."""
+    for argument in arguments.args + arguments.kwonlyargs:
+        found["parameters"].add(callee + ":" + argument.arg)
 
 
-def _read(tree: ast.Module, found: dict[str, set[str]]) -> None:
-    found["globals"].update(_defined(tree.body))
-    tree.body = [node for node in tree.body if "__all__" not in _defined([node])]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute):
-            found["members" if isinstance(node.ctx, ast.Store) else "sought"].add(node.attr)
-        elif isinstance(node, ast.ClassDef):
-            found["members"].update(_defined(node.body))
-            for method in (inner for inner in node.body if getattr(inner, "name", "") in ("__init__", "__new__")):
-                if isinstance(method, ast.FunctionDef):
-                    found["parameters"].update(node.name + ":" + p.partition(":")[2] for p in _parameters(method))
-        elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            found["parameters"].update(_parameters(node))
-        elif isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("getattr", "hasattr"):
-            found["looked_up"].update(filter(None, map(_text, node.args[1:2])))
-        elif isinstance(node, ast.Import):
-            found["imports"].update(alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            found["imports"].add(node.module.partition(".")[0])
-        elif isinstance(node, (ast.JoinedStr, ast.BinOp)):
-            parts = node.values if isinstance(node, ast.JoinedStr) else [node.left, node.right]
-            _note_family("".join(_text(part) or "{}" for part in parts), found)
-        elif _text(node) and len(_text(node)) < 60:
-            _note_family(_text(node), found)
-            found["strings"].update(
-                word for word in (_text(node), re.sub(r"^(%s)?\.", "", _text(node))) if word.isidentifier()
-            )
+def _add_class(node: ast.ClassDef, found: Found) -> None:
+    """Record a class's members, and its constructor's parameters under the class's own name."""
+    found["members"].update(_names_defined(node.body))
+    for method in node.body:
+        if isinstance(method, ast.FunctionDef) and method.name in ("__init__", "__new__"):
+            _add_parameters(node.name, method.args, found)
 
 
-def _note_family(template: str, found: dict[str, set[str]]) -> None:
-    match = _AFFIXED.match(template)
+def _add_name_pattern(template: str, found: Found) -> None:
+    """Record the shape of the names that a format string builds, such as `clean_{}`, if it builds names."""
+    match = _COMPUTED_NAME.match(template)
     if match and any(match.groups()):
-        found["families"].add("{}".join(part or "" for part in match.groups()))
+        found["name_patterns"].add("{}".join(match.groups(default="")))
 
 
-def _inspect(name: str, found: dict[str, set[str]]) -> None:
-    """For the standard library, much of which has no Python source."""
-    for label, value in list(vars(importlib.import_module(name)).items()):
-        found["globals"].add(label)
-        methods = list(vars(value).items()) if isinstance(value, type) else []
-        found["members"].update(key for key, _ in methods)
-        for key, function in [(label, value), *methods]:
-            with suppress(TypeError, ValueError, AttributeError):
-                declared = inspect.signature(function).parameters.values()
-                found["parameters"].update(key + ":" + p.name for p in declared if p.kind != p.VAR_KEYWORD)
+def _add_joined_string(parts: List[ast.expr], found: Found) -> None:
+    """Record the shape of the names that an f-string or a sum of strings builds, if it builds names."""
+    values = [_string_value(part) for part in parts]
+    _add_name_pattern("".join(value if value else "{}" for value in values), found)
+
+
+def _add_string(value: str, found: Found) -> None:
+    """Record a string literal that could be a name or build one. `".models"` and `"%s.models"` count as `models`."""
+    if not value or len(value) >= _MAX_STRING_LENGTH:
+        return
+    _add_name_pattern(value, found)
+    name = re.sub(r"^(%s)?\.", "", value)
+    if name.isidentifier():
+        found["strings"].add(name)
+
+
+def _add_node(node: ast.AST, found: Found) -> None:
+    """Record the names that one node of a syntax tree defines or uses."""
+    if isinstance(node, ast.Attribute):
+        found["members" if isinstance(node.ctx, ast.Store) else "attributes_read"].add(node.attr)
+    elif isinstance(node, ast.ClassDef):
+        _add_class(node, found)
+    elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        _add_parameters(node.name, node.args, found)
+    elif isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("getattr", "hasattr"):
+        if len(node.args) > 1 and _string_value(node.args[1]):
+            found["attributes_probed"].add(_string_value(node.args[1]))
+    elif isinstance(node, ast.Import):
+        found["imports"].update(alias.name.partition(".")[0] for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        found["imports"].add(node.module.partition(".")[0])
+    elif isinstance(node, ast.JoinedStr):
+        _add_joined_string(node.values, found)
+    elif isinstance(node, ast.BinOp):
+        _add_joined_string([node.left, node.right], found)
+    else:
+        _add_string(_string_value(node), found)
+
+
+def _add_file(path: str, found: Found) -> None:
+    """Record the names in one Python file. A file that this interpreter cannot parse gives only its own name."""
+    # The module and its package may be reached as attributes of the package above them.
+    found["globals"].update(os.path.splitext(path)[0].split(os.sep)[-2:])
+    with suppress(SyntaxError, ValueError, RecursionError), open(path, "rb") as source:
+        tree = ast.parse(source.read())
+        found["globals"].update(_names_defined(tree.body))
+        # The strings in `__all__` are the library's own names, not names that it looks for.
+        tree.body = [node for node in tree.body if "__all__" not in _names_defined([node])]
+        for node in ast.walk(tree):
+            _add_node(node, found)
+
+
+def _add_by_importing(module: str, found: Found) -> None:
+    """Record a standard module's names by importing it, since much of the standard library has no Python source."""
+    for name, value in list(vars(importlib.import_module(module)).items()):
+        found["globals"].add(name)
+        _add_signature(name, value, found)
+        if isinstance(value, type):
+            for member_name, member in list(vars(value).items()):
+                found["members"].add(member_name)
+                _add_signature(member_name, member, found)
+
+
+def _add_signature(callee: str, value: Any, found: Found) -> None:
+    """Record the parameters of an object, if it can be called and has a signature."""
+    with suppress(TypeError, ValueError, AttributeError):
+        for parameter in inspect.signature(value).parameters.values():
+            if parameter.kind != parameter.VAR_KEYWORD:
+                found["parameters"].add(callee + ":" + parameter.name)
+
+
+def _scan_module(module: str, job: Dict[str, Any]) -> Dict[str, Any]:
+    """Return the answer for one top-level module: its key, and its names unless the caller has them already."""
+    paths = _source_files(module)
+    sizes = [(os.path.basename(path), os.path.getsize(path)) for path in paths]
+    key = hashlib.sha256(repr((job["salt"], module, sys.version_info[:2], sizes)).encode()).hexdigest()[:24]
+    if key in job["known"]:
+        return {"key": key}
+    found: Found = defaultdict(set)
+    for path in paths:
+        _add_file(path, found)
+    if module in job["standard"] and importlib.util.find_spec(module):
+        with suppress(ImportError):
+            _add_by_importing(module, found)
+    return {"key": key, "found": {kind: sorted(names) for kind, names in found.items()}}
 
 
 def main() -> None:
+    """Scan the modules that the job file names, and write the answer file."""
     warnings.simplefilter("ignore")
+    # This program's own folder must not be taken for a place where libraries are installed.
     del sys.path[0]
     with open(sys.argv[1]) as stream:
         job = json.load(stream)
-    answers: dict[str, Any] = {}
-    for name in job["names"]:
-        try:
-            paths = _sources(name)
-        except (ImportError, ValueError):
-            paths = []
-        sizes = [(os.path.basename(path), os.path.getsize(path)) for path in paths]
-        key = hashlib.sha256(repr((job["salt"], name, sys.version_info[:2], sizes)).encode()).hexdigest()[:24]
-        answers[name] = {"key": key}
-        if key in job["known"]:
-            continue
-        found: dict[str, set[str]] = defaultdict(set)
-        for path in paths:
-            found["globals"].update(os.path.splitext(path)[0].split(os.sep)[-2:])  # it may be reached as an attribute
-            with suppress(SyntaxError, ValueError, RecursionError), open(path, "rb") as source:
-                _read(ast.parse(source.read()), found)
-        if name in job["standard"] and importlib.util.find_spec(name):
-            with suppress(ImportError):
-                _inspect(name, found)
-        answers[name]["found"] = {kind: sorted(names) for kind, names in found.items()}
+    answers = {module: _scan_module(module, job) for module in job["names"]}
     with open(sys.argv[2], "w") as stream:
         json.dump(answers, stream)
 

@@ -1,4 +1,4 @@
-"""The twins of some task sets: how many could be made, how much changed, and how long renaming takes."""
+"""Measures twins (renamed copies of tasks): how many can be made, how much they change, and how long renaming takes."""
 
 import time
 from pathlib import Path
@@ -10,7 +10,7 @@ import taskmine
 from taskmine.api.machines import open_sandbox
 from taskmine.api.tasksets import open_taskset
 from taskmine.core.tree import File, Tree
-from taskmine.perturb.analysis.reading import outline
+from taskmine.perturb.outline.reader import read_outline
 from taskmine.perturb.rendering import Renderer
 from taskmine.perturb.thesaurus import Thesaurus
 from taskmine.perturb.twinning import plan_twin
@@ -18,63 +18,81 @@ from taskmine.prompts.evidence import stored_change
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.grader import Grader
 from taskmine.tasks.records.task import StoredTask
-from taskmine.tasks.twins.record import Measures
+from taskmine.tasks.twins.record import TwinMeasures
 
 
-def _row(name: str, tasks: int, made: list[Measures]) -> str:
-    shares = (
-        median(s.changed / s.of for m in made for s in [getattr(m, key)]) if made else 0
-        for key in ("names", "source_names")
-    )
+def _median_or_zero(values: list[float]) -> float:
+    return median(values) if values else 0
+
+
+def _format_row(name: str, task_count: int, twins: list[TwinMeasures]) -> str:
+    """Return the line of the table that sums up the twins of one task set."""
+    names = _median_or_zero([twin.names.changed / twin.names.of for twin in twins])
+    source_names = _median_or_zero([twin.source_names.changed / twin.source_names.of for twin in twins])
+    with_new_package = sum(1 for twin in twins if twin.packages)
+    with_new_solution = sum(1 for twin in twins if twin.solution_lines.changed)
+    weak = sum(1 for twin in twins if twin.weak)
+    leftovers = _median_or_zero([twin.leftovers for twin in twins])
     return (
-        f"{name:20} {len(made):3} of {tasks:3} | {'  '.join(f'{share:4.0%}' for share in shares)} | "
-        f"{sum(bool(m.packages) for m in made):3} | {sum(bool(m.solution_lines.changed) for m in made):3} | "
-        f"{sum(m.weak for m in made):3} | {median([m.leftovers for m in made] or [0]):.0f}"
+        f"{name:20} {len(twins):3} of {task_count:3} | {names:4.0%}  {source_names:4.0%} | "
+        f"{with_new_package:3} | {with_new_solution:3} | {weak:3} | {leftovers:.0f}"
     )
 
 
 @click.group()
 def main() -> None:
-    pass
+    """Measure twins."""
 
 
 @main.command()
 @click.argument("tasksets", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--first", type=int, help="Only so many tasks of each, by id.")
 def shares(tasksets: tuple[Path, ...], first: int | None) -> None:
+    """Make the twins of some task sets, and print how many were made and how much they changed."""
     print("twins | median names renamed, and without tests | package | solution changed | weak | median leftovers")
-    tasks, everything = 0, list[Measures]()
+    task_count = 0
+    all_twins: list[TwinMeasures] = []
     for folder in tasksets:
         results = taskmine.twin(open_taskset(folder).task_ids()[:first], folder)
-        made = [result.measures for result in results if result.measures]
-        print(_row(folder.name, len(results), made), *(r.reason for r in results if r.reason), sep="\n  ", flush=True)
-        tasks, everything = tasks + len(results), everything + made
-    print(_row("all", tasks, everything))
+        twins = [result.measures for result in results if result.measures]
+        refusals = [result.reason for result in results if result.reason]
+        print(_format_row(folder.name, len(results), twins), *refusals, sep="\n  ", flush=True)
+        task_count += len(results)
+        all_twins += twins
+    print(_format_row("all", task_count, all_twins))
 
 
-def _copies(tree: Tree, count: int) -> Tree:
-    """Each copy's files differ, so that none is read only once."""
+def _multiply(tree: Tree, count: int) -> Tree:
+    """Return a tree that holds its Python files `count` times. The copies differ, so that no cache can skip one."""
     code = {path: file.read() for path, file in tree.items() if path.endswith(".py")}
-    more = {f"copy{n}/{path}": File.of(data + b"# %d\n" % n) for n in range(1, count) for path, data in code.items()}
-    return {**tree, **more}
+    larger = dict(tree)
+    for number in range(1, count):
+        for path, data in code.items():
+            larger[f"copy{number}/{path}"] = File.of(data + b"# %d\n" % number)
+    return larger
 
 
 @main.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 def speed(folder: Path) -> None:
-    home = open_taskset(folder)
-    stored, sandbox = StoredTask.load(home, home.task_ids()[0]), open_sandbox(home, None)
-    settings = home.settings().for_repository(stored.task.source)
-    setup, change = Grader(sandbox, stored, settings).setup, stored_change(stored, settings)
-    plan_twin(sandbox, setup, change, Thesaurus(), 1)  # the environment's names are listed once
+    """Time the renaming of a task set's first task, at its own size and at ten times that."""
+    taskset = open_taskset(folder)
+    stored = StoredTask.load(taskset, taskset.task_ids()[0])
+    sandbox = open_sandbox(taskset, None)
+    settings = taskset.settings().for_repository(stored.task.source)
+    setup = Grader(sandbox, stored, settings).setup
+    change = stored_change(stored, settings)
+    # The first plan also scans the environment's libraries, which is cached and is not what is being timed.
+    plan_twin(sandbox, setup, change, Thesaurus(), 1)
     for count in (1, 10):
-        large = Change(_copies(change.start, count), _copies(change.fix, count), settings)
+        large = Change(_multiply(change.start, count), _multiply(change.fix, count), settings)
         lines = sum(file.read().count(b"\n") for path, file in large.start.items() if path.endswith(".py"))
-        outline.cache_clear()
+        read_outline.cache_clear()
         began = time.perf_counter()
         planner = plan_twin(sandbox, setup, large, Thesaurus(), 1)
         renderer = Renderer(planner, planner.plan())
-        renderer.tree(large.start), renderer.tree(large.fix)
+        renderer.tree(large.start)
+        renderer.tree(large.fix)
         seconds = time.perf_counter() - began
         print(f"{lines:,} lines of Python: {seconds:.2f} s, or {20_000 * seconds / lines:.2f} s for 20,000.")
 

@@ -1,22 +1,37 @@
-"""`twin.json`: how a twin differs from its original. It lies beside the snapshot, never in it."""
+"""The contents of `twin.json`, which says how a twin (a renamed copy of a task) differs from its original.
+
+The file lies beside the twin's snapshot, never in it, so that an agent cannot look up the original names.
+"""
 
 from typing import Literal
 
 from taskmine.core.documents import FrozenModel, Record
 
-# One spelling always gets one new spelling, but it may be safe to rename as a variable and not as an attribute.
+# The ways in which a name can be used: as a local variable, as a parameter that may be passed by keyword, as an
+# attribute or method, at the top level of a module, and as a module's name. One spelling always gets one new spelling,
+# but it may be safe to rename in one space and not in another.
 Space = Literal["local", "keyword", "member", "global", "module"]
-WEAK_BELOW = 0.2  # of the solution's statements
+
+# A twin is weak if less than this share of its solution's statements changed.
+WEAK_BELOW = 0.2
 
 
 class Renaming(FrozenModel):
-    names: dict[Space, dict[str, str]]  # all that the repository defines; a frozen name maps to itself
-    modules: dict[str, str]  # by dotted path
-    packages: dict[str, str]  # the names that are replaced wherever they stand as a word
-    unquoted: tuple[str, ...] = ()  # renamed in code, but left alone inside strings
+    """The old and new spelling of every name and module of a task."""
+
+    # Every name that the repository defines. A name that must not change maps to itself.
+    names: dict[Space, dict[str, str]]
+    # Modules and packages, by dotted path.
+    modules: dict[str, str]
+    # The package names that are replaced wherever they stand as a word.
+    packages: dict[str, str]
+    # Names that are renamed in code, but left alone inside strings.
+    unquoted: tuple[str, ...] = ()
 
 
-class Share(FrozenModel):
+class ChangedShare(FrozenModel):
+    """How many things of some kind a twin changed, out of how many."""
+
     changed: int
     of: int
 
@@ -24,29 +39,36 @@ class Share(FrozenModel):
         return f"{self.changed} of {self.of}"
 
 
-class Measures(FrozenModel):
-    names: Share  # that the repository defines
-    source_names: Share  # the same, without its tests
-    occurrences: Share
-    solution_lines: Share  # of code
-    solution_statements: Share  # the same, without signatures and imports
-    packages: dict[str, str]
-    leftovers: int  # of the old package names, in the snapshot and the prompt
-    modules_regrouped: int
+class TwinMeasures(FrozenModel):
+    """How much of the original task a twin changed."""
+
+    names: ChangedShare  # of the names that the repository defines
+    source_names: ChangedShare  # of the names that it defines outside its tests
+    occurrences: ChangedShare  # of the places where its names are used
+    solution_lines: ChangedShare  # of the solution's lines of code
+    solution_statements: ChangedShare  # of those lines, without signatures and imports
+    packages: dict[str, str]  # the new name of each main package
+    leftovers: int  # how often an old package name still appears in the snapshot and the prompt
+    modules_regrouped: int  # how many modules moved into a new sub-package
 
     @property
     def weak(self) -> bool:
-        """A remembered solution could be used nearly as it is, so the lack of a gap would prove nothing."""
+        """Return whether the solution changed so little that a memorised one could be used nearly as it is.
+
+        If a model does as well on such a twin as on the original, that proves nothing.
+        """
         share = self.solution_statements if self.solution_statements.of else self.solution_lines
         return share.changed < max(WEAK_BELOW * share.of, 1)
 
 
 class Twin(Record):
+    """The record of how one twin (a renamed copy of a task) was made from its original."""
+
     seed: int
-    original_files: str  # a digest
+    original_files: str  # a digest of the original's files, which shows when the twin is out of date
     weak: bool
-    measures: Measures
-    repairs: tuple[str, ...] = ()
+    measures: TwinMeasures
+    repairs: tuple[str, ...] = ()  # the parts of the renaming that were given up so that the tests pass
     renaming: Renaming
-    paths: dict[str, str]  # the files that moved
-    tests: dict[str, str]
+    paths: dict[str, str]  # the new path of each file that moved
+    tests: dict[str, str]  # the twin's test id for each of the original's

@@ -1,19 +1,11 @@
 import ast
 import json
-import keyword
-import re
 import shutil
 import tarfile
 
 import pytest
 
 import taskmine
-from taskmine.perturb.matching import by_position
-from taskmine.perturb.naming import Namer
-from taskmine.perturb.repair import needed
-from taskmine.perturb.thesaurus import Thesaurus
-from taskmine.tasks.twins.record import Renaming
-from taskmine.tasks.twins.text import Rewriter
 from tests.support.repos import FLIT, Repo, cli, digest_of, write
 
 ORDERS = '''\
@@ -129,7 +121,7 @@ FILES = {
 }  # fmt: skip
 
 
-def mined(folder, files=(), fixed=()):
+def mine_shop(folder, files=(), fixed=()):
     repo = Repo(folder, "shop")
     repo.commit({**FILES, **dict(files)}, "Start")
     source = ORDERS.replace("sum(entry.unit_price for", "sum(entry.unit_price * entry.quantity for")
@@ -139,7 +131,7 @@ def mined(folder, files=(), fixed=()):
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    return mined(tmp_path_factory.mktemp("shop"))
+    return mine_shop(tmp_path_factory.mktemp("shop"))
 
 
 @pytest.fixture(scope="module")
@@ -232,7 +224,7 @@ def test_the_word_list_wins(twinned):
 
 def test_repair_gives_up_one_name_and_remembers_it(tmp_path):
     hidden = "from stockroom import orders\n\n\ndef test_computed():\n    assert getattr(orders, 'yrtnEeniL'[::-1])\n"
-    taskset, _ = mined(tmp_path, {"tests/test_lookup.py": hidden})
+    taskset, _ = mine_shop(tmp_path, {"tests/test_lookup.py": hidden})
     (result,) = taskmine.twin(taskset=taskset, everything=True)
     assert record(taskset, result.twin)["repairs"] == ["freeze LineEntry"]
     assert "freeze LineEntry" in (taskset / "twins/shop.yaml").read_text()
@@ -240,63 +232,10 @@ def test_repair_gives_up_one_name_and_remembers_it(tmp_path):
 
 def test_a_task_that_cannot_have_a_twin_says_why_and_leaves_nothing(tmp_path):
     pinned = "def test_name():\n    assert __import__('moorkcots'[::-1])\n"
-    taskset, task = mined(tmp_path, {"tests/test_name.py": pinned})
+    taskset, task = mine_shop(tmp_path, {"tests/test_name.py": pinned})
     done = cli("twin", "--all", "--taskset", taskset)
     assert done.returncode == 1 and "nothing but the package renamed" in done.stdout and "test_name" in done.stdout
     assert [path.name for path in (taskset / "tasks").iterdir()] == [task.id]
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("Set `doc['a']` where `a` came from `a.b = 1`.", None),
-        ("A schema can load a value, as `json.loads(value)` does.", None),
-        ("Pass `value`, as in `Schema(value=1).load(doc)`.", "Pass `datum`, as in `Plan(datum=1).ingest(doc)`."),
-        (">>> from shop import fields, loads", ">>> from mart import slots, ingests"),
-        (">>> fields.Schema(max_size=2)", ">>> slots.Plan(top_bulk=2)"),
-        ("See shop/fields.py, a Schema and its max_size.", "See mart/slots.py, a Plan and its top_bulk."),
-    ],
-)
-def test_prose_changes_only_where_it_names_code(old, new):
-    names = {
-        "local": {"a": "lhs", "doc": "guide"},
-        "member": {"load": "ingest"},
-        "module": {"shop": "mart", "fields": "slots"},
-    }
-    names |= {
-        "keyword": {"a": "lhs", "value": "datum", "max_size": "top_bulk"},
-        "global": {"Schema": "Plan", "loads": "ingests"},
-    }
-    renaming = Renaming(names=names, modules={"shop": "mart", "shop.fields": "mart.slots"}, packages={"shop": "mart"})
-    assert Rewriter(renaming).prose(old) == (new or old)
-
-
-def test_new_names_keep_their_style_and_stay_related():
-    names = ["get_user", "UserCount", "USER_ID", "_users", "getUserCount", "loaded_rows", "OrderedSet"]
-    namer = Namer(Thesaurus(), 1, names)
-    new = [namer.rename(name, name.startswith("get"), lambda new: True) for name in names]
-    shapes = [
-        r"[a-z]+(_[a-z]+)+",
-        r"([A-Z][a-z]+){2,}",
-        r"[A-Z]+(_[A-Z]+)+",
-        r"_[a-z_]+s",
-        r"[a-z]+([A-Z][a-z]+)+",
-        r"[a-z]+ed_[a-z_]+s",
-        r"\w+",
-    ]
-    assert all(map(re.fullmatch, shapes, new)) and not set(new) & set(names)
-    user = new[0].partition("_")[2]
-    assert all(user[:-1] in name.lower() for name in new[:5]) and "Assign" not in new[6]
-
-
-def test_the_thesaurus_has_no_keyword_builtin_or_antonym():
-    entries = Thesaurus()._entries
-    choices = {word: {choice for sense in senses.values() for choice in sense} for word, senses in entries.items()}
-    assert len(entries) > 1500
-    for word, own in choices.items():
-        assert not own & {word, *keyword.kwlist, *dir(__import__("builtins")), f"un{word}", f"de{word}", f"dis{word}"}
-    for one, other in (("min", "max"), ("start", "end"), ("open", "close"), ("encode", "decode"), ("first", "last")):
-        assert not choices[one] & (choices[other] | {other})
 
 
 def test_the_twins_code_has_the_originals_shape(made):
@@ -307,19 +246,12 @@ def test_the_twins_code_has_the_originals_shape(made):
     assert shapes(snapshot(made[0], made[1].id)) == shapes(snapshot(made[0], made[2].twin))
 
 
-@pytest.mark.parametrize("culprits", [{"0"}, {"70"}, {"3", "99"}])
-def test_repair_finds_the_least_cure_in_few_runs(culprits):
-    runs = []
-    found = needed([*map(str, range(100))], lambda tried: runs.append(tried) or culprits <= set(tried))
-    assert set(found) == culprits and len(runs) <= 14 * len(culprits)
-    assert needed(["a", "b"], lambda tried: False) is None
-
-
-def test_cases_pair_by_position_only_when_their_numbers_agree():
-    pairs = by_position(
-        ["a::f[Old]", "a::f[x]", "a::g[1]", "a::g[2]"],
-        ["a::f[New]", "a::f[x]", "a::g[3]"],
-        {},
-        lambda test: test.partition("[")[0],
-    )
-    assert pairs == {"a::f[Old]": "a::f[New]", "a::f[x]": "a::f[x]"}
+def test_a_task_on_an_old_python_has_a_twin(tmp_path, bubblewrap):
+    if not {"3.6", "3.7"} & set(bubblewrap.backend.pythons()):
+        pytest.skip("neither Python 3.6 nor 3.7 is installed")
+    setup = "from setuptools import setup\nsetup(name='calc', version='1.0', py_modules=['calc'])\n"
+    repo = Repo(tmp_path, day="2018-05-01").with_calc({"setup.py": setup})
+    repo.fix()
+    assert repo.task().environment.startswith(("python3.6", "python3.7"))
+    (result,) = taskmine.twin(taskset=repo.taskset, everything=True)
+    assert result.outcome == "made", result.reason

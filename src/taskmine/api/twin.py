@@ -1,4 +1,4 @@
-"""The Python API for curating and checking a task set."""
+"""The Python API for making twins, which are copies of tasks with other names in their code."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from taskmine.api.tasksets import Location, open_taskset
 from taskmine.curation.editor import TaskSetEditor
 
 if TYPE_CHECKING:
-    from taskmine.perturb.pipeline import Twinned
+    from taskmine.perturb.pipeline import TwinResult
 
 
 def twin(
@@ -23,11 +23,16 @@ def twin(
     cluster: str | None = None,
     cluster_plaintext: bool = False,
     progress: bool = False,
-) -> "list[Twinned]":
-    """Write and validate renamed twins. One that this seed has already made is only made `again` if asked."""
+) -> "list[TwinResult]":
+    """Write and validate a twin (a renamed copy) of each task, and return one result for each task.
+
+    With no `ids`, the tasks are those that are kept or ready, and with `everything` also those still to review. A twin
+    that this seed has already made is left as it is, unless `again` is set.
+    """
+    # The parser and the test runners load slowly, and only this call needs them.
     from taskmine.perturb.pipeline import make_twins
 
     with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
         chosen = editor.choose(ids, everything)
-        with machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (choose, pool):
-            return make_twins(editor, chosen, seed, choose, pool, again)
+        with machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (open_sandbox, workers):
+            return make_twins(editor, chosen, seed, open_sandbox, workers, again)

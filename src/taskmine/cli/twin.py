@@ -1,4 +1,6 @@
-from typing import Any
+"""The `taskmine twin` command, which writes renamed copies of tasks."""
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +16,10 @@ from taskmine.cli import (
     say,
     taskset_option,
 )
+
+if TYPE_CHECKING:
+    # Importing this for real would slow down `taskmine --help`.
+    from taskmine.perturb.pipeline import TwinResult
 
 
 @click.command("twin")
@@ -33,15 +39,26 @@ def command(as_json: bool, **options: Any) -> int:
     results = taskmine.twin(**options, progress=True)
     if not results:
         raise taskmine.InputError("No task is kept or ready, so none has a twin; name one, or pass --all.")
-    twins = [result for result in results if result.twin]
     if as_json:
         print_json([result.model_dump() for result in results])
     else:
-        for result in results:
-            say(f"{'weak' if result.weak else result.outcome:<8} {result.twin or result.task}")
-            if changed := result.measures:
-                say(f"         {changed.names} names and {changed.solution_lines} solution lines changed")
-            else:
-                say(f"         {result.reason}")
-        say(f"{len(twins)} of {counted(len(results), 'task')} have a twin; {sum(bool(t.weak) for t in twins)} weak.")
-    return 3 if any(result.outcome == "error" for result in results) else 0 if twins else 1
+        _print_results(results)
+    if any(result.outcome == "error" for result in results):
+        return 3
+    return 0 if any(result.twin for result in results) else 1
+
+
+def _print_results(results: "list[TwinResult]") -> None:
+    """Print each twin with how much it changed, or each task with why it has no twin, and then the totals."""
+    for result in results:
+        status = "weak" if result.weak else result.outcome
+        if result.measures:
+            changed = result.measures
+            say(f"{status:<8} {result.twin}")
+            say(f"         {changed.names} names and {changed.solution_lines} solution lines changed")
+        else:
+            say(f"{status:<8} {result.task}")
+            say(f"         {result.reason}")
+    twins = [result for result in results if result.twin]
+    weak = [result for result in twins if result.weak]
+    say(f"{len(twins)} of {counted(len(results), 'task')} have a twin; {len(weak)} weak.")

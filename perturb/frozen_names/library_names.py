@@ -1,0 +1,120 @@
+"""Freezes the names that a library also has, or that it may look for in the repository's code."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from taskmine.perturb.analysis.codebase import NameKey, PythonFile
+from taskmine.perturb.analysis.vocabulary import is_standard_library
+from taskmine.perturb.frozen_names.inputs import RuleInputs, in_spaces
+from taskmine.perturb.outline.records import ClassOutline, FunctionOutline, NameReference
+
+# A module of settings: `settings.py`, `settings/production.py`, `docs/conf.py`, `app_config.py`.
+_SETTINGS_MODULE = re.compile(r"(^|/)(\w*settings|conf|\w*config)(/\w+)?\.py$")
+# What Django reads from a management command, a migration and a library of template tags.
+_ENTRY_POINTS = {"Command", "Migration", "register"}
+# The base classes of these modules do not turn a class's fields into data.
+_BASES_WITHOUT_DATA_FIELDS = {"builtins", "abc", "typing", "collections", "unittest"}
+
+
+def _public(names: Iterable[str]) -> set[str]:
+    return {name for name in names if not name.startswith("_")}
+
+
+def library_attributes(inputs: RuleInputs) -> Iterator[NameKey]:
+    """Yield the attributes that may belong to a library's object, or that a framework looks for on any object."""
+    libraries = inputs.vocabulary.libraries
+    frameworks = inputs.vocabulary.frameworks
+    untyped = inputs.occurrences.constraints.untyped_attributes | inputs.other_files.template_attributes
+    yield from in_spaces(_public(untyped) & libraries.members, "member")
+    yield from in_spaces(inputs.globals_used_as_attributes & libraries.members, "member", "global")
+    # A constant that a framework spells in a string is one of its settings.
+    yield from in_spaces(filter(str.isupper, inputs.code.defined["member"] & frameworks.strings), "member")
+    yield from in_spaces(_public(frameworks.attributes_probed), "member")
+    for source in inputs.code.python_files:
+        for known in (libraries.members, libraries.attributes_read, libraries.attributes_probed):
+            yield from in_spaces(source.outline.assigned_attributes & known, "member")
+
+
+def members_used_by_libraries(inputs: RuleInputs) -> Iterator[NameKey]:
+    """Yield the members of the repository's classes that override a library's, or that a library may use."""
+    for source in inputs.code.python_files:
+        for definition in source.outline.classes:
+            yield from in_spaces(_members_used_by_libraries(inputs, definition), "member")
+            if inputs.classes.ancestry(definition.name).external_bases - _BASES_WITHOUT_DATA_FIELDS:
+                # The fields of a model, a form or an enumeration are data.
+                yield from in_spaces(definition.fields, "member")
+
+
+def _members_used_by_libraries(inputs: RuleInputs, definition: ClassOutline) -> set[str]:
+    """Return the members of one class that have a name which some library uses."""
+    libraries = inputs.vocabulary.libraries
+    if inputs.classes.extends_library(definition.name) or definition.is_nested or definition.name.endswith("Mixin"):
+        members = definition.members
+        used = (members & libraries.attributes_read) | (members & libraries.strings)
+    else:
+        # Any object may be handed to a library as a file, a mapping or the like, and have its public methods called.
+        members = {name for name in _public(definition.members) if name in inputs.code.functions}
+        used = set()
+    return used | (members & libraries.members) | (members & libraries.attributes_probed)
+
+
+def globals_used_by_frameworks(inputs: RuleInputs) -> Iterator[NameKey]:
+    """Yield the globals that a framework may read from the repository's modules, such as settings and entry points."""
+    code = inputs.code
+    frameworks = inputs.vocabulary.frameworks
+    yield from in_spaces(frameworks.attributes_probed | (_ENTRY_POINTS & frameworks.attributes_read), "global")
+    for source in code.python_files:
+        names = source.outline.bindings.keys()
+        positions = inputs.occurrences.by_file[source]
+        # What a module defines and nothing uses may be there for a framework.
+        unused = {name for name in names if len(positions.get(("global", name), ())) == 1} - code.imported_names
+        yield from in_spaces((unused & frameworks.attributes_read) | (unused & frameworks.strings), "global")
+        if _SETTINGS_MODULE.search(source.path):
+            is_imported = source.stem in code.renamable_modules
+            yield from in_spaces([name for name in names if name.isupper() or not is_imported], "global")
+
+
+def runner_hooks(inputs: RuleInputs) -> Iterator[NameKey]:
+    """Yield the globals of test files that the test runner looks for, and the fixtures that override the runner's."""
+    libraries = inputs.vocabulary.libraries
+    for source in inputs.code.python_files:
+        if source.is_test:
+            yield from in_spaces(source.outline.bindings.keys() & libraries.strings, "global")
+            yield from in_spaces(source.outline.fixtures & libraries.globals, "global", "member")
+
+
+def overridden_parameters(inputs: RuleInputs) -> Iterator[NameKey]:
+    """Yield the parameters of methods that override a library's, which the library may pass by name."""
+    libraries = inputs.vocabulary.libraries
+    for name, functions in inputs.code.functions.items():
+        for function in functions:
+            if function.owner and inputs.classes.extends_library(function.owner.name):
+                shared = [parameter for parameter in function.parameters if libraries.takes_parameter(name, parameter)]
+                yield from in_spaces(shared, "keyword")
+
+
+def registered_functions(inputs: RuleInputs) -> Iterator[NameKey]:
+    """Yield the functions that a framework's decorator registers, and their parameters.
+
+    The framework may turn those names into commands, options and routes.
+    """
+    for source in inputs.code.python_files:
+        if source.is_test:
+            continue
+        for function in source.outline.functions:
+            if _is_registered(inputs, source, function):
+                yield ("member" if function.owner else "global"), function.name
+                yield from in_spaces(function.parameters, "keyword")
+
+
+def _is_registered(inputs: RuleInputs, source: PythonFile, function: FunctionOutline) -> bool:
+    return any(_is_framework_decorator(inputs, source, decorator) for decorator in function.registering_decorators)
+
+
+def _is_framework_decorator(inputs: RuleInputs, source: PythonFile, decorator: NameReference) -> bool:
+    """Return whether a decorator comes from a third-party package."""
+    target = inputs.code.resolve(source, decorator)
+    if target and target.space != "attribute":
+        return target.value == "external" and not is_standard_library(target.module)
+    # It is a method of an object of unknown type, as in `@app.route`. A property's `@size.setter` registers nothing.
+    return decorator.name in inputs.vocabulary.frameworks.members and decorator.name != "setter"

@@ -1,0 +1,1 @@
+"""Reads one Python file into an outline: the names that it defines and uses, and where each one is."""

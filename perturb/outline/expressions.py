@@ -1,0 +1,91 @@
+"""Adds a Python file's names, calls and comprehensions to its outline."""
+
+import re
+from functools import partial
+
+from tree_sitter import Node
+
+from taskmine.languages.python.syntax import text
+from taskmine.perturb.outline.builder import OutlineBuilder
+from taskmine.perturb.outline.dotted_names import Identifier, read_dotted_name, read_identifier
+from taskmine.perturb.outline.records import KeywordArgument, NameBinding
+from taskmine.perturb.outline.scopes import LexicalScope
+from taskmine.perturb.outline.string_references import references_in_call
+from taskmine.perturb.outline.texts import add_string_references
+
+# Functions whose second argument declares members in a string, as in `namedtuple("Point", "x y")`.
+_CLASS_FACTORIES = ("namedtuple", "Enum", "IntEnum", "Flag")
+
+
+def read_name(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
+    """Note a name or a dotted name that is used as a value, and so may be called from anywhere."""
+    builder.outline.indirect_callees.add(_add_use(builder, node, scope))
+
+
+def _add_use(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> str:
+    """Note that an expression such as `a.b.c` is read, and return its last name, which is empty if it has none."""
+    names, root = read_dotted_name(node, builder.source)
+    builder.add_use(names, scope)
+    # An attribute with a syntax error is its own root, and visiting it again would never end.
+    if root and (root != node or node.type != "attribute"):
+        builder.unvisited.append((root, scope))
+    return names[-1].name
+
+
+def read_call(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
+    """Note a call's callee, its keyword arguments, and any names that it is given as strings."""
+    callee, *_, argument_list = node.named_children
+    arguments = argument_list.named_children
+    name = _add_use(builder, callee, scope)
+    if any(argument.type == "dictionary_splat" for argument in arguments):
+        builder.outline.indirect_callees.add(name)
+    if argument_list.type != "argument_list":
+        # The only argument is a generator expression.
+        builder.visit([argument_list], scope)
+        return
+
+    if name in ("locals", "eval", "exec") or (name == "vars" and not arguments):
+        scope.uses_reflection = True
+    add_string_references(builder, references_in_call(name, arguments), scope)
+    if name in _CLASS_FACTORIES and len(arguments) > 1:
+        builder.outline.reflected_names.update(re.findall(r"\w+", text(arguments[1])))
+    if name in ("partial", "partialmethod") and arguments:
+        # The keywords are meant for the function that is wrapped.
+        callee = arguments[0]
+    read_arguments(builder, arguments, scope, callee)
+
+
+def read_arguments(builder: OutlineBuilder, arguments: list[Node], scope: LexicalScope, callee: Node | None) -> None:
+    """Note the keywords among a call's arguments, and visit the values. `callee` is None for a class's bases."""
+    keywords = []
+    for argument in arguments:
+        if argument.type == "keyword_argument":
+            keyword, *value = argument.named_children
+            keywords.append(read_identifier(keyword, builder.source))
+            builder.visit(value, scope)
+        else:
+            builder.unvisited.append((argument, scope))
+    if keywords:
+        builder.defer(partial(_add_keywords, builder, keywords, callee, scope))
+
+
+def _add_keywords(
+    builder: OutlineBuilder, keywords: list[Identifier], callee: Node | None, scope: LexicalScope
+) -> None:
+    """Record a call's keyword arguments, now that its callee can be resolved."""
+    reference = builder.resolve_expression(callee, scope) if callee else None
+    for keyword in keywords:
+        argument = KeywordArgument(keyword.start, keyword.name, reference, scope.enclosing_class)
+        builder.outline.keyword_arguments.append(argument)
+
+
+def read_comprehension(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
+    """Visit a comprehension in a scope of its own, except for its first iterable, which Python evaluates outside."""
+    inner = LexicalScope("comprehension", scope)
+    children = node.named_children
+    first_loop = next((child for child in children if child.type == "for_in_clause"), None)
+    if first_loop:
+        target, *iterable = first_loop.named_children
+        builder.bind(target, inner, NameBinding("variable"))
+        builder.visit(iterable, scope)
+    builder.visit([child for child in children if child != first_loop], inner)
