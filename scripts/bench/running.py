@@ -1,4 +1,4 @@
-"""Episodes on a task set, with the tests' scripted server as the model. It works on a copy of the task set."""
+"""Benchmarks of running episodes, with the tests' scripted server as the model. Each works on a copy of a task set."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean, median
@@ -23,58 +23,98 @@ from taskmine.api.tasksets import open_taskset
 from taskmine.core.archives import write_archive
 from taskmine.tasks.records.episodes import RunFolder
 from taskmine.tasks.records.task import StoredTask
-from tests.support import model_server as scripted
+from tests.support.model_server import ModelServer, call, turn_of
 
 TASKMINE = str(Path(sys.executable).with_name("taskmine"))
+Script = Callable[[dict[str, Any]], object]
+
+# This program makes fifty streamed calls to the address that it is given, and prints the median and worst times in ms.
 _CALLER = """
 import http.client, json, statistics, sys, time
-link, times = http.client.HTTPConnection(sys.argv[1]), []
+connection = http.client.HTTPConnection(sys.argv[1])
+times = []
 for turn in range(50):
     body = json.dumps({"stream": True, "messages": [{"role": "user", "content": f"{n} " * 1000} for n in range(turn)]})
     began = time.perf_counter()
-    link.request("POST", "/v1/chat/completions", body.encode())
-    link.getresponse().read()
+    connection.request("POST", "/v1/chat/completions", body.encode())
+    connection.getresponse().read()
     times.append(1000 * (time.perf_counter() - began))
 print(statistics.median(times), max(times))
 """
 
 
 @contextmanager
-def copy_of(taskset: Path) -> Iterator[Path]:
+def temporary_copy(taskset: Path) -> Iterator[Path]:
+    """Copy a task set, without its results, to a temporary folder."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(shutil.copytree(taskset, Path(folder, "set"), ignore=shutil.ignore_patterns("results")))
 
 
-def solver(taskset: Path, solves: Callable[[str], bool]) -> Callable[[dict[str, Any]], object]:
-    """Applies the real fix to some tasks, and only looks at the others, through whichever tools it is offered."""
-    home = open_taskset(taskset)
-    prompts = {json.dumps(taskmine.load_task(name, taskset).prompt.strip())[1:-1]: name for name in home.task_ids()}
+def solving_script(taskset: Path, tasks_to_solve: Collection[str]) -> Script:
+    """Return a script for a model that applies the real fix to the given tasks, and only lists the others' files.
+
+    The model uses whichever tools it is offered: a built-in harness's, mini-swe-agent's or Codex's.
+    """
+    opened = open_taskset(taskset)
+    task_by_prompt = {}
+    for task_id in opened.task_ids():
+        escaped_prompt = json.dumps(taskmine.load_task(task_id, taskset).prompt.strip())[1:-1]
+        task_by_prompt[escaped_prompt] = task_id
 
     def script(request: dict[str, Any]) -> object:
-        whole, turn = json.dumps(request), scripted.turn_of(request)
-        name = next(name for prompt, name in prompts.items() if prompt in whole)
-        patch, offered = home.task(name).solution.read_text(), json.dumps(request["tools"])
-        stored, archive = StoredTask.load(home, name), io.BytesIO()
-        write_archive(
-            {path: file for path, file in (stored.solution or {}).items() if stored.start.get(path) != file}, archive
-        )
-        command = (
-            f"echo {base64.b64encode(archive.getvalue()).decode()} | base64 -d | tar -xz" if solves(name) else "ls"
-        )
-        if '"bash"' in offered:
-            return scripted.call("bash", command="echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT" if turn else command)
+        request_text = json.dumps(request)
+        task_id = next(task_id for prompt, task_id in task_by_prompt.items() if prompt in request_text)
+        solves = task_id in tasks_to_solve
+        command = _command_that_fixes(StoredTask.load(opened, task_id)) if solves else "ls"
+        tools = json.dumps(request["tools"])
+        turn = turn_of(request)
+        if '"bash"' in tools:
+            return call("bash", command="echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT" if turn else command)
+        if turn == 1 and "search_code" in tools:
+            return call("search_code", pattern="def ")
         if turn:
-            return scripted.call("search_code", pattern="def ") if turn == 1 and "search_code" in offered else "Done."
-        if '"run_shell"' in offered and '"apply_patch"' in offered and solves(name):
-            return scripted.call("apply_patch", patch=patch)
-        return scripted.call("run_shell" if '"run_shell"' in offered else "exec_command", cmd=command)
+            return "Done."
+        if '"run_shell"' not in tools:
+            return call("exec_command", cmd=command)
+        if solves and '"apply_patch"' in tools:
+            return call("apply_patch", patch=opened.task(task_id).solution.read_text())
+        return call("run_shell", cmd=command)
 
     return script
 
 
+def _command_that_fixes(stored: StoredTask) -> str:
+    """Return a shell command that writes the files that a task's real fix changes."""
+    fixed_files = {path: file for path, file in (stored.solution or {}).items() if stored.start.get(path) != file}
+    archive = io.BytesIO()
+    write_archive(fixed_files, archive)
+    return f"echo {base64.b64encode(archive.getvalue()).decode()} | base64 -d | tar -xz"
+
+
+def with_random_failures(script: Script) -> Script:
+    """Return a script that refuses a third of the calls with status 429 or 500, and otherwise follows `script`."""
+    dice = random.Random(1)
+
+    def failing_script(request: dict[str, Any]) -> object:
+        status = dice.choice([429, 500, None, None, None, None])
+        return script(request) if status is None else status
+
+    return failing_script
+
+
+def kill_and_resume(command: list[str], taskset: Path) -> None:
+    """Start a run, kill it once it has recorded two more episodes, and then run the same command to its end."""
+    episodes_before = len(taskmine.episodes(taskset))
+    process = subprocess.Popen(command)
+    while len(taskmine.episodes(taskset)) < episodes_before + 2 and process.poll() is None:
+        time.sleep(0.1)
+    process.kill()
+    subprocess.run(command, check=True)
+
+
 @click.group()
 def main() -> None:
-    pass
+    """Measure how episodes run."""
 
 
 @main.command()
@@ -84,23 +124,22 @@ def main() -> None:
 @click.option("--tasks", "count", default=4)
 @click.option("--keep", type=click.Path(path_type=Path), help="A folder for the results.")
 def faults(taskset: Path, harnesses: tuple[str, ...], apis: tuple[str, ...], count: int, keep: Path | None) -> None:
-    """A third of the calls are refused, and each run is killed once."""
-    with copy_of(taskset) as copy:
-        ids, dice = open_taskset(copy).task_ids()[:count], random.Random(1)
-        script = solver(copy, ids[::2].__contains__)
+    """Count the right verdicts when a third of the model calls are refused, and each run is killed once."""
+    with temporary_copy(taskset) as copy:
+        ids = open_taskset(copy).task_ids()[:count]
+        ids_to_solve = ids[::2]
+        script = with_random_failures(solving_script(copy, ids_to_solve))
+        options = [f"--taskset={copy}", "--repeats=1"]
+        options += [f"--harness={harness}" for harness in harnesses]
+        options += [f"--task={task_id}" for task_id in ids]
         for api in apis:
-            with scripted.ModelServer(lambda r: dice.choice([429, 500, 0, 0, 0, 0]) or script(r)) as server:
-                command = [TASKMINE, "run", f"--model={api}/m", f"--base-url={server.url(api)}", f"--taskset={copy}"]
-                command += ["--repeats=1", *(f"--harness={h}" for h in harnesses), *(f"--task={name}" for name in ids)]
-                process, before = subprocess.Popen(command), len(taskmine.episodes(copy))
-                while len(taskmine.episodes(copy)) < before + 2 and process.poll() is None:
-                    time.sleep(0.1)
-                process.kill()
-                subprocess.run(command, check=True)
+            with ModelServer(script) as server:
+                kill_and_resume([TASKMINE, "run", f"--model={api}/m", f"--base-url={server.url(api)}", *options], copy)
         episodes = taskmine.episodes(copy)
-        lines = (copy / "results/main/episodes.jsonl").read_text().count("\n")
-        right = sum(episode.passed == (episode.task in ids[::2]) for episode in episodes)
-        print(f"{len(ids) * len(harnesses) * len(apis)} planned, {lines} recorded, {right} with the scripted verdict.")
+        planned = len(ids) * len(harnesses) * len(apis)
+        recorded = (copy / "results/main/episodes.jsonl").read_text().count("\n")
+        right = sum(episode.passed == (episode.task in ids_to_solve) for episode in episodes)
+        print(f"{planned} planned, {recorded} recorded, {right} with the scripted verdict.")
         print(Counter((episode.setup.harness, episode.passed) for episode in episodes))
         subprocess.run([TASKMINE, "report", f"--taskset={copy}"], check=True)
         if keep:
@@ -110,49 +149,53 @@ def faults(taskset: Path, harnesses: tuple[str, ...], apis: tuple[str, ...], cou
 @main.command()
 @click.argument("taskset", type=click.Path(path_type=Path))
 def overhead(taskset: Path) -> None:
-    """Wall time for an episode, less the tests' own."""
-    with copy_of(taskset) as copy, scripted.ModelServer(solver(copy, lambda name: True)) as server:
-        ids = open_taskset(copy).task_ids()[:6]
+    """Measure an episode's wall time, and how much of it is not spent in the task's own tests."""
+    ids = open_taskset(taskset).task_ids()[:6]
+    with temporary_copy(taskset) as copy, ModelServer(solving_script(copy, ids)) as server:
         for name in ("warm-up", "timed"):
             began = time.perf_counter()
             taskmine.run(
                 "patch_edit", copy, model="openai/m", base_url=server.url(), tasks=ids, repeats=1, jobs=1, name=name
             )
-        seconds, episodes = (time.perf_counter() - began) / len(ids), taskmine.episodes(copy, runs=["timed"])
-        tests = fmean(taskmine.trace(episode.id, copy)["extra"]["grade"]["seconds"] for episode in episodes)
+        seconds = (time.perf_counter() - began) / len(ids)
+        episodes = taskmine.episodes(copy, runs=["timed"])
+        test_seconds = fmean(taskmine.trace(episode.id, copy)["extra"]["grade"]["seconds"] for episode in episodes)
         assert all(episode.passed for episode in episodes)
-        print(f"{seconds:.2f} s an episode, {seconds - tests:.2f} s of it ours.")
+        print(f"{seconds:.2f} s an episode, {seconds - test_seconds:.2f} s of it ours.")
 
 
 @main.command()
 @click.argument("taskset", type=click.Path(path_type=Path))
 def gateway(taskset: Path) -> None:
-    """Fifty streamed calls that grow to 150 kB: from the host directly, and from a sandbox."""
-    with copy_of(taskset) as copy, scripted.ModelServer(lambda request: "Yes. " * 200) as server:
+    """Time fifty streamed calls that grow to 150 kB, directly from the host and through the gateway from a sandbox."""
+    with temporary_copy(taskset) as copy, ModelServer(lambda request: "Yes. " * 200) as server:
         caller = {"command": 'python -c "$CALLER" 127.0.0.1:47821', "variables": {"CALLER": _CALLER}}
         (copy / "taskmine.yaml").write_text(json.dumps({"harnesses": {"caller": caller}}))
-        taskmine.run(
-            "caller", copy, model="openai/m", base_url=server.url(), tasks=open_taskset(copy).task_ids()[:1], repeats=1
-        )
-        through = taskmine.trace(taskmine.episodes(copy)[0].id, copy)["extra"]["output"]
-        direct = subprocess.check_output([sys.executable, "-c", _CALLER, server.url().split("/")[2]], text=True)
-        for way, times in (("Directly", direct), ("Through the gateway", through)):
-            print("{}: median {:.1f} ms, worst {:.1f} ms.".format(way, *map(float, times.split())))
+        one_task = open_taskset(copy).task_ids()[:1]
+        taskmine.run("caller", copy, model="openai/m", base_url=server.url(), tasks=one_task, repeats=1)
+        gateway_times = taskmine.trace(taskmine.episodes(copy)[0].id, copy)["extra"]["output"]
+        server_address = server.url().split("/")[2]
+        direct_times = subprocess.check_output([sys.executable, "-c", _CALLER, server_address], text=True)
+        for route, times in (("Directly", direct_times), ("Through the gateway", gateway_times)):
+            median_ms, worst_ms = map(float, times.split())
+            print(f"{route}: median {median_ms:.1f} ms, worst {worst_ms:.1f} ms.")
 
 
 @main.command()
 @click.argument("taskset", type=click.Path(path_type=Path))
 @click.option("--episodes", "count", default=10_000)
 def report(taskset: Path, count: int) -> None:
-    """The whole command, on five set-ups and five repeats."""
-    with copy_of(taskset) as copy:
+    """Time `taskmine report` on made-up episodes of five harnesses, with five repeats of each task."""
+    with temporary_copy(taskset) as copy:
         taskmine.run("nop", copy, tasks=open_taskset(copy).task_ids()[:1], repeats=1)
-        (first,), dice, made = taskmine.episodes(copy), random.Random(1), []
+        (template,) = taskmine.episodes(copy)
+        dice = random.Random(1)
+        episodes = []
         for number in range(count):
-            setup = first.setup.model_copy(update={"harness": f"harness-{number % 5}"})
+            setup = template.setup.model_copy(update={"harness": f"harness-{number % 5}"})
             fields = {"id": f"{number}", "task": f"task-{number // 25}", "passed": dice.random() < 0.5, "setup": setup}
-            made.append(first.model_copy(update=fields))
-        RunFolder.named(open_taskset(copy), "main").record(made)
+            episodes.append(template.model_copy(update=fields))
+        RunFolder.named(open_taskset(copy), "main").record(episodes)
         times = []
         for _ in range(3):
             began = time.perf_counter()

@@ -1,3 +1,5 @@
+"""Off-the-shelf agents, and the gateway through which they reach their model."""
+
 import json
 import os
 
@@ -10,7 +12,7 @@ from tests.support.scripted_runs import APIS, outputs, play, steps
 
 KEY = "sk-the-real-key-of-the-user"
 SED = "sed -i 's/a - b/a + b/' calc.py"
-# A whole agent, on the standard library: it runs the `cmd` of each call until the model makes none.
+# A whole agent, on the standard library: it runs COMMAND for each tool call, until the model makes none.
 AGENT = r"""
 import json, os, re, subprocess, sys, urllib.request
 path, stream = sys.argv[1], sys.argv[2] == "stream"
@@ -30,20 +32,22 @@ while True:
         "/v1/messages": [{"role": "assistant"}, {"role": "user", "content": [{"type": "tool_result", "tool_use_id": found[0], "content": output}]}],
     }[path]
 """
-WIRES = [("openai", "/v1/chat/completions"), ("openai", "/v1/responses"), ("anthropic", "/v1/messages")]
+API_PATHS = [("openai", "/v1/chat/completions"), ("openai", "/v1/responses"), ("anthropic", "/v1/messages")]
 
 
-def define(taskset, program, arguments=""):
-    settings = {"command": f'python -c "$PROGRAM" {arguments}', "variables": {"PROGRAM": program}}
+def define(taskset, program, arguments="", **more_settings):
+    """Define the harness `mine`, whose command runs a Python program."""
+    settings = {"command": f'python -c "$PROGRAM" {arguments}', "variables": {"PROGRAM": program}, **more_settings}
     write(taskset, {"taskmine.yaml": json.dumps({"harnesses": {"mine": settings}})})
 
 
-def define_agent(taskset, path=WIRES[0][1], how="whole", command=f"{SED}; echo mended"):
+def define_agent(taskset, path=API_PATHS[0][1], how="whole", command=f"{SED}; echo mended"):
+    """Define the harness `mine` as AGENT, which calls the API at `path` and runs `command` for each tool call."""
     define(taskset, AGENT.replace("COMMAND", repr(command)), f"{path} {how}")
 
 
 @pytest.mark.parametrize("how", ["whole", "stream"])
-@pytest.mark.parametrize(("api", "path"), WIRES)
+@pytest.mark.parametrize(("api", "path"), API_PATHS)
 def test_a_trace_is_rebuilt_from_the_calls(calc_set, api, path, how):
     define_agent(calc_set, path, how)
     episode, trace, requests = play(calc_set, steps(Say("I will mend it.", (("shell", {"cmd": SED}),))), "mine", api)
@@ -63,7 +67,7 @@ def test_a_trace_is_rebuilt_from_the_calls(calc_set, api, path, how):
 def test_the_key_goes_to_the_provider_and_nowhere_else(calc_set, sandbox, api, monkeypatch):
     monkeypatch.setenv(f"{api.upper()}_API_KEY", KEY)
     look = "env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null | tr '\\0' ' ' | grep -o 'sk-the.*'; grep -rs 'sk-the-rea[l]' /task /tmp"
-    define_agent(calc_set, dict(reversed(WIRES))[api], command=look)
+    define_agent(calc_set, dict(reversed(API_PATHS))[api], command=look)
     with ModelServer(steps(call("shell"))) as server:
         taskmine.run(
             "mine", calc_set, model=f"{api}/m", base_url=server.url(api), repeats=1, sandbox=sandbox.backend.name
@@ -128,8 +132,16 @@ def test_an_agent_that_cannot_start_or_be_answered_is_no_failed_attempt(calc_set
     assert play(calc_set, lambda request: 503, "mine", name="second")[0].passed is None
 
 
+def test_an_agents_own_packages_are_installed_and_put_on_its_path(calc_set):
+    program = AGENT.replace("COMMAND", repr("pyflakes --version"))
+    define(calc_set, program, "/v1/chat/completions whole", pip="pyflakes==3.2.0")
+    _, trace, _ = play(calc_set, steps(call("shell")), "mine")
+    assert trace["extra"]["installed"] == ["pyflakes==3.2.0"]
+    assert outputs(trace)[0].startswith("3.2.0 ")
+
+
 def as_preset(command):
-    """A script in each preset's own tools."""
+    """Return a script that runs one shell command through the tools of whichever preset is asking."""
 
     def script(request):
         if "input" in request:

@@ -1,15 +1,14 @@
-"""What the runner asks of any agent, and the two that need no model."""
+"""The interface that every kind of agent implements, with what an agent is given and what it hands back."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 from taskmine.agents.meter import Meter
-from taskmine.agents.models import Endpoint, Message
+from taskmine.agents.models import Endpoint
 from taskmine.agents.models.client import Client
 from taskmine.agents.trace import Trace
 from taskmine.core.agent_settings import Sampling
-from taskmine.core.errors import InputError
 from taskmine.core.patches import git_folder
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File, Tree
@@ -22,79 +21,95 @@ from taskmine.tasks.secrets import holds_canary, without_canaries
 
 
 class AgentTask:
-    """A task, with all that its episodes share."""
+    """A task made ready for agents: its prompt, its starting files and its grader, which all its episodes share.
+
+    A task that was put together by hand may still hold a canary string, which no model may see. So canaries are
+    removed from the prompt and the files here.
+    """
 
     def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: RepositorySettings) -> None:
-        self.sandbox, self.stored, self.settings = sandbox, stored, settings
+        self.sandbox = sandbox
+        self.stored = stored
+        self.settings = settings
         self.grader = Grader(sandbox, stored, settings)
         self.prompt = without_canaries(stored.task.prompt)
 
     @property
     def setup(self) -> TaskSetup:
+        """Return the environment and the test runner's settings with which the task is graded."""
         return self.grader.setup
 
     @cached_property
     def start(self) -> Tree:
-        """A task that was put together by hand may still hold a canary."""
-        marked = {path: file for path, file in self.stored.start.items() if holds_canary(file)}
-        return {
-            **self.stored.start,
-            **{p: File.of(without_canaries(f.text()).encode(), f.mode) for p, f in marked.items()},
-        }
+        """Return the files that an agent starts from, with any canary strings removed."""
+        files = dict(self.stored.start)
+        for path, file in self.stored.start.items():
+            if holds_canary(file):
+                files[path] = File.of(without_canaries(file.text()).encode(), file.mode)
+        return files
 
     @cached_property
     def history(self) -> Tree:
+        """Return the files of a `.git` folder whose only commit holds the starting files."""
         return git_folder(self.start)
 
 
 @dataclass
 class ModelChoice:
-    """A model and the settings that every call to it shares."""
+    """The model that a run uses, and the sampling settings that every call to it shares."""
 
     endpoint: Endpoint
     sampling: Sampling = field(default_factory=Sampling)
 
     @cached_property
     def client(self) -> Client:
+        """Return the client for this model. The first use loads the provider's SDK."""
         return Client(self.endpoint)
 
 
 @dataclass(frozen=True)
 class Assignment:
-    problem: AgentTask
+    """What an agent is given for one episode: the task, the meter of its budget, and the trace to write to."""
+
+    task: AgentTask
     meter: Meter
     trace: Trace
 
 
 @dataclass(frozen=True)
 class Attempt:
-    tree: Tree | None  # none: the answer makes no tree to grade, and `verdict` says why
+    """What an agent hands back: the repository's files as it left them, and why it stopped.
+
+    If there are no files to grade, `tree` is None, and `verdict` and `detail` say why.
+    """
+
+    tree: Tree | None
     ended: Ending = "finished"
     verdict: str = ""
     detail: str = ""
 
 
 class Agent(Protocol):
-    name: str
-    model: ModelChoice | None
-    variables: dict[str, str]
-    digest: str | None
+    """A harness joined to a model, ready to attempt tasks. `taskmine.agents.catalogue` finds one by name.
 
-    def attempt(self, assignment: Assignment) -> Attempt: ...
+    The four properties go into each episode's id, so a change to any of them keeps stored runs from being resumed.
+    """
 
+    @property
+    def name(self) -> str:
+        """Return the harness's name, as reports show it."""
 
-class ReferenceAgent:
-    """`oracle` hands in the real fix, and `nop` nothing. They show that the path from a task to a report is sound."""
+    @property
+    def model(self) -> ModelChoice | None:
+        """Return the model that the agent calls, or None if it calls no model."""
 
-    model: ModelChoice | None = None
-    digest: str | None = None
+    @property
+    def variables(self) -> dict[str, str]:
+        """Return the harness's settings, from which a report tells how two harnesses differ."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.variables = name, dict[str, str]()
+    @property
+    def digest(self) -> str | None:
+        """Return a digest of the harness's prompts, tools and settings, or None if it has none of these."""
 
     def attempt(self, assignment: Assignment) -> Attempt:
-        stored = assignment.problem.stored
-        assignment.trace.show(Message("user", assignment.problem.prompt))
-        if self.name == "oracle" and stored.solution is None:
-            raise InputError(f"{stored.folder.solution} is missing, so the oracle has nothing to hand in.")
-        return Attempt(stored.solution if self.name == "oracle" else stored.start)
+        """Work on the assigned task until done or out of budget, and return the result for grading."""

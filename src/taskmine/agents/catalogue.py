@@ -1,111 +1,133 @@
-"""Finding a harness by name: in `taskmine.yaml`, built in, in a user's file, or through an entry point."""
+"""Finding a harness by name: in `taskmine.yaml`, built in, in a user's file, or through an entry point.
+
+To add a built-in harness, add an entry to one of the two dicts below. An off-the-shelf agent goes in
+`taskmine.agents.command.presets`.
+"""
 
 import difflib
-import importlib.util
-import sys
 from collections.abc import Callable, Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from taskmine.agents.agent import Agent, ModelChoice, ReferenceAgent
+from taskmine.agents.agent import Agent, ModelChoice
 from taskmine.agents.command.presets import PRESETS
-from taskmine.agents.harness import Harness
+from taskmine.agents.harness import Harness, harness_variant
 from taskmine.agents.loop import LoopAgent
+from taskmine.agents.reference import NopAgent, OracleAgent
+from taskmine.agents.user_harnesses import class_from_file, load_harness
 from taskmine.core.agent_settings import CommandSettings, HarnessSettings, LoopSettings
-from taskmine.core.cache import digest
-from taskmine.core.errors import InputError, one_line
+from taskmine.core.errors import InputError
 
-ENTRY_POINTS = "taskmine.harnesses"
-_DESIGNS = {
-    "base": LoopSettings(),
-    "with_search": LoopSettings(tools=("search", "shell")),
-    "patch_edit": LoopSettings(edit_format="patch"),
+ENTRY_POINT_GROUP = "taskmine.harnesses"
+
+# A harness is either a class for the built-in loop, or the settings of a program that has a loop of its own.
+HarnessDefinition = type[Harness] | CommandSettings
+
+
+def _make_blind_agent(model: ModelChoice | None) -> Agent:
+    from taskmine.agents.blind import BlindAgent  # It loads a parser, which other runs need not wait for.
+
+    return BlindAgent(_require_model("blind", model))
+
+
+# `taskmine.yaml` may extend or redefine these.
+CONFIGURABLE_HARNESSES: dict[str, HarnessDefinition] = {
+    "base": harness_variant(Harness, "base", LoopSettings()),
+    "with_search": harness_variant(Harness, "with_search", LoopSettings(tools=("search", "shell"))),
+    "patch_edit": harness_variant(Harness, "patch_edit", LoopSettings(edit_format="patch")),
+    **PRESETS,
 }
-_OWN_KIND = ("oracle", "nop", "blind")
-
-
-def _variant(kind: type[Harness], name: str, design: LoopSettings) -> type[Harness]:
-    return type(kind.__name__, (kind,), {"name": name, "design": design, "__module__": __name__})
-
-
-def _loaded(where: str, load: Callable[[], object]) -> type[Harness]:
-    try:
-        found = load()
-    except Exception as error:
-        raise InputError(f"The harness {where} cannot be loaded ({one_line(repr(error))}); correct it.") from None
-    if not (isinstance(found, type) and issubclass(found, Harness)):
-        raise InputError(f"{where} is not one subclass of taskmine.Harness; name one as FILE.py:Class.")
-    return found if "name" in vars(found) else _variant(found, found.__name__, found.design)
-
-
-def _from_file(path: Path, name: str) -> object:
-    spec = importlib.util.spec_from_file_location(f"harness_{digest(str(path.resolve()))}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))  # which leaves no bytecode in a task set
-    own = [
-        v for v in vars(module).values() if isinstance(v, type) and issubclass(v, Harness) and v.__module__ == spec.name
-    ]
-    return getattr(module, name) if name else own[0] if len(own) == 1 else None
-
-
-def _find(
-    name: str, defined: Mapping[str, HarnessSettings], folder: Path, home: Path
-) -> type[Harness] | CommandSettings:
-    """Files are looked for from `folder`, and those that the settings name from `home`."""
-    if settings := defined.get(name):
-        given = {key: getattr(settings, key) for key in settings.model_fields_set - {"extends"}}
-        is_command = bool(given.keys() & CommandSettings.model_fields.keys())
-        others = {key: value for key, value in defined.items() if key != name}
-        stands_alone = is_command and "extends" not in settings.model_fields_set
-        base = PRESETS.get(name, CommandSettings()) if stands_alone else _find(settings.extends, others, home, home)
-        if given and is_command != isinstance(base, CommandSettings):
-            raise InputError(
-                f"The harness {name} sets `{min(given)}`, which {settings.extends} does not have; remove it."
-            )
-        if isinstance(base, CommandSettings):
-            return base.model_copy(update=given)
-        return _variant(base, name, base.design.model_copy(update=given))
-    if name in _DESIGNS:
-        return _variant(Harness, name, _DESIGNS[name])
-    if name in PRESETS:
-        return PRESETS[name]
-    path, dot, kind = name.partition(".py")
-    if dot and kind[:1] in ("", ":"):
-        return _loaded(name, lambda: _from_file(folder / Path(path + dot).expanduser(), kind[1:]))
-    shipped = entry_points(group=ENTRY_POINTS)
-    if name in shipped.names:
-        found = _loaded(name, shipped[name].load)
-        return _variant(found, name, found.design)
-    known = [*_DESIGNS, *PRESETS, *_OWN_KIND, *defined, *shipped.names]
-    near = difflib.get_close_matches(name, known, n=1)
-    raise InputError(
-        f"There is no harness called {name!r}; "
-        + (f"did you mean {near[0]}?" if near else f"choose from {', '.join(known)}.")
-    )
+# These have no settings. Each is a function from the run's model, if it has one, to the agent.
+FIXED_HARNESSES: dict[str, Callable[[ModelChoice | None], Agent]] = {
+    "oracle": lambda model: OracleAgent(),
+    "nop": lambda model: NopAgent(),
+    "blind": _make_blind_agent,
+}
 
 
 def find_agent(
-    wanted: str | type[Harness], defined: Mapping[str, HarnessSettings], home: Path, model: ModelChoice | None
+    harness: str | type[Harness],
+    configured: Mapping[str, HarnessSettings],
+    taskset_root: Path,
+    model: ModelChoice | None,
 ) -> Agent:
-    if reserved := defined.keys() & set(_OWN_KIND):
-        raise InputError(f"`{min(reserved)}` is a built-in harness that has no settings; give yours another name.")
-    if wanted in ("oracle", "nop"):
-        return ReferenceAgent(str(wanted))
-    if not isinstance(wanted, str):
-        found: type[Harness] | CommandSettings | None = _loaded(repr(wanted), lambda: wanted)
-    else:
-        found = None if wanted == "blind" else _find(wanted, defined, Path(), home)
-    if not model:
+    """Return the agent that runs the model in a harness, which is given by name, as `FILE.py:Class`, or as a class.
+
+    `configured` holds the harnesses that `taskmine.yaml` defines. Raise InputError if the harness is unknown or
+    wrongly defined, or if it needs a model and none is given.
+    """
+    reserved_names = configured.keys() & FIXED_HARNESSES.keys()
+    if reserved_names:
         raise InputError(
-            f"The harness {wanted} needs a model; pass --model, or try `oracle` and `nop`, which need none."
+            f"`{min(reserved_names)}` is a built-in harness that has no settings; give yours another name."
         )
-    if isinstance(found, CommandSettings):
-        from taskmine.agents.command.agent import CommandAgent
+    if not isinstance(harness, str):
+        harness_class = load_harness(repr(harness), lambda: harness)
+        return LoopAgent(harness_class, _require_model(str(harness), model))
+    if harness in FIXED_HARNESSES:
+        return FIXED_HARNESSES[harness](model)
+    definition = _find_definition(harness, configured, Path(), taskset_root)
+    if isinstance(definition, CommandSettings):
+        from taskmine.agents.command.agent import CommandAgent  # It loads aiohttp, which is slow to import.
 
-        return CommandAgent(str(wanted), found, model)
-    if found:
-        return LoopAgent(found, model)
-    from taskmine.agents.blind import BlindAgent
+        return CommandAgent(harness, definition, _require_model(harness, model))
+    return LoopAgent(definition, _require_model(harness, model))
 
-    return BlindAgent(model)
+
+def _require_model(harness: str, model: ModelChoice | None) -> ModelChoice:
+    if model is None:
+        raise InputError(
+            f"The harness {harness} needs a model; pass --model, or try `oracle` and `nop`, which need none."
+        )
+    return model
+
+
+def _find_definition(
+    name: str, configured: Mapping[str, HarnessSettings], folder: Path, taskset_root: Path
+) -> HarnessDefinition:
+    """Look for a harness in the settings, then among the built-in ones, then as a file, then as an entry point.
+
+    If `name` is a file, it is relative to `folder`. A file that the settings name is relative to `taskset_root`.
+    """
+    if name in configured:
+        return _definition_from_settings(name, configured, taskset_root)
+    if name in CONFIGURABLE_HARNESSES:
+        return CONFIGURABLE_HARNESSES[name]
+    stem, extension, rest = name.partition(".py")
+    if extension and (not rest or rest.startswith(":")):
+        return load_harness(name, lambda: class_from_file(folder / Path(stem + extension).expanduser(), rest[1:]))
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if name in installed.names:
+        harness_class = load_harness(name, installed[name].load)
+        return harness_variant(harness_class, name, harness_class.design)
+    raise _unknown_harness_error(name, [*CONFIGURABLE_HARNESSES, *FIXED_HARNESSES, *configured, *installed.names])
+
+
+def _definition_from_settings(
+    name: str, configured: Mapping[str, HarnessSettings], taskset_root: Path
+) -> HarnessDefinition:
+    """Return the harness that an entry of `taskmine.yaml` extends, with that entry's own settings laid over it."""
+    settings = configured[name]
+    overrides = {key: getattr(settings, key) for key in settings.model_fields_set - {"extends"}}
+    is_command = any(key in CommandSettings.model_fields for key in overrides)
+    base: HarnessDefinition
+    if is_command and "extends" not in settings.model_fields_set:
+        base = PRESETS.get(name, CommandSettings())
+    else:
+        # With this entry left out, it can extend the built-in harness of its own name, and no chain can be a circle.
+        others = {key: value for key, value in configured.items() if key != name}
+        base = _find_definition(settings.extends, others, taskset_root, taskset_root)
+    if overrides and is_command != isinstance(base, CommandSettings):
+        raise InputError(
+            f"The harness {name} sets `{min(overrides)}`, which {settings.extends} does not have; remove it."
+        )
+    if isinstance(base, CommandSettings):
+        return base.model_copy(update=overrides)
+    return harness_variant(base, name, base.design.model_copy(update=overrides))
+
+
+def _unknown_harness_error(name: str, known_names: list[str]) -> InputError:
+    similar = difflib.get_close_matches(name, known_names, n=1)
+    if similar:
+        return InputError(f"There is no harness called {name!r}; did you mean {similar[0]}?")
+    return InputError(f"There is no harness called {name!r}; choose from {', '.join(known_names)}.")

@@ -1,60 +1,128 @@
-"""Edits as models write them. Unlike a patch that is graded, these are placed by their text, not by line numbers."""
+"""Applying edits as models write them: a search and replace, or a unified diff.
+
+Models miscount lines. So, unlike a patch that is graded, these edits are placed by their text, not by line numbers.
+"""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from taskmine.agents.agent_sandbox import ToolError
 
-_FILE = re.compile(r"(?m)^--- (?:a/)?([^\t\n]+?)(?:\t.*)?\r?\n\+\+\+ (?:b/)?([^\t\n]+?)(?:\t.*)?\r?\n")
+# This captures both paths from "--- a/old.py" and "+++ b/new.py", without the prefixes or a date after a tab.
+_FILE_HEADER = re.compile(r"(?m)^--- (?:a/)?([^\t\n]+?)(?:\t.*)?\r?\n\+\+\+ (?:b/)?([^\t\n]+?)(?:\t.*)?\r?\n")
+# This captures 12 from "@@ -12,3 +12,4 @@" (a bare "@@" will do), and then the lines that are empty or start with
+# a space, "+", "-" or "\".
 _HUNK = re.compile(r"(?m)^@@(?: -(\d+))?.*\n((?:(?:[ +\-\\].*)?(?:\n|\Z))+)")
-_NOTHING = "/dev/null"
+# This finds each line with its "\n". `str.splitlines` would also split at form feeds and the like.
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_NO_FILE = "/dev/null"
 
 
-def _in_style_of(text: str, snippet: str) -> str:
-    return re.sub(r"\r?\n", "\r\n", snippet) if "\r\n" in text else snippet
+@dataclass(frozen=True)
+class _ModelHunk:
+    """One hunk of a diff that a model wrote."""
+
+    line_number: int | None  # Where the header says that the hunk starts, if it says so.
+    lines: list[str]  # Each starts with a space, "+" or "-", and has no line ending.
+
+    @property
+    def old_lines(self) -> list[str]:
+        """Return the lines that the hunk expects in the file, without their marks or trailing white space."""
+        return [line[1:].rstrip() for line in self.lines if not line.startswith("+")]
 
 
 def replace_once(text: str, old: str, new: str) -> str:
-    old, new = _in_style_of(text, old), _in_style_of(text, new)
-    if (found := text.count(old) if old else 0) != 1:
-        raise ToolError(f"The text to replace occurs {found} times; give exactly one place, with more lines around it.")
+    """Return the text with `old` replaced by `new`. Raise ToolError unless `old` occurs exactly once."""
+    old = _with_line_endings_of(text, old)
+    new = _with_line_endings_of(text, new)
+    count = text.count(old) if old else 0
+    if count != 1:
+        raise ToolError(f"The text to replace occurs {count} times; give exactly one place, with more lines around it.")
     return text.replace(old, new)
 
 
-def _hunks(section: str) -> Iterator[tuple[int | None, list[tuple[str, str]]]]:
-    for hunk in _HUNK.finditer(section):
-        lines = [line.removesuffix("\r") or " " for line in hunk[2].rstrip("\n").split("\n")]
-        yield int(hunk[1]) if hunk[1] else None, [(line[0], line[1:]) for line in lines if line[0] != "\\"]
-
-
-def _patched(path: str, text: str, section: str) -> str:
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-    for number, (near, hunk) in enumerate(_hunks(section), 1):
-        bare, old = [line.rstrip() for line in lines], [line.rstrip() for mark, line in hunk if mark != "+"]
-        places = [at for at in range(len(lines) - len(old) + 1) if bare[at : at + len(old)] == old]
-        if not places or (len(places) > 1 and near is None):
-            raise ToolError(f"Hunk {number} matches {len(places)} places in {path}; copy its lines exactly.")
-        at = min(places, key=lambda place: abs(place + bool(old) - (near or 0)))
-        kept, new = iter(lines[at : at + len(old)]), []
-        for mark, line in hunk:
-            written = _in_style_of(text, f"{line}\n") if mark == "+" else next(kept)
-            new += [] if mark == "-" else [written]
-        lines[at : at + len(old)] = new
-    return "".join(line if line.endswith("\n") else f"{line}\n" for line in lines[:-1]) + "".join(lines[-1:])
-
-
 def apply_diff(diff: str, read: Callable[[str], str]) -> dict[str, str | None]:
-    """The new text of each file in a unified diff; None for one that it removes. All its hunks apply, or none."""
-    parts = _FILE.split(diff)
+    """Return the new text of each file in a unified diff, or None for a file that the diff removes.
+
+    `read` gives a file's present text. Nothing is written, so a ToolError for one hunk leaves every file as it was.
+    """
+    parts = _FILE_HEADER.split(diff)
     if len(parts) == 1:
         raise ToolError("That is not a unified diff; start each file with `--- a/PATH` and `+++ b/PATH`.")
-    files: dict[str, str | None] = {}
-    for old, new, section in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        if not _HUNK.search(section) and old == new:
-            raise ToolError(f"The diff of {new} has no hunk; start each with `@@`.")
-        text = "" if old == _NOTHING else files.get(old) or read(old)
-        if old not in (_NOTHING, new):
-            files[old] = None
-        if new != _NOTHING:
-            files[new] = _patched(new, text, section)
-    return files
+    texts: dict[str, str | None] = {}
+    for old_path, new_path, section in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        hunks = _parse_hunks(section)
+        if not hunks and old_path == new_path:
+            raise ToolError(f"The diff of {new_path} has no hunk; start each with `@@`.")
+        text = ""
+        if old_path != _NO_FILE:
+            text = texts.get(old_path) or read(old_path)  # A diff may name one file twice.
+            if old_path != new_path:
+                texts[old_path] = None
+        if new_path != _NO_FILE:
+            texts[new_path] = _apply_hunks(new_path, text, hunks)
+    return texts
+
+
+def _with_line_endings_of(text: str, snippet: str) -> str:
+    """Return the snippet with CRLF line endings if the text has them, and otherwise unchanged."""
+    if "\r\n" in text:
+        return re.sub(r"\r?\n", "\r\n", snippet)
+    return snippet
+
+
+def _parse_hunks(section: str) -> list[_ModelHunk]:
+    hunks = []
+    for line_number, body in _HUNK.findall(section):
+        # An empty line is a line of context whose leading space was dropped.
+        lines = [line.removesuffix("\r") or " " for line in body.rstrip("\n").split("\n")]
+        lines = [line for line in lines if not line.startswith("\\")]  # Such as "\ No newline at end of file".
+        hunks.append(_ModelHunk(int(line_number) if line_number else None, lines))
+    return hunks
+
+
+def _apply_hunks(path: str, text: str, hunks: list[_ModelHunk]) -> str:
+    """Return a file's text with the hunks applied. Raise ToolError if a hunk has no one place in it."""
+    lines = _LINE.findall(text)
+    for number, hunk in enumerate(hunks, 1):
+        positions = _matching_positions(hunk, lines)
+        if not positions or (len(positions) > 1 and hunk.line_number is None):
+            raise ToolError(f"Hunk {number} matches {len(positions)} places in {path}; copy its lines exactly.")
+        start = _nearest_position(hunk, positions)
+        end = start + len(hunk.old_lines)
+        lines[start:end] = _new_lines(hunk, lines[start:end], text)
+    # A last line that had no line ending needs one if lines were added after it.
+    for index, line in enumerate(lines[:-1]):
+        if not line.endswith("\n"):
+            lines[index] += "\n"
+    return "".join(lines)
+
+
+def _matching_positions(hunk: _ModelHunk, lines: list[str]) -> list[int]:
+    """Return each index at which the file has the hunk's old lines, ignoring trailing white space."""
+    wanted = hunk.old_lines
+    stripped = [line.rstrip() for line in lines]
+    return [start for start in range(len(lines) - len(wanted) + 1) if stripped[start : start + len(wanted)] == wanted]
+
+
+def _nearest_position(hunk: _ModelHunk, positions: list[int]) -> int:
+    """Return the index that is closest to where the hunk's header says that it starts."""
+    expected = hunk.line_number or 0
+    if hunk.old_lines:
+        expected -= 1  # Lines count from 1. But a hunk that only adds lines names the line before them.
+    return min(positions, key=lambda position: abs(position - expected))
+
+
+def _new_lines(hunk: _ModelHunk, matched_lines: list[str], text: str) -> list[str]:
+    """Return the lines that replace those that the hunk matched. Context lines stay exactly as the file has them."""
+    remaining = iter(matched_lines)
+    new_lines = []
+    for line in hunk.lines:
+        if line.startswith("+"):
+            new_lines.append(_with_line_endings_of(text, f"{line[1:]}\n"))
+        elif line.startswith("-"):
+            next(remaining)
+        else:
+            new_lines.append(next(remaining))
+    return new_lines

@@ -1,38 +1,34 @@
-"""What a model is told and what it can do. Subclass it to try an idea of your own."""
+"""The harness of the built-in agent loop: what a model is told, and which tools it has."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from taskmine.agents import tools
 from taskmine.agents.agent_sandbox import AgentSandbox, ToolError
 from taskmine.agents.models import Message
+from taskmine.agents.tool_calling import ToolFunction, call_tool, tool_schema
+from taskmine.agents.tools import TOOLS_BY_EDIT_FORMAT, TOOLS_BY_GROUP
 from taskmine.core.agent_settings import LoopSettings
 from taskmine.core.tree import folder_of
 from taskmine.sandbox.session import CommandResult
 
-MINIMAL = (
+MINIMAL_PROMPT = (
     "You are a software engineer in a repository, with no network. Resolve the issue by changing its source with your "
     "tools. Hidden tests will judge the result. When you are done, reply without calling a tool."
 )
-WORKFLOW = """Work in this order:
+WORKFLOW_PROMPT = """Work in this order:
 1. Find the code that the issue is about, and read it.
 2. Reproduce the problem with a small script or test.
 3. Make the smallest change that fixes its cause.
 4. Run your reproduction and the nearby tests, and consider the edge cases."""
-_MAP_FILES = 400
-
-
-def repository_map(paths: Sequence[str]) -> str:
-    if len(paths) <= _MAP_FILES:
-        return "The repository's files:\n" + "\n".join(paths)
-    sizes = Counter(map(folder_of, paths))
-    shallow = sorted(sorted(sizes, key=lambda folder: folder.count("/"))[:_MAP_FILES])
-    return "The repository's folders:\n" + "\n".join(f"{folder}/ ({sizes[folder]} files)" for folder in shallow)
+_MAX_MAP_ENTRIES = 400
 
 
 class Harness:
-    """One is made for each episode, on the host. `work` is its only way into the sandbox."""
+    """The prompt and the tools that a model gets in the built-in agent loop. Subclass it to try an idea of your own.
+
+    An instance is made for each episode, and runs on the host. `self.work` is its only way into the sandbox.
+    """
 
     name = "base"
     design = LoopSettings()
@@ -42,22 +38,59 @@ class Harness:
 
     @property
     def system_prompt(self) -> str:
-        more = {"minimal": [], "workflow": [WORKFLOW], "repository_map": [repository_map(self.work.paths)]}
-        return "\n\n".join([MINIMAL, *more[self.design.system_prompt]])
+        """Return the instructions that open the conversation. A subclass may set a plain string in its place."""
+        if self.design.system_prompt == "workflow":
+            return f"{MINIMAL_PROMPT}\n\n{WORKFLOW_PROMPT}"
+        if self.design.system_prompt == "repository_map":
+            return f"{MINIMAL_PROMPT}\n\n{_repository_map(self.work.paths)}"
+        return MINIMAL_PROMPT
 
     def initial_messages(self) -> list[Message]:
+        """Return the messages that follow the system prompt. By default that is the task's prompt alone."""
         return [Message("user", self.work.prompt)]
 
-    def _tools(self) -> dict[str, tools.Tool]:
-        offered = [tool for group, own in tools.GROUPS.items() if group in self.design.tools for tool in own]
-        return {tool.__name__: tool for tool in (*offered, *tools.EDITORS[self.design.edit_format])}
-
     def tool_schemas(self) -> list[dict[str, Any]]:
-        """Each has a `name`, a `description`, and a JSON schema as its `parameters`."""
-        return [tools.schema(tool) for tool in self._tools().values()]
+        """Describe the tools to the model, each by a `name`, a `description`, and a JSON schema as `parameters`."""
+        return [tool_schema(tool) for tool in _built_in_tools(self.design).values()]
 
     def run_tool(self, name: str, arguments: Mapping[str, Any]) -> str | CommandResult:
-        """Raise ToolError for a mistake of the model's. Any other exception is an error, not a failed attempt."""
-        if not (tool := self._tools().get(name)):
+        """Run the tool that the model called, and return what the model is to be shown.
+
+        Raise ToolError for a mistake of the model's, which is then told of it. Any other exception makes the episode
+        an error, not a failed attempt.
+        """
+        tools = _built_in_tools(self.design)
+        if name not in tools:
             raise ToolError(f"There is no tool called {name!r}.")
-        return tools.call(tool, self.work, arguments)
+        return call_tool(tools[name], self.work, arguments)
+
+
+def harness_variant(base: type[Harness], name: str, design: LoopSettings) -> type[Harness]:
+    """Return a subclass of `base` that differs only in its name and its settings."""
+    return type(base.__name__, (base,), {"name": name, "design": design, "__module__": __name__})
+
+
+def user_classes(harness: type[Harness]) -> list[type]:
+    """Return the classes that a user wrote between a harness and `Harness`, which leaves out generated variants."""
+    ancestors = harness.__mro__
+    return [ancestor for ancestor in ancestors[: ancestors.index(Harness)] if ancestor.__module__ != __name__]
+
+
+def _built_in_tools(design: LoopSettings) -> dict[str, ToolFunction]:
+    """Return the built-in tools that the settings ask for, by name, in the order in which the model sees them."""
+    tools = []
+    for group, members in TOOLS_BY_GROUP.items():
+        if group in design.tools:
+            tools += members
+    tools += TOOLS_BY_EDIT_FORMAT[design.edit_format]
+    return {tool.__name__: tool for tool in tools}
+
+
+def _repository_map(paths: Sequence[str]) -> str:
+    """List a repository's files for a model, or only its shallowest folders if there are too many files."""
+    if len(paths) <= _MAX_MAP_ENTRIES:
+        return "The repository's files:\n" + "\n".join(paths)
+    file_counts = Counter(folder_of(path) for path in paths)
+    shallowest = sorted(file_counts, key=lambda folder: folder.count("/"))[:_MAX_MAP_ENTRIES]
+    lines = [f"{folder}/ ({file_counts[folder]} files)" for folder in sorted(shallowest)]
+    return "The repository's folders:\n" + "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The one budget that binds every kind of agent, and the cap on a whole run."""
+"""Counting turns, time, tokens and cost, against one episode's budget and against the caps on a whole run."""
 
 import json
 import threading
@@ -9,114 +9,153 @@ from taskmine.agents.models import Reply
 from taskmine.core.agent_settings import Budget, Price, Sampling
 from taskmine.tasks.records.episodes import Ending, Usage
 
-_BYTES_A_TOKEN = 4
+BYTES_PER_TOKEN = 4  # A rough figure, for estimates.
 
 
 class BudgetSpent(Exception):
-    """The episode's budget has run out. What the agent did so far is graded."""
+    """An episode has used up its turns, time or tokens. What the agent did so far is still graded."""
 
     def __init__(self, ending: Ending) -> None:
         self.ending: Ending = ending
 
 
 class Stopped(Exception):
-    """The run is over, so the episode is dropped rather than judged."""
+    """The whole run was interrupted or reached a cap, so an unfinished episode is dropped rather than graded."""
 
 
 @dataclass
 class RunBudget:
-    """What all the episodes of a run may spend together."""
+    """The tokens and money that all the episodes of a run may spend together, and what they have spent so far."""
 
     max_tokens: int | None = None
     max_cost: float | None = None
     tokens: int = 0
     cost: float = 0
-    closed: threading.Event = field(default_factory=threading.Event)
+    aborted: threading.Event = field(default_factory=threading.Event)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def pay(self, tokens: int, cost: float) -> None:
+        """Add tokens and their cost to what the run has spent."""
         with self.lock:
-            self.tokens, self.cost = self.tokens + tokens, self.cost + cost
+            self.tokens += tokens
+            self.cost += cost
 
     @property
     def is_empty(self) -> bool:
-        caps = ((self.tokens, self.max_tokens), (self.cost, self.max_cost))
-        return self.closed.is_set() or any(cap is not None and spent >= cap for spent, cap in caps)
+        """Tell whether the run may spend no more, because it has reached a cap or was aborted."""
+        if self.aborted.is_set():
+            return True
+        if self.max_tokens is not None and self.tokens >= self.max_tokens:
+            return True
+        return self.max_cost is not None and self.cost >= self.max_cost
 
 
 def cost_of(usage: Usage, price: Price | None) -> float | None:
-    if not price or usage.input_tokens is None or usage.output_tokens is None:
+    """Return what the tokens cost, or None if the price or a token count is unknown."""
+    if price is None or usage.input_tokens is None or usage.output_tokens is None:
         return None
-    cached = 0 if price.cached_input is None else usage.cached_tokens or 0
-    read = (usage.input_tokens - cached) * price.input + cached * (price.cached_input or 0)
-    return (read + usage.output_tokens * price.output) / 1e6
+    input_cost = usage.input_tokens * price.input
+    if price.cached_input is not None and usage.cached_tokens:
+        uncached_tokens = usage.input_tokens - usage.cached_tokens
+        input_cost = uncached_tokens * price.input + usage.cached_tokens * price.cached_input
+    return (input_cost + usage.output_tokens * price.output) / 1e6
 
 
 class Meter:
+    """The count of one episode's turns, time and tokens. It holds every kind of agent to the same budget."""
+
     def __init__(self, budget: Budget, run_budget: RunBudget | None = None, price: Price | None = None) -> None:
-        self._budget, self.run_budget, self._price = budget, run_budget or RunBudget(), price
+        self._budget = budget
+        self._run_budget = run_budget or RunBudget()
+        self._price = price
         self._usages: list[Usage] = []
-        self.turns = self._tokens = self.context_tokens = 0
-        self.model_ids: dict[str, None] = {}
+        self._tokens = 0
+        self.turns = 0
+        self.context_tokens = 0  # The size of the latest request that was answered.
+        self.model_ids: list[str] = []  # Each id that the replies gave, in order of first appearance.
         self.start()
 
     def start(self) -> None:
-        """Setting up a sandbox is not the agent's time."""
-        self._began, self._resumes = time.monotonic(), 0.0
+        """Set the agent's clock to zero, so that preparing its sandbox does not count as its time."""
+        self._started_at = time.monotonic()
+        self._held_until = 0.0
 
     @property
     def seconds(self) -> float:
-        return max(time.monotonic(), self._resumes) - self._began
+        """Return the time that the agent has used, which leaves out waiting on a provider that failed."""
+        return max(time.monotonic(), self._held_until) - self._started_at
 
     @property
     def seconds_left(self) -> float:
+        """Return the time that the agent has left, which is negative once it has overrun."""
         return self._budget.wall_seconds - self.seconds
 
-    def pause(self, seconds: float, since: float) -> None:
-        """Put the clock back to `since`, and hold it there: a provider's refusal is not the agent's doing."""
-        self._resumes = time.monotonic() + seconds
-        self._began = self._resumes - since
+    def hold_clock(self, at: float, seconds: float) -> None:
+        """Put the agent's clock back to the reading `at`, and keep it there for the next `seconds`."""
+        held_until = time.monotonic() + seconds
+        # In this order, a thread that reads the clock between the two assignments never sees too much time used.
+        self._started_at = held_until - at
+        self._held_until = held_until
 
-    def wait(self, seconds: float, since: float) -> None:
-        self.pause(seconds, since)
-        if self.run_budget.closed.wait(seconds):
+    def sleep(self, seconds: float) -> None:
+        """Sleep for the given time. Raise Stopped as soon as the run is aborted."""
+        if self._run_budget.aborted.wait(seconds):
             raise Stopped
 
     def check_time(self) -> None:
-        if self.run_budget.closed.is_set():
+        """Raise Stopped if the run was aborted, and BudgetSpent if the agent's time is up."""
+        if self._run_budget.aborted.is_set():
             raise Stopped
         if self.seconds_left <= 0:
             raise BudgetSpent("time")
 
-    def next_turn(self, sampling: Sampling) -> Sampling:
-        """The terms of one more call. Its reply may not be longer than what is left."""
+    def start_turn(self, sampling: Sampling) -> Sampling:
+        """Count one more call to the model, and return its sampling settings, with the reply cut to the tokens left.
+
+        Raise BudgetSpent if the episode can afford no further call, and Stopped if the run cannot.
+        """
         self.check_time()
-        left = self._budget.max_tokens - self._tokens if self._budget.max_tokens else sampling.reply_tokens
-        if self.turns >= self._budget.max_turns or left <= 0:
-            raise BudgetSpent("turns" if left > 0 else "tokens")
-        if self.run_budget.is_empty:
+        reply_tokens = sampling.reply_tokens
+        if self._budget.max_tokens:
+            reply_tokens = min(reply_tokens, self._budget.max_tokens - self._tokens)
+        if reply_tokens <= 0:
+            raise BudgetSpent("tokens")
+        if self.turns >= self._budget.max_turns:
+            raise BudgetSpent("turns")
+        if self._run_budget.is_empty:
             raise Stopped
         self.turns += 1
-        return sampling.model_copy(update={"reply_tokens": min(sampling.reply_tokens, left)})
+        return sampling.model_copy(update={"reply_tokens": reply_tokens})
 
     def take_back_turn(self) -> None:
+        """Stop counting the latest turn, because its call to the model got no reply."""
         self.turns -= 1
 
     def charge(self, reply: Reply, request: object) -> Reply:
-        """Where a server gives no counts, an estimate still binds the budget, but is never reported."""
-        usage = reply.usage.model_copy(update={"cost": cost_of(reply.usage, self._price)})
-        self.context_tokens = usage.input_tokens or len(json.dumps(request)) // _BYTES_A_TOKEN
-        written = usage.output_tokens or len(repr(reply.message)) // _BYTES_A_TOKEN
-        estimate = usage.model_copy(update={"input_tokens": self.context_tokens, "output_tokens": written})
-        self._tokens += self.context_tokens + written
-        self.run_budget.pay(self.context_tokens + written, cost_of(estimate, self._price) or 0)
-        self._usages.append(usage)
-        self.model_ids |= dict.fromkeys(filter(None, [reply.model_id]))
-        return replace(reply, usage=usage)
+        """Charge a call's tokens to the episode and the run, and return the reply with its cost filled in.
+
+        Where a server gives no counts, an estimate from the length of the text binds the budget, but is not recorded
+        as the episode's usage.
+        """
+        input_tokens = reply.usage.input_tokens or len(json.dumps(request)) // BYTES_PER_TOKEN
+        output_tokens = reply.usage.output_tokens or len(repr(reply.message)) // BYTES_PER_TOKEN
+        charged = reply.usage.model_copy(update={"input_tokens": input_tokens, "output_tokens": output_tokens})
+        self.context_tokens = input_tokens
+        self._tokens += input_tokens + output_tokens
+        self._run_budget.pay(input_tokens + output_tokens, cost_of(charged, self._price) or 0)
+
+        reported = reply.usage.model_copy(update={"cost": cost_of(reply.usage, self._price)})
+        self._usages.append(reported)
+        if reply.model_id and reply.model_id not in self.model_ids:
+            self.model_ids.append(reply.model_id)
+        return replace(reply, usage=reported)
 
     @property
     def usage(self) -> Usage:
-        """A total with a part unknown is unknown."""
-        columns = {name: [getattr(usage, name) for usage in self._usages] for name in Usage.model_fields}
-        totals = {name: sum(values) for name, values in columns.items() if None not in values}
-        return Usage.model_validate(totals if self._usages else {})
+        """Return the tokens and cost of all calls so far. A total is None if any call did not report its part."""
+        totals = {}
+        for name in Usage.model_fields:
+            parts = [getattr(usage, name) for usage in self._usages]
+            if parts and None not in parts:
+                totals[name] = sum(parts)
+        return Usage.model_validate(totals)

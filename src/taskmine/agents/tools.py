@@ -1,38 +1,46 @@
-"""The built-in tools. A tool is a function of a workplace and some strings, and its docstring is what a model reads."""
+"""The built-in tools. Each is a function of the agent's sandbox and of the arguments that the model gives.
 
-import inspect
+A tool's name, parameters and docstring are what the model reads, and they go into every built-in harness's digest.
+Changing them keeps new results from being paired with stored ones.
+"""
+
 import shlex
-from collections.abc import Callable, Mapping
-from typing import Any
 
-from taskmine.agents.agent_sandbox import AgentSandbox, ToolError
+from taskmine.agents.agent_sandbox import AgentSandbox
 from taskmine.agents.edits import apply_diff, replace_once
+from taskmine.agents.tool_calling import ToolFunction
+from taskmine.core.agent_settings import EditFormat, ToolGroup
 from taskmine.sandbox.session import CommandResult
 
-Tool = Callable[..., str | CommandResult]
-COMMAND_SECONDS = 300
+_COMMAND_SECONDS = 300
 _MAX_MATCHES = 200
+_MAX_READ_CHARACTERS = 12_000
 
 
 def run_shell(work: AgentSandbox, cmd: str) -> CommandResult:
     """Run a shell command at the top of the repository. There is no network, and no process outlives the command."""
-    return work.shell(cmd, COMMAND_SECONDS)
+    return work.shell(cmd, _COMMAND_SECONDS)
 
 
 def search_code(work: AgentSandbox, pattern: str) -> str:
     """Search the repository's text files for an extended regular expression. Gives path:line:text for each match."""
-    skipped = " ".join(f"--exclude-dir={name}" for name in (".git", "__pycache__", "node_modules"))
-    command = f"grep -rnIE {skipped} -e {shlex.quote(pattern)} | sort -t: -k1,1 -k2,2n | cut -c1-300"
-    lines = work.shell(f"{command} | head -{_MAX_MATCHES + 1}", COMMAND_SECONDS).output.splitlines()
-    return "\n".join(lines[:_MAX_MATCHES] + ["(and more)"] * (len(lines) > _MAX_MATCHES)) or "No match."
+    exclusions = " ".join(f"--exclude-dir={name}" for name in (".git", "__pycache__", "node_modules"))
+    command = f"grep -rnIE {exclusions} -e {shlex.quote(pattern)} | sort -t: -k1,1 -k2,2n | cut -c1-300"
+    matches = work.shell(f"{command} | head -{_MAX_MATCHES + 1}", _COMMAND_SECONDS).output.splitlines()
+    if len(matches) > _MAX_MATCHES:
+        matches[_MAX_MATCHES:] = ["(and more)"]
+    return "\n".join(matches) or "No match."
 
 
 def read_file(work: AgentSandbox, path: str, first_line: int = 1) -> str:
     """Read a file from a given line, which is the first by default. A long file is shown a part at a time."""
-    lines, start = work.read(path).split("\n"), max(first_line, 1) - 1
-    shown = "\n".join(lines[start:])[:12_000]
-    end = start + shown.count("\n")
-    return shown if end + 1 >= len(lines) else f"{shown}\n(Cut in line {end + 1} of {len(lines)}.)"
+    lines = work.read(path).split("\n")
+    first_line = max(first_line, 1)
+    excerpt = "\n".join(lines[first_line - 1 :])[:_MAX_READ_CHARACTERS]
+    last_line = first_line + excerpt.count("\n")
+    if last_line >= len(lines):
+        return excerpt
+    return f"{excerpt}\n(Cut in line {last_line} of {len(lines)}.)"
 
 
 def write_file(work: AgentSandbox, path: str, content: str) -> str:
@@ -51,41 +59,20 @@ def replace_in_file(work: AgentSandbox, path: str, old: str, new: str) -> str:
 
 def apply_patch(work: AgentSandbox, patch: str) -> str:
     """Apply a unified diff, with `--- a/PATH`, `+++ b/PATH` and `@@` lines. Hunks are placed by their context."""
-    files = apply_diff(patch, work.read)
-    for path, text in files.items():
+    texts = apply_diff(patch, work.read)
+    for path, text in texts.items():
         work.write(path, text)
-    return f"Changed {', '.join(files)}."
+    return f"Changed {', '.join(texts)}."
 
 
-GROUPS: dict[str, list[Tool]] = {"shell": [run_shell], "search": [search_code], "files": [read_file, write_file]}
-EDITORS: dict[str, list[Tool]] = {
+TOOLS_BY_GROUP: dict[ToolGroup, list[ToolFunction]] = {
+    "shell": [run_shell],
+    "search": [search_code],
+    "files": [read_file, write_file],
+}
+TOOLS_BY_EDIT_FORMAT: dict[EditFormat, list[ToolFunction]] = {
     "none": [],
     "whole_file": [write_file],
     "search_replace": [replace_in_file],
     "patch": [apply_patch],
 }
-
-
-def _parameters(tool: Tool) -> list[inspect.Parameter]:
-    return list(inspect.signature(tool).parameters.values())[1:]
-
-
-def schema(tool: Tool) -> dict[str, Any]:
-    parameters = _parameters(tool)
-    return {
-        "name": tool.__name__,
-        "description": inspect.getdoc(tool),
-        "parameters": {
-            "type": "object",
-            "properties": {p.name: {"type": "integer" if p.annotation is int else "string"} for p in parameters},
-            "required": [p.name for p in parameters if p.default is p.empty],
-        },
-    }
-
-
-def call(tool: Tool, work: AgentSandbox, arguments: Mapping[str, object]) -> str | CommandResult:
-    given = {p.name: arguments.get(p.name, p.default) for p in _parameters(tool)}
-    if wrong := [p for p in _parameters(tool) if not isinstance(given[p.name], p.annotation)]:
-        kind = "an integer" if wrong[0].annotation is int else "a string"
-        raise ToolError(f"{tool.__name__} needs `{wrong[0].name}`, as {kind}.")
-    return tool(work, **given)

@@ -1,4 +1,4 @@
-"""An episode's trace, in the Agent Trajectory Interchange Format. It is saved after every step."""
+"""Writing an episode's trace, in the Agent Trajectory Interchange Format (ATIF)."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,66 +10,96 @@ from taskmine.agents.models import Json, Message, Reply
 from taskmine.core.atomic import write_file
 from taskmine.tasks.records.episodes import Usage
 
-_METRICS = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens", "cached_tokens": "cached_tokens"}
-_METRICS["cost_usd"] = "cost"
+
+def timestamp() -> str:
+    """Return the present time in UTC, in the ISO 8601 form that traces and episode records use."""
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds")
 
 
-def _metrics(usage: Usage, prefix: str = "") -> Json:
-    return {prefix + theirs: value for theirs, ours in _METRICS.items() if (value := getattr(usage, ours)) is not None}
+def _atif_metrics(usage: Usage, prefix: str = "") -> Json:
+    """Return the token counts and the cost under ATIF's names, leaving out those that are unknown."""
+    metrics = {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "cached_tokens": usage.cached_tokens,
+        "cost_usd": usage.cost,
+    }
+    return {prefix + name: value for name, value in metrics.items() if value is not None}
 
 
 class Trace:
+    """The record of every message and tool call of one episode, kept in a file that is rewritten as the episode goes.
+
+    `agent` and `extra` become the top-level ATIF fields of those names.
+    """
+
     def __init__(self, path: Path, session_id: str, agent: Json, extra: Json) -> None:
-        self._path, self._agent, self._extra = path, agent, extra
+        self._path = path
+        self._agent = agent
+        self._extra = extra
         self._steps: list[Json] = []
-        self._calls: dict[str, Json] = {}  # the step that made each call
-        self._whole = {"schema_version": "ATIF-v1.7", "session_id": session_id, "agent": agent, "steps": self._steps}
+        self._step_of_call: dict[str, Json] = {}
+        self._document = {"schema_version": "ATIF-v1.7", "session_id": session_id, "agent": agent, "steps": self._steps}
 
-    def _add(self, source: str, message: str, **fields: object) -> Json:
-        now = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
-        step = {"step_id": len(self._steps) + 1, "timestamp": now, "source": source, "message": message}
-        self._steps.append(step | {key: value for key, value in fields.items() if value})
-        return self._steps[-1]
-
-    def offer(self, tools: Sequence[Mapping[str, Any]]) -> None:
+    def add_tools(self, tools: Sequence[Mapping[str, Any]]) -> None:
+        """Record the schemas of the tools that the model is offered."""
         self._agent["tool_definitions"] = [{"type": "function", "function": tool} for tool in tools]
 
-    def show(self, message: Message, **facts: object) -> None:
-        """Something that the model is given."""
-        if step := self._calls.get(message.call_id):
-            results = step.setdefault("observation", {"results": []})["results"]
-            results.append(
-                {"source_call_id": message.call_id, "content": message.text, **({"extra": facts} if facts else {})}
-            )
-        else:
-            self._add("system" if message.role == "system" else "user", message.text, extra=facts)
+    def add_input(self, message: Message, **facts: object) -> None:
+        """Record a message that the model is given, with any further facts about it, such as an exit code.
 
-    def replied(self, reply: Reply, seconds: float) -> None:
+        A tool's result goes into the step that called the tool. Any other message becomes a step of its own.
+        """
+        calling_step = self._step_of_call.get(message.call_id)
+        if calling_step is None:
+            self._add_step("system" if message.role == "system" else "user", message.text, extra=facts)
+            return
+        result: Json = {"source_call_id": message.call_id, "content": message.text}
+        if facts:
+            result["extra"] = facts
+        calling_step.setdefault("observation", {"results": []})["results"].append(result)
+
+    def add_reply(self, reply: Reply, seconds: float) -> None:
+        """Record a reply of the model and the time that it took, and save the trace."""
         calls = reply.message.calls
         extra: Json = {"seconds": round(seconds, 3), "cut_off": reply.cut_off}
-        if malformed := {call.id: call.malformed for call in calls if call.malformed is not None}:
+        malformed = {call.id: call.malformed for call in calls if call.malformed is not None}
+        if malformed:
             extra["malformed_arguments"] = malformed
-        step = self._add(
+        step = self._add_step(
             "agent",
             reply.message.text,
             model_name=reply.model_id,
             reasoning_content=reply.reasoning,
-            tool_calls=[{"tool_call_id": c.id, "function_name": c.name, "arguments": c.arguments} for c in calls],
-            metrics=_metrics(reply.usage),
+            tool_calls=[
+                {"tool_call_id": call.id, "function_name": call.name, "arguments": call.arguments} for call in calls
+            ],
+            metrics=_atif_metrics(reply.usage),
             extra=extra,
         )
-        self._calls |= {call.id: step for call in calls}
+        for call in calls:
+            self._step_of_call[call.id] = step
         self.save()
 
-    def save(self, durable: bool = False) -> None:
-        write_file(self._path, json.dumps(self._whole | {"extra": self._extra}).encode(), durable=durable)
-
-    def note(self, **facts: object) -> None:
+    def add_facts(self, **facts: object) -> None:
+        """Record facts about the episode as a whole, in the trace's `extra` field."""
         self._extra |= facts
 
+    def save(self, durable: bool = False) -> None:
+        """Write the trace to its file atomically. With `durable`, also wait until it is on the disk."""
+        write_file(self._path, json.dumps(self._document | {"extra": self._extra}).encode(), durable=durable)
+
     def finish(self, usage: Usage, **facts: object) -> None:
-        if not self._steps:  # the format wants at least one
-            self._add("system", "The episode ended before it began.")
-        self._whole["final_metrics"] = _metrics(usage, "total_") | {"total_steps": len(self._steps)}
-        self.note(**facts)
+        """Record the episode's total usage and its last facts, and save the trace for good."""
+        if not self._steps:
+            self._add_step("system", "The episode ended before it began.")  # ATIF demands at least one step.
+        self._document["final_metrics"] = _atif_metrics(usage, "total_") | {"total_steps": len(self._steps)}
+        self.add_facts(**facts)
         self.save(durable=True)
+
+    def _add_step(self, source: str, message: str, **fields: object) -> Json:
+        """Append a step and return it. Those of the further fields that are empty are left out."""
+        step: Json = {"step_id": len(self._steps) + 1, "timestamp": timestamp(), "source": source, "message": message}
+        step |= {name: value for name, value in fields.items() if value}
+        self._steps.append(step)
+        return step

@@ -1,6 +1,8 @@
-"""The Python API for running agents and reading their results."""
+"""The steps that `run`, `gate` and `audit` share in order to play episodes.
 
-import logging
+The code of agents and runs is slow to import, so each function loads what it needs when it is called.
+"""
+
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -17,42 +19,65 @@ if TYPE_CHECKING:
     from taskmine.runs.running import EpisodeRunner
     from taskmine.runs.schedule import PlannedEpisode
 
-log = logging.getLogger("taskmine")
-
 
 def find_agents(
-    home: TaskSet,
+    taskset: TaskSet,
     harnesses: "Sequence[str | type[Harness]]",
     model: str | None,
     base_url: str | None,
     needs_key: bool = True,
 ) -> "list[Agent]":
+    """Return an agent for each distinct harness, all with the same model and sampling settings.
+
+    Raise InputError if a harness or the model cannot be used, or if two harnesses have the same name. A dry run
+    passes False for `needs_key`, so that it works without an API key.
+    """
     from taskmine.agents.agent import ModelChoice
     from taskmine.agents.catalogue import find_agent
     from taskmine.agents.models import Endpoint
 
-    settings = home.settings()
-    shared = ModelChoice(Endpoint.named(model, base_url, needs_key), settings.sampling) if model else None
-    agents = [find_agent(wanted, settings.harnesses, home.root, shared) for wanted in dict.fromkeys(harnesses)]
+    settings = taskset.settings()
+    model_choice = None
+    if model:
+        model_choice = ModelChoice(Endpoint.named(model, base_url, needs_key), settings.sampling)
+    distinct_harnesses = dict.fromkeys(harnesses)
+    agents = [find_agent(harness, settings.harnesses, taskset.root, model_choice) for harness in distinct_harnesses]
     if len({agent.name for agent in agents}) < len(agents):
         raise InputError("Two of the harnesses have one `name`; give each its own.")
     return agents
 
 
-def note_exposures(home: TaskSet, jobs: "Sequence[PlannedEpisode]") -> None:
-    """The caller holds the task set's lock."""
-    sent = {(job.stored.task.id, str(job.agent.model.endpoint)) for job in jobs if job.agent.model}
-    exposures.log(home, "model", sorted(sent))
+def note_exposures(taskset: TaskSet, plan: "Sequence[PlannedEpisode]") -> None:
+    """Record which tasks the planned episodes will send to which models. The caller must hold the task set's lock."""
+    sent = set()
+    for planned in plan:
+        if planned.agent.model:
+            sent.add((planned.stored.task.id, str(planned.agent.model.endpoint)))
+    exposures.log(taskset, "model", sorted(sent))
 
 
 def runner_for(
-    home: TaskSet,
+    taskset: TaskSet,
     name: str,
     purpose: Purpose,
-    place: tuple[Callable[[], Sandbox], Workers],
+    machines: tuple[Callable[[], Sandbox], Workers],
     caps: tuple[int | None, float | None],
 ) -> "EpisodeRunner":
+    """Return the runner that plays episodes into the run called `name`.
+
+    `machines` holds a function that opens the sandbox, and the workers to play on. `caps` holds the most tokens and
+    the most money that the whole run may spend, with None for no cap.
+    """
     from taskmine.agents.meter import RunBudget
     from taskmine.runs.running import EpisodeRunner
 
-    return EpisodeRunner(RunFolder.named(home, name), home.settings(), *place, RunBudget(*caps), purpose)
+    open_sandbox, workers = machines
+    max_tokens, max_cost = caps
+    return EpisodeRunner(
+        folder=RunFolder.named(taskset, name),
+        settings=taskset.settings(),
+        open_sandbox=open_sandbox,
+        workers=workers,
+        run_budget=RunBudget(max_tokens, max_cost),
+        purpose=purpose,
+    )

@@ -1,3 +1,5 @@
+"""The `taskmine run` command, which plays episodes or estimates what they would cost."""
+
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,6 +23,7 @@ from taskmine.cli import (
 
 if TYPE_CHECKING:
     from taskmine.runs.estimate import Estimate
+    from taskmine.runs.running import RunSummary
 
 _COUNT = click.IntRange(1)
 
@@ -60,16 +63,10 @@ def command(as_json: bool, **options: Any) -> int:
     result = taskmine.run(**options, progress=True)
     if as_json:
         print_json(result.model_dump())
-    elif not isinstance(result, RunSummary):
-        _print_estimate(result)
+    elif isinstance(result, RunSummary):
+        _print_summary(result)
     else:
-        spent = f"{result.tokens:,} tokens" + (f", costing {result.cost:.2f}" if result.cost else "")
-        say(
-            f"Run {result.run}: {result.passed} of {counted(result.episodes - result.left, 'episode')} passed; {spent}."
-        )
-        if result.left:
-            say(f"The cap was reached with {result.left} to play; raise it to carry on.")
-        say("Next: taskmine report")
+        _print_estimate(result)
     if isinstance(result, RunSummary) and result.errors:
         raise taskmine.MachineryError(
             f"{counted(result.errors, 'episode')} had no verdict, and the same command retries. {result.first_error}"
@@ -77,12 +74,25 @@ def command(as_json: bool, **options: Any) -> int:
     return 0
 
 
-def _print_estimate(plan: "Estimate") -> None:
-    sizes = f"{counted(plan.tasks, 'task')}, {counted(plan.setups, 'set-up')}"
-    say(f"{counted(plan.episodes, 'episode')} ({sizes}), {plan.to_play} still to play.")
-    cost = "; add `prices` for the cost" if plan.most_cost is None else f", costing {plan.most_cost:,.2f}"
-    say(f"At most {plan.most_tokens:,} tokens{cost}.")
-    if plan.detectable:
-        say(f"It could show a difference of about {100 * plan.detectable:.0f} points or more.")
+def _print_summary(summary: "RunSummary") -> None:
+    spending = f"{summary.tokens:,} tokens"
+    if summary.cost:
+        spending += f", costing {summary.cost:.2f}"
+    finished = counted(summary.episodes - summary.left, "episode")
+    say(f"Run {summary.run}: {summary.passed} of {finished} passed; {spending}.")
+    if summary.left:
+        say(f"The cap was reached with {summary.left} to play; raise it to carry on.")
+    say("Next: taskmine report")
+
+
+def _print_estimate(estimate: "Estimate") -> None:
+    sizes = f"{counted(estimate.tasks, 'task')}, {counted(estimate.setups, 'set-up')}"
+    say(f"{counted(estimate.episodes, 'episode')} ({sizes}), {estimate.to_play} still to play.")
+    if estimate.most_cost is None:
+        say(f"At most {estimate.most_tokens:,} tokens; add `prices` for the cost.")
+    else:
+        say(f"At most {estimate.most_tokens:,} tokens, costing {estimate.most_cost:,.2f}.")
+    if estimate.detectable:
+        say(f"It could show a difference of about {100 * estimate.detectable:.0f} points or more.")
     else:
         say("So few tasks cannot show any difference.")

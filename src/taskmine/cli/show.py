@@ -1,11 +1,17 @@
+"""The `taskmine show` command, which lists episodes or replays one."""
+
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import taskmine
 from taskmine.cli import json_option, print_json, print_table, say, taskset_option
 
-_MOST_LINES = 30
+if TYPE_CHECKING:
+    from taskmine.tasks.records.episodes import Episode
+
+_MAX_LINES = 30  # Without --full, a longer message or output is shortened.
 
 
 @click.command("show")
@@ -16,15 +22,31 @@ _MOST_LINES = 30
 @json_option
 def command(episode: str | None, runs: tuple[str, ...], full: bool, taskset: Path | None, as_json: bool) -> int:
     """Replay an episode. With none, or with a task's id, list the episodes."""
-    from taskmine.runs.replay import told
-
-    listed = [e for e in taskmine.episodes(taskset, runs=runs) if episode in (None, e.task)]
-    if episode and len(listed) <= 1:
-        trace = taskmine.trace(listed[0].id if listed else episode, taskset)
-        print_json(trace) if as_json else say("\n".join(told(trace, None if full else _MOST_LINES)).expandtabs(4))
-    elif as_json:
-        print_json([found.model_dump() for found in listed])
+    records = taskmine.episodes(taskset, runs=runs)
+    if episode is not None:
+        records = [record for record in records if record.task == episode]
+    if episode and len(records) <= 1:
+        # The argument is the id of a task with only one episode, or else it names an episode itself.
+        episode_id = records[0].id if records else episode
+        _print_trace(taskmine.trace(episode_id, taskset), full, as_json)
     else:
-        rows = sorted([e.id, e.run, e.setup.harness, e.ended, e.verdict] for e in listed)
-        print_table([["episode", "run", "harness", "ended", "verdict"], *rows])
+        _print_episodes(records, as_json)
     return 0
+
+
+def _print_trace(trace: dict[str, Any], full: bool, as_json: bool) -> None:
+    from taskmine.runs.replay import render_trace
+
+    if as_json:
+        print_json(trace)
+        return
+    lines = render_trace(trace, None if full else _MAX_LINES)
+    say("\n".join(lines).expandtabs(4))
+
+
+def _print_episodes(records: "list[Episode]", as_json: bool) -> None:
+    if as_json:
+        print_json([record.model_dump() for record in records])
+        return
+    rows = sorted([record.id, record.run, record.setup.harness, record.ended, record.verdict] for record in records)
+    print_table([["episode", "run", "harness", "ended", "verdict"], *rows])

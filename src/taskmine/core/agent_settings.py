@@ -1,4 +1,4 @@
-"""The part of `taskmine.yaml` that says which agents run, and on what terms."""
+"""The settings in `taskmine.yaml` that define harnesses, and the budgets, sampling and prices of their runs."""
 
 from typing import Annotated, Literal
 
@@ -6,25 +6,35 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 
 from taskmine.core.documents import FrozenModel, Strings
 
-Tool = Literal["shell", "files", "search"]
 Api = Literal["openai", "anthropic"]
+ToolGroup = Literal["shell", "files", "search"]
+EditFormat = Literal["none", "whole_file", "search_replace", "patch"]
 Money = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 
 
-def _words(value: object) -> object:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
+def _split_words(value: object) -> object:
+    """Turn a string such as "shell, search" into a list of its words, and return any other value unchanged."""
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return value
+
+
+def _sort_groups(groups: tuple[ToolGroup, ...]) -> tuple[ToolGroup, ...]:
+    """Sort the tool groups and drop repeats, so that two spellings of one choice give the same harness."""
+    return tuple(sorted(set(groups)))
 
 
 class Budget(FrozenModel):
-    """What an agent may spend on a task."""
+    """The turns, time and tokens that an agent may spend on one attempt at a task."""
 
     max_turns: PositiveInt = 60
     wall_seconds: PositiveInt = 900
-    max_tokens: PositiveInt | None = None  # read and written, over all its calls
+    max_tokens: PositiveInt | None = None  # This counts input and output, over all calls. None means no limit.
 
 
 class Sampling(FrozenModel):
-    """Sent with every call, whatever the harness. None leaves it to the provider."""
+    """The settings that are sent with every call to a model, whatever the harness. None leaves one to the provider."""
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -33,7 +43,7 @@ class Sampling(FrozenModel):
 
 
 class Price(FrozenModel):
-    """For a million tokens."""
+    """What a model costs for a million tokens. With no `cached_input`, cached tokens cost the same as other input."""
 
     input: Money
     output: Money
@@ -41,38 +51,39 @@ class Price(FrozenModel):
 
 
 class LoopSettings(FrozenModel):
-    """The variables of a harness that runs in our own loop."""
+    """The settings of a harness that runs in taskmine's own agent loop. docs/running.md explains each value."""
 
     system_prompt: Literal["minimal", "workflow", "repository_map"] = "minimal"
-    tools: Annotated[tuple[Tool, ...], BeforeValidator(_words), AfterValidator(lambda t: tuple(sorted(set(t))))] = (
-        "shell",
-    )
-    edit_format: Literal["none", "whole_file", "search_replace", "patch"] = "none"
+    tools: Annotated[tuple[ToolGroup, ...], BeforeValidator(_split_words), AfterValidator(_sort_groups)] = ("shell",)
+    edit_format: EditFormat = "none"
     context: Literal["keep_all", "truncate", "summarise"] = "keep_all"
-    context_tokens: PositiveInt = 64_000  # past this, the older turns are dropped or summarised
+    context_tokens: PositiveInt = 64_000  # Past this, the older turns are dropped or summarised.
     feedback: Literal["none", "test_names", "tracebacks"] = "none"
-    retries: NonNegativeInt = 0
+    retries: NonNegativeInt = 0  # How often a model that stops too early is sent back to work.
 
 
 class CommandSettings(FrozenModel):
-    """An agent that is a program of its own."""
+    """The settings of an off-the-shelf agent: a program with its own loop, installed and run in the sandbox."""
 
     pip: Strings = ()
     npm: Strings = ()
     command: str | None = None
-    apis: Annotated[tuple[Api, ...], BeforeValidator(_words)] = ("openai", "anthropic")
-    variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field(default_factory=dict)
-    scratch: Strings = ()  # patterns for what it leaves in the work tree that is no part of its answer
+    apis: Annotated[tuple[Api, ...], BeforeValidator(_split_words)] = ("openai", "anthropic")
+    variables: dict[_VariableName, str] = Field(default_factory=dict)
+    scratch: Strings = ()  # These .gitignore patterns match files that it leaves behind, which are not graded.
 
 
 class HarnessSettings(LoopSettings, CommandSettings):
-    extends: str = "base"  # another harness, or `file.py:Class`
+    """One entry under `harnesses`: the harness to start from, and either loop settings or command settings."""
+
+    extends: str = "base"  # This is another harness's name, or `file.py:Class`.
 
     @model_validator(mode="after")
-    def _one_kind(self) -> "HarnessSettings":
-        ours, theirs = (
-            sorted(self.model_fields_set & kind.model_fields.keys()) for kind in (LoopSettings, CommandSettings)
-        )
-        if ours and theirs:
-            raise ValueError(f"`{theirs[0]}` is for an agent with a loop of its own, which `{ours[0]}` cannot change")
+    def _refuse_both_kinds(self) -> "HarnessSettings":
+        loop_keys = self.model_fields_set & LoopSettings.model_fields.keys()
+        command_keys = self.model_fields_set & CommandSettings.model_fields.keys()
+        if loop_keys and command_keys:
+            raise ValueError(
+                f"`{min(command_keys)}` is for an agent with a loop of its own, which `{min(loop_keys)}` cannot change"
+            )
         return self

@@ -1,28 +1,78 @@
-"""One episode: an agent's attempt in one sandbox, and its grade in another."""
+"""Playing one episode: an agent attempts a task in one sandbox, and its work is graded in another."""
 
 import traceback
-from datetime import datetime, timezone
+from dataclasses import dataclass
 from importlib.metadata import version
 
-from taskmine.agents.agent import AgentTask, Assignment, Attempt
+from taskmine.agents.agent import Agent, AgentTask, Assignment, Attempt
 from taskmine.agents.meter import Meter, RunBudget, Stopped
-from taskmine.agents.trace import Trace
+from taskmine.agents.trace import Trace, timestamp
 from taskmine.core.agent_settings import Price
 from taskmine.core.atomic import write_file
 from taskmine.core.cache import write_log
 from taskmine.core.errors import InputError, MachineryError, one_line
 from taskmine.core.patches import make_patch
-from taskmine.core.tree import Tree
 from taskmine.runs.schedule import PlannedEpisode, setup_of
 from taskmine.tasks.grader import Grade
 from taskmine.tasks.records.episodes import Episode, Purpose, RunFolder
 from taskmine.tasks.records.task import task_digest
 
-TRIES = 3  # for an error of ours, in the attempt or in grading it
+_TRIES = 3  # An error of taskmine's own, in the attempt or in grading it, gets this many tries.
 
 
-def _open_trace(job: PlannedEpisode, folder: RunFolder) -> Trace:
-    stored, setup = job.stored, setup_of(job.agent)
+@dataclass(frozen=True)
+class _MeteredAttempt:
+    """An agent's attempt, with the measurements and the trace that were taken while it worked."""
+
+    attempt: Attempt
+    started: str
+    seconds: float
+    meter: Meter
+    trace: Trace
+
+
+def play_episode(
+    planned: PlannedEpisode,
+    task: AgentTask,
+    folder: RunFolder,
+    run_budget: RunBudget,
+    price: Price | None,
+    purpose: Purpose,
+) -> Episode:
+    """Let the agent attempt the task, grade its work, write its patch and trace, and return the episode's record.
+
+    Raise Stopped if the run is aborted or reaches a cap first.
+    """
+    metered = _run_agent(planned, task, folder, run_budget, price)
+    patch = _save_patch(planned, task, metered.attempt, folder)
+    grade = _grade_attempt(task, metered.attempt)
+    if run_budget.aborted.is_set():
+        raise Stopped  # Aborting closes every sandbox, so the attempt and its grade cannot be trusted.
+    episode = _build_record(planned, purpose, metered, grade)
+    _finish_trace(metered.trace, episode, patch, grade)
+    return episode
+
+
+def _run_agent(
+    planned: PlannedEpisode, task: AgentTask, folder: RunFolder, run_budget: RunBudget, price: Price | None
+) -> _MeteredAttempt:
+    """Have the agent attempt the task, starting afresh after an error that is not its doing, a few times at most."""
+    for _ in range(_TRIES):
+        if run_budget.is_empty:
+            raise Stopped
+        started = timestamp()
+        meter = Meter(planned.budget, run_budget, price)
+        trace = _start_trace(planned, folder)
+        attempt = _attempt_or_error(planned.agent, Assignment(task, meter, trace))
+        if attempt.ended != "error":
+            break
+    return _MeteredAttempt(attempt, started, meter.seconds, meter, trace)
+
+
+def _start_trace(planned: PlannedEpisode, folder: RunFolder) -> Trace:
+    """Return an empty trace that says exactly which task, harness and budget the episode has."""
+    stored = planned.stored
+    setup = setup_of(planned.agent)
     agent = {"name": setup.harness, "version": setup.harness_digest or version("taskmine"), "model_name": setup.model}
     facts = {
         "task": stored.task.id,
@@ -31,80 +81,93 @@ def _open_trace(job: PlannedEpisode, folder: RunFolder) -> Trace:
         "harness_digest": setup.harness_digest,
         "environment": stored.task.environment,
         "variables": setup.variables,
-        "budget": job.budget.model_dump(),
+        "budget": planned.budget.model_dump(),
     }
-    return Trace(folder.trace(job.id), job.id, agent, facts)
+    return Trace(folder.trace(planned.id), planned.id, agent, facts)
 
 
-def _attempt(job: PlannedEpisode, assignment: Assignment) -> Attempt:
+def _attempt_or_error(agent: Agent, assignment: Assignment) -> Attempt:
+    """Return the agent's attempt, or one that ended in "error" if taskmine, the provider or the harness failed."""
     try:
-        return job.agent.attempt(assignment)
+        return agent.attempt(assignment)
     except MachineryError as error:
         detail = str(error)
     except (InputError, Stopped):
         raise
-    except Exception as error:  # most likely in a user's own harness
-        detail = f"The harness failed ({one_line(repr(error))}); see {write_log('harness', traceback.format_exc())}."
-    return Attempt(None, "error", "error", detail)
+    except Exception as error:  # This is most likely a bug in a user's own harness.
+        log_path = write_log("harness", traceback.format_exc())
+        detail = f"The harness failed ({one_line(repr(error))}); see {log_path}."
+    return Attempt(None, ended="error", verdict="error", detail=detail)
 
 
-def _graded(problem: AgentTask, tree: Tree) -> Grade:
-    """The same work is graded again: a new attempt would give a second chance to whatever upsets the grader."""
-    for _ in range(TRIES):
+def _save_patch(planned: PlannedEpisode, task: AgentTask, attempt: Attempt, folder: RunFolder) -> bytes:
+    """Write the attempt's changes to the run's folder as a patch, and return it. With no files, the patch is empty."""
+    patch = b""
+    if attempt.tree is not None:
+        patch = make_patch(task.stored.start, attempt.tree)
+    write_file(folder.patch(planned.id), patch)
+    return patch
+
+
+def _grade_attempt(task: AgentTask, attempt: Attempt) -> Grade | None:
+    """Grade the attempt's files, or return None if it has none.
+
+    After an error in grading, the same files are graded again. A new attempt would give a second chance to any work
+    that upsets the grader.
+    """
+    if attempt.tree is None:
+        return None
+    for _ in range(_TRIES):
         try:
-            grade = problem.grader.grade(tree)
+            grade = task.grader.grade(attempt.tree)
         except MachineryError as error:
-            grade = Grade(task=problem.stored.task.id, passed=None, verdict="error", detail=str(error))
+            grade = Grade(task=task.stored.task.id, passed=None, verdict="error", detail=str(error))
         if grade.passed is not None:
             break
     return grade
 
 
-def play(
-    job: PlannedEpisode,
-    problem: AgentTask,
-    folder: RunFolder,
-    run_budget: RunBudget,
-    price: Price | None,
-    purpose: Purpose,
-) -> Episode:
-    """Raises Stopped if the run ends first."""
-    for _ in range(TRIES):
-        if run_budget.is_empty:
-            raise Stopped
-        started = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
-        meter, trace = Meter(job.budget, run_budget, price), _open_trace(job, folder)
-        attempt = _attempt(job, Assignment(problem, meter, trace))
-        if attempt.ended != "error":
-            break
-    seconds, task = meter.seconds, job.stored.task
-    patch = b"" if attempt.tree is None else make_patch(problem.stored.start, attempt.tree)
-    write_file(folder.patch(job.id), patch)
-    grade = None if attempt.tree is None else _graded(problem, attempt.tree)
-    if run_budget.closed.is_set():  # its sandbox may have been closed under it
-        raise Stopped
-    episode = Episode(
-        id=job.id,
-        run=job.run,
+def _build_record(planned: PlannedEpisode, purpose: Purpose, metered: _MeteredAttempt, grade: Grade | None) -> Episode:
+    """Return the episode's record. With no grade, the attempt has failed, unless an error leaves its result unknown."""
+    attempt = metered.attempt
+    detail = attempt.detail
+    if grade is None:
+        passed = None if attempt.ended == "error" else False
+        verdict = attempt.verdict
+    else:
+        passed = grade.passed
+        verdict = grade.verdict
+        if grade.passed is None:
+            detail = grade.detail
+    return Episode(
+        id=planned.id,
+        run=planned.run,
         purpose=purpose,
-        task=task.id,
-        task_version=job.stored.version,
-        twin_of=task.twin_of,
-        setup=setup_of(job.agent),
-        budget=job.budget,
-        repeat=job.repeat,
-        started=started,
+        task=planned.stored.task.id,
+        task_version=planned.stored.version,
+        twin_of=planned.stored.task.twin_of,
+        setup=setup_of(planned.agent),
+        budget=planned.budget,
+        repeat=planned.repeat,
+        started=metered.started,
         ended=attempt.ended,
-        passed=grade.passed if grade else None if attempt.ended == "error" else False,
-        verdict=grade.verdict if grade else attempt.verdict,
-        tampered=bool(grade and grade.tampered),
-        detail=one_line(grade.detail if grade and grade.passed is None else attempt.detail, 600),
-        turns=meter.turns,
-        seconds=round(seconds, 3),
-        usage=meter.usage,
-        model_ids=tuple(meter.model_ids),
-        conditions=grade and grade.conditions,
+        passed=passed,
+        verdict=verdict,
+        tampered=grade is not None and bool(grade.tampered),
+        detail=one_line(detail, 600),
+        turns=metered.meter.turns,
+        seconds=round(metered.seconds, 3),
+        usage=metered.meter.usage,
+        model_ids=tuple(metered.meter.model_ids),
+        conditions=grade.conditions if grade else None,
     )
-    outcome = episode.model_dump(include={"ended", "passed", "verdict", "detail", "seconds"})
-    trace.finish(episode.usage, **outcome, patch=patch.decode(errors="replace"), grade=grade and grade.model_dump())
-    return episode
+
+
+def _finish_trace(trace: Trace, episode: Episode, patch: bytes, grade: Grade | None) -> None:
+    """Add the episode's outcome, patch and grade to its trace, and save it."""
+    trace.finish(
+        episode.usage,
+        **episode.model_dump(include={"ended", "passed", "verdict", "detail", "seconds"}),
+        patch=patch.decode(errors="replace"),
+        grade=grade.model_dump() if grade else None,
+    )

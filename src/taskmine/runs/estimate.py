@@ -1,52 +1,70 @@
-"""What a run would cost at most, and what it could show."""
+"""Estimating, before a run is played, the most that it could cost and the smallest difference that it could show."""
 
 import math
 from collections.abc import Sequence
 
-from taskmine.agents.loop import MAX_OUTPUT
+from taskmine.agents.conversation import MAX_OUTPUT_CHARACTERS
+from taskmine.agents.meter import BYTES_PER_TOKEN, cost_of
 from taskmine.core.documents import Record
 from taskmine.core.settings import Settings
 from taskmine.runs import statistics
 from taskmine.runs.running import price_of
-from taskmine.runs.schedule import PlannedEpisode
+from taskmine.runs.schedule import PlannedEpisode, original_task_id
+from taskmine.tasks.records.episodes import Usage
 
-_OPENING_TOKENS = 10_000  # generous, for instructions, tools and a prompt
-_TOOL_TOKENS = MAX_OUTPUT // 4
+_OPENING_TOKENS = 10_000  # This is a generous allowance for the instructions, the tools' schemas and the prompt.
+_TOOL_OUTPUT_TOKENS = MAX_OUTPUT_CHARACTERS // BYTES_PER_TOKEN
 
 
 class Estimate(Record):
-    tasks: int
+    """The result of a dry run: the run's size, upper bounds on what is still to be spent, and its sensitivity."""
+
+    tasks: int  # A task and its renamed twins count as one.
     setups: int
     episodes: int
     to_play: int
     most_tokens: int
-    most_cost: float | None  # none: a model has no price
-    detectable: float | None  # none: too few tasks to show any difference
+    most_cost: float | None  # It is None if a model has no price.
+    detectable: float | None  # The smallest difference in pass rate that would show, or None with too few tasks.
 
 
-def _most_tokens(job: PlannedEpisode) -> tuple[int, int]:
-    """Read and written, if every turn is used, every reply is the longest allowed and every tool's output is cut."""
-    reply = job.agent.model.sampling.reply_tokens if job.agent.model else 0
-    read = written = 0
-    for turn in range(0 if not reply else 1 if job.agent.name == "blind" else job.budget.max_turns):
-        if job.budget.max_tokens and read + written >= job.budget.max_tokens:
-            break
-        read, written = read + _OPENING_TOKENS + turn * (reply + _TOOL_TOKENS), written + reply
-    return read, written
+def estimate(plan: Sequence[PlannedEpisode], to_play: Sequence[PlannedEpisode], settings: Settings) -> Estimate:
+    """Estimate what the whole plan could show, and the most that its episodes `to_play` could cost."""
+    most_tokens = 0
+    costs = []
+    for planned in to_play:
+        if planned.agent.model:
+            input_tokens, output_tokens = _worst_case_tokens(planned, planned.agent.model.sampling.reply_tokens)
+            most_tokens += input_tokens + output_tokens
+            usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
+            costs.append(cost_of(usage, price_of(planned, settings)))
+    known_costs = [cost for cost in costs if cost is not None]
 
-
-def estimate(jobs: Sequence[PlannedEpisode], due: Sequence[PlannedEpisode], settings: Settings) -> Estimate:
-    tasks = len({job.stored.task.twin_of or job.stored.task.id for job in jobs})
-    setups, repeats = len({id(job.agent) for job in jobs}), max(job.repeat for job in jobs)
-    bills = [(price_of(job, settings), *_most_tokens(job)) for job in due if job.agent.model]
-    costs = [(price.input * read + price.output * written) / 1e6 for price, read, written in bills if price]
-    alpha = statistics.ALPHA / max(math.comb(setups, 2), 1)
+    task_count = len({original_task_id(planned.stored) for planned in plan})
+    setup_count = len({id(planned.agent) for planned in plan})
+    repeats = max(planned.repeat for planned in plan)
+    # Every pair of set-ups is compared, and the comparisons share the allowed chance of a false alarm.
+    alpha = statistics.ALPHA / max(math.comb(setup_count, 2), 1)
     return Estimate(
-        tasks=tasks,
-        setups=setups,
-        episodes=len(jobs),
-        to_play=len(due),
-        most_tokens=sum(read + written for _, read, written in bills),
-        most_cost=sum(costs) if len(costs) == len(bills) else None,
-        detectable=statistics.detectable(tasks, statistics.usual_spread(repeats), alpha),
+        tasks=task_count,
+        setups=setup_count,
+        episodes=len(plan),
+        to_play=len(to_play),
+        most_tokens=most_tokens,
+        most_cost=sum(known_costs) if len(known_costs) == len(costs) else None,
+        detectable=statistics.detectable(task_count, statistics.usual_spread(repeats), alpha),
     )
+
+
+def _worst_case_tokens(planned: PlannedEpisode, reply_tokens: int) -> tuple[int, int]:
+    """Return an episode's input and output tokens if it uses every turn, with the longest replies and tool outputs."""
+    budget = planned.budget
+    turns = 1 if planned.agent.name == "blind" else budget.max_turns
+    input_tokens = 0
+    output_tokens = 0
+    for earlier_turns in range(turns):
+        if budget.max_tokens and input_tokens + output_tokens >= budget.max_tokens:
+            break
+        input_tokens += _OPENING_TOKENS + earlier_turns * (reply_tokens + _TOOL_OUTPUT_TOKENS)
+        output_tokens += reply_tokens
+    return input_tokens, output_tokens

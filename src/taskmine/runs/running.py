@@ -1,4 +1,4 @@
-"""Playing a run's episodes in parallel, and keeping each the moment that it is judged."""
+"""Playing a run's episodes in parallel, and recording each as soon as it is graded."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -12,99 +12,140 @@ from taskmine.core.documents import Record
 from taskmine.core.errors import InputError, MachineryError
 from taskmine.core.parallel import Workers
 from taskmine.core.settings import Settings
-from taskmine.runs.episode import play
+from taskmine.runs.episode import play_episode
 from taskmine.runs.schedule import PlannedEpisode
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.records.episodes import Episode, Purpose, RunFolder
 
-_ERRORS_IN_A_ROW = 6
+_MAX_ERRORS_IN_A_ROW = 6
+_RECENT_EPISODES = 100  # Errors in a row are looked for among this many of the latest episodes.
 
 
 class RunSummary(Record):
+    """The counts of a run's planned episodes, and what the run has spent, over all the commands that worked on it."""
+
     run: str
     episodes: int
-    played: int  # by this command
+    played: int  # Only this count is limited to the present command.
     passed: int
     errors: int
-    left: int  # not played, since a cap was reached
+    left: int  # These were not played, because a cap was reached.
     tokens: int
-    cost: float | None
+    cost: float | None  # It is None if a model has no price.
     first_error: str = ""
 
 
-def price_of(job: PlannedEpisode, settings: Settings) -> Price | None:
-    endpoint = job.agent.model and job.agent.model.endpoint
-    return settings.prices.get(str(endpoint)) or settings.prices.get(endpoint.model) if endpoint else None
+def price_of(planned: PlannedEpisode, settings: Settings) -> Price | None:
+    """Return the price of an episode's model, listed as `API/NAME` or `NAME`, or None if it has no model or price."""
+    model = planned.agent.model
+    if model is None:
+        return None
+    return settings.prices.get(str(model.endpoint)) or settings.prices.get(model.endpoint.model)
 
 
-def due(jobs: Sequence[PlannedEpisode], known: Sequence[Episode]) -> list[PlannedEpisode]:
-    """An error of ours is no verdict, so it is played again."""
-    judged = {episode.id for episode in known if episode.passed is not None}
-    return [job for job in jobs if job.id not in judged]
+def due(plan: Sequence[PlannedEpisode], recorded: Sequence[Episode]) -> list[PlannedEpisode]:
+    """Return the planned episodes that have no verdict yet. An error is no verdict, so its episode is played again."""
+    judged_ids = {episode.id for episode in recorded if episode.passed is not None}
+    return [planned for planned in plan if planned.id not in judged_ids]
 
 
 @dataclass(frozen=True)
 class EpisodeRunner:
+    """The player of one named run's episodes, which keeps their records, traces and patches in that run's folder."""
+
     folder: RunFolder
     settings: Settings
-    open_sandbox: Callable[[], Sandbox]
+    open_sandbox: Callable[[], Sandbox]  # It is called only if there is something to play.
     workers: Workers
     run_budget: RunBudget
     purpose: Purpose = "comparison"
 
-    def run(self, jobs: Sequence[PlannedEpisode]) -> RunSummary:
-        unpriced = [job.agent.model for job in jobs if job.agent.model and not price_of(job, self.settings)]
-        if unpriced and self.run_budget.max_cost is not None:
-            raise InputError(f"A cap on cost needs a price for {unpriced[0].endpoint}; add it under `prices`.")
+    def run(self, plan: Sequence[PlannedEpisode]) -> RunSummary:
+        """Play the planned episodes that have no verdict yet, until a cap is reached, and sum up the whole plan.
+
+        Raise InputError if cost is capped but a model has no price, and MachineryError if a harness keeps meeting
+        errors.
+        """
+        unpriced_model = self._find_unpriced_model(plan)
+        if unpriced_model and self.run_budget.max_cost is not None:
+            raise InputError(f"A cap on cost needs a price for {unpriced_model}; add it under `prices`.")
         with self.folder.locked():
-            known = self.folder.episodes()
-            for usage in (episode.usage for episode in known):  # the cap is for the whole run, however often resumed
-                self.run_budget.pay((usage.input_tokens or 0) + (usage.output_tokens or 0), usage.cost or 0)
-            played = self._play(due(jobs, known))
-        wanted = {job.id for job in jobs}
-        episodes = [episode for episode in {e.id: e for e in (*known, *played)}.values() if episode.id in wanted]
+            earlier = self.folder.episodes()
+            self._charge_earlier_episodes(earlier)
+            played = self._play_all(due(plan, earlier))
+        planned_ids = {planned.id for planned in plan}
+        latest_by_id = {episode.id: episode for episode in (*earlier, *played)}
+        episodes = [episode for episode in latest_by_id.values() if episode.id in planned_ids]
         errors = [episode for episode in episodes if episode.passed is None]
         return RunSummary(
             run=self.folder.root.name,
-            episodes=len(jobs),
+            episodes=len(plan),
             played=len(played),
-            passed=sum(bool(episode.passed) for episode in episodes),
+            passed=sum(1 for episode in episodes if episode.passed),
             errors=len(errors),
-            left=len(jobs) - len(episodes),
+            left=len(plan) - len(episodes),
             tokens=self.run_budget.tokens,
-            cost=None if unpriced else self.run_budget.cost,
+            cost=None if unpriced_model else self.run_budget.cost,
             first_error=errors[0].detail if errors else "",
         )
 
-    def _play(self, jobs: Sequence[PlannedEpisode]) -> list[Episode]:
-        if not jobs or self.run_budget.is_empty:
+    def _find_unpriced_model(self, plan: Sequence[PlannedEpisode]) -> str | None:
+        """Return the name of the first model in the plan that has no price, or None if all have one."""
+        for planned in plan:
+            if planned.agent.model and price_of(planned, self.settings) is None:
+                return str(planned.agent.model.endpoint)
+        return None
+
+    def _charge_earlier_episodes(self, episodes: Sequence[Episode]) -> None:
+        """Count what earlier commands spent on this run, since a cap is for the whole run, however often resumed."""
+        for episode in episodes:
+            usage = episode.usage
+            self.run_budget.pay((usage.input_tokens or 0) + (usage.output_tokens or 0), usage.cost or 0)
+
+    def _play_all(self, plan: Sequence[PlannedEpisode]) -> list[Episode]:
+        """Play episodes in parallel, and return those that were not cut short by a cap, in the order of finishing."""
+        if not plan or self.run_budget.is_empty:
             return []
-        sandbox, tasks = self.open_sandbox(), {job.stored.task.id: job.stored for job in jobs}
+        sandbox = self.open_sandbox()
+        stored_by_id = {planned.stored.task.id: planned.stored for planned in plan}
 
         @lru_cache(maxsize=2 * self.workers.jobs)
-        def problem(task_id: str) -> AgentTask:
-            """On a copy of the record, so that its trees are let go with it."""
-            return AgentTask(sandbox, replace(tasks[task_id]), self.settings.for_repository(tasks[task_id].task.source))
+        def prepare_task(task_id: str) -> AgentTask:
+            # A stored task keeps the files that it has read. Using a copy frees them when it leaves this cache.
+            stored = replace(stored_by_id[task_id])
+            return AgentTask(sandbox, stored, self.settings.for_repository(stored.task.source))
 
-        def one(job: PlannedEpisode) -> Episode | None:
-            try:
-                price = price_of(job, self.settings)
-                episode = play(job, problem(job.stored.task.id), self.folder, self.run_budget, price, self.purpose)
-            except Stopped:
-                return None
-            with self.run_budget.lock:
-                self.folder.record([episode])
-            return episode
+        def play(planned: PlannedEpisode) -> Episode | None:
+            return self._play_and_record(planned, prepare_task(planned.stored.task.id))
 
         def abort() -> None:
-            self.run_budget.closed.set()
+            self.run_budget.aborted.set()
             sandbox.abort()
 
         played: list[Episode] = []
-        with closing(self.workers.results(one, jobs, "Running", abort)) as results:
-            for episode in filter(None, results):
-                played.append(episode)
-                latest = [e for e in played[-100:] if e.setup == episode.setup][-_ERRORS_IN_A_ROW:]
-                if [e.passed for e in latest] == [None] * _ERRORS_IN_A_ROW:
-                    raise MachineryError(f"{episode.setup.harness} met {len(latest)} errors in a row. {episode.detail}")
+        with closing(self.workers.results(play, plan, "Running", abort)) as results:
+            for episode in results:
+                if episode is not None:
+                    played.append(episode)
+                    _check_errors_in_a_row(played)
         return played
+
+    def _play_and_record(self, planned: PlannedEpisode, task: AgentTask) -> Episode | None:
+        """Play one episode and append it to the run's records. Return None if the run ended before it did."""
+        price = price_of(planned, self.settings)
+        try:
+            episode = play_episode(planned, task, self.folder, self.run_budget, price, self.purpose)
+        except Stopped:
+            return None
+        with self.run_budget.lock:
+            self.folder.record([episode])
+        return episode
+
+
+def _check_errors_in_a_row(played: Sequence[Episode]) -> None:
+    """Raise MachineryError if the harness and model that played last have met too many errors in a row."""
+    last = played[-1]
+    same_setup = [episode for episode in played[-_RECENT_EPISODES:] if episode.setup == last.setup]
+    latest = same_setup[-_MAX_ERRORS_IN_A_ROW:]
+    if len(latest) == _MAX_ERRORS_IN_A_ROW and all(episode.passed is None for episode in latest):
+        raise MachineryError(f"{last.setup.harness} met {len(latest)} errors in a row. {last.detail}")

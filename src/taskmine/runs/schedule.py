@@ -1,4 +1,4 @@
-"""Which episodes a run has, and in what order."""
+"""Planning a run: which episodes it has, with what budgets, and in what order they are played."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,17 +15,20 @@ from taskmine.tasks.records.task import StoredTask
 
 
 def setup_of(agent: Agent) -> AgentSetup:
-    sampling = agent.model.sampling.model_dump(exclude_none=True) if agent.model else {}
-    return AgentSetup(
-        harness=agent.name,
-        model=agent.model and str(agent.model.endpoint),
-        variables=agent.variables | {key: str(value) for key, value in sampling.items()},
-        harness_digest=agent.digest,
-    )
+    """Return the record by which results identify an agent: its harness, its model and the settings of both."""
+    model_name = None
+    variables = dict(agent.variables)
+    if agent.model:
+        model_name = str(agent.model.endpoint)
+        for name, value in agent.model.sampling.model_dump(exclude_none=True).items():
+            variables[name] = str(value)
+    return AgentSetup(harness=agent.name, model=model_name, variables=variables, harness_digest=agent.digest)
 
 
 @dataclass(frozen=True)
 class PlannedEpisode:
+    """An attempt that a run is to make: one agent, on one task, with one budget. Repeats are numbered from 1."""
+
     run: str
     stored: StoredTask
     agent: Agent
@@ -34,27 +37,37 @@ class PlannedEpisode:
 
     @cached_property
     def id(self) -> str:
-        """The same for the same work, which is how a run is resumed."""
-        task = self.stored.task.id
-        facts = (self.run, task, self.stored.version, setup_of(self.agent).model_dump(), self.budget.model_dump())
-        return f"{task[:60]}.{digest(*facts)[:10]}.{self.repeat}"
+        """Return the episode's id. The same plan always gives the same id, which is how a run is resumed."""
+        task_id = self.stored.task.id
+        setup = setup_of(self.agent)
+        fingerprint = digest(self.run, task_id, self.stored.version, setup.model_dump(), self.budget.model_dump())
+        return f"{task_id[:60]}.{fingerprint[:10]}.{self.repeat}"
 
 
 def budget_for(stored: StoredTask, settings: Settings, overrides: Mapping[str, int]) -> Budget:
-    """An option wins over a setting, and that over the task's own."""
-    stated = settings.for_repository(stored.task.source).budget.model_dump(exclude_unset=True)
-    return parse(Budget, stored.task.budget.model_dump() | stated | dict(overrides), "The budget")
+    """Return a task's budget. For each limit, `overrides` wins over `taskmine.yaml`, and that over the task's own."""
+    from_settings = settings.for_repository(stored.task.source).budget.model_dump(exclude_unset=True)
+    return parse(Budget, stored.task.budget.model_dump() | from_settings | dict(overrides), "The budget")
 
 
 def schedule(
     run: str, tasks: Sequence[tuple[StoredTask, Sequence[Budget]]], agents: Sequence[Agent], repeats: int
 ) -> Iterator[PlannedEpisode]:
-    """Set-ups take turns on each task, and at going first, so that a drifting model or an early stop favours none."""
+    """Yield an episode for each repeat, task, agent and budget of that task, in the order in which to play them.
+
+    All agents play one task before the next task starts, and they take turns at going first. So neither a model that
+    drifts over time nor a run that stops early favours any of them.
+    """
     for repeat in range(1, repeats + 1):
-        shuffled = sorted(tasks, key=lambda entry: digest(repeat, entry[0].task.twin_of or entry[0].task.id))
+        # Sorting by a digest shuffles the tasks reproducibly, and keeps a renamed twin next to its original.
+        shuffled = sorted(tasks, key=lambda entry: digest(repeat, original_task_id(entry[0])))
         for position, (stored, budgets) in enumerate(shuffled):
-            turns = list(product(agents, budgets))
-            first = (position + repeat) % len(turns)
-            yield from (
-                PlannedEpisode(run, stored, agent, budget, repeat) for agent, budget in turns[first:] + turns[:first]
-            )
+            pairings = list(product(agents, budgets))
+            first = (position + repeat) % len(pairings)
+            for agent, budget in pairings[first:] + pairings[:first]:
+                yield PlannedEpisode(run, stored, agent, budget, repeat)
+
+
+def original_task_id(stored: StoredTask) -> str:
+    """Return a task's id or, if the task is a renamed twin of another, the id of that original."""
+    return stored.task.twin_of or stored.task.id

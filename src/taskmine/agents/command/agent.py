@@ -3,74 +3,115 @@
 import re
 from contextlib import closing
 
+from packaging.utils import canonicalize_name
+
 from taskmine.agents.agent import Assignment, Attempt, ModelChoice
 from taskmine.agents.agent_sandbox import AgentSandbox
 from taskmine.agents.command.gateway import ADDRESS, PORT, Gateway
-from taskmine.agents.command.installing import install, require_pinned
-from taskmine.agents.meter import BudgetSpent
-from taskmine.agents.models.refusals import ContextOverflow
+from taskmine.agents.command.installing import InstalledAgent, install_agent, require_pinned
+from taskmine.agents.meter import BudgetSpent, Meter
+from taskmine.agents.models.failures import ContextOverflow
+from taskmine.agents.models.providers import PROVIDERS
 from taskmine.core.agent_settings import CommandSettings
 from taskmine.core.cache import digest
 from taskmine.core.errors import InputError, MachineryError, one_line
 from taskmine.sandbox.backends import TASK
 from taskmine.sandbox.port_forward import PortForward
 from taskmine.sandbox.session import PATH
+from taskmine.tasks.records.episodes import Ending
 
 _PROMPT_FILE = f"{TASK}/prompt.md"
-_PLACEHOLDER = "placeholder-the-gateway-holds-the-key"
-_BACKSTOP_SECONDS = 86_400  # the gateway stops it, since only that knows how long a provider kept it waiting
+_PLACEHOLDER_KEY = "placeholder-the-gateway-holds-the-key"
+# This limit is only a last resort. The gateway stops the program, since only it knows how long a provider stalled.
+_BACKSTOP_SECONDS = 86_400
 _USUAL_SCRATCH = ("*.traj.json", ".aider*", ".claude/", "nohup.out")
+# This captures "my_project" from "site/my_project-1.0.dist-info/METADATA", a file of the task's own project.
+_PROJECT_METADATA = re.compile(r"site/([^/-]+)-[^/]*-info/")
 
 
 class CommandAgent:
-    def __init__(self, name: str, command: CommandSettings, model: ModelChoice) -> None:
-        if not command.command:
-            raise InputError(f"The harness {name} has no `command`; give the one that takes the prompt.")
-        if model.endpoint.api not in command.apis:
-            raise InputError(
-                f"The harness {name} cannot speak to {model.endpoint}; choose a model of {command.apis[0]}/."
-            )
-        require_pinned(name, command)
-        self.name, self._command, self._model = name, command, model
-        self.model: ModelChoice | None = model
-        self.digest: str | None = digest(command.model_dump())
-        self.variables = {"program": f"{' '.join(command.pip + command.npm) or 'own'} ({self.digest[:8]})"}
+    """An agent that is a program with its own loop. It runs in the sandbox, and calls its model through a Gateway.
 
-    def _variables(self, path: str) -> dict[str, str]:
-        endpoint = self._model.endpoint
-        ours = {"TASKMINE_PROMPT_FILE": _PROMPT_FILE, "TASKMINE_API": endpoint.api, "TASKMINE_MODEL": endpoint.model}
-        prefix, address = endpoint.api.upper(), f"http://{ADDRESS}{'/v1' * (endpoint.api == 'openai')}"
-        ours |= {f"{prefix}_BASE_URL": address, f"{prefix}_API_BASE": address, f"{prefix}_API_KEY": _PLACEHOLDER}
-        return {**ours, "PATH": path, **self._command.variables}
+    Creating it raises InputError if the settings have no command, do not pin a package, or do not suit the model.
+    """
+
+    def __init__(self, name: str, settings: CommandSettings, model: ModelChoice) -> None:
+        if not settings.command:
+            raise InputError(f"The harness {name} has no `command`; give the one that takes the prompt.")
+        if model.endpoint.api not in settings.apis:
+            raise InputError(
+                f"The harness {name} cannot speak to {model.endpoint}; choose a model of {settings.apis[0]}/."
+            )
+        require_pinned(name, settings)
+        self._settings = settings
+        self._command = settings.command
+        self.name = name
+        self.model = model
+        self.digest = digest(settings.model_dump())
+        packages = " ".join(settings.pip + settings.npm) or "own"
+        self.variables = {"program": f"{packages} ({self.digest[:8]})"}
 
     def attempt(self, assignment: Assignment) -> Attempt:
-        problem, meter, trace = assignment.problem, assignment.meter, assignment.trace
-        installed = install(problem.sandbox, self._command, problem.settings)
-        trace.note(installed=installed.pins)
-        with closing(AgentSandbox(problem, meter, installed.volumes)) as work:
-            projects = {
-                re.sub(r"[-_.]+", "-", name).lower()
-                for name in re.findall(r"(?m)^site/([^/-]+)-[^/]*-info/", "\n".join(work.stage.files))
-            }
-            if copies := projects & {pin.partition("==")[0] for pin in installed.pins}:
-                raise InputError(
-                    f"{self.name} needs a release of {min(copies)}, which may hold the fix; leave its tasks out."
-                )
-            work.write(_PROMPT_FILE, problem.prompt)
-            # Last on the path, so that the project's own interpreter and tools stay the ones that are found.
-            variables = self._variables(":".join([work.stage.variables.get("PATH", PATH), *installed.folders]))
-            with Gateway(self._model, meter, trace) as gateway:
-                passage = PortForward(PORT, gateway.socket_path, gateway.should_stop)
-                done = work.shell(self._command.command or "", _BACKSTOP_SECONDS, variables, passage)
-            trace.note(exit_code=done.status, output=done.output[-8000:], refused=gateway.refused)
-            scratch = (*_USUAL_SCRATCH, *self._command.scratch)
-            if isinstance(gateway.over, BudgetSpent):
-                return work.attempt(gateway.over.ending, scratch)
-            if isinstance(gateway.problem, ContextOverflow):
-                return work.attempt("context", scratch)
-            if error := gateway.over or gateway.problem:
-                raise error
-            if not meter.turns:
-                said = one_line(" ".join(gateway.refused[-1:]) or done.output[-400:], 400)
-                raise MachineryError(f"{self.name} ended without calling its model ({said}); check its `command`.")
-            return work.attempt("finished", scratch)
+        """Install the program, run it on the task's prompt in a new sandbox, and return the files that it left."""
+        task = assignment.task
+        installed = install_agent(task.sandbox, self._settings, task.settings)
+        assignment.trace.add_facts(installed=installed.pins)
+        with closing(AgentSandbox(task, assignment.meter, installed.volumes)) as work:
+            self._refuse_release_of_project(work, installed)
+            work.write(_PROMPT_FILE, task.prompt)
+            variables = self._environment_variables(work, installed)
+            with Gateway(self.model, assignment.meter, assignment.trace) as gateway:
+                port_forward = PortForward(PORT, gateway.socket_path, gateway.should_stop)
+                result = work.shell(self._command, _BACKSTOP_SECONDS, variables, port_forward)
+            assignment.trace.add_facts(exit_code=result.status, output=result.output[-8000:], refused=gateway.refusals)
+            ending = self._ending(gateway, assignment.meter, result.output)
+            return work.attempt(ending, (*_USUAL_SCRATCH, *self._settings.scratch))
+
+    def _refuse_release_of_project(self, work: AgentSandbox, installed: InstalledAgent) -> None:
+        """Raise InputError if the program's own packages include the task's project, whose release may hold the fix."""
+        projects: set[str] = set()
+        for path in work.stage.files:
+            if match := _PROJECT_METADATA.match(path):
+                projects.add(canonicalize_name(match[1]))
+        released = projects & {pin.partition("==")[0] for pin in installed.pins}
+        if released:
+            raise InputError(
+                f"{self.name} needs a release of {min(released)}, which may hold the fix; leave its tasks out."
+            )
+
+    def _environment_variables(self, work: AgentSandbox, installed: InstalledAgent) -> dict[str, str]:
+        """Return the variables that tell the program where its prompt, its model and its own commands are."""
+        endpoint = self.model.endpoint
+        prefix = endpoint.api.upper()
+        gateway_url = f"http://{ADDRESS}{PROVIDERS[endpoint.api].base_path}"
+        return {
+            "TASKMINE_PROMPT_FILE": _PROMPT_FILE,
+            "TASKMINE_API": endpoint.api,
+            "TASKMINE_MODEL": endpoint.model,
+            f"{prefix}_BASE_URL": gateway_url,
+            f"{prefix}_API_BASE": gateway_url,
+            f"{prefix}_API_KEY": _PLACEHOLDER_KEY,
+            # The program's folders come last, so that the project's own interpreter and tools are still found first.
+            "PATH": ":".join([work.stage.variables.get("PATH", PATH), *installed.path_folders]),
+            **self._settings.variables,
+        }
+
+    def _ending(self, gateway: Gateway, meter: Meter, output: str) -> Ending:
+        """Return why the program ended, if its work can be graded fairly.
+
+        Otherwise raise the reason why not: the run was stopped, the provider failed, or the model was never called.
+        """
+        if isinstance(gateway.stop_reason, BudgetSpent):
+            return gateway.stop_reason.ending
+        if isinstance(gateway.error, ContextOverflow):
+            return "context"
+        if gateway.stop_reason:
+            raise gateway.stop_reason
+        if gateway.error:
+            raise gateway.error
+        if not meter.turns:
+            cause = gateway.refusals[-1] if gateway.refusals else output[-400:]
+            raise MachineryError(
+                f"{self.name} ended without calling its model ({one_line(cause, 400)}); check its `command`."
+            )
+        return "finished"

@@ -1,178 +1,182 @@
-"""An agent's one way out: model calls to the named endpoint, on the shared terms, with the key added here."""
+"""The gateway: an off-the-shelf agent's only way out of its sandbox, which lets nothing but model calls through."""
 
 import asyncio
 import json
 import logging
-import re
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import count
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from collections.abc import Iterable
+from functools import partial
 
-from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout, web
+from aiohttp import web
 
 from taskmine.agents.agent import ModelChoice
+from taskmine.agents.command.upstream import ProviderConnection, RelayedResponse
 from taskmine.agents.meter import BudgetSpent, Meter, Stopped
-from taskmine.agents.models import Json, Wire, chat, messages, responses
-from taskmine.agents.models.client import NOT_THIS_API
-from taskmine.agents.models.refusals import ContextOverflow, failure, wait_before
+from taskmine.agents.models import Json, Message
+from taskmine.agents.models.api_format import WRONG_SHAPE_ERRORS, ApiFormat
+from taskmine.agents.models.failures import ContextOverflow, ModelCallFailed
+from taskmine.agents.models.providers import PROVIDERS
+from taskmine.agents.models.retrying import call_with_retries_async
 from taskmine.agents.trace import Trace
 from taskmine.core.errors import MachineryError, TaskmineError
 
 PORT = 47821
-ADDRESS = f"127.0.0.1:{PORT}"
-_ROUTES: dict[str, dict[str, Wire]] = {
-    "openai": {"/v1/chat/completions": chat, "/v1/responses": responses},
-    "anthropic": {"/v1/messages": messages},
-}
-_PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta")
-_QUIET = logging.Logger("gateway", logging.CRITICAL)  # an agent's bad HTTP is no news for the user
-_MAX_REQUEST = 64 << 20
-
-
-def _fetched(value: object) -> Iterator[str]:
-    """Images and files that the provider would fetch. A tool's own input and schema are only text."""
-    if isinstance(value, list):
-        yield from (address for item in value for address in _fetched(item))
-    elif isinstance(value, dict) and value.get("type") != "tool_use":
-        for key, item in value.items():
-            if key.endswith("url") and isinstance(item, str) and not item.startswith("data:"):
-                yield "a file by its address"
-            yield from _fetched(item) if key != "tools" else ()
-
-
-def _events(stream: bytes) -> Iterator[Json]:
-    for event in re.split(rb"\r?\n\r?\n", stream):
-        with suppress(ValueError):  # the end marker, or an event that was cut short
-            yield json.loads(b"\n".join(re.findall(rb"(?m)^data: ?(.*)", event)))
+ADDRESS = f"127.0.0.1:{PORT}"  # The agent finds the gateway here, on the sandbox's own loopback.
+_MAX_REQUEST_BYTES = 64 << 20
+_MAX_KEPT_REFUSALS = 20
+_SILENT_LOGGER = logging.Logger("gateway", logging.CRITICAL)  # The user need not hear of an agent's bad HTTP.
 
 
 class Gateway:
+    """An HTTP server on the host that passes one agent's model calls on to the model that the user named.
+
+    It adds the API key, imposes the run's model and sampling settings, charges each call to the meter, and rebuilds
+    the trace from the calls. As a context manager, it serves on the Unix socket `socket_path` from its own thread.
+    """
+
     def __init__(self, model: ModelChoice, meter: Meter, trace: Trace) -> None:
-        self._model, self._endpoint, self._meter, self._trace = model, model.endpoint, meter, trace
-        self._seen: set[tuple[str, str, str]] = set()
-        self._one_at_a_time = asyncio.Lock()  # or several calls could each spend what is left
-        self.over: BudgetSpent | Stopped | None = None
-        self.problem: TaskmineError | None = None  # why the latest call got no reply
-        self.refused: list[str] = []
+        self._endpoint = model.endpoint
+        self._sampling = model.sampling
+        self._meter = meter
+        self._trace = trace
+        provider = PROVIDERS[model.endpoint.api]
+        self._format_by_path = {
+            provider.base_path + api_format.PATH: api_format for api_format in provider.gateway_formats
+        }
+        self._traced_messages: set[Message] = set()
+        self._call_lock = asyncio.Lock()  # Calls that ran side by side could each spend all that is left of the budget.
+        self.stop_reason: BudgetSpent | Stopped | None = None  # Why the agent may make no more calls.
+        self.error: TaskmineError | None = None  # Why the latest call got no reply.
+        self.refusals: list[str] = []  # Why the gateway turned down the latest requests that it did not pass on.
 
     def __enter__(self) -> "Gateway":
-        self._folder, self._loop = tempfile.TemporaryDirectory(), asyncio.new_event_loop()
+        self._folder = tempfile.TemporaryDirectory()
         self.socket_path = f"{self._folder.name}/gateway"
-        self._loop.run_until_complete(self._open())
+        self._loop = asyncio.new_event_loop()
+        self._loop.run_until_complete(self._start_server())
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._stop_server(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
         self._folder.cleanup()
 
-    async def _open(self) -> None:
-        address = urlsplit(self._endpoint.base_url)  # `trust_env` would also put a login from .netrc over the key
-        proxy = None if proxy_bypass(address.netloc) else getproxies().get(address.scheme)
-        self._upstream = ClientSession(timeout=ClientTimeout(sock_connect=30, sock_read=600), proxy=proxy)
-        self._runner = web.ServerRunner(web.Server(self._handle, access_log=None, logger=_QUIET), shutdown_timeout=0.2)
+    def should_stop(self) -> bool:
+        """Tell whether the agent must be ended now, because its budget is spent, the run is over or a call failed.
+
+        A context overflow does not end the agent, which may shorten its history and go on.
+        """
+        try:
+            self._meter.check_time()
+        except (BudgetSpent, Stopped) as reason:
+            if self.stop_reason is None:
+                self.stop_reason = reason
+        if self.stop_reason:
+            return True
+        return self.error is not None and not isinstance(self.error, ContextOverflow)
+
+    async def _start_server(self) -> None:
+        self._provider = ProviderConnection(self._endpoint)
+        server = web.Server(self._handle_request, access_log=None, logger=_SILENT_LOGGER)
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.2)
         await self._runner.setup()
         await web.UnixSite(self._runner, self.socket_path).start()
 
-    async def _close(self) -> None:
+    async def _stop_server(self) -> None:
         await self._runner.cleanup()
-        await self._upstream.close()
+        await self._provider.close()
 
-    def should_stop(self) -> bool:
+    async def _handle_request(self, request: web.BaseRequest) -> web.StreamResponse:
+        """Serve one request, and record any fault of the gateway's own as the episode's error."""
         try:
-            self._meter.check_time()
-        except (BudgetSpent, Stopped) as over:
-            self.over = self.over or over
-        return bool(self.over or (self.problem and not isinstance(self.problem, ContextOverflow)))
-
-    def _refuse(self, status: int, why: str) -> web.Response:
-        self.refused = [*self.refused, why[:200]][-20:]
-        return web.json_response({"type": "error", "error": {"type": "gateway_refusal", "message": why}}, status=status)
-
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        try:
-            return await self._serve(request)
+            return await self._check_and_forward(request)
         except (web.HTTPException, ConnectionError):
             raise
-        except Exception as error:  # the agent would give up, and that must not count against it
-            self.problem = MachineryError(f"The gateway failed ({error!r}).")
+        except Exception as error:
+            # The agent would give up, and that must not count as its failure.
+            self.error = MachineryError(f"The gateway failed ({error!r}).")
             raise
 
-    async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        wire = _ROUTES[self._endpoint.api].get(request.raw_path.partition("?")[0])
-        if not wire or request.method != "POST" or request.host not in (ADDRESS, f"localhost:{PORT}"):
+    async def _check_and_forward(self, request: web.BaseRequest) -> web.StreamResponse:
+        """Refuse a request unless it is a plain model call within the budget, and otherwise pass it on."""
+        api_format = self._format_by_path.get(request.raw_path.partition("?")[0])
+        if not api_format or request.method != "POST" or request.host not in (ADDRESS, f"localhost:{PORT}"):
             return self._refuse(403, f"Only model calls pass, not {request.method} {request.host} {request.raw_path}.")
         try:
-            body = json.loads(await request.clone(client_max_size=_MAX_REQUEST).read())
-            if asked := [*wire.server_tools(body), *_fetched(body)]:
-                return self._refuse(403, f"The provider may not run or fetch anything, such as {asked[0]}.")
-            shown = list(wire.shown(body))
-        except NOT_THIS_API:
+            body = json.loads(await request.clone(client_max_size=_MAX_REQUEST_BYTES).read())
+            forbidden = list(api_format.hosted_features(body))
+            if _holds_file_url(body):
+                forbidden.append("a file by its address")
+            if forbidden:
+                return self._refuse(403, f"The provider may not run or fetch anything, such as {forbidden[0]}.")
+            messages = list(api_format.input_messages(body))
+        except WRONG_SHAPE_ERRORS:
             return self._refuse(400, "The request is not this API's JSON.")
-        async with self._one_at_a_time:
-            for message in shown:
-                if (key := (message.role, message.call_id, message.text)) not in self._seen:
-                    self._seen.add(key)
-                    self._trace.show(message)
+        async with self._call_lock:
+            self._trace_new_messages(messages)
             try:
-                body = wire.on_terms(body, self._meter.next_turn(self._model.sampling)) | {
-                    "model": self._endpoint.model
-                }
-            except (BudgetSpent, Stopped) as over:
-                self.over = over
+                sampling = self._meter.start_turn(self._sampling)
+            except (BudgetSpent, Stopped) as reason:
+                self.stop_reason = reason
                 return self._refuse(403, "The budget is spent.")
-            return await self._forward(request, wire, body)
+            body = api_format.with_sampling(body, sampling) | {"model": self._endpoint.model}
+            return await self._forward(request, api_format, body)
 
-    async def _forward(self, request: web.BaseRequest, wire: Wire, body: Json) -> web.StreamResponse:
-        endpoint, headers = self._endpoint, {key: request.headers[key] for key in _PASSED_ON if key in request.headers}
-        headers |= {"x-api-key": endpoint.key} if wire is messages else {"Authorization": f"Bearer {endpoint.key}"}
-        for attempt in count():
-            asked_at, status, said, hints = self._meter.seconds, None, "", {}
-            try:
-                call = self._upstream.post(
-                    endpoint.base_url + wire.PATH, json=body, headers=headers, allow_redirects=False
-                )
-                async with call as answer:
-                    if answer.status == 200:
-                        return await self._pass_back(request, answer, wire, body, asked_at)
-                    status, said = answer.status, await answer.text(errors="replace")
-                    hints = {key.lower(): value for key, value in answer.headers.items()}
-            except (ClientError, OSError) as error:
-                said = str(error)
-            if (seconds := wait_before(attempt, status, hints, said)) is None:
-                break
-            self._meter.pause(seconds, since=asked_at)
-            await asyncio.sleep(seconds)
-        self._meter.take_back_turn()
-        self.problem = failure(endpoint, status, said)
-        passed = status if status and status >= 400 else 502
-        return web.Response(status=passed, text=endpoint.scrubbed(said), content_type="application/json")
+    def _refuse(self, status: int, reason: str) -> web.Response:
+        """Record why a request is turned down, and return an error response in a shape that both SDKs can read."""
+        self.refusals = [*self.refusals, reason[:200]][-_MAX_KEPT_REFUSALS:]
+        error = {"type": "gateway_refusal", "message": reason}
+        return web.json_response({"type": "error", "error": error}, status=status)
 
-    async def _pass_back(
-        self, request: web.BaseRequest, answer: ClientResponse, wire: Wire, body: Json, asked_at: float
-    ) -> web.StreamResponse:
-        response, received = web.StreamResponse(headers={"Content-Type": answer.content_type}), bytearray()
+    def _trace_new_messages(self, messages: Iterable[Message]) -> None:
+        """Add to the trace those messages that it lacks. Each request repeats the whole conversation."""
+        for message in messages:
+            if message not in self._traced_messages:
+                self._traced_messages.add(message)
+                self._trace.add_input(message)
+
+    async def _forward(self, request: web.BaseRequest, api_format: ApiFormat, body: Json) -> web.StreamResponse:
+        """Call the model with retries, charge and trace its reply, and return the response that the agent gets."""
+        relay = RelayedResponse(request)
+        call = partial(self._provider.forward, api_format, body, request.headers, relay)
+        asked_at = self._meter.seconds
         try:
-            async for chunk in answer.content.iter_any():
-                received += chunk
-                with suppress(ConnectionError):  # a call is paid for even if the agent hangs up
-                    await response.prepare(request)
-                    await response.write(chunk)
-            events = list(_events(bytes(received))) if answer.content_type == "text/event-stream" else None
-            if events and (events[-1].get("error") or events[-1].get("type") in ("error", "response.failed")):
-                raise ValueError(json.dumps(events[-1]))
-            reply = wire.reply(json.loads(received) if events is None else wire.assembled(events))
-        except (ClientError, *NOT_THIS_API) as error:
-            self.problem = failure(self._endpoint, 500, f"its reply broke off or is not this API's: {error}")
+            reply = await call_with_retries_async(call, self._meter)
+        except ModelCallFailed as failure:
+            self.error = failure.to_error(self._endpoint)
+            if not relay.response.prepared:
+                return self._failure_response(failure)
         else:
-            self.problem = None
-            self._trace.replied(self._meter.charge(reply, body), self._meter.seconds - asked_at)
-        return response
+            self.error = None
+            self._trace.add_reply(self._meter.charge(reply, body), self._meter.seconds - asked_at)
+        return relay.response
+
+    def _failure_response(self, failure: ModelCallFailed) -> web.Response:
+        """Return the provider's error for the agent, without the key. A redirect, or no answer, becomes a 502."""
+        status = failure.status
+        if status is None or status < 400:
+            status = 502
+        text = self._endpoint.redact_key(failure.text)
+        return web.Response(status=status, text=text, content_type="application/json")
+
+
+def _holds_file_url(value: object) -> bool:
+    """Tell whether a request, or a part of one, gives an image or a file by a URL that the provider would fetch.
+
+    Tools' schemas and the arguments of tool calls are only text to the provider, so URLs there do not count.
+    """
+    if isinstance(value, list):
+        return any(_holds_file_url(item) for item in value)
+    if not isinstance(value, dict) or value.get("type") == "tool_use":
+        return False
+    for key, item in value.items():
+        if key.endswith("url") and isinstance(item, str) and not item.startswith("data:"):
+            return True
+        if key != "tools" and _holds_file_url(item):
+            return True
+    return False

@@ -1,4 +1,4 @@
-"""Installing an agent into volumes of its own, apart from any project's environment."""
+"""Installing an off-the-shelf agent into volumes of its own, apart from any project's environment."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,65 +18,86 @@ from taskmine.sandbox.network import RegistryAccess
 from taskmine.sandbox.steps import Step
 from taskmine.sandbox.volumes import InstallFailed, filled_once, run_installer
 
-_PACKAGES, _INTERPRETER = "/opt/agent-packages", "/opt/agent-python"
-_FAVOURITE = (3, 12)
+_PACKAGES_FOLDER = "/opt/agent-packages"
+_INTERPRETER_FOLDER = "/opt/agent-python"
+_PREFERRED_PYTHON = (3, 12)
+_PIP_PIN = re.compile(r"[\w.\[\],-]+==[\w.!+-]+")  # For example, "agent[extra]==1.2.3".
+_NPM_PIN = re.compile(r"(@[\w.-]+/)?[\w.-]+@\d+\.\d+\.[\w.+-]+")  # For example, "@scope/agent@1.2.3".
 
 
 @dataclass
-class Installed:
-    volumes: dict[str, str] = field(default_factory=dict)
-    folders: list[str] = field(default_factory=list)  # for the PATH
+class InstalledAgent:
+    """What a sandbox needs in order to run an installed agent, and the exact packages that were installed."""
+
+    volumes: dict[str, str] = field(default_factory=dict)  # Each mount point has the name of its volume.
+    path_folders: list[str] = field(default_factory=list)
     pins: list[str] = field(default_factory=list)
 
 
 def require_pinned(name: str, command: CommandSettings) -> None:
-    loose = [wanted for wanted in command.pip if not re.fullmatch(r"[\w.\[\],-]+==[\w.!+-]+", wanted)]
-    loose += [wanted for wanted in command.npm if not re.fullmatch(r"(@[\w.-]+/)?[\w.-]+@\d+\.\d+\.[\w.+-]+", wanted)]
-    if loose:
+    """Raise InputError unless the harness called `name` gives an exact version for each of its packages."""
+    unpinned = [package for package in command.pip if not _PIP_PIN.fullmatch(package)]
+    unpinned += [package for package in command.npm if not _NPM_PIN.fullmatch(package)]
+    if unpinned:
         raise InputError(
-            f"The harness {name} does not pin {loose[0]!r}; write name==1.2.3 for pip, name@1.2.3 for npm."
+            f"The harness {name} does not pin {unpinned[0]!r}; write name==1.2.3 for pip, name@1.2.3 for npm."
         )
 
 
-def _with_pip(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySettings) -> Installed:
-    """The interpreter is copied too, since a task's may be too old for the agent, and its image has no other."""
-    offered = sorted(sandbox.backend.pythons(), key=version_key)
-    runtime = sandbox.runtime(([p for p in offered if version_key(p) <= _FAVOURITE] or offered)[-1])
-    installer, program = (
-        Installer(sandbox, runtime, settings.index_url, ()),
-        read_resource("sandbox/inside/carry_interpreter.py"),
-    )
-    name = cache.digest(runtime.identity, wanted, program)
-
-    def carry() -> None:
-        names = " ".join(re.split(r"[\[=]", pin)[0] for pin in wanted)
-        script = f"{runtime.executable} -I {TASK}/carry.py {_INTERPRETER} {_PACKAGES} {names}"
-        step = Step(script, {}, {"carry.py": File.of(program)})
-        run_installer(sandbox, runtime, step, RegistryAccess((), {}, {}), {_INTERPRETER: name}, packages)
-
-    try:
-        with cache.lock(f"pins-{name}"):  # resolved once, so that every episode meets the same agent
-            if not (pins := cache.recall("agents", name)):
-                cache.remember("agents", name, pins := list(installer.resolve(wanted, None)[0]))
-        packages = {_PACKAGES: installer.install(pins, None)}
-        return Installed(packages | {_INTERPRETER: filled_once(sandbox, name, carry)}, [f"{_INTERPRETER}/bin"], pins)
-    except InstallFailed as failure:
-        raise InputError(
-            f"{wanted[0]} cannot be installed ({installer_error_summary(str(failure))}); check `pip`."
-        ) from None
-
-
-def _with_npm(sandbox: Sandbox, wanted: tuple[str, ...], settings: RepositorySettings) -> Installed:
-    tools = npm_tools(sandbox, wanted, settings)
-    return Installed(dict(tools.volumes), [tools.path], list(wanted))
-
-
-def install(sandbox: Sandbox, command: CommandSettings, settings: RepositorySettings) -> Installed:
-    installed = Installed()
-    for wanted, way in ((command.pip, _with_pip), (command.npm, _with_npm)):
-        if wanted:
-            part = way(sandbox, wanted, settings)
-            installed = Installed(
-                installed.volumes | part.volumes, installed.folders + part.folders, installed.pins + part.pins
-            )
+def install_agent(sandbox: Sandbox, command: CommandSettings, settings: RepositorySettings) -> InstalledAgent:
+    """Install an agent's pip and npm packages, unless they are cached. Raise InputError if they cannot be had."""
+    installed = InstalledAgent()
+    if command.pip:
+        try:
+            installed = _install_with_pip(sandbox, command.pip, settings)
+        except InstallFailed as failure:
+            cause = installer_error_summary(str(failure))
+            raise InputError(f"{command.pip[0]} cannot be installed ({cause}); check `pip`.") from None
+    if command.npm:
+        tools = npm_tools(sandbox, command.npm, settings)
+        installed.volumes.update(tools.volumes)
+        installed.path_folders.append(tools.path)
+        installed.pins.extend(command.npm)
     return installed
+
+
+def _install_with_pip(sandbox: Sandbox, packages: tuple[str, ...], settings: RepositorySettings) -> InstalledAgent:
+    """Install Python packages into one volume, and copy an interpreter for them into another.
+
+    A task's own interpreter may be too old for the agent, and the task's image has no other.
+    """
+    runtime = sandbox.runtime(_choose_python(sandbox))
+    installer = Installer(sandbox, runtime, settings.index_url, ())
+    copying_program = read_resource("sandbox/inside/carry_interpreter.py")
+    cache_key = cache.digest(runtime.identity, packages, copying_program)
+    pins = _resolve_once(installer, packages, cache_key)
+    package_volumes = {_PACKAGES_FOLDER: installer.install(pins, None)}
+
+    def copy_interpreter() -> None:
+        names = " ".join(re.split(r"[\[=]", pin)[0] for pin in packages)  # "agent[extra]==1.2.3" gives "agent".
+        script = f"{runtime.executable} -I {TASK}/carry.py {_INTERPRETER_FOLDER} {_PACKAGES_FOLDER} {names}"
+        step = Step(script, {}, {"carry.py": File.of(copying_program)})
+        no_registry = RegistryAccess((), {}, {})
+        run_installer(sandbox, runtime, step, no_registry, {_INTERPRETER_FOLDER: cache_key}, package_volumes)
+
+    volumes = package_volumes | {_INTERPRETER_FOLDER: filled_once(sandbox, cache_key, copy_interpreter)}
+    return InstalledAgent(volumes, [f"{_INTERPRETER_FOLDER}/bin"], pins)
+
+
+def _choose_python(sandbox: Sandbox) -> str:
+    """Return the sandbox's newest Python version up to the preferred one, or its very newest if all are later."""
+    versions = sorted(sandbox.backend.pythons(), key=version_key)
+    preferred = [version for version in versions if version_key(version) <= _PREFERRED_PYTHON]
+    if preferred:
+        return preferred[-1]
+    return versions[-1]
+
+
+def _resolve_once(installer: Installer, packages: tuple[str, ...], cache_key: str) -> list[str]:
+    """Return exact versions of the packages and their dependencies, cached so that all episodes get the same agent."""
+    with cache.lock(f"pins-{cache_key}"):
+        pins: list[str] | None = cache.recall("agents", cache_key)
+        if not pins:
+            pins = list(installer.resolve(packages, None)[0])
+            cache.remember("agents", cache_key, pins)
+    return pins

@@ -1,4 +1,7 @@
-"""The off-the-shelf agents that come ready to run. Each could as well be written in `taskmine.yaml`."""
+"""The off-the-shelf agents that come ready to run. A user could write the same settings in `taskmine.yaml`.
+
+A preset's settings make its digest, so changing one keeps new results from being paired with stored ones.
+"""
 
 from taskmine.core.agent_settings import CommandSettings
 
@@ -11,7 +14,7 @@ env_key = "OPENAI_API_KEY"
 wire_api = "responses"
 """
 
-PRESETS = {
+PRESETS: dict[str, CommandSettings] = {
     "mini-swe-agent": CommandSettings(
         pip=("mini-swe-agent==2.4.6",),
         command='mini --model "$TASKMINE_API/$TASKMINE_MODEL" --task "$(cat "$TASKMINE_PROMPT_FILE")" '
@@ -25,7 +28,7 @@ PRESETS = {
     "codex": CommandSettings(
         npm=("@openai/codex@0.177.4",),
         apis=("openai",),
-        # Its own sandbox cannot start inside ours, which already confines it.
+        # Codex's own sandbox is turned off: it cannot start inside ours, which already confines the program.
         command=f'mkdir -p "$CODEX_HOME" && cat > "$CODEX_HOME/config.toml" <<END\n{_CODEX_SETTINGS}END\n'
         'codex exec --model "$TASKMINE_MODEL" --dangerously-bypass-approvals-and-sandbox --ephemeral - '
         '< "$TASKMINE_PROMPT_FILE"',

@@ -1,82 +1,73 @@
-"""Models, whatever API they speak. Clients run on the host, so a key never enters a sandbox."""
+"""Messages, replies and model addresses, in a form that does not depend on the provider.
+
+Every call to a model is made from the host, so an API key never enters a sandbox.
+"""
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, cast, get_args
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from taskmine.core.agent_settings import Api, Sampling
+from taskmine.core.agent_settings import Api
 from taskmine.core.errors import InputError
 from taskmine.tasks.records.episodes import Usage
 
 Json = dict[str, Any]
-_ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_DEFAULT_URLS: dict[Api, str] = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_LONGEST_DUMMY_KEY = 8
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to run one tool."""
+
     id: str
     name: str
     arguments: Json
-    malformed: str | None = None  # what the model wrote, if that was not a JSON object
+    malformed: str | None = None  # What the model wrote as arguments, if that was not a JSON object.
 
     @classmethod
-    def parsed(cls, call_id: str, name: str, written: object) -> "ToolCall":
-        try:
-            arguments = json.loads(written or "{}") if isinstance(written, str) else written
-        except ValueError:
-            arguments = None
-        return cls(call_id, name, arguments) if isinstance(arguments, dict) else cls(call_id, name, {}, str(written))
+    def parse(cls, call_id: str, name: str, raw_arguments: object) -> "ToolCall":
+        """Build a call from arguments that are a dict or JSON text. Anything else is kept as text in `malformed`."""
+        arguments = raw_arguments
+        if isinstance(raw_arguments, str):
+            try:
+                arguments = json.loads(raw_arguments or "{}")
+            except ValueError:
+                arguments = None
+        if isinstance(arguments, dict):
+            return cls(call_id, name, arguments)
+        return cls(call_id, name, {}, malformed=str(raw_arguments))
 
 
 @dataclass(frozen=True)
 class Message:
+    """One message of a conversation with a model."""
+
     role: Literal["system", "user", "assistant", "tool"]
     text: str
     calls: Sequence[ToolCall] = ()
-    call_id: str = ""  # of the call that a tool's message answers
-    thinking: Sequence[Json] = ()  # the provider's own blocks, which it wants back as they were
+    call_id: str = ""  # In a tool's message, the id of the call that it answers.
+    thinking: Sequence[Json] = ()  # The provider's reasoning blocks, which must be sent back unchanged.
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer to one request, with the tokens that the request used."""
+
     message: Message
-    cut_off: bool
+    cut_off: bool  # A length limit or a content filter ended the reply early.
     model_id: str | None
     usage: Usage = field(default_factory=Usage)
     reasoning: str = ""
 
 
-class Wire(Protocol):
-    """A module that knows one API's JSON. The clients and the gateway share it."""
-
-    PATH: str  # after the base address
-
-    def reply(self, body: Json) -> Reply: ...
-
-    def assembled(self, events: Iterable[Json]) -> Json:
-        """The body that a stream of events amounts to."""
-
-    def shown(self, request: Json) -> Iterator[Message]:
-        """All in a request that the model did not write."""
-
-    def server_tools(self, request: Json) -> Iterator[str]:
-        """What a request asks the provider itself to run."""
-
-    def on_terms(self, request: Json, sampling: Sampling) -> Json:
-        """The request with the shared settings in place of its own."""
-
-
-class Dialogue(Wire, Protocol):
-    """An API that our own loop speaks."""
-
-    def request(self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json: ...
-
-
 @dataclass(frozen=True)
 class Endpoint:
+    """A model, the server that offers it, and the API key for that server."""
+
     api: Api
     model: str
     base_url: str
@@ -84,32 +75,38 @@ class Endpoint:
 
     @classmethod
     def named(cls, model: str, base_url: str | None = None, needs_key: bool = True) -> "Endpoint":
-        api, _, name = model.partition("/")
-        if api not in get_args(Api) or not name:
-            raise InputError(f"{model!r} names no model; write openai/NAME or anthropic/NAME.")
+        """Build the endpoint for a name such as `openai/NAME`, with the API key from the environment.
+
+        Raise InputError if the name or the address is malformed, or if the provider's own server is to be used
+        and no key is set. A dry run turns off the last check with `needs_key`.
+        """
+        api, name = _split_model_name(model)
         base_url = base_url or os.environ.get(f"{api.upper()}_BASE_URL")
         if base_url and not (base_url.startswith(("http://", "https://")) and urlsplit(base_url).hostname):
             raise InputError("--base-url must start with http:// or https://; give the server's whole address.")
-        variable = f"{api.upper()}_API_KEY"
-        if not (key := os.environ.get(variable, "").strip()) and not base_url and needs_key:
-            raise InputError(f"{variable} is not set; set it, or name a server of your own with --base-url.")
-        address = (base_url or _ADDRESSES[api]).rstrip("/")
-        return cls(cast(Api, api), name, address.removesuffix("/v1") if api == "anthropic" else address, key or "none")
+        key_variable = f"{api.upper()}_API_KEY"
+        key = os.environ.get(key_variable, "").strip()
+        if needs_key and not key and not base_url:
+            raise InputError(f"{key_variable} is not set; set it, or name a server of your own with --base-url.")
+        url = (base_url or _DEFAULT_URLS[api]).rstrip("/")
+        if api == "anthropic":
+            url = url.removesuffix("/v1")  # This API's paths start with /v1 themselves.
+        return cls(api, name, url, key or "none")
 
     def __str__(self) -> str:
         return f"{self.api}/{self.model}"
 
-    def scrubbed(self, text: str) -> str:
-        return text.replace(self.key, "****") if len(self.key) > 8 else text
+    def redact_key(self, text: str) -> str:
+        """Return the text with the API key masked. A key as short as "none" is a dummy, and is left alone."""
+        if len(self.key) <= _LONGEST_DUMMY_KEY:
+            return text
+        return text.replace(self.key, "****")
 
 
-def replaced(request: Json, **values: object) -> Json:
-    """None takes a key out."""
-    return {key: value for key, value in (request | values).items() if value is not None or key not in values}
-
-
-def text_of(content: object) -> str:
-    """A message's content, which each API allows as a string or as a list of parts."""
-    if isinstance(content, list):
-        return "".join(text_of(part.get("text") or part.get("refusal") or part.get("content")) for part in content)
-    return "" if content is None else content if isinstance(content, str) else json.dumps(content)
+def _split_model_name(model: str) -> tuple[Api, str]:
+    """Split `API/NAME` into its two parts. Raise InputError if the API is unknown or the name is missing."""
+    prefix, _, name = model.partition("/")
+    for api in _DEFAULT_URLS:
+        if prefix == api and name:
+            return api, name
+    raise InputError(f"{model!r} names no model; write openai/NAME or anthropic/NAME.")

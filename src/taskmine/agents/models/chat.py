@@ -1,86 +1,125 @@
-"""OpenAI's chat completions API, which most other servers speak too."""
+"""The JSON of OpenAI's chat completions API, which most other model servers imitate."""
 
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from taskmine.agents.models import Json, Message, Reply, ToolCall, replaced, text_of
+from taskmine.agents.models import Json, Message, Reply, ToolCall
+from taskmine.agents.models.api_format import text_of, with_fields
 from taskmine.core.agent_settings import Sampling
 from taskmine.tasks.records.episodes import Usage
 
 PATH = "/chat/completions"
+_CLIENT_TOOL_TYPES = ("function", "custom")
+_HOSTED_FEATURE_FIELDS = ("web_search_options", "search_parameters", "plugins")
 
 
-def _encoded(message: Message) -> Json:
+def build_request(history: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json:
+    """Return a request for the model's next message, without the model's name or the sampling settings."""
+    request: Json = {"messages": [_message_json(message) for message in history]}
+    if tools:
+        request["tools"] = [{"type": "function", "function": tool} for tool in tools]
+    return request
+
+
+def _message_json(message: Message) -> Json:
     encoded: Json = {"role": message.role, "content": message.text}
     if message.call_id:
         encoded["tool_call_id"] = message.call_id
-    if message.calls:  # servers refuse a history that holds malformed arguments, so those go back empty
-        functions = ((call.id, {"name": call.name, "arguments": json.dumps(call.arguments)}) for call in message.calls)
-        encoded["tool_calls"] = [{"id": key, "type": "function", "function": function} for key, function in functions]
+    if message.calls:
+        encoded["tool_calls"] = [_tool_call_json(call) for call in message.calls]
     return encoded
 
 
-def request(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json:
-    functions = [{"type": "function", "function": tool} for tool in tools]
-    return {"messages": [*map(_encoded, messages)], **({"tools": functions} if tools else {})}
+def _tool_call_json(call: ToolCall) -> Json:
+    # Servers refuse a history that holds malformed arguments, so those go back as an empty object.
+    function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function}
 
 
-def on_terms(request: Json, sampling: Sampling) -> Json:
-    limited = replaced(request, max_tokens=None, **sampling.model_dump(exclude={"reply_tokens"}))
-    if request.get("stream"):  # or a stream would not say what it cost
-        limited["stream_options"] = {"include_usage": True}
-    return limited | {"max_completion_tokens": sampling.reply_tokens}
+def with_sampling(request: Json, sampling: Sampling) -> Json:
+    """Return a copy of the request with the given sampling settings in place of its own."""
+    changed = with_fields(request, max_tokens=None, **sampling.model_dump(exclude={"reply_tokens"}))
+    if request.get("stream"):
+        changed["stream_options"] = {"include_usage": True}  # Without this, a stream carries no token counts.
+    changed["max_completion_tokens"] = sampling.reply_tokens
+    return changed
 
 
-def reply(body: Json) -> Reply:
-    choice, usage = body["choices"][0], body.get("usage") or {}
-    said = choice["message"]
-    calls = [
-        ToolCall.parsed(call.get("id") or f"call_{uuid.uuid4().hex}", asked.get("name") or "", asked.get("arguments"))
-        for call in said.get("tool_calls") or ()
-        for asked in [call.get("function") or call.get("custom") or {}]
-    ]
+def parse_reply(body: Json) -> Reply:
+    """Read the model's message and the token counts from the body of a response."""
+    choice = body["choices"][0]
+    message = choice["message"]
+    calls = [_parse_tool_call(call) for call in message.get("tool_calls") or ()]
+    usage = body.get("usage") or {}
     return Reply(
-        Message("assistant", text_of(said.get("content") or said.get("refusal")), calls),
-        choice.get("finish_reason") in ("length", "content_filter"),
-        body.get("model"),
-        Usage(
+        message=Message("assistant", text_of(message.get("content") or message.get("refusal")), calls),
+        cut_off=choice.get("finish_reason") in ("length", "content_filter"),
+        model_id=body.get("model"),
+        usage=Usage(
             input_tokens=usage.get("prompt_tokens"),
             cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
             output_tokens=usage.get("completion_tokens"),
         ),
-        text_of(said.get("reasoning_content") or said.get("reasoning")),
+        reasoning=text_of(message.get("reasoning_content") or message.get("reasoning")),
     )
 
 
-def assembled(events: Iterable[Json]) -> Json:
+def _parse_tool_call(call: Json) -> ToolCall:
+    function = call.get("function") or call.get("custom") or {}
+    call_id = call.get("id") or f"call_{uuid.uuid4().hex}"  # Some servers give no id, but a result must name one.
+    return ToolCall.parse(call_id, function.get("name") or "", function.get("arguments"))
+
+
+def join_stream(events: Iterable[Json]) -> Json:
+    """Combine the events of a streamed response into the body that an unstreamed response would have had.
+
+    The SDK's ChatCompletionStreamState does not suit other servers than OpenAI's. It fails on a tool call that has no
+    index, doubles an id that is repeated, and forgets the token counts unless the very last event has them.
+    """
     body: Json = {}
-    choice: Json = {"message": (said := {"content": "", "reasoning_content": ""})}
+    texts = {"content": "", "reasoning_content": ""}
     calls: dict[int, Json] = {}
+    finish_reason = None
     for event in events:
         body |= {key: event[key] for key in ("model", "usage") if event.get(key)}
-        for part in (event.get("choices") or ())[:1]:
-            delta = part.get("delta") or {}
-            choice["finish_reason"] = part.get("finish_reason") or choice.get("finish_reason")
-            for key in said:
-                said[key] += delta.get(key) or ""
-            for piece in delta.get("tool_calls") or ():
-                call = calls.setdefault(piece.get("index", 0), {"id": piece.get("id"), "function": {}})
-                for key, text in (piece.get("function") or {}).items():
-                    call["function"][key] = call["function"].get(key, "") + (text or "")
-    return body | {"choices": [choice | {"message": {**said, "tool_calls": [*calls.values()]}}]}
+        if not event.get("choices"):
+            continue
+        choice = event["choices"][0]
+        finish_reason = choice.get("finish_reason") or finish_reason
+        delta = choice.get("delta") or {}
+        for key in texts:
+            texts[key] += delta.get(key) or ""
+        for fragment in delta.get("tool_calls") or ():
+            _add_call_fragment(calls, fragment)
+    message = {**texts, "tool_calls": list(calls.values())}
+    return body | {"choices": [{"message": message, "finish_reason": finish_reason}]}
 
 
-def shown(request: Json) -> Iterator[Message]:
-    for message in (message for message in request["messages"] if message["role"] != "assistant"):
-        role = message["role"] if message["role"] in ("user", "tool") else "system"
-        yield Message(role, text_of(message.get("content")), call_id=message.get("tool_call_id", ""))  # type: ignore[arg-type]
+def _add_call_fragment(calls: dict[int, Json], fragment: Json) -> None:
+    """Append a streamed piece of a tool call's name or arguments to the call that has the same index."""
+    call = calls.setdefault(fragment.get("index", 0), {"id": fragment.get("id"), "function": {}})
+    for key, text in (fragment.get("function") or {}).items():
+        call["function"][key] = call["function"].get(key, "") + (text or "")
 
 
-def server_tools(request: Json) -> Iterator[str]:
-    yield from (
-        str(tool.get("type")) for tool in request.get("tools") or () if tool.get("type") not in ("function", "custom")
-    )
-    yield from request.keys() & {"web_search_options", "search_parameters", "plugins"}
+def input_messages(request: Json) -> Iterator[Message]:
+    """Yield the messages in a request that the model did not write itself."""
+    for message in request["messages"]:
+        role = message["role"]
+        if role == "assistant":
+            continue
+        if role not in ("user", "tool"):
+            role = "system"  # Newer clients call it "developer".
+        yield Message(role, text_of(message.get("content")), call_id=message.get("tool_call_id", ""))
+
+
+def hosted_features(request: Json) -> Iterator[str]:
+    """Yield the name of each tool or feature, such as web search, that a request asks the provider to run."""
+    for tool in request.get("tools") or ():
+        if tool.get("type") not in _CLIENT_TOOL_TYPES:
+            yield str(tool.get("type"))
+    for name in _HOSTED_FEATURE_FIELDS:
+        if name in request:
+            yield name

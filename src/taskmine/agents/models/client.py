@@ -1,42 +1,30 @@
-"""Calling a model through its provider's own SDK."""
+"""Calling a model through its provider's SDK, within an episode's budget."""
 
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
-from importlib import import_module
-from itertools import count
+from functools import partial
 from typing import Any
 
 from taskmine.agents.meter import Meter
-from taskmine.agents.models import Dialogue, Endpoint, Json, Message, Reply, chat, messages
-from taskmine.agents.models.refusals import failure, wait_before
+from taskmine.agents.models import Endpoint, Json, Message, Reply
+from taskmine.agents.models.api_format import WRONG_SHAPE_ERRORS
+from taskmine.agents.models.failures import ModelCallFailed, UnusableReply
+from taskmine.agents.models.providers import PROVIDERS
+from taskmine.agents.models.retrying import call_with_retries
 from taskmine.core.agent_settings import Budget, Sampling
 
-_APIS: dict[str, tuple[str, Dialogue]] = {"openai": ("OpenAI", chat), "anthropic": ("Anthropic", messages)}
-NOT_THIS_API = (AttributeError, LookupError, TypeError, ValueError)
+_POLL_SECONDS = 0.1
 
 
 class Client:
+    """A connection to one model, which several threads may share. Creating it loads the provider's SDK."""
+
     def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint, self._library = endpoint, import_module(endpoint.api)
-        maker, self._wire = _APIS[endpoint.api]
-        # The SDKs' own retries would wait on the agent's clock.
-        self._sdk = getattr(self._library, maker)(api_key=endpoint.key, base_url=endpoint.base_url, max_retries=0)
-
-    def _post(self, body: Json, meter: Meter) -> Any:
-        """A call cannot be interrupted, so it is made on a thread that can be left behind when the time is up."""
-        answer = Future[Any]()
-
-        def post() -> None:
-            try:
-                answer.set_result(self._sdk.post(self._wire.PATH, body=body, cast_to=object))
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=post, daemon=True).start()
-        while not wait([answer], 0.1).done:
-            meter.check_time()
-        return answer.result()
+        provider = PROVIDERS[endpoint.api]
+        self.endpoint = endpoint
+        self._format = provider.client_format
+        self._send = provider.connect(endpoint)
 
     def complete(
         self,
@@ -45,21 +33,41 @@ class Client:
         tools: Sequence[Mapping[str, Any]] = (),
         meter: Meter | None = None,
     ) -> Reply:
-        """One turn, charged to the meter. Raises Spent when that has run out."""
+        """Ask the model for its next message, and charge the turn to the meter. With no meter, a default budget binds.
+
+        Raise BudgetSpent if the meter has run out, and Stopped if the whole run is over. If the provider gives no
+        reply even after retries, raise ContextOverflow, InputError or MachineryError, according to the cause.
+        """
         meter = meter or Meter(Budget())
-        body = self._wire.on_terms(self._wire.request(history, tools), meter.next_turn(sampling))
-        body["model"] = self.endpoint.model
-        for attempt in count():
-            asked_at = meter.seconds
+        request = self._format.build_request(history, tools)
+        request = self._format.with_sampling(request, meter.start_turn(sampling))
+        request["model"] = self.endpoint.model
+        try:
+            reply = call_with_retries(partial(self._call_once, request, meter), meter)
+        except ModelCallFailed as failure:
+            raise failure.to_error(self.endpoint) from None
+        return meter.charge(reply, request)
+
+    def _call_once(self, request: Json, meter: Meter) -> Reply:
+        try:
+            return self._format.parse_reply(self._send_within_time(request, meter))
+        except WRONG_SHAPE_ERRORS as error:
+            raise UnusableReply(f"its reply is not this API's: {error!r}") from None
+
+    def _send_within_time(self, request: Json, meter: Meter) -> Any:
+        """Send a request and return the decoded response, unless the meter's time runs out first.
+
+        An SDK's call cannot be interrupted, so it is made on a thread that can be left behind.
+        """
+        response: Future[Any] = Future()
+
+        def send() -> None:
             try:
-                return meter.charge(self._wire.reply(self._post(body, meter)), body)
-            except self._library.APIStatusError as error:
-                status, headers, said = error.status_code, error.response.headers, error.response.text
-            except self._library.APIError as error:
-                status, headers, said = None, {}, str(error)
-            except NOT_THIS_API as error:
-                raise failure(self.endpoint, None, f"its reply is not this API's: {error!r}") from None
-            if (seconds := wait_before(attempt, status, headers, said)) is None:
-                break
-            meter.wait(seconds, since=asked_at)
-        raise failure(self.endpoint, status, said)
+                response.set_result(self._send(request))
+            except Exception as error:
+                response.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        while not wait([response], _POLL_SECONDS).done:
+            meter.check_time()
+        return response.result()

@@ -1,73 +1,113 @@
-"""Anthropic's messages API."""
+"""The JSON of Anthropic's messages API."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from taskmine.agents.models import Json, Message, Reply, ToolCall, replaced, text_of
+from taskmine.agents.models import Json, Message, Reply, ToolCall
+from taskmine.agents.models.api_format import text_of, with_fields
 from taskmine.core.agent_settings import Sampling
 from taskmine.tasks.records.episodes import Usage
 
 PATH = "/v1/messages"
-_CLIENT_TOOLS = ("custom", "bash_", "text_editor_", "memory_", "computer_")
-_LEAST_THINKING = 1024
+_CLIENT_TOOL_PREFIXES = ("custom", "bash_", "text_editor_", "memory_", "computer_")
+_HOSTED_FEATURE_FIELDS = ("mcp_servers", "container")
+_MIN_THINKING_TOKENS = 1024  # The API refuses a smaller budget.
+# Each field of a streamed delta, and the field of the content block that its text is appended to.
+_DELTA_FIELDS = {"text": "text", "thinking": "thinking", "partial_json": "input"}
 
 
-def _blocks(message: Message) -> Iterator[Json]:
-    yield from message.thinking
-    if message.role == "tool":
-        yield {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
-    elif message.text.strip() or not message.calls:  # an empty block is refused
-        yield {"type": "text", "text": message.text if message.text.strip() else "(nothing)"}
-    yield from ({"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in message.calls)
-
-
-def request(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json:
-    turns = groupby((m for m in messages if m.role != "system"), lambda m: m.role.replace("tool", "user"))
-    body: Json = {"messages": [{"role": role, "content": [b for m in run for b in _blocks(m)]} for role, run in turns]}
-    if system := "\n\n".join(message.text for message in messages if message.role == "system"):
-        body["system"] = system
-    if tools:  # a loop sends its history again and again, and this API only caches when asked
-        body["tools"] = [
+def build_request(history: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json:
+    """Return a request for the model's next message, without the model's name or the sampling settings."""
+    request: Json = {"messages": _alternating_turns(history)}
+    system_prompt = "\n\n".join(message.text for message in history if message.role == "system")
+    if system_prompt:
+        request["system"] = system_prompt
+    if tools:
+        request["tools"] = [
             {"name": tool["name"], "description": tool.get("description", ""), "input_schema": tool["parameters"]}
             for tool in tools
         ]
-        body["cache_control"] = {"type": "ephemeral"}
-    return body
+        # A loop with tools sends its history again and again, and this API only caches when it is asked to.
+        request["cache_control"] = {"type": "ephemeral"}
+    return request
 
 
-def on_terms(request: Json, sampling: Sampling) -> Json:
-    limited = replaced(request, temperature=sampling.temperature, top_p=sampling.top_p)
+def _alternating_turns(history: Sequence[Message]) -> list[Json]:
+    """Merge the messages into turns of the user and of the assistant. A tool's result counts as the user's."""
+    dialogue = [message for message in history if message.role != "system"]
+    turns = []
+    for role, messages in groupby(dialogue, lambda message: "user" if message.role == "tool" else message.role):
+        blocks: list[Json] = []
+        for message in messages:
+            blocks += _content_blocks(message)
+        turns.append({"role": role, "content": blocks})
+    return turns
+
+
+def _content_blocks(message: Message) -> Iterator[Json]:
+    yield from message.thinking
+    if message.role == "tool":
+        yield {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
+    elif message.text.strip():
+        yield {"type": "text", "text": message.text}
+    elif not message.calls:
+        yield {"type": "text", "text": "(nothing)"}  # The API refuses an empty message, and an empty block.
+    for call in message.calls:
+        yield {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+
+
+def with_sampling(request: Json, sampling: Sampling) -> Json:
+    """Return a copy of the request with the given sampling settings in place of its own."""
+    changed = with_fields(request, temperature=sampling.temperature, top_p=sampling.top_p)
     if sampling.reasoning_effort:
-        limited["output_config"] = {**(request.get("output_config") or {}), "effort": sampling.reasoning_effort}
-    if (request.get("thinking") or {}).get("budget_tokens", 0) >= sampling.reply_tokens:  # it must leave room to answer
-        room = sampling.reply_tokens // 2
-        limited["thinking"] = (
-            {"type": "enabled", "budget_tokens": room} if room >= _LEAST_THINKING else {"type": "disabled"}
-        )
-    return limited | {"max_tokens": sampling.reply_tokens}
+        changed["output_config"] = {**(request.get("output_config") or {}), "effort": sampling.reasoning_effort}
+    thinking_tokens = (request.get("thinking") or {}).get("budget_tokens", 0)
+    if thinking_tokens >= sampling.reply_tokens:
+        changed["thinking"] = _thinking_within(sampling.reply_tokens)
+    changed["max_tokens"] = sampling.reply_tokens
+    return changed
 
 
-def reply(body: Json) -> Reply:
-    blocks, usage = body["content"], body.get("usage") or {}
-    calls = [ToolCall.parsed(b["id"], b["name"], b.get("input")) for b in blocks if b["type"] == "tool_use"]
+def _thinking_within(reply_tokens: int) -> Json:
+    """Return a `thinking` setting that leaves at least half of the reply's tokens for the answer."""
+    thinking_tokens = reply_tokens // 2
+    if thinking_tokens < _MIN_THINKING_TOKENS:
+        return {"type": "disabled"}
+    return {"type": "enabled", "budget_tokens": thinking_tokens}
+
+
+def parse_reply(body: Json) -> Reply:
+    """Read the model's message and the token counts from the body of a response."""
+    blocks = body["content"]
+    text = text_of([block for block in blocks if block["type"] == "text"])
+    tool_uses = [block for block in blocks if block["type"] == "tool_use"]
+    calls = [ToolCall.parse(block["id"], block["name"], block.get("input")) for block in tool_uses]
     thinking = [block for block in blocks if block["type"].endswith("thinking")]
-    cached, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens") or 0
-    fresh = usage.get("input_tokens")
     return Reply(
-        Message("assistant", text_of([block for block in blocks if block["type"] == "text"]), calls, thinking=thinking),
-        body.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
-        body.get("model"),
-        Usage(
-            input_tokens=None if fresh is None else fresh + written + (cached or 0),
-            cached_tokens=cached,
-            output_tokens=usage.get("output_tokens"),
-        ),
-        "".join(block.get("thinking", "") for block in thinking),
+        message=Message("assistant", text, calls, thinking=thinking),
+        cut_off=body.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
+        model_id=body.get("model"),
+        usage=_parse_usage(body.get("usage") or {}),
+        reasoning="".join(block.get("thinking", "") for block in thinking),
     )
 
 
-def assembled(events: Iterable[Json]) -> Json:
+def _parse_usage(counts: Json) -> Usage:
+    """Read the token counts, adding to the input those tokens that this API counts apart as the cache's."""
+    input_tokens = counts.get("input_tokens")
+    cached_tokens = counts.get("cache_read_input_tokens")
+    if input_tokens is not None:
+        input_tokens += (cached_tokens or 0) + (counts.get("cache_creation_input_tokens") or 0)
+    return Usage(input_tokens=input_tokens, cached_tokens=cached_tokens, output_tokens=counts.get("output_tokens"))
+
+
+def join_stream(events: Iterable[Json]) -> Json:
+    """Combine the events of a streamed response into the body that an unstreamed response would have had.
+
+    The SDK's accumulator would misreport a model's mistakes: it fails on malformed tool arguments, and it drops the
+    unfinished part of arguments that were cut off. It also fails on a server that gives no token counts.
+    """
     body: Json = {}
     blocks: dict[int, Json] = {}
     for event in events:
@@ -76,26 +116,41 @@ def assembled(events: Iterable[Json]) -> Json:
         elif event["type"] == "content_block_start":
             blocks[event["index"]] = dict(event["content_block"])
         elif event["type"] == "content_block_delta":
-            block = blocks[event["index"]]
-            for spelt, key in (("text", "text"), ("thinking", "thinking"), ("partial_json", "input")):
-                if event["delta"].get(spelt):
-                    block[key] = (block.get(key) or "") + event["delta"][spelt]
-        elif event["type"] == "message_delta":  # its counts are totals so far
+            _append_delta(blocks[event["index"]], event["delta"])
+        elif event["type"] == "message_delta":
+            # These counts are totals so far, so they replace the earlier ones.
             counts = {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
             body |= event["delta"] | {"usage": (body.get("usage") or {}) | counts}
-    return body | {"content": [*blocks.values()]}
+    return body | {"content": list(blocks.values())}
 
 
-def shown(request: Json) -> Iterator[Message]:
+def _append_delta(block: Json, delta: Json) -> None:
+    for delta_field, block_field in _DELTA_FIELDS.items():
+        if delta.get(delta_field):
+            block[block_field] = (block.get(block_field) or "") + delta[delta_field]
+
+
+def input_messages(request: Json) -> Iterator[Message]:
+    """Yield the messages in a request that the model did not write itself."""
     if request.get("system"):
         yield Message("system", text_of(request["system"]))
-    for content in (turn["content"] for turn in request["messages"] if turn["role"] != "assistant"):
-        for block in [{"text": content}] if isinstance(content, str) else content:
-            answers = block.get("tool_use_id", "")
-            yield Message("tool" if answers else "user", text_of([block]), call_id=answers)
+    for turn in request["messages"]:
+        if turn["role"] == "assistant":
+            continue
+        blocks = turn["content"]
+        if isinstance(blocks, str):
+            blocks = [{"text": blocks}]
+        for block in blocks:
+            call_id = block.get("tool_use_id", "")
+            yield Message("tool" if call_id else "user", text_of([block]), call_id=call_id)
 
 
-def server_tools(request: Json) -> Iterator[str]:
-    kinds = (str(tool.get("type") or "custom") for tool in request.get("tools") or ())
-    yield from (kind for kind in kinds if not kind.startswith(_CLIENT_TOOLS))
-    yield from (key for key in ("mcp_servers", "container") if request.get(key))
+def hosted_features(request: Json) -> Iterator[str]:
+    """Yield the name of each tool or feature, such as web search, that a request asks the provider to run."""
+    for tool in request.get("tools") or ():
+        tool_type = str(tool.get("type") or "custom")
+        if not tool_type.startswith(_CLIENT_TOOL_PREFIXES):
+            yield tool_type
+    for name in _HOSTED_FEATURE_FIELDS:
+        if request.get(name):
+            yield name

@@ -1,76 +1,105 @@
-"""OpenAI's responses API, which only off-the-shelf agents speak here."""
+"""The JSON of OpenAI's responses API. Off-the-shelf agents use it through the gateway; the built-in loop does not."""
 
 from collections.abc import Iterable, Iterator
 
-from taskmine.agents.models import Json, Message, Reply, ToolCall, replaced, text_of
+from taskmine.agents.models import Json, Message, Reply, ToolCall
+from taskmine.agents.models.api_format import text_of, with_fields
 from taskmine.core.agent_settings import Sampling
 from taskmine.tasks.records.episodes import Usage
 
 PATH = "/responses"
-_CLIENT_TOOLS = ("function", "custom", "local_shell", "apply_patch", "namespace")
-_LEAST_OUTPUT = 16
+_CLIENT_TOOL_TYPES = ("function", "custom", "local_shell", "apply_patch", "namespace")
+# A stored prompt can bring tools of its own, and a background call would be billed where the gateway cannot see it.
+_HOSTED_FEATURE_FIELDS = ("prompt", "background")
+_MIN_OUTPUT_TOKENS = 16  # The API refuses a lower limit.
 
 
-def on_terms(request: Json, sampling: Sampling) -> Json:
-    limited = replaced(request, temperature=sampling.temperature, top_p=sampling.top_p)
+def with_sampling(request: Json, sampling: Sampling) -> Json:
+    """Return a copy of the request with the given sampling settings in place of its own."""
+    changed = with_fields(request, temperature=sampling.temperature, top_p=sampling.top_p)
     if sampling.reasoning_effort:
-        limited["reasoning"] = {**(request.get("reasoning") or {}), "effort": sampling.reasoning_effort}
-    return limited | {"max_output_tokens": max(sampling.reply_tokens, _LEAST_OUTPUT)}
+        changed["reasoning"] = {**(request.get("reasoning") or {}), "effort": sampling.reasoning_effort}
+    changed["max_output_tokens"] = max(sampling.reply_tokens, _MIN_OUTPUT_TOKENS)
+    return changed
 
 
-def _call(item: Json) -> ToolCall:
-    free_form = {key: item[key] for key in ("input", "action", "operation") if key in item}
-    return ToolCall.parsed(item["call_id"], item.get("name") or item["type"], item.get("arguments", free_form))
-
-
-def reply(body: Json) -> Reply:
-    items, usage = body["output"], body.get("usage") or {}
-    said = text_of([item for item in items if item["type"] == "message"])
-    thought = (item.get("content") or item.get("summary") for item in items if item["type"] == "reasoning")
+def parse_reply(body: Json) -> Reply:
+    """Read the model's message and the token counts from the body of a response."""
+    items = body["output"]
+    text = text_of([item for item in items if item["type"] == "message"])
+    calls = [_parse_tool_call(item) for item in items if item.get("call_id")]
+    reasoning_items = [item for item in items if item["type"] == "reasoning"]
+    usage = body.get("usage") or {}
     return Reply(
-        Message("assistant", said, [_call(item) for item in items if item.get("call_id")]),
-        body.get("status") == "incomplete",
-        body.get("model"),
-        Usage(
+        message=Message("assistant", text, calls),
+        cut_off=body.get("status") == "incomplete",
+        model_id=body.get("model"),
+        usage=Usage(
             input_tokens=usage.get("input_tokens"),
             cached_tokens=(usage.get("input_tokens_details") or {}).get("cached_tokens"),
             output_tokens=usage.get("output_tokens"),
         ),
-        "".join(map(text_of, thought)),
+        reasoning="".join(text_of(item.get("content") or item.get("summary")) for item in reasoning_items),
     )
 
 
-def assembled(events: Iterable[Json]) -> Json:
+def _parse_tool_call(item: Json) -> ToolCall:
+    # Only function calls have `arguments`. Custom, shell and patch tools each put their input in another field.
+    other_input = {key: item[key] for key in ("input", "action", "operation") if key in item}
+    return ToolCall.parse(item["call_id"], item.get("name") or item["type"], item.get("arguments", other_input))
+
+
+def join_stream(events: Iterable[Json]) -> Json:
+    """Combine the events of a streamed response into the body that an unstreamed response would have had.
+
+    The last event usually holds the whole body, but some servers leave its output empty. The SDK's ResponseStreamState
+    is not used, because it ignores the last event of a reply that was cut off, and so loses its token counts.
+    """
     body: Json = {}
-    items = []
+    finished_items = []
     for event in events:
         body = event.get("response") or body
         if event["type"] == "response.output_item.done":
-            items.append(event["item"])
-    return body | {"output": body.get("output") or items}
+            finished_items.append(event["item"])
+    return body | {"output": body.get("output") or finished_items}
 
 
-def shown(request: Json) -> Iterator[Message]:
+def input_messages(request: Json) -> Iterator[Message]:
+    """Yield the messages in a request that the model did not write itself."""
     if request.get("instructions"):
         yield Message("system", text_of(request["instructions"]))
-    given = request.get("input") or []
-    for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+    for item in _input_items(request):
+        role = item.get("role", "assistant")  # Tool calls and reasoning have no role, and are the model's own.
         if "output" in item:
             yield Message("tool", text_of(item["output"]), call_id=item.get("call_id", ""))
-        elif item.get("role", "assistant") != "assistant":
-            yield Message("user" if item["role"] == "user" else "system", text_of(item.get("content")))
+        elif role == "user":
+            yield Message("user", text_of(item.get("content")))
+        elif role != "assistant":
+            yield Message("system", text_of(item.get("content")))
 
 
-def _hosted(tools: Iterable[Json]) -> Iterator[str]:
-    for tool in tools:
-        runs_here = tool.get("execution") == "client" or (tool.get("environment") or {}).get("type") == "local"
-        if tool.get("type") not in _CLIENT_TOOLS and not runs_here:
+def _input_items(request: Json) -> list[Json]:
+    """Return the request's `input` as a list of items. The API also allows one plain string from the user."""
+    items = request.get("input") or []
+    if isinstance(items, str):
+        return [{"role": "user", "content": items}]
+    return items
+
+
+def hosted_features(request: Json) -> Iterator[str]:
+    """Yield the name of each tool or feature, such as web search, that a request asks the provider to run."""
+    yield from _hosted_tool_types(request)
+    for item in _input_items(request):
+        yield from _hosted_tool_types(item)
+    for name in _HOSTED_FEATURE_FIELDS:
+        if request.get(name):
+            yield name
+
+
+def _hosted_tool_types(holder: Json) -> Iterator[str]:
+    """Yield the type of each tool under `holder["tools"]`, at any depth, that the provider would run itself."""
+    for tool in holder.get("tools") or ():
+        runs_locally = tool.get("execution") == "client" or (tool.get("environment") or {}).get("type") == "local"
+        if tool.get("type") not in _CLIENT_TOOL_TYPES and not runs_locally:
             yield str(tool.get("type"))
-        yield from _hosted(tool.get("tools") or ())
-
-
-def server_tools(request: Json) -> Iterator[str]:
-    items = request["input"] if isinstance(request.get("input"), list) else []
-    yield from _hosted(tool for holder in (request, *items) for tool in holder.get("tools") or ())
-    # A stored prompt can bring tools of its own, and a background call would be billed out of our sight.
-    yield from (key for key in ("prompt", "background") if request.get(key))
+        yield from _hosted_tool_types(tool)

@@ -1,0 +1,169 @@
+"""Applying the answer of a model that could not see the repository: unified diffs, or whole Python functions."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from taskmine.agents.agent_sandbox import ToolError
+from taskmine.agents.edits import apply_diff
+from taskmine.core.tree import PLAIN, File, Tree, is_safe
+from taskmine.languages.python.syntax import field, members, parse
+from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.rules.overlay import overlay
+
+# This captures the lines between an opening fence, such as "```python", and the next "```".
+_CODE_BLOCK = re.compile(r"(?ms)^```[^\n]*\n(.*?)^```")
+# This captures "src/app.py" from "# file: src/app.py" or "# Path: `src/app.py`".
+_FILE_COMMENT = re.compile(r"(?im)^#\s*(?:file|path):\s*`?([^\s`]+)")
+_DIFF_HEADER = re.compile(r"(?m)^\+\+\+ ")
+
+_QualifiedName = tuple[str, ...]  # For example, ("Order", "total") names the method `total` of the class `Order`.
+
+
+@dataclass(frozen=True)
+class _DefinitionSpan:
+    """A Python function or class, and the bytes that it takes up, from the start of its first line or decorator."""
+
+    name: _QualifiedName
+    is_class: bool
+    start: int
+    end: int
+
+
+def apply_answer(answer: str, start: Tree, classify: Classifier) -> Tree:
+    """Return the starting files with each code block of the answer applied, in order.
+
+    An answer with no fences is taken as one block. Raise ToolError if a block cannot be placed, or if the answer
+    changes nothing.
+    """
+    tree: Tree = dict(start)
+    for block in _CODE_BLOCK.findall(answer) or [answer]:
+        tree = _with_texts(tree, _texts_changed_by(block, tree, classify))
+    if tree == start:
+        raise ToolError("The answer holds no change.")
+    return tree
+
+
+def _texts_changed_by(block: str, tree: Tree, classify: Classifier) -> Mapping[str, str | None]:
+    """Return the new text of each file that one block changes, or None for a file that it removes.
+
+    A block that is neither a diff nor Python definitions changes nothing, and neither does one that defines tests.
+    """
+    if _DIFF_HEADER.search(block):
+        return apply_diff(block, partial(_read_text, tree))
+    code = textwrap.dedent(block).encode()
+    if not _definitions(code) or "def test" in block:
+        return {}
+    sources = {path: file for path, file in tree.items() if path.endswith(".py") and classify(path) == "source"}
+    path = _find_target_file(code, sources)
+    merged = _merge_imports(_merge_definitions(tree[path].read(), code), code)
+    return {path: merged.decode(errors="surrogateescape")}
+
+
+def _read_text(tree: Tree, path: str) -> str:
+    if path not in tree:
+        raise ToolError(f"There is no file {path}.")
+    return tree[path].read().decode(errors="surrogateescape")
+
+
+def _with_texts(tree: Tree, texts: Mapping[str, str | None]) -> Tree:
+    """Return the tree with the given texts written, and with each file whose text is None removed."""
+    written = {}
+    for path, text in texts.items():
+        if not is_safe(path):
+            raise ToolError(f"{path} is outside the repository.")
+        if text is not None:
+            mode = tree[path].mode if path in tree else PLAIN
+            written[path] = File.of(text.encode(errors="surrogateescape"), mode)
+    return overlay(tree, written, texts)
+
+
+def _definitions(source: bytes) -> list[_DefinitionSpan]:
+    """Return the functions and classes of Python source, methods included, but not those inside a function."""
+    definitions = []
+    for owner, statement, node in members(parse(source)):
+        if node.type in ("function_definition", "class_definition"):
+            name = (*owner, field(node, "name"))
+            line_start = source.rfind(b"\n", 0, statement.start_byte) + 1
+            definitions.append(_DefinitionSpan(name, node.type == "class_definition", line_start, statement.end_byte))
+    return definitions
+
+
+def _defined_names(source: bytes) -> set[str]:
+    """Return the unqualified names of the functions, methods and classes of Python source."""
+    return {definition.name[-1] for definition in _definitions(source)}
+
+
+def _find_target_file(code: bytes, sources: Tree) -> str:
+    """Return the source file that a block's `# file:` comment names, or else that defines most of the block's names.
+
+    Raise ToolError if that is not exactly one file.
+    """
+    if comment := _FILE_COMMENT.search(code.decode()):
+        named_paths = [path for path in sources if f"/{path}".endswith(f"/{comment[1]}")]
+        if len(named_paths) == 1:
+            return named_paths[0]
+    names = _defined_names(code)
+    shared_names = {}
+    for path, file in sources.items():
+        source = file.read()
+        if any(name.encode() in source for name in names):  # This spares parsing most files.
+            shared_names[path] = len(names & _defined_names(source))
+    most = max(shared_names.values(), default=0)
+    best_paths = [path for path, count in shared_names.items() if count == most and count > 0]
+    if len(best_paths) != 1:
+        raise ToolError(f"{len(best_paths)} files define what a block of the answer does.")
+    return best_paths[0]
+
+
+def _merge_definitions(source: bytes, code: bytes) -> bytes:
+    """Return the source with each function of `code` in place of its namesake.
+
+    A function or class that is new goes at the end of its class, or of the file. Raise ToolError if a function has
+    several namesakes.
+    """
+    added: set[_QualifiedName] = set()
+    for definition in _definitions(code):
+        name = definition.name
+        if any(name[:depth] in added for depth in range(1, len(name))):
+            continue  # It came along with its class, which was added whole.
+        existing = {found.name: found for found in _definitions(source)}
+        namesakes = _namesakes(name, existing)
+        if definition.is_class and namesakes:
+            continue  # Its methods are merged one by one, so that the class keeps its other members.
+        if len(namesakes) > 1:
+            raise ToolError(f"{'.'.join(name)} could be any of {len(namesakes)} functions.")
+        text = textwrap.dedent(code[definition.start : definition.end].decode())
+        if namesakes:
+            source = _replace_definition(source, namesakes[0], text)
+        else:
+            owner = existing.get(name[:-1])
+            position = owner.end if owner else len(source)
+            addition = "\n\n" + textwrap.indent(text, "    " * (len(name) - 1))
+            source = source[:position] + addition.encode() + source[position:]
+            added.add(name)
+    return source
+
+
+def _namesakes(name: _QualifiedName, existing: Mapping[_QualifiedName, _DefinitionSpan]) -> list[_DefinitionSpan]:
+    """Return the definition of exactly this name, or else all that end in it, as `Order.total` ends in `total`."""
+    if name in existing:
+        return [existing[name]]
+    return [found for found in existing.values() if found.name[-len(name) :] == name]
+
+
+def _replace_definition(source: bytes, old: _DefinitionSpan, text: str) -> bytes:
+    old_code = source[old.start : old.end]
+    indentation = old_code.removesuffix(old_code.lstrip(b" \t")).decode()
+    return source[: old.start] + textwrap.indent(text, indentation).encode() + source[old.end :]
+
+
+def _merge_imports(source: bytes, code: bytes) -> bytes:
+    """Return the source with those imports of `code` that it lacks, placed before its own first import."""
+    imports = [node.text or b"" for node in parse(code).named_children if node.type.startswith("import_")]
+    missing = b"".join(line + b"\n" for line in imports if line not in source)
+    import_starts = [node.start_byte for node in parse(source).named_children if node.type.startswith("import_")]
+    position = min(import_starts, default=0)
+    return source[:position] + missing + source[position:]

@@ -1,0 +1,159 @@
+"""The agent loop: ask the model, run the tools that it calls, and go on until it stops or the budget runs out."""
+
+from collections.abc import Sequence
+
+from taskmine.agents.agent import Assignment
+from taskmine.agents.agent_sandbox import ToolError
+from taskmine.agents.harness import Harness
+from taskmine.agents.models import Json, Message, Reply, ToolCall
+from taskmine.agents.models.client import Client
+from taskmine.agents.models.failures import ContextOverflow
+from taskmine.core.agent_settings import Sampling
+from taskmine.sandbox.session import CommandResult
+
+MAX_OUTPUT_CHARACTERS = 16_000  # A model sees at most this much of a tool's output.
+_MAX_LISTED_FAILURES = 20
+_CUT_OFF_NOTICE = "Your reply was cut off at the length limit, so nothing in it was run. Write less at a time."
+_SUMMARY_REQUEST = (
+    "Summarise this part of your work for your own later use: what you learnt, changed and meant to do next."
+)
+
+
+class Conversation:
+    """One episode's exchange of messages between a model and a harness, each of which is recorded in the trace."""
+
+    def __init__(self, harness: Harness, client: Client, sampling: Sampling, assignment: Assignment) -> None:
+        self._harness = harness
+        self._design = harness.design
+        self._client = client
+        self._sampling = sampling
+        self._meter = assignment.meter
+        self._trace = assignment.trace
+        self._tools = harness.tool_schemas()
+        self._history: list[Message] = []
+        self._trace.add_tools(self._tools)
+        for message in (Message("system", harness.system_prompt), *harness.initial_messages()):
+            self._tell_model(message)
+        self._opening_length = len(self._history)  # These first messages are never dropped.
+
+    def run(self) -> None:
+        """Take turns until the model replies without calling a tool, and the harness does not send it back.
+
+        Raise BudgetSpent if the budget runs out first, and ContextOverflow if the history cannot be made to fit.
+        """
+        retries_left = self._design.retries
+        if not retries_left and self._design.feedback != "none":
+            retries_left = 1  # Feedback is of no use without a chance to act on it.
+        while True:
+            reply = self._next_reply()
+            self._history.append(reply.message)
+            if reply.message.calls:
+                for call in reply.message.calls:
+                    self._answer_call(call, reply.cut_off)
+            elif reply.cut_off:
+                self._tell_model(Message("user", _CUT_OFF_NOTICE))
+            else:
+                feedback = self._feedback() if retries_left else None
+                if feedback is None:
+                    return
+                retries_left -= 1
+                self._tell_model(Message("user", feedback))
+
+    def _tell_model(self, message: Message, **facts: object) -> None:
+        """Add a message to the history that the model gets next, and save it in the trace with any further facts."""
+        self._history.append(message)
+        self._trace.add_input(message, **facts)
+        self._trace.save()
+
+    def _ask_model(self, history: list[Message], tools: list[Json]) -> Reply:
+        asked_at = self._meter.seconds
+        reply = self._client.complete(history, self._sampling, tools, self._meter)
+        self._trace.add_reply(reply, self._meter.seconds - asked_at)
+        return reply
+
+    def _next_reply(self) -> Reply:
+        """Ask the model for its next message, shortening the history if it is past its limit or does not fit."""
+        if self._meter.context_tokens > self._design.context_tokens:
+            self._shorten_history()
+        while True:
+            try:
+                return self._ask_model(self._history, self._tools)
+            except ContextOverflow:
+                if not self._shorten_history():
+                    raise
+
+    def _shorten_history(self) -> bool:
+        """Drop or summarise the older half of the turns. Return False if the harness keeps all, or too few are left."""
+        start = self._opening_length
+        turn_starts = [index for index in range(start, len(self._history)) if self._history[index].role == "assistant"]
+        if self._design.context == "keep_all" or len(turn_starts) < 2:
+            return False
+        end = turn_starts[len(turn_starts) // 2]  # Cutting before a model's message keeps each call with its result.
+        older = self._history[start:end]
+        if self._design.context == "summarise":
+            note = f"A summary of your earlier turns:\n{self._ask_for_summary(older)}"
+        else:
+            note = "Your earlier turns were dropped to save room."
+        self._history[start:end] = [Message("user", note)]
+        self._trace.add_input(Message("system", note), dropped_messages=len(older))
+        return True
+
+    def _ask_for_summary(self, messages: Sequence[Message]) -> str:
+        lines = []
+        for message in messages:
+            calls = [(call.name, call.arguments) for call in message.calls]
+            lines.append(f"{message.role}: {message.text} {calls or ''}")
+        # Two characters for each token is about half of the latest request that fitted.
+        transcript = _clip("\n".join(lines), 2 * self._meter.context_tokens)
+        question = Message("user", f"{transcript}\n\n{_SUMMARY_REQUEST}")
+        self._trace.add_input(question)
+        return self._ask_model([question], []).message.text
+
+    def _answer_call(self, call: ToolCall, cut_off: bool) -> None:
+        """Run one tool call, and give the model its result."""
+        began = self._meter.seconds
+        result = self._run_tool(call, cut_off)
+        facts: dict[str, object] = {}
+        if isinstance(result, CommandResult):
+            facts["exit_code"] = result.status
+            ending = f"stopped at the {result.stopped} limit" if result.stopped else f"exit code {result.status}"
+            result = f"{result.output}\n[{ending}]"
+        facts["seconds"] = round(self._meter.seconds - began, 3)
+        self._tell_model(Message("tool", _clip(str(result)), call_id=call.id), **facts)
+
+    def _run_tool(self, call: ToolCall, cut_off: bool) -> str | CommandResult:
+        """Return a tool's result, or the text of the model's mistake. A cut-off or malformed call is never run."""
+        if cut_off:
+            return f"Error: {_CUT_OFF_NOTICE}"
+        if call.malformed is not None:
+            return "Error: The arguments are not a JSON object; make the call again."
+        try:
+            return self._harness.run_tool(call.name, call.arguments)
+        except ToolError as error:
+            return f"Error: {error}"
+
+    def _feedback(self) -> str | None:
+        """Return why the model must carry on, or None if it has changed a file and broken no visible test."""
+        work = self._harness.work
+        if work.is_untouched():
+            return "You have changed no file, so the issue is not resolved. Carry on."
+        failures = work.newly_failing()
+        if not failures:
+            return None
+        details = []
+        if self._design.feedback == "test_names":
+            details = list(failures)
+        elif self._design.feedback == "tracebacks":
+            details = [f"{test}\n{traceback}" for test, traceback in failures.items()]
+        heading = "Some of the repository's tests fail with your change. Carry on."
+        return _clip("\n".join([heading, *details[:_MAX_LISTED_FAILURES]]))
+
+
+def _clip(text: str, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
+    """Return the text as valid Unicode, with its middle left out if it has more than `limit` characters."""
+    text = text.encode(errors="replace").decode()
+    if len(text) <= limit:
+        return text
+    head = text[: limit // 2]
+    tail = text[-limit // 2 :]
+    return f"{head}\n[{len(text) - limit} characters left out]\n{tail}"

@@ -1,0 +1,63 @@
+"""The interface of a module that reads and writes one model API's JSON, and the functions that such modules share.
+
+`chat`, `messages` and `responses` implement it. They work on plain JSON, because the gateway must pass on fields that
+no SDK knows, and because servers that imitate an API leave out fields that its SDK relies on.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from taskmine.agents.models import Json, Message, Reply
+from taskmine.core.agent_settings import Sampling
+
+# The functions of an ApiFormat raise one of these when the JSON does not have the shape that the API prescribes.
+WRONG_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class ApiFormat(Protocol):
+    """The requests and replies of one model API, as far as the gateway needs to understand them."""
+
+    PATH: str  # It follows the server's base URL.
+
+    def with_sampling(self, request: Json, sampling: Sampling) -> Json:
+        """Return a copy of the request with the given sampling settings in place of its own."""
+
+    def parse_reply(self, body: Json) -> Reply:
+        """Read the model's message and the token counts from the body of a response."""
+
+    def join_stream(self, events: Iterable[Json]) -> Json:
+        """Combine the events of a streamed response into the body that an unstreamed response would have had."""
+
+    def input_messages(self, request: Json) -> Iterator[Message]:
+        """Yield the messages in a request that the model did not write itself."""
+
+    def hosted_features(self, request: Json) -> Iterator[str]:
+        """Yield the name of each tool or feature, such as web search, that a request asks the provider to run."""
+
+
+class ConversationFormat(ApiFormat, Protocol):
+    """An API format in which taskmine can also write requests, as its own agent loop must."""
+
+    def build_request(self, history: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json:
+        """Return a request for the model's next message, without the model's name or the sampling settings."""
+
+
+def with_fields(request: Json, **fields: object) -> Json:
+    """Return a copy of the request with the given fields set. A field that is given as None is removed."""
+    changed = request | fields
+    for name, value in fields.items():
+        if value is None:
+            del changed[name]
+    return changed
+
+
+def text_of(content: object) -> str:
+    """Return the text of a message's content, which each API allows to be a string, a list of parts or null."""
+    if content is None:
+        return ""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, list):
+        return "".join(text_of(part.get("text") or part.get("refusal") or part.get("content")) for part in content)
+    return json.dumps(content)

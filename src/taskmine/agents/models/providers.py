@@ -1,0 +1,89 @@
+"""The model providers that taskmine can call, by the prefix of a model's name, as in `openai/NAME`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from taskmine.agents.models import Endpoint, Json, chat, messages, responses
+from taskmine.agents.models.api_format import ApiFormat, ConversationFormat
+from taskmine.agents.models.failures import ModelCallFailed
+from taskmine.core.agent_settings import Api
+
+# It sends one request and returns the decoded response, or raises ModelCallFailed.
+SendRequest = Callable[[Json], Any]
+
+
+class ModelProvider(Protocol):
+    """What the built-in client and the gateway need to know about one provider."""
+
+    client_format: ConversationFormat  # The built-in client writes its requests in this format.
+    gateway_formats: Sequence[ApiFormat]  # An off-the-shelf agent may use any of these.
+    base_path: str  # The provider's SDK expects a base URL to end in this.
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        """Return the HTTP headers that carry an API key."""
+
+    def connect(self, endpoint: Endpoint) -> SendRequest:
+        """Load the provider's SDK, and return a function that sends one request in `client_format`.
+
+        The SDKs are slow to import, so none is loaded sooner. An SDK's own retries must be off, because they would
+        wait on the agent's clock.
+        """
+
+
+class OpenAiProvider:
+    """OpenAI, and the many servers that imitate its API."""
+
+    client_format: ConversationFormat = chat
+    gateway_formats: Sequence[ApiFormat] = (chat, responses)
+    base_path = "/v1"
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        """Return the HTTP header that carries an API key."""
+        return {"Authorization": f"Bearer {key}"}
+
+    def connect(self, endpoint: Endpoint) -> SendRequest:
+        """Load OpenAI's SDK, and return a function that sends one chat completions request with no retries."""
+        import openai
+
+        sdk = openai.OpenAI(api_key=endpoint.key, base_url=endpoint.base_url, max_retries=0)
+
+        def send(request: Json) -> object:
+            try:
+                return sdk.post(chat.PATH, body=request, cast_to=object)
+            except openai.APIStatusError as error:
+                raise ModelCallFailed(error.status_code, error.response.text, error.response.headers) from None
+            except openai.APIError as error:
+                raise ModelCallFailed(None, str(error)) from None
+
+        return send
+
+
+class AnthropicProvider:
+    """Anthropic, and servers that imitate its API."""
+
+    client_format: ConversationFormat = messages
+    gateway_formats: Sequence[ApiFormat] = (messages,)
+    base_path = ""
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        """Return the HTTP header that carries an API key."""
+        return {"x-api-key": key}
+
+    def connect(self, endpoint: Endpoint) -> SendRequest:
+        """Load Anthropic's SDK, and return a function that sends one messages request with no retries."""
+        import anthropic
+
+        sdk = anthropic.Anthropic(api_key=endpoint.key, base_url=endpoint.base_url, max_retries=0)
+
+        def send(request: Json) -> object:
+            try:
+                return sdk.post(messages.PATH, body=request, cast_to=object)
+            except anthropic.APIStatusError as error:
+                raise ModelCallFailed(error.status_code, error.response.text, error.response.headers) from None
+            except anthropic.APIError as error:
+                raise ModelCallFailed(None, str(error)) from None
+
+        return send
+
+
+PROVIDERS: dict[Api, ModelProvider] = {"openai": OpenAiProvider(), "anthropic": AnthropicProvider()}

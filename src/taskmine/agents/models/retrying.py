@@ -1,0 +1,87 @@
+"""Repeating a failed call to a model. The built-in client and the gateway both follow this one policy.
+
+A provider's trouble is not the agent's doing. So the agent's clock stands still during failed tries and waits, and a
+call that never gets a usable reply does not count as a turn.
+"""
+
+import random
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn
+
+from tenacity import AsyncRetrying, RetryCallState, Retrying, retry_if_exception_type
+
+from taskmine.agents.meter import Meter
+from taskmine.agents.models import Reply
+from taskmine.agents.models.failures import ModelCallFailed
+
+_RETRIES_WHEN_UNREACHABLE = 3
+_RETRIES_WHEN_BUSY = 12
+_RETRIES_OTHERWISE = 5
+_BUSY_STATUSES = (429, 529)  # These mean "rate limited" and "overloaded".
+_SECONDS_PER_UNIT = {"retry-after-ms": 0.001, "retry-after": 1}
+_MAX_REQUESTED_SECONDS = 300
+_MAX_BACKOFF_SECONDS = 60
+
+
+def call_with_retries(call: Callable[[], Reply], meter: Meter) -> Reply:
+    """Call a model, and call it again after each transient failure, for a turn that the meter has already counted.
+
+    Raise the last ModelCallFailed when it is no use trying again, and Stopped if the run ends during a wait.
+    """
+    return Retrying(sleep=meter.sleep, **_retry_policy(meter))(call)
+
+
+async def call_with_retries_async(call: Callable[[], Awaitable[Reply]], meter: Meter) -> Reply:
+    """Await a call to a model under the same policy as `call_with_retries`. Cancel the task to end a wait."""
+    return await AsyncRetrying(**_retry_policy(meter))(call)
+
+
+def _retry_policy(meter: Meter) -> dict[str, Any]:
+    """Return tenacity's arguments for a call that starts now."""
+    clock_at_start = meter.seconds
+
+    def hold_clock(state: RetryCallState) -> None:
+        meter.hold_clock(at=clock_at_start, seconds=state.upcoming_sleep)
+
+    def give_up(state: RetryCallState) -> NoReturn:
+        meter.take_back_turn()
+        raise _last_failure(state)
+
+    return {
+        "retry": retry_if_exception_type(ModelCallFailed),
+        "stop": _should_give_up,
+        "wait": _seconds_to_wait,
+        "before_sleep": hold_clock,
+        "retry_error_callback": give_up,
+    }
+
+
+def _last_failure(state: RetryCallState) -> ModelCallFailed:
+    assert state.outcome
+    failure = state.outcome.exception()
+    assert isinstance(failure, ModelCallFailed)
+    return failure
+
+
+def _should_give_up(state: RetryCallState) -> bool:
+    failure = _last_failure(state)
+    if not failure.is_transient:
+        return True
+    if failure.status is None:
+        return state.attempt_number > _RETRIES_WHEN_UNREACHABLE
+    if failure.status in _BUSY_STATUSES:
+        return state.attempt_number > _RETRIES_WHEN_BUSY
+    return state.attempt_number > _RETRIES_OTHERWISE
+
+
+def _seconds_to_wait(state: RetryCallState) -> float:
+    """Return the wait that the server's headers ask for, or else one that doubles with each try."""
+    headers = _last_failure(state).headers
+    for name, unit in _SECONDS_PER_UNIT.items():
+        requested = headers.get(name, "")
+        # This takes "2" and "0.5", but not the date that `retry-after` may also hold.
+        if re.fullmatch(r"\d+(\.\d+)?", requested):
+            return min(float(requested) * unit, _MAX_REQUESTED_SECONDS)
+    backoff = min(0.5 * 2.0 ** (state.attempt_number - 1), _MAX_BACKOFF_SECONDS)
+    return backoff * random.uniform(0.75, 1)  # Parallel episodes should not all come back at once.
