@@ -48,4 +48,5 @@ class Concessions:
         return keep_string(path, text) in self.lines
 
     def _arguments_after(self, prefix: str) -> set[str]:
+        """Return the rest of each concession's line that starts with a prefix such as `freeze `."""
         return {line.removeprefix(prefix) for line in self.lines if line.startswith(prefix)}

@@ -117,6 +117,7 @@ class NameGenerator:
             return self._rankings[word, sense]
 
         def drawbacks(synonym: str) -> tuple[bool, bool]:
+            """Return whether another word already has this synonym, and whether the code already uses it."""
             return self._first_choice_of.get(synonym, word) != word, synonym in self._words_in_use
 
         synonyms = self._thesaurus.synonyms(word, sense, self._ranked_synonyms)
@@ -129,6 +130,7 @@ class NameGenerator:
         return synonyms
 
     def _shuffled(self, word: str, synonyms: list[str]) -> list[str]:
+        """Return a word's synonyms in the order that the seed gives them for that word."""
         return shuffled(synonyms, f"{self._seed} {word}")
 
 

@@ -57,7 +57,7 @@ def rename_definitions(
 
 
 def _is_available(code: Codebase, vocabulary: Vocabulary, spaces: list[Space], name: str) -> bool:
-    """Return whether a new name can be used in the given spaces without taking on a meaning that it already has."""
+    """Return whether a new name is free for each kind of use in `spaces`, with no meaning in the code or a library."""
     if spaces == ["local"]:
         return name not in code.variables
     if name in code.spellings or name in code.names_in_strings:

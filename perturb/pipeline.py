@@ -122,6 +122,7 @@ def _make_in_waves(
     """
 
     def attempt(task_id: str) -> _TwinAttempt:
+        """Make one task's twin, and turn a refusal or an error into a result."""
         try:
             twin = make_twin(sandbox, taskset, task_id, thesaurus, seed, repairs.by_source[sources[task_id]])
         except (NoTwin, TaskmineError) as error:

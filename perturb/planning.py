@@ -92,7 +92,7 @@ class Planner:
         return {old: new for old, new in self.packages.items() if old in chosen}
 
     def _new_names_in(self, space: Space, frozen: set[NameKey]) -> dict[str, str]:
-        """Map each name that the code defines in a space to its new spelling, or to itself if it stays."""
+        """Map each name of one kind, such as the members, to its new spelling, or to itself if it stays."""
         names = {}
         for name in sorted(self.code.defined[space]):
             names[name] = name if (space, name) in frozen else self._new_names.get(name, name)

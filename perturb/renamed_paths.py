@@ -11,7 +11,7 @@ class PathRenamer:
     """Maps any path of a repository to its twin's path, given the new place of every module and package."""
 
     def __init__(self, new_stems: dict[str, str], text: Rewriter) -> None:
-        """`new_stems` maps the paths of modules, without their suffixes, and of the folders that hold modules."""
+        """Prepare to rename paths. `new_stems` has the new path of each module, without its suffix, and its folders."""
         self._new_stems = new_stems
         self._text = text
         self.rename = cache(self._rename)

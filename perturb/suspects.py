@@ -38,6 +38,7 @@ def rank_names(planner: Planner, renderer: Renderer, clues: list[str], solution_
     words_in_clues = [set(re.findall(r"\w+", clue.lower())) for clue in clues]
 
     def first_clue(name: str) -> int:
+        """Return the index of the first clue that has a name's old or new spelling, or one past the last clue."""
         for index, words in enumerate(words_in_clues):
             if name.lower() in words or new_names[name].lower() in words:
                 return index

@@ -73,6 +73,7 @@ class Thesaurus:
         return self._synonyms_of_compound(word, sense, lookup_base)
 
     def _is_regular(self, verb: str) -> bool:
+        """Return whether a verb is one word that takes the regular -ed, -ing and -er endings."""
         return verb.isalpha() and verb not in self._irregular
 
     def _synonyms_of_compound(self, word: str, sense: str, lookup_base: SynonymLookup) -> list[str]:

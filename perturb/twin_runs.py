@@ -61,6 +61,7 @@ class TwinRuns:
             self._test_seconds = min(seconds, self._setup.recipe.limits.test_seconds)
 
     def _run(self, setup: TaskSetup, tree: Tree, request: RunRequest) -> RunResult:
+        """Run tests on a tree under the current time limit, and count the run."""
         runner = self._runner_for(setup)
         self.count += 1
         return runner.run(tree, replace(request, restarts=RESTARTS, test_seconds=self._test_seconds))

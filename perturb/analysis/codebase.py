@@ -1,4 +1,7 @@
-"""Reads the code before and after a fix as one body of code, so that one renaming suits both."""
+"""Reads the code before and after a fix as one body of code, so that one renaming suits both.
+
+A module is known by its stem: its file's path without the suffix or, for a package, its folder.
+"""
 
 import re
 from collections import defaultdict
@@ -92,7 +95,7 @@ class Codebase:
 
     @cached_property
     def modules_as_values(self) -> set[str]:
-        """Return the modules that code passes around as objects: the repository's by stem, and libraries by name."""
+        """Return the modules that code passes around as objects: the repository's by path, and libraries by name."""
         modules = set()
         for source in self.python_files:
             for value in source.outline.values:
@@ -103,7 +106,7 @@ class Codebase:
 
     @cached_property
     def renamable_modules(self) -> set[str]:
-        """Return the stems of the test modules, of the modules that something imports, and of their packages.
+        """Return the modules that may be renamed: test modules, those that something imports, and their packages.
 
         A module that nothing imports may be found by its name in some way that the code does not show.
         """

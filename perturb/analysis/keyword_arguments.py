@@ -20,7 +20,7 @@ class _AcceptedKeywords(NamedTuple):
 
 
 class KeywordResolver:
-    """Assigns keyword arguments to spaces, and so learns which parameters are never passed by name."""
+    """Decides how each keyword argument is renamed, and so learns which parameters are never passed by name."""
 
     def __init__(
         self, code: Codebase, classes: ClassHierarchy, libraries: LibraryNames, constraints: RenamingConstraints
@@ -62,7 +62,7 @@ class KeywordResolver:
         return function in self._indirect_callees or function in self._code.names_in_strings
 
     def _space_of(self, source: PythonFile, argument: KeywordArgument) -> Space | None:
-        """Return the space in which a keyword argument is renamed, or None if it is passed to a library."""
+        """Return whether a keyword argument is renamed as a "keyword" or a "member", or None if a library takes it."""
         callee = _callee_name(argument)
         target = self._resolve_callee(source, argument)
         is_surely_internal = target is not None and target.value == "internal"
@@ -98,7 +98,7 @@ class KeywordResolver:
             self._constraints.freeze(keyword, "global")
 
     def _space_in_internal_call(self, callee: str, keyword: str, may_reach_library: bool) -> Space:
-        """Return the space of a keyword that is passed to the repository's own code, and note what that implies."""
+        """Return "keyword" or "member" for a keyword passed to the repository's own code, and note any constraints."""
         accepted = self._accepted_keywords(callee)
         if callee and keyword in accepted.parameters:
             self._passed_by_name.add((callee, keyword))

@@ -90,7 +90,7 @@ class ModuleIndex:
             yield stem.removeprefix(f"{root}/").replace("/", ".")
 
     def portions(self, stem: str) -> list[str]:
-        """Return a module's stem and, for a namespace package, its folders under the other import roots."""
+        """Return a module's own path and, for a namespace package, its folders under the other import roots."""
         if stem in self._folders:
             return [stem]
         relative_paths = [stem.removeprefix(f"{root}/") for root in self._roots if stem.startswith(f"{root}/")]
@@ -99,9 +99,10 @@ class ModuleIndex:
         return list(dict.fromkeys([stem, *others]))
 
     def modules_along(self, stem: str, path: NamePath) -> list[str]:
-        """Return the stem of each module along `path` in a `from PATH import ...` statement of the module at `stem`.
+        """Return the modules that a `from PATH import ...` statement passes through, as `a` and `a/b` for `a.b`.
 
-        The list stops at the first name that is no module of the repository, so it is empty for an external import.
+        `stem` is the module that holds the statement. The list stops at the first name that is no module of the
+        repository, so it is empty for an external import.
         """
         first = self.resolve(stem, path[:1])
         if first.value != "module":
@@ -115,7 +116,7 @@ class ModuleIndex:
         return stems
 
     def _submodule(self, package: str, name: str) -> str | None:
-        """Return the stem of a package's module of that name, or None if it has no such module."""
+        """Return the path, without a suffix, of a package's module, or None if it has no such module."""
         for folder in self.portions(package):
             if join(folder, name) in self.stems:
                 return join(folder, name)

@@ -1,4 +1,4 @@
-"""Decides in which space each identifier is renamed: as a local, keyword, member, global or module."""
+"""Decides whether each identifier is renamed as a local, keyword, member, global or module, which is its space."""
 
 from dataclasses import dataclass, field
 
@@ -21,16 +21,16 @@ class RenamingConstraints:
     untyped_attributes: set[str] = field(default_factory=set)
 
     def freeze(self, name: str, *spaces: Space) -> None:
-        """Forbid renaming a name in each of the spaces."""
+        """Forbid renaming a name in some kinds of use, such as "keyword" and "member"."""
         self.frozen.update((space, name) for space in spaces)
 
     def tie(self, name: str, first: Space, second: Space) -> None:
-        """Require a name to be renamed in both spaces or in neither."""
+        """Require a name to be renamed in both of two kinds of use, such as "global" and "member", or in neither."""
         self.ties.add(((first, name), (second, name)))
 
 
 class SpaceResolver:
-    """Assigns references to spaces, and adds a constraint wherever it has to guess."""
+    """Decides which kind of name each identifier is, and restricts the renaming wherever it has to guess."""
 
     def __init__(self, code: Codebase, libraries: LibraryNames, constraints: RenamingConstraints) -> None:
         self._code = code
@@ -38,7 +38,7 @@ class SpaceResolver:
         self._constraints = constraints
 
     def space_of(self, source: PythonFile, reference: NameReference) -> Space | None:
-        """Return the space in which a reference is renamed, or None if it is not one of the repository's names."""
+        """Return which kind of name a reference is renamed as, or None if it is not one of the repository's names."""
         kind = reference.kind
         if kind in ("local", "keyword", "member"):
             return kind
@@ -56,7 +56,7 @@ class SpaceResolver:
         return target.space
 
     def _space_of_fixture(self, name: str) -> Space | None:
-        """Return the space of the fixture that fills a test's parameter, or None if it is not the repository's."""
+        """Return "global" or "member" for a fixture that the repository defines, and None for any other fixture."""
         # The fixture may be a function or a method, and the parameter must follow either.
         self._constraints.tie(name, "global", "member")
         if name not in self._code.fixtures:
@@ -68,7 +68,7 @@ class SpaceResolver:
         return None
 
     def _space_of_untyped_attribute(self, name: str) -> Space:
-        """Return the space for an attribute of an object of unknown type, which may be an instance or a module."""
+        """Guess whether an attribute of an object of unknown type is an instance's member, a global or a module."""
         self._constraints.untyped_attributes.add(name)
         defined = self._code.defined
         in_modules: list[Space] = [space for space in ("global", "module") if name in defined[space]]

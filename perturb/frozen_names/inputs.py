@@ -37,7 +37,7 @@ class RuleInputs:
 
 
 def in_spaces(names: Iterable[str], *spaces: Space) -> Iterator[NameKey]:
-    """Yield each of the names paired with each of the spaces."""
+    """Yield each name paired with each kind of use, as in `("member", "size")` and `("keyword", "size")`."""
     for name in names:
         for space in spaces:
             yield space, name

@@ -17,6 +17,7 @@ _BASES_WITHOUT_DATA_FIELDS = {"builtins", "abc", "typing", "collections", "unitt
 
 
 def _public(names: Iterable[str]) -> set[str]:
+    """Return the names that do not start with an underscore."""
     return {name for name in names if not name.startswith("_")}
 
 
@@ -108,6 +109,7 @@ def registered_functions(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _is_registered(inputs: RuleInputs, source: PythonFile, function: FunctionOutline) -> bool:
+    """Return whether any of a function's decorators comes from a third-party package."""
     return any(_is_framework_decorator(inputs, source, decorator) for decorator in function.registering_decorators)
 
 

@@ -28,7 +28,7 @@ class QualifiedNameRenamer:
         self.top_modules = {path.partition(".")[0] for path in renaming.modules}
 
     def new_name(self, name: str, *spaces: Space) -> str:
-        """Return a name's new spelling in the first of the spaces that has it, or the name itself if none does."""
+        """Return a name's new spelling, trying each kind of use in turn, or the name itself if it is unknown."""
         if name in self.renaming.packages:
             return self.renaming.packages[name]
         for space in spaces:

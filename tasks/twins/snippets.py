@@ -26,7 +26,7 @@ class SnippetRenamer:
         comments: SentenceRenamer,
         spaces: tuple[Space, ...],
     ) -> None:
-        """Prepare to rename snippets. A name that stands alone is looked up in `spaces`, in that order."""
+        """Prepare to rename snippets. A name that stands alone is looked up under each kind of use in `spaces`."""
         self._qualified = qualified
         self._names = qualified.renaming.names
         self._strings = strings
