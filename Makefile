@@ -2,6 +2,7 @@
 #   make harvest [REPO=path-or-url] [TASKSET=folder] [ARGS='--last 50']
 #   make audit [TASKSET=folder] [ARGS='--model openai/NAME']
 #   make test [ARGS='-k grading']
+#   make coverage
 #   make lint
 #   make bench [ARGS='scale twins'] [CLONES=folder] ...
 
@@ -9,7 +10,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYTHON REPO TASKSET
 
-.PHONY: harvest audit test lint bench sandbox
+.PHONY: harvest audit test coverage lint bench sandbox
 
 harvest: .venv/installed sandbox
 ifeq ($(value REPO),)
@@ -26,6 +27,12 @@ audit: .venv/installed sandbox
 
 test: .venv/installed-dev sandbox
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+coverage: .venv/installed-dev sandbox
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 # Every figure of docs/performance.md. Arguments name parts; with none, all run, which takes hours.
 # docs/performance.md lists the variables that each part needs.
 set -eu
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 export PATH="$PWD/.venv/bin:$PATH"
 OUT=${OUT:-$(mktemp -d)}
 SETS=$OUT/sets
