@@ -23,34 +23,41 @@ from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
 
 
-def _costs(box: Sandbox, repository: Repository, candidates: int) -> list[float]:
-    settings, costs = RepositorySettings(), dict[str, float]()
-    for pair in [pair for pair in Selection().pairs(repository, settings) if not pair.rejected][-candidates:]:
-        start, fix = (Checkout(repository, sha).files for sha in (pair.commit.parents[0], pair.commit.sha))
-        change = Change(
-            start, fix, settings, pair.commit.moment.date(), (), partial(repository.last_tag, pair.commit.sha)
-        )
+def _seconds_per_environment(sandbox: Sandbox, repository: Repository, candidates: int) -> list[float]:
+    """Set up a repository's latest candidates, and return the time that each distinct environment first took."""
+    settings = RepositorySettings()
+    pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected]
+    seconds: dict[str, float] = {}
+    for pair in pairs[-candidates:]:
+        commit = pair.commit
+        start = Checkout(repository, commit.parents[0]).files
+        fix = Checkout(repository, commit.sha).files
+        change = Change(start, fix, settings, commit.moment.date(), (), partial(repository.last_tag, commit.sha))
         started = time.monotonic()
         with suppress(NoEnvironment):
-            setup = JointSearch(box, change.subject).first()
-            costs.setdefault(setup.environment.id, time.monotonic() - started)
-    return list(costs.values())
+            setup = JointSearch(sandbox, change.subject).first()
+            seconds.setdefault(setup.environment.id, time.monotonic() - started)
+    return list(seconds.values())
 
 
 @click.command(help=__doc__)
 @click.argument("repos", nargs=-1, required=True)
 @click.option("--candidates", default=10)
-@click.option("--sandbox")
-def main(repos: tuple[str, ...], candidates: int, sandbox: str | None) -> None:
-    box, costs = Sandbox.choose(sandbox), []
+@click.option("--sandbox", "sandbox_name")
+def main(repos: tuple[str, ...], candidates: int, sandbox_name: str | None) -> None:
+    """Print the seconds that each repository's environments took, and then the median and the maximum of all."""
+    sandbox = Sandbox.choose(sandbox_name)
+    all_seconds = []
     for location in repos:
         with closing(Repository.open(location)) as repository:
-            _costs(box, repository, candidates)
+            _seconds_per_environment(sandbox, repository, candidates)  # This run only fills the package cache.
             for kind in ("installed", "resolutions", "builds"):
                 shutil.rmtree(cache.root() / kind, ignore_errors=True)
-            costs += (own := _costs(box, repository, candidates))
-        print(repository.name, *(f"{cost:.1f}" for cost in own), sep="\t", flush=True)
-    print(f"{len(costs)} environments: median {statistics.median(costs):.1f} s, slowest {max(costs):.1f} s")
+            seconds = _seconds_per_environment(sandbox, repository, candidates)
+        print(repository.name, *(f"{value:.1f}" for value in seconds), sep="\t", flush=True)
+        all_seconds += seconds
+    median = statistics.median(all_seconds)
+    print(f"{len(all_seconds)} environments: median {median:.1f} s, slowest {max(all_seconds):.1f} s")
 
 
 if __name__ == "__main__":

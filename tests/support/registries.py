@@ -7,14 +7,14 @@ import json
 import ssl
 import subprocess
 import tarfile
-import zipfile
+from http import HTTPStatus
 from urllib.parse import unquote
 
-from tests.support.indexes import Index
+from tests.support.indexes import HttpAnswer, PackageServer, zip_of
 
 
 def private_authority(folder):
-    """A server's TLS context. Its authority's certificate is `ca.pem` in the folder."""
+    """Return a TLS context for a server on 127.0.0.1, signed by a new authority whose certificate is `folder`/ca.pem."""
 
     def openssl(*arguments):
         common = ("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2")
@@ -28,55 +28,77 @@ def private_authority(folder):
     return context
 
 
-class _Files(Index):
+class _FileServer(PackageServer):
+    """A server of fixed files."""
+
     def __init__(self, tls=None):
         super().__init__(tls)
-        self.url, self.authorization = self.url.removesuffix("simple"), None
+        self.authorization = None  # set it to demand that value in the Authorization header
+        self._files = {}
 
-    def _answer(self, path, authorization):
-        self.asked.append(path := unquote(path).lstrip("/"))
+    def answer(self, path, authorization):
+        """Return the file at the path."""
+        path = unquote(path).lstrip("/")
+        self.asked.append(path)
         if self.authorization and authorization != self.authorization:
-            return 401, "text/plain", b""
-        return (200, "application/json", self._files[path]) if path in self._files else (404, "text/plain", b"")
+            return HttpAnswer(HTTPStatus.UNAUTHORIZED)
+        if path not in self._files:
+            return HttpAnswer(HTTPStatus.NOT_FOUND)
+        return HttpAnswer(HTTPStatus.OK, "application/json", self._files[path])
 
 
-class NpmRegistry(_Files):
+class NpmRegistry(_FileServer):
+    """A registry from which npm, pnpm and yarn can install."""
+
+    def __init__(self, tls=None):
+        super().__init__(tls)
+        self._pages = {}
+
     def add(self, name, version, files, day="2020-01-01", **fields):
-        """Gives what a lock file says of the release."""
-        manifest, data = {"name": name, "version": version, **fields}, io.BytesIO()
-        with tarfile.open(fileobj=data, mode="w:gz") as archive:
-            for path, text in {**files, "package.json": json.dumps(manifest)}.items():
-                member = tarfile.TarInfo(f"package/{path}")
-                member.size = len(text)
-                archive.addfile(member, io.BytesIO(text.encode()))
-        tarball = f"{name}/-/{name.rpartition('/')[2]}-{version}.tgz"
-        self._files[tarball] = data.getvalue()
-        integrity = "sha512-" + base64.b64encode(hashlib.sha512(data.getvalue()).digest()).decode()
-        page = self._releases.setdefault(name, {"name": name, "versions": {}, "time": {}})
-        dist = {"tarball": self.url + tarball, "integrity": integrity}
+        """Publish a release as the latest, with `fields` in its package.json.
+
+        Returns its `tarball` and `integrity`, which a lock file records.
+        """
+        manifest = {"name": name, "version": version, **fields}
+        content = _npm_tarball({**files, "package.json": json.dumps(manifest)})
+        path = f"{name}/-/{name.rpartition('/')[2]}-{version}.tgz"
+        self._files[path] = content
+        integrity = "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode()
+        dist = {"tarball": self.url + path, "integrity": integrity}
+
+        page = self._pages.setdefault(name, {"name": name, "versions": {}, "time": {}})
         page["versions"][version] = manifest | {"dist": dist, "hasInstallScript": "scripts" in fields}
-        page["time"][version], page["dist-tags"] = f"{day}T00:00:00.000Z", {"latest": version}
+        page["time"][version] = f"{day}T00:00:00.000Z"
+        page["dist-tags"] = {"latest": version}
         self._files[name] = json.dumps(page).encode()
         return dist
 
 
-class GoProxy(_Files):
+class GoProxy(_FileServer):
+    """A proxy from which Go can download modules."""
+
     def add(self, module, version, files):
-        """Gives the release's lines for a go.sum."""
-        files, data = {**files, "go.mod": f"module {module}\n\ngo 1.21\n"}, io.BytesIO()
-        named = {f"{module}@{version}/{path}": text for path, text in files.items()}
-        with zipfile.ZipFile(data, "w") as archive:
-            for path, text in named.items():
-                archive.writestr(path, text)
-        served = {
-            "zip": data.getvalue(),
-            "mod": files["go.mod"].encode(),
-            "info": b'{"Version":"%s"}' % version.encode(),
-        }
-        self._files |= {f"{module}/@v/{version}.{kind}": body for kind, body in served.items()}
+        """Publish a release of a module, and return its two lines for a go.sum."""
+        go_mod = f"module {module}\n\ngo 1.21\n"
+        archived = {f"{module}@{version}/{path}": text for path, text in {**files, "go.mod": go_mod}.items()}
+        stem = f"{module}/@v/{version}"
+        self._files[f"{stem}.zip"] = zip_of(archived)
+        self._files[f"{stem}.mod"] = go_mod.encode()
+        self._files[f"{stem}.info"] = json.dumps({"Version": version}).encode()
+        return f"{module} {version} {_go_hash(archived)}\n{module} {version}/go.mod {_go_hash({'go.mod': go_mod})}\n"
 
-        def h1(texts):
-            lines = "".join(f"{hashlib.sha256(texts[path].encode()).hexdigest()}  {path}\n" for path in sorted(texts))
-            return "h1:" + base64.b64encode(hashlib.sha256(lines.encode()).digest()).decode()
 
-        return f"{module} {version} {h1(named)}\n{module} {version}/go.mod {h1({'go.mod': files['go.mod']})}\n"
+def _npm_tarball(files):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as archive:
+        for path, text in files.items():
+            member = tarfile.TarInfo(f"package/{path}")
+            member.size = len(text.encode())
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return data.getvalue()
+
+
+def _go_hash(files):
+    """Return the `h1:` hash that go.sum records for texts, given by path."""
+    lines = "".join(f"{hashlib.sha256(files[path].encode()).hexdigest()}  {path}\n" for path in sorted(files))
+    return "h1:" + base64.b64encode(hashlib.sha256(lines.encode()).digest()).decode()
