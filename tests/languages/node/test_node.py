@@ -35,7 +35,10 @@ ADDS = "it('adds', () => { assert.strictEqual(calc.add(2, 3), 5) })"
 
 
 def node_project(repo, files=None, start=""):
-    """With node:test, which needs no install. `start` opens each test file."""
+    """Commit a project for node:test, which needs no install, and return the files of its fix.
+
+    `start` is code that opens each test file.
+    """
     repo.commit(
         {"calc.js": CALC, "test/calc.test.js": spec(DOUBLES, start=NODE_TEST + start), **(files or {})}, "Start"
     )
@@ -165,9 +168,9 @@ def test_one_task_spans_python_and_typescript(repo, bubblewrap, tmp_path):
     assert names(task.pass_to_pass) == {"test_double", "doubles"}
     assert not task.warnings
     assert names(repo.grade_files(task, typed, tmp_path / "half").not_fixed) == {"test_add"}
-    said = as_an_agent(repo, task, bubblewrap, "pytest -q; cd web; NO_COLOR=1 npm test; touch node_modules/vitest/x")
-    assert said.count("1 passed") == 3
-    assert "Read-only file system" in said
+    output = as_an_agent(repo, task, bubblewrap, "pytest -q; cd web; NO_COLOR=1 npm test; touch node_modules/vitest/x")
+    assert output.count("1 passed") == 3
+    assert "Read-only file system" in output
 
 
 def test_source_that_no_runner_exercises_sends_the_task_to_review(repo):
@@ -180,7 +183,7 @@ def test_source_that_no_runner_exercises_sends_the_task_to_review(repo):
 
 @pytest.fixture
 def registry(tmp_path, monkeypatch):
-    """A private scope that needs a token, which only the user's own .npmrc has."""
+    """Serve a private scope that needs a token, which only the user's own .npmrc has."""
     with closing(NpmRegistry()) as registry:
         registry.authorization, registry.name = "Bearer s3cret-token", f"@acme/p{uuid.uuid4().hex[:10]}"
         write(tmp_path, {"npmrc": f"{registry.url.removeprefix('http:')}:_authToken=${{ACME_TOKEN}}\n"})
@@ -190,7 +193,7 @@ def registry(tmp_path, monkeypatch):
 
 
 def lock_file(manager, name, dist):
-    """As each manager writes it for the workspace below, when 1.0.0 was the latest."""
+    """Return the lock files that a package manager wrote for the workspace below, when 1.0.0 was the latest."""
     if manager == "npm":
         packages = {
             "": {"name": "top", "workspaces": ["packages/*"]},

@@ -1,4 +1,4 @@
-"""Lock files for manifests that have none, or whose own are out of date."""
+"""Writing lock files for Node.js packages that have none, or whose own are out of date."""
 
 from dataclasses import replace
 from datetime import date
@@ -17,28 +17,35 @@ from taskmine.sandbox.volumes import package_cache
 _SCRATCH = "/tmp/lock"
 
 
-def _step(environment: Environment, day: date | None) -> Step:
-    """It leaves the lock files in io/manifests."""
-    step = managers.step("lock", environment.installs or {}, _SCRATCH, environment.indexes, day)
-    names = " -o ".join(f"-name {name}" for name in packages.LOCKS)
-    found = rf"find . \( -name node_modules -o -name .managers \) -prune -o \( {names} \) -print0"
-    handed = f"cd {_SCRATCH} && {found} | xargs -0r cp --parents -t {TASK}/io/manifests"
-    script = f"cp -r manifests {_SCRATCH} && {step.script} && {handed}"
-    return replace(step, script=script, files={**step.files, **manifest_files(environment)})
-
-
-def locked(
+def with_fresh_locks(
     language: Layered, sandbox: Sandbox, environment: Environment, settings: RepositorySettings, day: date | None
 ) -> Environment:
-    """What its lock files do not say is the newest release of the day. Raises InstallFailed."""
+    """Return an environment with lock files that agree with its package.json files. Raises InstallFailed.
+
+    A package that the old lock files do not pin gets its newest release as of `day`.
+    """
     access = registries.access(environment.indexes, settings)
     key = cache.digest(environment.id, day or date.today(), access.indexes)
     with cache.lock(key):
-        if (locks := cache.recall("resolutions", key)) is None:
+        locks = cache.recall("resolutions", key)
+        if locks is None:
             runtime = language.runtime(sandbox, environment)
-            node = install(sandbox, runtime, language.layers(environment)[:1], settings)
-            written = run_fetch(sandbox, runtime, _step(environment, day), access, package_cache(runtime), node)
-            locks = manifest_texts({path.removeprefix("io/manifests/"): f.text() for path, f in written.items()}) or {}
+            toolchain_layer = language.layers(environment)[0]
+            toolchain = install(sandbox, runtime, [toolchain_layer], settings)
+            step = _locking_step(environment, day)
+            written = run_fetch(sandbox, runtime, step, access, package_cache(runtime), toolchain)
+            texts = {path.removeprefix("io/manifests/"): file.text() for path, file in written.items()}
+            locks = manifest_texts(texts) or {}
             cache.remember("resolutions", key, locks)
     manifests = {**(environment.manifests or {}), **locks}
-    return environment.model_copy(update={"manifests": manifests, "resolved_as_of": day and day.isoformat()})
+    return environment.model_copy(update={"manifests": manifests, "resolved_as_of": day.isoformat() if day else None})
+
+
+def _locking_step(environment: Environment, day: date | None) -> Step:
+    """Return a step that locks a scratch copy of the manifests, and copies the lock files back to io/manifests."""
+    step = managers.step("lock", environment.installs or {}, _SCRATCH, environment.indexes, day)
+    names = " -o ".join(f"-name {name}" for name in packages.LOCK_FILES)
+    find_locks = rf"find . \( -name node_modules -o -name .managers \) -prune -o \( {names} \) -print0"
+    copy_back = f"cd {_SCRATCH} && {find_locks} | xargs -0r cp --parents -t {TASK}/io/manifests"
+    script = f"cp -r manifests {_SCRATCH} && {step.script} && {copy_back}"
+    return replace(step, script=script, files={**step.files, **manifest_files(environment)})

@@ -1,4 +1,4 @@
-"""The commands with which npm, pnpm and yarn lock, install and build."""
+"""The commands with which npm, pnpm and yarn lock, install and build a package's dependencies."""
 
 import re
 import shlex
@@ -13,13 +13,15 @@ from taskmine.sandbox.backends import PACKAGE_CACHE, TASK
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 
-NODE = "/opt/node"
+NODE = "/opt/node"  # where Node.js lies in a sandbox
 
 
-class Manager(NamedTuple):
+class _PackageManagerCommands(NamedTuple):
+    """The shell commands of one package manager."""
+
     lock: str  # brings the lock file in line with the manifests, and changes as little as it can
-    install: str  # exactly what is locked, with no package's scripts
-    build: str  # runs those scripts
+    install: str  # installs exactly what is locked, and runs no package's install scripts
+    build: str  # runs the packages' install scripts
 
 
 _NPM_LOCK = "npm install --package-lock-only --ignore-scripts --omit-lockfile-registry-resolved $BEFORE"
@@ -29,76 +31,116 @@ _PNPM = (
 )
 # yarn 1 fetches the very addresses in its lock file, whatever registry is set.
 _YARN = (
-    f'registry=$(npm config get registry --no-workspaces) && sed -Ei "s#{registries.PUBLIC}/#$registry#" yarn.lock && '
+    "registry=$(npm config get registry --no-workspaces) && "
+    f'sed -Ei "s#{registries.PUBLIC_REGISTRY}/#$registry#" yarn.lock && '
     f'yarn install --ignore-scripts --ignore-engines --non-interactive --registry "$registry" '
     f"--cache-folder {PACKAGE_CACHE}/yarn --mutex file:{PACKAGE_CACHE}/yarn.lock"
 )
+# "Berry" is the name of yarn 2 and later.
 _BERRY = (
     f"cp {TASK}/io/yarnrc.yml ~/.yarnrc.yml && YARN_NPM_REGISTRY_SERVER=$(npm config get registry --no-workspaces) "
     f"YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0 YARN_ENABLE_GLOBAL_CACHE=1 YARN_CHECKSUM_BEHAVIOR=update "
     f"YARN_ENABLE_IMMUTABLE_INSTALLS=0 YARN_GLOBAL_FOLDER={PACKAGE_CACHE}/berry yarn install"
 )
 _NPM_BUILD = "npm rebuild"
-MANAGERS = {
-    "npm": Manager(
+# By the name of the npm package that holds each package manager.
+_COMMANDS = {
+    "npm": _PackageManagerCommands(
         f"{_NPM_LOCK} || {_NPM_LOCK} --legacy-peer-deps",
         "npm ci --ignore-scripts || npm ci --ignore-scripts --legacy-peer-deps",
         _NPM_BUILD,
     ),
-    "pnpm": Manager(
+    "pnpm": _PackageManagerCommands(
         f"{_PNPM} --lockfile-only --no-frozen-lockfile",
         f"{_PNPM} --frozen-lockfile",
         "pnpm --config.dangerously-allow-all-builds=true --recursive --include-workspace-root rebuild",
     ),
-    "yarn": Manager(_YARN, f"{_YARN} --frozen-lockfile", _NPM_BUILD),
-    "@yarnpkg/cli-dist": Manager(f"{_BERRY} --mode=update-lockfile", f"{_BERRY} --mode=skip-build", _NPM_BUILD),
+    "yarn": _PackageManagerCommands(_YARN, f"{_YARN} --frozen-lockfile", _NPM_BUILD),
+    "@yarnpkg/cli-dist": _PackageManagerCommands(
+        f"{_BERRY} --mode=update-lockfile", f"{_BERRY} --mode=skip-build", _NPM_BUILD
+    ),
 }
 
+_OLDEST_PNPM = 7
+_NEWEST_PNPM = 10
+_PNPM_OF_LOCK_FORMAT = {"5": 7, "6": 8}
+# An error line of npm (`npm error`), yarn 1 (`error`), pnpm (`ERR_PNPM_...`) or a later yarn (`YN0035:`). The four
+# excluded codes of yarn are notes and warnings.
+_ERROR_LINE = re.compile(r"(?m)^(?:npm (?:error|ERR!)|error|\W*ERR_PNPM\w+|\W*YN00(?!00|02|60|86)\d\d:) *(.+)")
 
-def choose(tree: Tree, root: str, locked: bool) -> str:
-    """The manager that wrote a lock file, as a package to install. npm comes with Node.js."""
-    lock = packages.lock_of(tree, root) if locked else None
-    name = packages.LOCKS[lock] if lock else "npm"
-    head = tree[join(root, lock)].text()[:1000] if lock else ""
+
+def package_manager_for(tree: Tree, root: str, keep_lock: bool) -> str:
+    """Return the package manager that wrote a folder's lock file, as an npm package to install, such as `pnpm@9`.
+
+    The result is `npm`, which comes with Node.js, if there is no lock file or it is not to be kept.
+    """
+    lock = packages.lock_file_name(tree, root) if keep_lock else None
+    if not lock:
+        return "npm"
+    name = packages.LOCK_FILES[lock]
+    lock_header = tree[join(root, lock)].text()[:1000]
     if name == "pnpm":
-        named = re.match(r"pnpm@(\d+)", str(packages.package(tree, root).get("packageManager")))
-        written = re.search(r"lockfileVersion: '?(\d)", head)
-        return f"pnpm@{max(7, int(named[1])) if named else {'5': 7, '6': 8}.get(written[1] if written else '', 10)}"
-    if berry := re.search(r"__metadata:\s+version: (\d+)", head):
-        return f"@yarnpkg/cli-dist@{3 if int(berry[1]) <= 6 else 4}"
-    return "yarn@1" if name == "yarn" else name
+        return f"pnpm@{_pnpm_major(tree, root, lock_header)}"
+    if name == "npm":
+        return "npm"
+    berry_format = re.search(r"__metadata:\s+version: (\d+)", lock_header)
+    if not berry_format:
+        return "yarn@1"
+    return "@yarnpkg/cli-dist@3" if int(berry_format[1]) <= 6 else "@yarnpkg/cli-dist@4"
 
 
-def home(top: str, spec: str) -> str:
-    return f"{top}/.managers/{spec.replace('/', '-')}"
+def home(top: str, package_manager: str) -> str:
+    """Return the folder below `top` into which a package manager such as `pnpm@9` is installed."""
+    return f"{top}/.managers/{package_manager.replace('/', '-')}"
 
 
-def gist(output: str) -> str:
-    """The part of a manager's output that says what went wrong."""
-    errors = re.findall(r"(?m)^(?:npm (?:error|ERR!)|error|\W*ERR_PNPM\w+|\W*YN00(?!00|02|60|86)\d\d:) *(.+)", output)
+def error_summary(output: str) -> str:
+    """Return, as one line, the part of a package manager's output that says what went wrong."""
+    errors = _ERROR_LINE.findall(output)
     return one_line(" ".join(errors[:3]) or output[-300:], 240)
 
 
-def variables(node: str) -> dict[str, str]:
-    """For an installer. `node` is the toolchain's folder."""
+def installer_variables(node: str) -> dict[str, str]:
+    """Return the environment variables for running a package manager with the Node.js in the folder `node`."""
     return {
         "PATH": f"{node}/bin:{PATH}",
         "NPM_CONFIG_USERCONFIG": f"{TASK}/io/npmrc",
         "npm_config_cache": f"{PACKAGE_CACHE}/npm",
         "npm_config_nodedir": node,
-        **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
+        "npm_config_audit": "false",
+        "npm_config_fund": "false",
+        "npm_config_update_notifier": "false",
         "NO_COLOR": "1",
     }
 
 
-def step(action: str, installs: Mapping[str, str], top: str, declared: Sequence[str], day: date | None = None) -> Step:
-    """One of a manager's commands in each folder below `top`, which also gets the managers themselves."""
-    lines = []
-    for folder, spec in installs.items():
-        if spec != "npm" and action != "build":
-            lines.append(f"npm install --global --ignore-scripts --prefix {home(top, spec)} {spec}")
-        command = getattr(MANAGERS[spec.rpartition("@")[0] or spec], action)
-        lines.append(f"(cd {shlex.quote(f'{top}/{folder}')} && PATH={home(top, spec)}/bin:$PATH && {{ {command}; }})")
-    before = {"BEFORE": f"--before={day + timedelta(days=1)}"} if day else {}
-    files = registries.settings_files(registries.options_of(declared))
-    return Step(" && ".join(lines) or ":", variables(NODE) | before, files)
+def step(
+    action: str, installs: Mapping[str, str], top: str, declared_registries: Sequence[str], day: date | None = None
+) -> Step:
+    """Return a step that does `action` (`lock`, `install` or `build`) in each folder of `installs`, below `top`.
+
+    `installs` gives each folder's package manager, which is installed below `top` too. With `day`, npm locks no release
+    that is newer than that day.
+    """
+    commands = []
+    for folder, package_manager in installs.items():
+        prefix = home(top, package_manager)
+        if package_manager != "npm" and action != "build":
+            commands.append(f"npm install --global --ignore-scripts --prefix {prefix} {package_manager}")
+        name = package_manager.rsplit("@", 1)[0]
+        command = getattr(_COMMANDS[name], action)
+        commands.append(f"(cd {shlex.quote(f'{top}/{folder}')} && PATH={prefix}/bin:$PATH && {{ {command}; }})")
+    variables = installer_variables(NODE)
+    if day:
+        variables["BEFORE"] = f"--before={day + timedelta(days=1)}"
+    files = registries.configuration_files(registries.parse_options(declared_registries))
+    return Step(" && ".join(commands) or ":", variables, files)
+
+
+def _pnpm_major(tree: Tree, root: str, lock_header: str) -> int:
+    """Return the major version of pnpm that package.json names, or else one that reads the lock file's format."""
+    if named := re.match(r"pnpm@(\d+)", str(packages.read_package(tree, root).get("packageManager"))):
+        return max(_OLDEST_PNPM, int(named[1]))
+    if lock_format := re.search(r"lockfileVersion: '?(\d)", lock_header):
+        return _PNPM_OF_LOCK_FORMAT.get(lock_format[1], _NEWEST_PNPM)
+    return _NEWEST_PNPM

@@ -1,149 +1,144 @@
-"""What a tree's package.json files say, and as much of them as an installer needs."""
+"""Reading a tree's package.json files: their dependencies, their workspaces and their lock files."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from posixpath import normpath, relpath
+from posixpath import normpath
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from taskmine.core.configfiles import table
 from taskmine.core.tree import File, Tree, ancestors, folder_of, is_within, join
 
-LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", "package-lock.json": "npm"}
-DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
-_CONSTRAINTS = ("overrides", "resolutions", "pnpm", "peerDependenciesMeta", "dependenciesMeta")
-_INSTALL_KEYS = (*DEPENDENCIES, "name", "workspaces", *_CONSTRAINTS)
-# How node_modules is laid out. Other keys are logins, or do not matter here.
-_LAYOUT = re.compile(
-    r"(legacy-peer-deps|[\w-]*hoist[\w-]*(\[\])?|node-linker|[\w-]+-peer[\w-]*|[\w-]*workspace[\w-]*) *="
-)
-_ROOT_VERSION = re.compile(r'(?m)^(|    "": \{\n.*\n    )  "version": .*,\n')  # in npm's lock file
-
-
-def table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+# Each lock file's name, with the package manager that writes it.
+LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", "package-lock.json": "npm"}
+DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+# A dependency on a folder, such as `file:../calc`.
+_PATH_DEPENDENCY = re.compile(r"(?:file|link|portal):(?P<path>.*)")
 
 
 @lru_cache(maxsize=1024)
-def _json(file: File) -> dict[str, Any]:
+def parse_package(file: File) -> dict[str, Any]:
+    """Parse a package.json. The result is empty if the file is malformed, and is shared, so it must not be changed."""
     try:
         return table(json.loads(file.text()))
     except ValueError:
         return {}
 
 
-def yaml(file: File | None) -> dict[str, Any]:
+def read_package(tree: Tree, folder: str) -> dict[str, Any]:
+    """Return the parsed package.json of a folder, which is empty if the file is missing or malformed."""
+    file = tree.get(join(folder, "package.json"))
+    return parse_package(file) if file else {}
+
+
+def read_yaml(tree: Tree, path: str) -> dict[str, Any]:
+    """Return the mapping in a YAML file, which is empty if the file is missing or malformed."""
+    if path not in tree:
+        return {}
     try:
-        return table(YAML(typ="safe").load(file.text())) if file else {}
+        return table(YAML(typ="safe").load(tree[path].text()))
     except YAMLError:
         return {}
 
 
-def package(tree: Tree, folder: str) -> dict[str, Any]:
-    return _json(file) if (file := tree.get(join(folder, "package.json"))) else {}
-
-
 def dependencies(tree: Tree, folder: str) -> dict[str, str]:
-    return {name: str(spec) for key in DEPENDENCIES for name, spec in table(package(tree, folder).get(key)).items()}
+    """Return the version range of each dependency, of whatever kind, that a folder's package.json names."""
+    package = read_package(tree, folder)
+    ranges: dict[str, str] = {}
+    for key in DEPENDENCY_KEYS:
+        ranges |= {name: str(wanted) for name, wanted in table(package, key).items()}
+    return ranges
 
 
-def folders_above(tree: Tree, path: str) -> list[str]:
-    """Those that have a package.json, nearest first."""
+def package_folders_above(tree: Tree, path: str) -> list[str]:
+    """Return the folders above a path that have a package.json, nearest first."""
     return [folder for folder in ancestors(path) if join(folder, "package.json") in tree]
 
 
-def members(tree: Tree, root: str) -> list[str]:
-    """The packages of the workspace at `root`."""
-    declared = package(tree, root).get("workspaces")
-    patterns = yaml(tree.get(join(root, "pnpm-workspace.yaml"))).get("packages") or table(declared).get("packages")
-    globs = (
-        re.fullmatch(r"(!?)(.+)", str(text)) for text in patterns or (declared if isinstance(declared, list) else ())
-    )
-    spec = GitIgnoreSpec.from_lines(f"{glob[1]}/{normpath(glob[2])}/package.json" for glob in globs if glob)
-    paths = (p for p in tree if p.endswith("/package.json") and is_within(p, root) and "node_modules/" not in p)
-    return sorted({folder_of(path) for path in paths if spec.match_file(path.removeprefix(f"{root}/"))} - {root})
+def workspace_members(tree: Tree, root: str) -> list[str]:
+    """Return the folders of the packages in the workspace at `root`, or nothing if `root` is no workspace."""
+    patterns = []
+    for glob in _workspace_globs(tree, root):
+        negation = "!" if glob.startswith("!") else ""
+        patterns.append(f"{negation}/{normpath(glob.removeprefix('!'))}/package.json")
+    matcher = GitIgnoreSpec.from_lines(patterns)
+    members = set()
+    for path in tree:
+        is_candidate = path.endswith("/package.json") and is_within(path, root) and "node_modules/" not in path
+        if is_candidate and matcher.match_file(path.removeprefix(f"{root}/")):
+            members.add(folder_of(path))
+    return sorted(members - {root})
 
 
 def install_root(tree: Tree, folder: str) -> str:
-    """Where a package's dependencies are installed from: its workspace, or else the package."""
-    above = folders_above(tree, join(folder, "_"))
-    workspace = next((root for root in above if folder in members(tree, root)), None)
-    locked = (root for root in above if lock_of(tree, root) or dependencies(tree, root))
-    return workspace or next(locked, folder)
+    """Return the folder from which a package's dependencies are installed.
+
+    That is the root of its workspace, or else the nearest package with a lock file or dependencies, or else its own.
+    """
+    candidates = package_folders_above(tree, join(folder, "_"))
+    for root in candidates:
+        if folder in workspace_members(tree, root):
+            return root
+    for root in candidates:
+        if lock_file_name(tree, root) or dependencies(tree, root):
+            return root
+    return folder
 
 
-def lock_of(tree: Tree, root: str) -> str | None:
-    """With several lock files, the one of the manager that the package names."""
-    named = str(package(tree, root).get("packageManager", "")).partition("@")[0]
-    found = [name for name in LOCKS if join(root, name) in tree]
-    return min(found, key=lambda name: LOCKS[name] != named, default=None)
+def lock_file_name(tree: Tree, root: str) -> str | None:
+    """Return the name of a folder's lock file, or None if it has none.
+
+    Among several, that of the package manager which package.json names is preferred.
+    """
+    named = str(read_package(tree, root).get("packageManager", "")).partition("@")[0]
+    present = [name for name in LOCK_FILES if join(root, name) in tree]
+    return min(present, key=lambda name: LOCK_FILES[name] != named, default=None)
 
 
 def installed_folders(tree: Tree, root: str) -> list[str]:
-    """The root, its workspace, and the folders that they depend on by path."""
-    folders = [root, *members(tree, root)]
-    for folder in folders:
-        paths = (re.match(r"(?:file|link|portal):(.*)", spec) for spec in dependencies(tree, folder).values())
-        local = {normpath(join(folder, path[1])) for path in paths if path}
-        folders += sorted(other for other in local - {*folders} if package(tree, other))
+    """Return the packages that an install at `root` covers: itself, its workspace, and their dependencies by path."""
+    folders = [root, *workspace_members(tree, root)]
+    for folder in folders:  # The list grows as dependencies are found.
+        linked = set()
+        for wanted in dependencies(tree, folder).values():
+            if found := _PATH_DEPENDENCY.match(wanted):
+                linked.add(normpath(join(folder, found["path"])))
+        folders += sorted(other for other in linked if other not in folders and read_package(tree, other))
     return folders
 
 
-def enclosing(tree: Tree, root: str) -> dict[str, str]:
-    """By name, the folders of the package at `root` and of those above it."""
-    return {str(name): f for f in folders_above(tree, join(root, "_")) if (name := package(tree, f).get("name"))}
-
-
 def needs_install(tree: Tree, root: str) -> bool:
+    """Return whether any package that an install at `root` covers has a dependency."""
     return any(dependencies(tree, folder) for folder in installed_folders(tree, root))
 
 
-def own_names(tree: Tree, root: str) -> dict[str, str]:
-    return {str(name): f for f in installed_folders(tree, root) if (name := package(tree, f).get("name"))}
+def installed_packages(tree: Tree, root: str) -> dict[str, str]:
+    """Return the folder, by package name, of each of the repository's packages that an install at `root` covers."""
+    return _folders_by_name(tree, installed_folders(tree, root))
 
 
-def manifests(tree: Tree, root: str, added: Mapping[str, Mapping[str, str]], locked: bool) -> Iterator[tuple[str, str]]:
-    """Without scripts, patches and all else that is no dependency. `added` has further dependencies, by folder."""
-    folders, lock = installed_folders(tree, root), lock_of(tree, root) if locked else None
-    above, link = enclosing(tree, root), "file" if LOCKS.get(lock or "", "npm") == "npm" else "link"
+def enclosing_packages(tree: Tree, root: str) -> dict[str, str]:
+    """Return the folder, by package name, of the package at `root` and of each package above it."""
+    return _folders_by_name(tree, package_folders_above(tree, join(root, "_")))
+
+
+def _folders_by_name(tree: Tree, folders: list[str]) -> dict[str, str]:
+    by_name = {}
     for folder in folders:
-        own = package(tree, folder)
-        # A root's version would only keep commits from sharing an environment.
-        kept = {key: own[key] for key in (*_INSTALL_KEYS, *["version"] * (folder != root)) if key in own}
-        if folder in added:
-            kept["devDependencies"] = {**table(kept.get("devDependencies")), **added[folder]}
-        kept |= {key: _from_the_tree(kept[key], folder, above, link) for key in DEPENDENCIES if key in kept}
-        if "pnpm" in kept:
-            kept["pnpm"] = _without_patches(kept["pnpm"])
-        if folder == root and not lock and members(tree, root):
-            kept["workspaces"] = [member.removeprefix(f"{root}/") for member in members(tree, root)]
-        text = json.dumps({**kept, "private": True}, indent=1)
-        yield join(folder, "package.json"), text if lock else re.sub(r'"workspace:[^"]*"', '"*"', text)
-    if settings := tree.get(join(root, ".npmrc")):
-        yield join(root, ".npmrc"), "".join(f"{line}\n" for line in settings.text().splitlines() if _LAYOUT.match(line))
-    if lock and (workspace := yaml(tree.get(join(root, "pnpm-workspace.yaml")))):
-        yield join(root, "pnpm-workspace.yaml"), json.dumps(_without_patches(workspace), indent=1, default=str)
-    if lock:
-        text = tree[join(root, lock)].text()
-        yield (
-            join(root, lock),
-            _ROOT_VERSION.sub(lambda kept: kept[1].rstrip(" "), text) if LOCKS[lock] == "npm" else text,
-        )
+        if name := read_package(tree, folder).get("name"):
+            by_name[str(name)] = folder
+    return by_name
 
 
-def _from_the_tree(needs: object, folder: str, own: Mapping[str, str], link: str) -> dict[str, Any]:
-    """An example or a benchmark may depend on a release of the project, perhaps by an alias. None is looked up."""
-    kept = dict(table(needs))
-    for name, spec in kept.items():
-        real = alias[1] if (alias := re.match(r"npm:(.[^@]*)", str(spec))) else name
-        if real in own and not str(spec).startswith(("workspace:", "file:", "link:")):
-            kept[name] = f"{link}:{relpath(f'/{own[real]}', f'/{folder}')}"
-    return kept
-
-
-def _without_patches(settings: object) -> dict[str, Any]:
-    return {key: value for key, value in table(settings).items() if key not in ("patchedDependencies", "pnpmfile")}
+def _workspace_globs(tree: Tree, root: str) -> list[str]:
+    """Return a workspace's patterns, such as `packages/*`, from pnpm-workspace.yaml or else from package.json."""
+    workspaces = read_package(tree, root).get("workspaces")
+    of_pnpm = read_yaml(tree, join(root, "pnpm-workspace.yaml")).get("packages")
+    for globs in (of_pnpm, table(workspaces).get("packages"), workspaces):
+        if globs and isinstance(globs, list):
+            return [str(glob) for glob in globs if glob != ""]
+    return []

@@ -1,4 +1,4 @@
-"""How this machine reaches npm registries: their addresses and logins.
+"""Finding the addresses of npm registries, and the user's logins for them.
 
 A registry that the user or the repository names is always used. Falling back to the public one could install a
 stranger's package under a private name.
@@ -8,92 +8,138 @@ import base64
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from taskmine.core.configfiles import table
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File, Tree, ancestors, join
-from taskmine.languages.node.packages import table, yaml
+from taskmine.languages.node.packages import read_yaml
 from taskmine.sandbox.network import RegistryAccess, host_files, proxy_access, with_login, without_credentials
 
-PUBLIC = r"https?://registry\.(yarnpkg\.com|npmjs\.org)"
-_REGISTRY = re.compile(r"(@[\w.-]+:)?registry")
-_LOGIN = re.compile(r"//.*:(_auth|_authToken|_password|username)")
+PUBLIC_REGISTRY = r"https?://registry\.(yarnpkg\.com|npmjs\.org)"  # a pattern, for Python and for `sed -E`
+# Examples are `registry` and `@acme:registry`.
+_REGISTRY_KEY = re.compile(r"(@[\w.-]+:)?registry")
+# An example is `//npm.example.org/:_authToken`.
+_LOGIN_KEY = re.compile(r"//.*:(_auth|_authToken|_password|username)")
+# `key=value` in an .npmrc, or `"key" "value"` in a .yarnrc.
+_OPTION = re.compile(r"""\s*"?(?P<key>[^\s#;="]+)"?(?:\s*=\s*|\s+)["']?(?P<value>.*?)["']?\s*""")
+# An environment variable in an option's value: `${NPM_TOKEN}` or `${NPM_TOKEN?}`.
+_VARIABLE = re.compile(r"\$\{(\w+)\??\}")
+_YARN_LOGIN_FIELDS = {"_auth": "npmAuthIdent", "_authToken": "npmAuthToken"}
 
 
-def _pairs(file: File | None) -> Iterator[tuple[str, str]]:
-    """Of an .npmrc, or of a .yarnrc, which has a space for the `=`."""
-    for line in file.text().splitlines() if file else ():
-        if found := re.fullmatch(r"""\s*"?([^\s#;="]+)"?(?:\s*=\s*|\s+)["']?(.*?)["']?\s*""", line):
-            yield found[1], found[2]
+def declared_registries(tree: Tree, root: str) -> list[str]:
+    """Return the private registries that a repository names in or above `root`, as lines of an .npmrc.
+
+    The repository's own logins are never used.
+    """
+    options: dict[str, str] = {}
+    for folder in reversed(ancestors(join(root, "_"))):
+        options |= _yarn_yaml_registries(tree, folder)
+        for name in (".yarnrc", ".npmrc"):
+            options |= _read_options(tree.get(join(folder, name)))
+    declared = []
+    for key, url in options.items():
+        # An address that holds a variable is passed over, as only the repository's developers know its value.
+        is_registry = _REGISTRY_KEY.fullmatch(key) and re.fullmatch(r"https?://[^$]+", url)
+        if is_registry and not re.match(PUBLIC_REGISTRY, url):
+            declared.append(f"{key}={without_credentials(url)}")
+    return declared
 
 
-def declared(tree: Tree, root: str) -> list[str]:
-    """The private registries that a repository names, as lines of an .npmrc. Its logins are never used."""
-    found: dict[str, str] = {}
-    for folder in ancestors(join(root, "_"))[::-1]:
-        berry = yaml(tree.get(join(folder, ".yarnrc.yml")))
-        scopes = {f"@{name}:registry": table(scope) for name, scope in table(berry.get("npmScopes")).items()}
-        found |= {
-            key: str(own.get("npmRegistryServer"))
-            for key, own in ({"registry": berry} | scopes).items()
-            if "npmRegistryServer" in own
-        }
-        found.update(pair for name in (".yarnrc", ".npmrc") for pair in _pairs(tree.get(join(folder, name))))
-    named = (
-        (key, url) for key, url in found.items() if _REGISTRY.fullmatch(key) and re.fullmatch(r"https?://[^$]+", url)
-    )
-    return [f"{key}={without_credentials(url)}" for key, url in named if not re.match(PUBLIC, url)]
+def parse_options(lines: Sequence[str]) -> dict[str, str]:
+    """Return lines of the form `key=value` as a dictionary."""
+    options = {}
+    for line in lines:
+        key, _, value = line.partition("=")
+        options[key] = value
+    return options
 
 
-def settings_files(options: Mapping[str, str]) -> dict[str, File]:
-    """The same options for npm, pnpm and yarn 1, and for later yarns."""
-    scopes = {key[1:].partition(":")[0]: url for key, url in options.items() if key[0] == "@"}
-    logins: dict[str, dict[str, object]] = {}
+def configuration_files(options: Mapping[str, str]) -> dict[str, File]:
+    """Return npm's options as two files: an npmrc for npm, pnpm and yarn 1, and a yarnrc.yml for later yarns."""
+    scopes = {}
+    logins = {}
     for key, value in options.items():
         address, _, kind = key.rpartition(":")
-        if kind in ("_auth", "_authToken"):
-            field = "npmAuthToken" if kind == "_authToken" else "npmAuthIdent"
-            logins[address.rstrip("/")] = {field: value, "npmAlwaysAuth": True}
-    berry = {
-        "npmScopes": {name: {"npmRegistryServer": url} for name, url in scopes.items()},
+        if key.startswith("@"):
+            scopes[key[1:].partition(":")[0]] = {"npmRegistryServer": value}
+        if kind in _YARN_LOGIN_FIELDS:
+            logins[address.rstrip("/")] = {_YARN_LOGIN_FIELDS[kind]: value, "npmAlwaysAuth": True}
+    yarnrc = {
+        "npmScopes": scopes,
         "npmRegistries": logins,
         "unsafeHttpWhitelist": [urlsplit(url).hostname for url in options.values() if url.startswith("http://")],
     }
-    lines = [f"{key}={value}\n" for key, value in options.items()] + ["always-auth=true\n"] * bool(logins)
-    return {"io/npmrc": File.of("".join(lines).encode()), "io/yarnrc.yml": File.of(json.dumps(berry).encode())}
+    npmrc = "".join(f"{key}={value}\n" for key, value in options.items())
+    if logins:
+        npmrc += "always-auth=true\n"
+    return {"io/npmrc": File.of(npmrc.encode()), "io/yarnrc.yml": File.of(json.dumps(yarnrc).encode())}
 
 
-def options_of(lines: Sequence[str]) -> dict[str, str]:
-    return dict(line.partition("=")[::2] for line in lines)
+def access(declared: Sequence[str], settings: RepositorySettings) -> RegistryAccess:
+    """Return the addresses, logins and proxies with which an installer reaches npm registries.
 
+    `declared` is the result of `declared_registries`, and overrides the user's own npm configuration. The setting
+    `npm_registry` replaces every other registry.
+    """
+    user_options = _user_options()
+    user_registries = {key: url for key, url in user_options.items() if _REGISTRY_KEY.fullmatch(key) and url}
+    registries = user_registries | parse_options(declared)
+    if settings.npm_registry:
+        registries = {"registry": settings.npm_registry}
 
-def _configured() -> dict[str, str]:
-    variables = {
-        name[11:].lower(): value for name, value in os.environ.items() if name.lower().startswith("npm_config_")
-    }
-    paths = (variables.get("globalconfig"), "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc")
-    files = host_files(*paths, variables.get("userconfig") or Path.home() / ".npmrc")
-    saved = {key: value for file in files for key, value in _pairs(file)}
-    return {k: re.sub(r"\$\{(\w+)\??\}", lambda n: os.environ.get(n[1], ""), v) for k, v in saved.items()} | variables
-
-
-def access(repository: Sequence[str], settings: RepositorySettings) -> RegistryAccess:
-    """`repository` is what `declared` gave. The setting `npm_registry` replaces every other registry."""
-    own = _configured()
-    registries = {key: url for key, url in own.items() if _REGISTRY.fullmatch(key) and url}
-    known = tuple(registries.values())
-    registries = {"registry": settings.npm_registry} if settings.npm_registry else registries | options_of(repository)
-    logins = {key: value for key, value in own.items() if _LOGIN.fullmatch(key)}
+    logins = {key: value for key, value in user_options.items() if _LOGIN_KEY.fullmatch(key)}
     for url in registries.values():
-        parts = urlsplit(with_login(url, known))
-        address = f"//{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"
-        if parts.username and not any(address.startswith(key.rpartition(":")[0]) for key in logins):
-            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            logins[f"{address}:_auth"] = base64.b64encode(login.encode()).decode()
+        logins |= _login_from_url(with_login(url, tuple(user_registries.values())), logins)
     addresses = {key: without_credentials(url).rstrip("/") + "/" for key, url in registries.items()}
-    proxies = {key: own[key] for key in ("proxy", "https-proxy", "noproxy") if key in own}
-    network = proxy_access(own.get("cafile"))
-    files = network.files | settings_files(addresses | logins | proxies)
+    proxies = {key: user_options[key] for key in ("proxy", "https-proxy", "noproxy") if key in user_options}
+    network = proxy_access(user_options.get("cafile"))
+    files = network.files | configuration_files(addresses | logins | proxies)
     return RegistryAccess(tuple(addresses.values()), network.variables, files, tuple(logins.values()))
+
+
+def _login_from_url(url: str, logins: Mapping[str, str]) -> dict[str, str]:
+    """Return a URL's user name and password as npm's `_auth` option, or nothing if `logins` already covers the URL."""
+    parts = urlsplit(url)
+    address = f"//{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"
+    if not parts.username or any(address.startswith(key.rpartition(":")[0]) for key in logins):
+        return {}
+    login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+    return {f"{address}:_auth": base64.b64encode(login.encode()).decode()}
+
+
+def _user_options() -> dict[str, str]:
+    """Return npm's configuration on the host, from its npmrc files and from `npm_config_*` variables, which win."""
+    from_variables = {}
+    for name, value in os.environ.items():
+        if name.lower().startswith("npm_config_"):
+            from_variables[name.lower().removeprefix("npm_config_")] = value
+    global_paths = (from_variables.get("globalconfig"), "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc")
+    user_path = from_variables.get("userconfig") or Path.home() / ".npmrc"
+    from_files = {}
+    for file in host_files(*global_paths, user_path):
+        for key, value in _read_options(file).items():
+            from_files[key] = _VARIABLE.sub(lambda found: os.environ.get(found[1], ""), value)
+    return from_files | from_variables
+
+
+def _read_options(file: File | None) -> dict[str, str]:
+    """Return the options in an .npmrc or a .yarnrc, or nothing if there is no file."""
+    if not file:
+        return {}
+    matches = [_OPTION.fullmatch(line) for line in file.text().splitlines()]
+    return {found["key"]: found["value"] for found in matches if found}
+
+
+def _yarn_yaml_registries(tree: Tree, folder: str) -> dict[str, str]:
+    """Return the registries in a folder's .yarnrc.yml, under the keys that an .npmrc would give them."""
+    yarnrc = read_yaml(tree, join(folder, ".yarnrc.yml"))
+    sections = {"registry": yarnrc}
+    for scope, section in table(yarnrc, "npmScopes").items():
+        sections[f"@{scope}:registry"] = table(section)
+    return {
+        key: str(section["npmRegistryServer"]) for key, section in sections.items() if "npmRegistryServer" in section
+    }

@@ -1,140 +1,138 @@
-"""Which files are tests, which runner each needs, and how the project calls that runner."""
+"""Deciding which JavaScript and TypeScript files are tests, which runner each needs, and which files configure it."""
 
 import re
-import shlex
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from posixpath import normpath
+from typing import NamedTuple
 
 from taskmine.core.tree import File, Tree, folder_of, join
-from taskmine.languages.node.packages import dependencies, folders_above, package, table
+from taskmine.languages.inside.runner_settings import NODE_MANIFEST, configures_node_tests
+from taskmine.languages.node.package_scripts import suites_in_scripts
+from taskmine.languages.node.packages import dependencies, package_folders_above, read_package
 from taskmine.languages.recipe import Suite
 
-SETTINGS = re.compile(
-    r"package\.json|(jest|vitest|vite|babel)([.-]\w+)*\.(config|workspace|projects)(\.\w+)+|\.(mocharc|babelrc|swcrc).*"
-)
-_SET_UP = r"""\b(?:%s)["']?\s*:\s*(\[[^\]]*\]|\S+)"""
 _SUFFIX = r"\.[cm]?[jt]sx?"
-_NAMED = re.compile(rf"(.*/)?([^/]*[._-](test|spec)|test(-[^/]*)?){_SUFFIX}")
-_IN_FOLDER = re.compile(rf"(.*/)?(tests?|specs?|__tests__)/.*{_SUFFIX}")
-_NEVER = re.compile(r"(^|/)(node_modules|_*fixtures?_*|__mocks__|cypress)/|\.(test-)?d\.[cm]?ts$")
-_CALLS = re.compile(rb"(?m)(^|[;{(]|=>|await)\s*(describe|suite|it|test)(\.\w+)*\s*[(`]")
-_IMPORTED = re.compile(
+# Examples are `calc.test.ts`, `calc_spec.js` and `test-calc.js`.
+_TEST_NAME = re.compile(rf"(.*/)?([^/]*[._-](test|spec)|test(-[^/]*)?){_SUFFIX}")
+_IN_TEST_FOLDER = re.compile(rf"(.*/)?(tests?|specs?|__tests__)/.*{_SUFFIX}")
+# Installed packages, fixtures, mocks, Cypress's browser tests, and files of types such as `calc.d.ts`.
+_NEVER_A_TEST = re.compile(r"(^|/)(node_modules|_*fixtures?_*|__mocks__|cypress)/|\.(test-)?d\.[cm]?ts$")
+# A call that declares a test, at the start of a statement: `it(`, or `describe.each(`.
+_TEST_CALL = re.compile(rb"(?m)(^|[;{(]|=>|await)\s*(describe|suite|it|test)(\.\w+)*\s*[(`]")
+# Examples are `from 'vitest'` and `require("node:test")`.
+_RUNNER_IMPORT = re.compile(
     rb"""(?:from|require\()\s*['"](vitest|node:test|@jest/globals|mocha|@playwright/test|ava|tape?|uvu|bun:test)['"]"""
 )
-_BY_IMPORT = {"vitest": "vitest", "node:test": "node", "@jest/globals": "jest", "mocha": "mocha"}
-_PROGRAMS = {"vitest": "vitest", "jest": "jest", "mocha": "mocha", "_mocha": "mocha", "ts-mocha": "mocha"}
-_WRAPPERS = {"react-scripts": "jest", "craco": "jest", "tsdx": "jest"}  # each is called with `test`
-_CONFIGS = {"vitest": "vitest.config", "jest": "jest.config", "mocha": ".mocharc"}
-_CONFIG_SUFFIXES = ("", ".js", ".cjs", ".mjs", ".ts", ".mts", ".cts", ".json", ".jsonc", ".yml", ".yaml")
-# The options that say how tests are found and loaded. The others only say how they are run or shown, which is ours.
-_KEPT = {
-    "jest": r"-c|--(config|env|testEnvironment|rootDir|testTimeout)",
-    "vitest": r"-[cr]|--(config|root|dir|environment|project|mode|pool)",
-    "node": r"-[rC]|--(require|import|loader|experimental-loader|conditions|env-file)",
-}
-_KEPT_FLAGS = re.compile(r"--(globals|dom|expose[-_]gc|no-warnings|experimental-(?!test-coverage|loader)[\w-]+)")
-_MOCHA_DROPPED = re.compile(r"-[ROj]|--(reporter|reporter-options?|jobs)")
-_MOCHA_DROPPED_FLAGS = re.compile(r"--?(w|watch|b|bail|p|parallel|forbid-only|forbid-pending)")
+_RUNNER_OF_IMPORT = {"vitest": "vitest", "node:test": "node", "@jest/globals": "jest", "mocha": "mocha"}
+_UNSUPPORTED_RUNNER = "other"
+# The runners that a test file can use without an import, in order of preference, each with the stem of the settings
+# file whose presence shows that a package uses it. node:test has no globals, so its files always import it.
+_SETTINGS_STEMS = {"vitest": "vitest.config", "jest": "jest.config", "mocha": ".mocharc"}
+_SETTINGS_SUFFIXES = ("", ".js", ".cjs", ".mjs", ".ts", ".mts", ".cts", ".json", ".jsonc", ".yml", ".yaml")
+
+
+class _TestFileSigns(NamedTuple):
+    """What a file's text shows about the tests in it."""
+
+    declares_tests: bool
+    imported_runner: str | None
 
 
 def looks_like_test(path: str) -> bool:
-    return bool(_NAMED.fullmatch(path) or _IN_FOLDER.fullmatch(path)) and not _NEVER.search(path)
+    """Return whether a path has the name of a JavaScript or TypeScript test, or lies in a usual folder for tests."""
+    has_test_path = _TEST_NAME.fullmatch(path) or _IN_TEST_FOLDER.fullmatch(path)
+    return bool(has_test_path) and not _NEVER_A_TEST.search(path)
 
 
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
-    """Browser tests, and those of a runner that we cannot drive, are not."""
-    likely = looks_like_test(path) or (in_test_folder and not _NEVER.search(path))
-    return likely and path in tree() and suite_of(tree(), path) is not None
+    """Return whether a file holds tests that a supported runner can run, which browser tests are not.
 
-
-def settings_files(tree: Tree, folders: Collection[str]) -> Iterator[str]:
-    """The runners' settings in these folders, and the set-up files that they name."""
-    for path in (path for path in tree if SETTINGS.fullmatch(path.rpartition("/")[2]) and folder_of(path) in folders):
-        yield path
-        own = {key: package(tree, folder_of(path)).get(key) for key in _CONFIGS}
-        text = str(own) if path.endswith("package.json") else tree[path].text()
-        keys = "require|file" if own["mocha"] or "mocharc" in path else r"setupFiles\w*|globalSetup"
-        named = " ".join(re.findall(_SET_UP % keys, text))
-        found = (normpath(join(folder_of(path), name)) for name in re.findall(r"(?:<rootDir>/)?([\w./-]+)", named))
-        yield from (name for name in found if name in tree and re.fullmatch(f".*{_SUFFIX}", name))
-
-
-@lru_cache(maxsize=4096)
-def _signs(file: File) -> tuple[bool, str | None]:
-    """Whether a file declares tests, and the runner that it imports, if any."""
-    imported = _IMPORTED.search(file.read())
-    name = imported[1].decode() if imported else None
-    return bool(_CALLS.search(file.read())), name and _BY_IMPORT.get(name, "other")
-
-
-def _kept_options(runner: str, words: list[str]) -> Iterator[str]:
-    rest = iter(words)
-    for word in rest:
-        name, has_value, _ = word.partition("=")
-        if runner == "mocha":
-            if _MOCHA_DROPPED.fullmatch(name):
-                if not has_value:
-                    next(rest, "")
-            elif not _MOCHA_DROPPED_FLAGS.fullmatch(name):
-                yield word
-        elif re.fullmatch(_KEPT[runner], name):
-            yield from [word] if has_value else [word, next(rest, "")]
-        elif _KEPT_FLAGS.fullmatch(name):
-            yield word
-
-
-def _called(words: list[str], root: str) -> Suite | None:
-    """The suite that one command of a script runs, whatever wraps the runner."""
-    variables = dict(word.partition("=")[::2] for word in words if re.fullmatch(r"[A-Z_][A-Z\d_]*=[^$`]*", word))
-    for at, word in enumerate(words):
-        name, rest = re.sub(r"\.m?js$", "", word.rpartition("/")[2]), words[at + 1 :]
-        if name in ("node", "tsx") and "--test" in rest:
-            runner, start = "node", ["node", *["--import", "tsx"] * (name == "tsx")]
-        elif name in _WRAPPERS and rest[:1] == ["test"]:
-            runner, start = _WRAPPERS[name], [name, "test"]
-        elif name in _PROGRAMS and rest[:1] != ["bench"]:
-            runner, start = _PROGRAMS[name], [name.lstrip("_")]
-            if "node" in words[:at] and (flags := list(_kept_options("node", words[:at]))):
-                variables["NODE_OPTIONS"] = " ".join(flags)
-        else:
-            continue
-        return Suite(root=root, runner=runner, arguments=(*start, *_kept_options(runner, rest)), variables=variables)
-    return None
-
-
-@lru_cache(maxsize=256)
-def _scripted(root: str, manifest: File) -> list[Suite]:
-    """Those that a package's scripts run, the plainest script first."""
-    scripts, suites = table(package({"package.json": manifest}, ".").get("scripts")), []
-    for name in sorted(scripts, key=lambda name: (name != "test", "unit" not in name, "test" not in name, len(name))):
-        for command in re.split(r"&&|\|\|?|;", str(scripts[name])):
-            with suppress(ValueError):
-                suites.append(_called(shlex.split(command), root))
-    return list(filter(None, suites))
+    `tree` is called only if the path alone does not rule the file out.
+    """
+    is_candidate = looks_like_test(path) or (in_test_folder and not _NEVER_A_TEST.search(path))
+    return is_candidate and path in tree() and suite_of(tree(), path) is not None
 
 
 def suite_of(tree: Tree, path: str) -> Suite | None:
-    """By the nearest package that calls or configures a runner; failing that, one that depends on a runner."""
-    declares, imported = _signs(tree[path])
-    if not (declares or (imported and _NAMED.fullmatch(path))):
+    """Return the suite that runs a test file, or None if the file has no tests or no supported runner fits it.
+
+    The suite is that of the nearest package that calls or configures a runner, or else that depends on a runner.
+    """
+    signs = _read_signs(tree[path])
+    if not signs.declares_tests and not (signs.imported_runner and _TEST_NAME.fullmatch(path)):
         return None
-    folders = folders_above(tree, path)
-    allowed = [imported] if imported else list(_CONFIGS)  # node:test has no globals, so its files import it
-
-    def plain(folder: str, runner: str) -> Suite:
-        return Suite(root=folder, runner=runner, arguments=(runner,))
-
+    if signs.imported_runner == _UNSUPPORTED_RUNNER:
+        return None
+    runners = [signs.imported_runner] if signs.imported_runner else list(_SETTINGS_STEMS)
+    folders = package_folders_above(tree, path)
     for folder in folders:
-        found = [suite for suite in _scripted(folder, tree[join(folder, "package.json")]) if suite.runner in allowed]
-        for runner in _CONFIGS.keys() & allowed if not found else ():
-            if runner in package(tree, folder) or any(
-                join(folder, _CONFIGS[runner] + s) in tree for s in _CONFIG_SUFFIXES
-            ):
-                found.append(plain(folder, runner))
-        if found:
-            return min(found, key=lambda suite: allowed.index(suite.runner))
-    if imported == "node":
-        return plain(next(iter(folders), "."), "node")
-    return next((plain(f, r) for f in folders for r in allowed if r in _CONFIGS and r in dependencies(tree, f)), None)
+        if suite := _configured_suite(tree, folder, runners):
+            return suite
+    if signs.imported_runner == "node":  # It comes with Node.js, so no package depends on it.
+        return _default_suite(folders[0] if folders else ".", "node")
+    for folder in folders:
+        for runner in runners:
+            if runner in dependencies(tree, folder):
+                return _default_suite(folder, runner)
+    return None
+
+
+def settings_files(tree: Tree, folders: Collection[str]) -> list[str]:
+    """Return the files in `folders` that configure test runners, and the set-up files that they name."""
+    paths = []
+    for path in tree:
+        name = path.rpartition("/")[2]
+        if (name == NODE_MANIFEST or configures_node_tests(name)) and folder_of(path) in folders:
+            paths += [path, *_set_up_files(tree, path)]
+    return paths
+
+
+@lru_cache(maxsize=4096)
+def _read_signs(file: File) -> _TestFileSigns:
+    code = file.read()
+    runner = None
+    if imported := _RUNNER_IMPORT.search(code):
+        runner = _RUNNER_OF_IMPORT.get(imported[1].decode(), _UNSUPPORTED_RUNNER)
+    return _TestFileSigns(bool(_TEST_CALL.search(code)), runner)
+
+
+def _configured_suite(tree: Tree, folder: str, runners: list[str]) -> Suite | None:
+    """Return a suite for the first of `runners` that a package's scripts call, or else that it has settings for."""
+    scripted = suites_in_scripts(folder, tree[join(folder, NODE_MANIFEST)])
+    for runner in runners:
+        for suite in scripted:
+            if suite.runner == runner:
+                return suite
+    for runner in runners:
+        if _has_settings_for(tree, folder, runner):
+            return _default_suite(folder, runner)
+    return None
+
+
+def _has_settings_for(tree: Tree, folder: str, runner: str) -> bool:
+    if runner not in _SETTINGS_STEMS:
+        return False
+    if runner in read_package(tree, folder):
+        return True
+    return any(join(folder, _SETTINGS_STEMS[runner] + suffix) in tree for suffix in _SETTINGS_SUFFIXES)
+
+
+def _default_suite(folder: str, runner: str) -> Suite:
+    return Suite(root=folder, runner=runner, arguments=(runner,))
+
+
+def _set_up_files(tree: Tree, settings_path: str) -> list[str]:
+    """Return the scripts that a runner's settings file says to load before the tests."""
+    folder = folder_of(settings_path)
+    package = read_package(tree, folder)
+    if settings_path.endswith(NODE_MANIFEST):
+        text = str({runner: package.get(runner) for runner in _SETTINGS_STEMS})
+    else:
+        text = tree[settings_path].text()
+    is_mocha = package.get("mocha") or "mocharc" in settings_path
+    keys = "require|file" if is_mocha else r"setupFiles\w*|globalSetup"
+    # Settings may be code, so they are searched as text, for the likes of `setupFiles: ["<rootDir>/before.js"]`.
+    values = " ".join(re.findall(rf"""\b(?:{keys})["']?\s*:\s*(\[[^\]]*\]|\S+)""", text))
+    paths = [normpath(join(folder, name)) for name in re.findall(r"(?:<rootDir>/)?([\w./-]+)", values)]
+    return [path for path in paths if path in tree and re.fullmatch(f".*{_SUFFIX}", path)]

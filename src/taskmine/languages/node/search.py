@@ -1,16 +1,17 @@
-"""The set-ups to try for a change to JavaScript or TypeScript."""
+"""Searching for a Node.js environment in which a change's JavaScript or TypeScript tests run."""
 
 import json
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property
 
-from taskmine.core.tree import Tree, ancestors, is_within, join
+from taskmine.core.tree import Tree, ancestors, join
 from taskmine.languages.node import managers, packages, registries, releases, runners
-from taskmine.languages.node.locking import locked
+from taskmine.languages.node.builds import build_commands
+from taskmine.languages.node.locking import with_fresh_locks
+from taskmine.languages.node.manifests import installer_manifests
 from taskmine.languages.node.runtime import NodeRuntime
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
 from taskmine.languages.runtime import manifest_texts, recipe_of
@@ -19,157 +20,217 @@ from taskmine.sandbox.backends import REPO
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
 
-_MISSING = re.compile(
+# The package's name in "Cannot find module '@acme/calc/sub'". A relative path does not match.
+_MISSING_PACKAGE = re.compile(
     r"""(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) ['"]?((?:@[\w.-]+/)?\w[\w.-]*)"""
 )
-_UNBUILT = re.compile(
+# An import of something that a build would make, as in "Cannot find module '../dist/calc'".
+_MISSING_BUILD = re.compile(
     r"Failed to resolve entry for package|(Cannot find|Failed to (resolve|load)) .*\b(dist|lib|build|out)\b"
 )
-_NEEDS_SCRIPTS = re.compile(
+# What packages say when their install scripts have not run, such as "Could not locate the bindings file".
+_MISSING_INSTALL_SCRIPTS = re.compile(
     r"\.node\b|bindings file|(?i:install(ed)? correctly|postinstall|not yet been initiali[sz]ed)"
 )
-_WANTED_BY_TOOLS = re.compile(r"Cannot find module '/opt/\S*node_modules/((?:@[\w.-]+/)?[\w.-]+)/")
-_COMPILED = re.compile(rf"Cannot find module '{REPO}/(\S+)\.([cm]?)js'")
+# The package's name in "Cannot find module '/opt/environment-node/node_modules/calc/dist/index.js'".
+_MISSING_AMONG_INSTALLED = re.compile(r"Cannot find module '/opt/\S*node_modules/((?:@[\w.-]+/)?[\w.-]+)/")
+# A missing JavaScript file of the work tree, split so that `calc.mjs` can be turned into `calc.mts`.
+_MISSING_JAVASCRIPT = re.compile(rf"Cannot find module '{REPO}/(?P<stem>\S+)\.(?P<kind>[cm]?)js'")
 
 
 @dataclass(frozen=True)
-class _Choice:
-    node: str
-    scripts: bool = False
-    build: bool = False
+class _NodeChoice:
+    """One way to make a Node.js environment for a change."""
+
+    node: str  # the version
+    install_scripts: bool = False  # whether the installed packages' own scripts are run
+    build: bool = False  # whether the repository's `build` scripts are run before the tests
     added: frozenset[str] = frozenset()  # packages that only the start depends on
 
 
 class NodeSearch(EnvironmentSearch):
-    def __init__(self, sandbox: Sandbox, subject: ChangeUnderTest) -> None:
-        super().__init__(sandbox, subject)
-        self._language = NodeRuntime()
-        self._tree = subject.fix
-        self._suites = self._find_suites()
-        self._roots = sorted({packages.install_root(self._tree, suite.root) for suite in self._suites})
-        self._own = {name: f for root in self._roots for name, f in packages.own_names(self._tree, root).items()}
-        day, named = subject.day or date.today(), subject.settings.node
-        usual, *self._other_nodes = [named] if named else releases.majors(self._tree, self._suites, day)
-        self._choice = _Choice(usual)
+    """Installs Node.js environments for one change: first what the fix declares, then repairs that errors point to."""
 
-    def _find_suites(self) -> list[Suite]:
-        """Those of the touched tests, and the nearest that test each changed source file."""
-        subject, tree = self.change, self._tree
-        touched = [p for p in subject.touched_tests if runners.is_test_module(p, True, lambda: tree)]
-        others = sorted(path for path in tree if runners.looks_like_test(path))
-        homes = {path: suite for path in (*touched, *others) if (suite := runners.suite_of(tree, path))}
-        by_root = {suite.root: suite for suite in reversed(homes.values())}
-        paths = (*subject.touched_tests, *subject.changed_source)
-        nearest = (next((f for f in ancestors(path) if f in by_root), None) for path in paths if path not in homes)
-        roots = {*(homes[path].root for path in paths if path in homes), *nearest} - {None}
-        return [by_root[root] for root in sorted(by_root) if root in roots] or list(by_root.values())[-1:]
+    def __init__(self, sandbox: Sandbox, change: ChangeUnderTest) -> None:
+        super().__init__(sandbox, change)
+        self._runtime = NodeRuntime()
+        self._tree = change.fix
+        self._suites = _suites_for(change)
+        self._install_roots = sorted({packages.install_root(self._tree, suite.root) for suite in self._suites})
+        self._own_packages: dict[str, str] = {}
+        for root in self._install_roots:
+            self._own_packages |= packages.installed_packages(self._tree, root)
+        if change.settings.node:
+            versions = [change.settings.node]
+        else:
+            versions = releases.majors(self._tree, self._suites, change.day or date.today())
+        self._choice = _NodeChoice(versions[0])
+        self._untried_versions = versions[1:]
 
     def first(self) -> TaskSetup:
+        """Install and return the set-up that the fix declares. Raises NoEnvironment if it cannot be installed."""
         try:
-            return self._setup(self._choice)
+            return self._install(self._choice)
         except InstallFailed as failure:
-            said, cure = managers.gist(str(failure)), "set `npm_registry` or `node`"
-            raise NoEnvironment(f"The dependencies cannot be installed ({said}); {cure}.", str(failure)) from None
+            summary = managers.error_summary(str(failure))
+            message = f"The dependencies cannot be installed ({summary}); set `npm_registry` or `node`."
+            raise NoEnvironment(message, str(failure)) from None
 
-    def repair(self, symptoms: TrialProblems) -> TaskSetup | None:
-        for choice in self._mends(symptoms):
+    def repair(self, problems: TrialProblems) -> TaskSetup | None:
+        """Install and return a set-up that may cure the last one's problems, or None if there is no other to try."""
+        for choice in self._repairs(problems):
             try:
-                setup, self._choice = self._setup(choice), choice
-                return setup
+                setup = self._install(choice)
             except InstallFailed:
                 continue
+            self._choice = choice
+            return setup
         return None
 
-    def _mends(self, symptoms: TrialProblems) -> Iterator[_Choice]:
-        choice, errors = self._choice, "\n".join(symptoms.errors)
-        missing = set(_MISSING.findall("\n".join(symptoms.start_errors)))
-        if gone := {name for names in self._dropped.values() for name in names if name in missing} - choice.added:
-            yield replace(choice, added=choice.added | gone)
-        unbuilt = _UNBUILT.search(errors) or self._own.keys() & _MISSING.findall(errors)
-        if (unbuilt or symptoms.broken) and not choice.build and any(map(self._build, self._suites)):
-            yield replace(choice, build=True)
-        if not choice.scripts and _NEEDS_SCRIPTS.search(errors):
-            yield replace(choice, scripts=True)
-        while symptoms.broken and self._other_nodes:
-            yield replace(choice, node=self._other_nodes.pop(0))
-
     def lacking(self, errors: Sequence[str]) -> str | None:
+        """Return a sentence on the package or compile step that the errors show to be missing, or else None."""
         for error in errors:
-            for name in self._own.keys() & _WANTED_BY_TOOLS.findall(error):
-                return f"The test tools need a release of `{name}`, the project itself, which an agent must not see."
-            if any(f"{stem}.{kind}ts" in self._tree for stem, kind in _COMPILED.findall(error)):
+            for name in _MISSING_AMONG_INSTALLED.findall(error):
+                if name in self._own_packages:
+                    return (
+                        f"The test tools need a release of `{name}`, the project itself, which an agent must not see."
+                    )
+            if any(f"{stem}.{kind}ts" in self._tree for stem, kind in _MISSING_JAVASCRIPT.findall(error)):
                 return "Its TypeScript tests only run once they are compiled; give the commands for that under `junit`."
-            for name in _MISSING.findall(error):
-                if name not in self._own and not any(f"/{name}" in f"/{path}" for path in self._tree):
+            for name in _MISSING_PACKAGE.findall(error):
+                if name not in self._own_packages and not any(f"/{name}" in f"/{path}" for path in self._tree):
                     return f"The tests import `{name}`, which no package.json declares; mine other commits."
         return None
 
-    @cached_property
-    def _dropped(self) -> dict[str, dict[str, str]]:
-        """By folder, the dependencies that the fix removes."""
-        folders = (folder for root in self._roots for folder in packages.installed_folders(self._tree, root))
-        old, new = (partial(packages.dependencies, tree) for tree in (self.change.start, self._tree))
-        return {
-            folder: {name: spec for name, spec in old(folder).items() if name not in new(folder)} for folder in folders
-        }
+    def _repairs(self, problems: TrialProblems) -> Iterator[_NodeChoice]:
+        """Yield the choices that may cure a trial's problems, likeliest first."""
+        choice = self._choice
+        errors = "\n".join(problems.errors)
 
-    def _build(self, suite: Suite) -> tuple[str, ...]:
-        """The `build` scripts of the repository's packages that a suite needs, each after its own dependencies."""
-        order: list[str] = []
+        # What only the start imports is needed too, or its tests would be red for want of a package.
+        missing_at_start = set(_MISSING_PACKAGE.findall("\n".join(problems.start_errors)))
+        added = choice.added
+        for removed in self._removed_dependencies.values():
+            added |= missing_at_start & removed.keys()
+        if added != choice.added:
+            yield replace(choice, added=added)
 
-        def visit(folder: str, above: tuple[str, ...]) -> None:
-            if folder not in (*order, *above):
-                for name in sorted(packages.dependencies(self._tree, folder).keys() & self._own.keys()):
-                    visit(self._own[name], (*above, folder))
-                order.append(folder)
+        misses_own_package = any(name in self._own_packages for name in _MISSING_PACKAGE.findall(errors))
+        may_need_build = problems.broken or misses_own_package or _MISSING_BUILD.search(errors)
+        if may_need_build and not choice.build and any(self._build_commands(suite) for suite in self._suites):
+            yield replace(choice, build=True)
+        if not choice.install_scripts and _MISSING_INSTALL_SCRIPTS.search(errors):
+            yield replace(choice, install_scripts=True)
+        while problems.broken and self._untried_versions:
+            yield replace(choice, node=self._untried_versions.pop(0))
 
-        for folder in (*(f for f in self._own.values() if is_within(f, suite.root) and f != suite.root), suite.root):
-            visit(folder, ())
-        built = [f for f in order if "build" in packages.table(packages.package(self._tree, f).get("scripts"))]
-        if built[1:] and packages.members(self._tree, built[-1]):  # a workspace's own script only calls the others
-            built.pop()
-        return tuple(f"cd {shlex.quote(f'./{folder}')} && npm run build --if-present" for folder in built)
+    def _install(self, choice: _NodeChoice) -> TaskSetup:
+        """Install the environment for a choice, and return it with its recipe. Raises InstallFailed."""
+        environment = self._install_environment(choice)
+        suites = []
+        for suite in self._suites:
+            commands = self._build_commands(suite) if choice.build else ()
+            suites.append(suite.model_copy(update={"build": commands or None}))
+        return TaskSetup(environment, recipe_of(suites, self.change.settings), self._runner_settings(choice))
 
-    def _setup(self, choice: _Choice) -> TaskSetup:
-        failures: list[InstallFailed] = []
+    def _install_environment(self, choice: _NodeChoice) -> Environment:
+        """Install from the lock files as they are, or else brought up to date, or else made anew.
+
+        If all of these fail, the first InstallFailed is raised, as it is about the repository's own files.
+        """
         settings = self.change.settings
-        trusted = all(packages.lock_of(self._tree, root) for root in self._roots)
-        # The lock as it is; then brought in line with the manifests; then none at all.
-        for keep, refresh in ((True, False), (True, True), (False, True))[0 if trusted and not choice.added else 1 :]:
+        failures = []
+        if not choice.added and all(packages.lock_file_name(self._tree, root) for root in self._install_roots):
             try:
-                environment = self._environment(choice, keep)
-                if refresh and environment.installs:
-                    environment = locked(self._language, self.sandbox, environment, settings, self.change.day)
-                environment = self._language.installed(self.sandbox, environment, settings)
+                return self._runtime.installed(self.sandbox, self._describe(choice, keep_locks=True), settings)
             except InstallFailed as failure:
                 failures.append(failure)
-                continue
-            suites = [s.model_copy(update={"build": (choice.build and self._build(s)) or None}) for s in self._suites]
-            return TaskSetup(environment, recipe_of(suites, settings), self._runner_settings(choice))
+        for keep_locks in (True, False):
+            environment = self._describe(choice, keep_locks)
+            try:
+                if environment.installs:
+                    environment = with_fresh_locks(self._runtime, self.sandbox, environment, settings, self.change.day)
+                return self._runtime.installed(self.sandbox, environment, settings)
+            except InstallFailed as failure:
+                failures.append(failure)
         raise failures[0]
 
-    def _runner_settings(self, choice: _Choice) -> Tree:
-        folders = {folder for suite in self._suites for folder in ancestors(join(suite.root, "_"))}
-        folders |= set(self._own.values()) if choice.build else set()
-        paths = runners.settings_files(self._tree, folders)
-        return {path: self._tree[path] for path in paths if path not in self.change.changed_source}
-
-    def _environment(self, choice: _Choice, keep_locks: bool) -> Environment:
+    def _describe(self, choice: _NodeChoice, keep_locks: bool) -> Environment:
+        """Return the environment for a choice as the tree's manifests describe it, before anything is installed."""
         tree = self._tree
-        wanted = ((f, {n: spec for n, spec in gone.items() if n in choice.added}) for f, gone in self._dropped.items())
-        added = {folder: names for folder, names in wanted if names}
-        roots = [root for root in self._roots if added or packages.needs_install(tree, root)]
-        above = (item for root in roots for item in packages.enclosing(tree, root).items())
-        texts = {join(folder, "package.json"): json.dumps({"name": name}) for name, folder in above}
-        texts.update(item for root in roots for item in packages.manifests(tree, root, added, keep_locks))
-        installs = {root: managers.choose(tree, root, keep_locks) for root in roots}
+        added = {}
+        for folder, removed in self._removed_dependencies.items():
+            if wanted := {name: versions for name, versions in removed.items() if name in choice.added}:
+                added[folder] = wanted
+        roots = [root for root in self._install_roots if added or packages.needs_install(tree, root)]
+
+        texts = {}
+        for root in roots:
+            # A dependency on a package further up is linked to its folder, which needs a package.json for that.
+            for name, folder in packages.enclosing_packages(tree, root).items():
+                texts[join(folder, "package.json")] = json.dumps({"name": name})
+        declared_registries = []
+        for root in roots:
+            texts |= installer_manifests(tree, root, added, keep_locks)
+            declared_registries += registries.declared_registries(tree, root)
+        installs = {root: managers.package_manager_for(tree, root, keep_locks) for root in roots}
         return Environment(
             ecosystem="node",
             interpreter=choice.node,
             system_packages=self.change.settings.system_packages,
-            indexes=tuple(dict.fromkeys(line for root in roots for line in registries.declared(tree, root))),
+            indexes=tuple(dict.fromkeys(declared_registries)),
             platform="",
             manifests=manifest_texts(texts),
             installs=installs or None,
-            scripts=choice.scripts or None,
+            scripts=choice.install_scripts or None,
         )
+
+    @cached_property
+    def _removed_dependencies(self) -> dict[str, dict[str, str]]:
+        """Return, by folder, the version range of each dependency that the fix removes."""
+        removed = {}
+        for root in self._install_roots:
+            for folder in packages.installed_folders(self._tree, root):
+                before = packages.dependencies(self.change.start, folder)
+                after = packages.dependencies(self._tree, folder)
+                removed[folder] = {name: versions for name, versions in before.items() if name not in after}
+        return removed
+
+    def _build_commands(self, suite: Suite) -> tuple[str, ...]:
+        return build_commands(self._tree, suite.root, self._own_packages)
+
+    def _runner_settings(self, choice: _NodeChoice) -> Tree:
+        """Return the fix's copy of each file that configures the tests or the build, unless the solution edits it."""
+        folders = set()
+        for suite in self._suites:
+            folders.update(ancestors(join(suite.root, "_")))
+        if choice.build:
+            folders.update(self._own_packages.values())
+        paths = runners.settings_files(self._tree, folders)
+        return {path: self._tree[path] for path in paths if path not in self.change.changed_source}
+
+
+def _suites_for(change: ChangeUnderTest) -> list[Suite]:
+    """Return the suite of each touched test file, and the nearest suite above each other file that a change touches.
+
+    If that gives none, one suite from elsewhere in the tree is returned.
+    """
+    tree = change.fix
+    touched_tests = [path for path in change.touched_tests if runners.is_test_module(path, True, lambda: tree)]
+    all_tests = sorted(path for path in tree if runners.looks_like_test(path))
+    suite_of_test = {}
+    for path in (*touched_tests, *all_tests):
+        if suite := runners.suite_of(tree, path):
+            suite_of_test[path] = suite
+    # A package gets one suite: that of its first test file, which is a touched file if it has any.
+    suite_of_root = {suite.root: suite for suite in reversed(suite_of_test.values())}
+
+    roots = set()
+    for path in (*change.touched_tests, *change.changed_source):
+        if path in suite_of_test:
+            roots.add(suite_of_test[path].root)
+        elif above := [folder for folder in ancestors(path) if folder in suite_of_root]:
+            roots.add(above[0])
+    if not roots:
+        return list(suite_of_root.values())[-1:]
+    return [suite_of_root[root] for root in sorted(roots)]

@@ -1,4 +1,4 @@
-"""Programs from npm that are no part of any task, such as a command-line agent."""
+"""Installing programs from npm that are no part of any task, such as a command-line agent."""
 
 import shlex
 from collections.abc import Sequence
@@ -13,25 +13,36 @@ from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.steps import Step
 from taskmine.sandbox.volumes import InstallFailed
 
-_NODE, _TOOLS = "/opt/npm-tools-node", "/opt/npm-tools"
+_NODE_FOLDER = "/opt/npm-tools-node"
+_PROGRAMS_FOLDER = "/opt/npm-tools"
+_NODE_VERSION = "22"
 
 
-class Tools(NamedTuple):
-    volumes: dict[str, str]  # to add to a Spec's, on any runtime
-    path: str  # the folders to add to a PATH: the packages' programs, and Node.js
+class NpmPrograms(NamedTuple):
+    """What a sandbox, on any runtime, needs in order to run some installed npm packages."""
+
+    volumes: dict[str, str]  # to add to those of a `SandboxSpec`
+    path: str  # the folders to add to PATH: those of the packages' programs and of Node.js
 
 
-def npm_tools(sandbox: Sandbox, packages: Sequence[str], settings: RepositorySettings, node: str = "22") -> Tools:
-    """Install packages such as `name@1.2.3` once, with a Node.js of their own. Their scripts get no login."""
-    variables, npm = managers.variables(_NODE), f"npm --global --prefix {_TOOLS}"
+def npm_tools(sandbox: Sandbox, packages: Sequence[str], settings: RepositorySettings) -> NpmPrograms:
+    """Install packages such as `name@1.2.3` once, with a Node.js of their own. Raises MachineryError on failure.
+
+    The packages' install scripts run in a step of their own, which gets no login.
+    """
+    variables = managers.installer_variables(_NODE_FOLDER)
+    npm = f"npm --global --prefix {_PROGRAMS_FOLDER}"
     fetch = Step(f"{npm} install --ignore-scripts -- {shlex.join(packages)}", variables, {})
-    build = Step(f"{npm} rebuild && chmod -R a+rX {_TOOLS}", variables | {"npm_config_cache": "/tmp/npm"}, {})
-    layers = [toolchain(_NODE, [f"nodejs={node}"]), Layer(_TOOLS, fetch, partial(registries.access, ()), build)]
+    build = Step(f"{npm} rebuild && chmod -R a+rX {_PROGRAMS_FOLDER}", variables | {"npm_config_cache": "/tmp/npm"}, {})
+    layers = [
+        toolchain(_NODE_FOLDER, [f"nodejs={_NODE_VERSION}"]),
+        Layer(_PROGRAMS_FOLDER, fetch, partial(registries.access, ()), build),
+    ]
     try:
         volumes = install(sandbox, sandbox.runtime(sandbox.usual_python()), layers, settings)
     except InstallFailed as failure:
-        said = managers.gist(str(failure))
+        summary = managers.error_summary(str(failure))
         raise MachineryError(
-            f"{', '.join(packages)} cannot be installed ({said}); check the name and version."
+            f"{', '.join(packages)} cannot be installed ({summary}); check the name and version."
         ) from None
-    return Tools(volumes, f"{_TOOLS}/bin:{_NODE}/bin")
+    return NpmPrograms(volumes, f"{_PROGRAMS_FOLDER}/bin:{_NODE_FOLDER}/bin")

@@ -1,0 +1,41 @@
+"""Finding the `build` scripts that must run before a JavaScript package's tests."""
+
+import shlex
+from collections.abc import Mapping
+
+from taskmine.core.configfiles import table
+from taskmine.core.tree import Tree, is_within
+from taskmine.languages.node import packages
+
+
+def build_commands(tree: Tree, root: str, own_packages: Mapping[str, str]) -> tuple[str, ...]:
+    """Return shell commands that build the package at `root`, those inside it, and the local packages that they need.
+
+    `own_packages` gives the folder of each of the repository's packages by name. Packages without a `build` script are
+    left out, so the result may be empty.
+    """
+    order = _dependencies_first(tree, root, own_packages)
+    folders = [folder for folder in order if "build" in table(packages.read_package(tree, folder), "scripts")]
+    if len(folders) > 1 and packages.workspace_members(tree, folders[-1]):
+        folders.pop()  # A workspace's own script only calls the others.
+    return tuple(f"cd {shlex.quote(f'./{folder}')} && npm run build --if-present" for folder in folders)
+
+
+def _dependencies_first(tree: Tree, root: str, own_packages: Mapping[str, str]) -> list[str]:
+    """Return the folders of the packages in and below `root`, each after the local packages that it depends on."""
+    order: list[str] = []
+    seen = set()
+
+    def visit(folder: str) -> None:
+        if folder in seen:
+            return
+        seen.add(folder)
+        for name in sorted(packages.dependencies(tree, folder).keys() & own_packages.keys()):
+            visit(own_packages[name])
+        order.append(folder)
+
+    for folder in own_packages.values():
+        if folder != root and is_within(folder, root):
+            visit(folder)
+    visit(root)
+    return order
