@@ -22,7 +22,7 @@ SETUP = "from setuptools import setup\nsetup(name='calc', version='1.0', py_modu
 
 @pytest.fixture
 def index(monkeypatch):
-    """Asked before the machine's own index, which supplies pytest."""
+    """Serve a package index that uv asks before the machine's own, which supplies pytest."""
     served = Index()
     monkeypatch.setenv("UV_INDEX", served.url)
     yield served
@@ -31,7 +31,7 @@ def index(monkeypatch):
 
 @pytest.fixture
 def dep(index):
-    """The name of a package whose release 2 came out after the commits, and breaks."""
+    """Return the name of a package whose release 2 came out after the commits, and fails on import."""
     name = f"dep{uuid.uuid4().hex[:10]}"
     index.add(name, "1.0", {f"{name}.py": "VERSION = 1.0"})
     index.add(name, "1.5", {f"{name}.py": "VERSION = 1.5"}, "2024-01-01")
@@ -40,6 +40,7 @@ def dep(index):
 
 
 def needing(repo, dep, files):
+    """Commit `files`, in which DEP stands for the package `dep`, and then a fix whose test imports that package."""
     repo.with_calc({name: text.replace("DEP", dep) for name, text in files.items()})
     repo.fix({"tests/test_calc.py": f"import {dep}\n{NEW_TEST}"})
     return repo
@@ -325,7 +326,7 @@ def test_pytest_4_on_an_old_python(tmp_path, bubblewrap):
     assert repo.pins(task)["pytest"].startswith("4.")
 
 
-def test_a_neighbouring_python_is_tried_and_remembered(repo, bubblewrap):
+def test_a_neighbouring_python_is_tried(repo, bubblewrap):
     if not {"3.11", "3.12", "3.13"} <= set(bubblewrap.backend.pythons()):
         pytest.skip("it needs Python 3.11 to 3.13")
     repo.with_calc({"calc.py": "import imp\n" + BUGGY, "requirements.txt": "six!=0.0.1"}).fix(
@@ -366,7 +367,7 @@ def test_variables_and_a_prepare_command(repo, tmp_path):
     ],
     ids=["env", "tox", "sample", "folder"],
 )
-def test_an_applications_first_steps_are_taken_when_an_error_asks_for_them(repo, files, code):
+def test_an_application_is_set_up_as_its_errors_ask(repo, files, code):
     repo.with_calc({**files, "settings.py": code, "tests/conftest.py": "import settings"}).fix()
     task = repo.task()
     assert (task.fail_to_pass, task.pass_to_pass) == ((ADD,), (DOUBLE,))
@@ -378,7 +379,8 @@ def test_a_package_that_cannot_be_imported_is_our_error_and_no_rejection(repo, d
 
 
 def test_a_missing_server_is_our_error_and_names_the_setting(calc):
-    calc.fix({"tests/test_calc.py": NEW_TEST + "    import socket; socket.create_connection(('localhost', 5432))\n"})
+    connect = "    import socket; idle = socket.socket(); idle.bind(('127.0.0.1', 0)); socket.create_connection(idle.getsockname())\n"
+    calc.fix({"tests/test_calc.py": NEW_TEST + connect})
     assert "start it with `service`" in calc.verdict()["reason"]
 
 
@@ -421,7 +423,7 @@ def test_a_private_index_with_a_password_and_no_dates(repo, sandbox, index, tmp_
     assert (repo.pins(task)[name], repo.pins(task)["pytest"]) == ("1.0", "8.3.4")  # the public packages keep the date
     secret = password.rpartition("/")[2]
     assert secret not in refused.stdout + refused.stderr + done.stdout + done.stderr
-    assert subprocess.run(["grep", "-rlF", secret, repo.taskset, os.environ["TASKMINE_CACHE"]]).returncode
+    assert subprocess.run(["grep", "-rlF", secret, repo.taskset, os.environ["TASKMINE_CACHE"]]).returncode == 1
     runtime = sandbox.runtime(task.environment.removeprefix("python").partition("-")[0])
     with sandbox.open(
         SandboxSpec(runtime, volumes={"/opt/cache": f"packages-{runtime.platform.replace('/', '-')}"}, installer=True)
@@ -444,11 +446,12 @@ def test_an_index_with_a_private_certificate_authority(repo, sandbox, tmp_path):
 
 
 def test_an_index_behind_a_proxy(repo, index, dep, monkeypatch):
-    monkeypatch.setenv("UV_INDEX", "http://127.0.0.1:1/simple")  # nothing listens there, so only the proxy can answer
     for name in ("NO_PROXY", "no_proxy", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HTTP_PROXY", index.url.removesuffix("/simple"))
-    assert repo.pins(needing(repo, dep, {"requirements.txt": "DEP"}).task())[dep] == "1.5"
+    with closing(Index()) as empty:  # It lacks the package, so only the proxy can supply it.
+        monkeypatch.setenv("UV_INDEX", empty.url)
+        assert repo.pins(needing(repo, dep, {"requirements.txt": "DEP"}).task())[dep] == "1.5"
 
 
 def test_system_packages_are_added_to_the_image(repo, docker_sandbox):
@@ -472,7 +475,7 @@ def test_a_copied_task_set_rebuilds_from_its_locks(repo, index, dep, tmp_path, m
     monkeypatch.setenv("TASKMINE_CACHE", str(tmp_path / "empty"))
     assert repo.grade(task).passed
     taskmine.clean()
-    index._releases[dep].pop(1)
+    index.remove(dep, "1.5")
     grade = repo.grade(task)
     assert (grade.verdict, f"{dep}==1.5" in grade.detail) == ("error", True)
     taskmine.clean()

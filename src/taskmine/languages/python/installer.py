@@ -1,17 +1,18 @@
-"""Resolving and installing third-party packages with uv."""
+"""Resolving and installing third-party Python packages with uv, inside a sandbox."""
 
-import re
 import shlex
 from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from functools import cached_property
 from importlib.metadata import version
+from typing import NamedTuple, TypedDict
 
 from taskmine.core import cache
 from taskmine.core.resources import read_resource
 from taskmine.core.tree import File, Tree
-from taskmine.languages.python.releases import exceptions
-from taskmine.languages.python.requirements import name_of
+from taskmine.languages.python.dependencies.requirements import name_of
+from taskmine.languages.python.diagnosis import undated_packages
+from taskmine.languages.python.releases import later_dates
 from taskmine.sandbox import indexes
 from taskmine.sandbox.backends import ENVIRONMENT, PACKAGE_CACHE, Runtime
 from taskmine.sandbox.isolation import Sandbox
@@ -19,128 +20,156 @@ from taskmine.sandbox.network import RegistryAccess, without_credentials
 from taskmine.sandbox.steps import Step
 from taskmine.sandbox.volumes import NO_TOOL, InstallFailed, filled_once, package_cache, run_installer
 
-_NO_DATE = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
-_MAX_UNDATED = 30
+_FINISHING_PROGRAM = "languages/python/inside/finish_environment.py"
+_MAX_UNDATED_PACKAGES = 30
+_UV_VARIABLES = {
+    "UV_CACHE_DIR": f"{PACKAGE_CACHE}/uv",
+    "UV_LINK_MODE": "copy",
+    "UV_PYTHON_DOWNLOADS": "never",
+    "UV_NO_CONFIG": "1",
+    "UV_NO_WRAP": "1",
+    "NO_COLOR": "1",
+}
 
 
-def _file(lines: Sequence[str]) -> File:
-    return File.of("".join(f"{line}\n" for line in lines).encode())
+class ResolvedPins(NamedTuple):
+    """An exact version for every package that some requirements bring in."""
+
+    pins: tuple[str, ...]
+    as_of: date | None  # None if the newest releases were taken
 
 
-def date_options(as_of: date | None, python: str, later_tools: bool = False) -> list[str]:
-    if not as_of:
-        return []
-    options = [f"--exclude-newer={as_of + timedelta(days=1)}T00:00:00Z"]
-    later = exceptions(as_of, python, later_tools)
-    return options + [f"--exclude-newer-package={name}={day}T23:59:59Z" for name, day in later.items()]
+class _CachedPins(TypedDict):
+    """A resolution as the cache holds it."""
+
+    pins: list[str]
+    dated: bool
 
 
 def install_script(uv: str, python: str, lock: str, options: Sequence[str] = (), target: str = ENVIRONMENT) -> str:
-    return (
-        f"{uv} venv --quiet --allow-existing --python {python} {target} && "
-        f"{shlex.join([uv, 'pip', 'install', '--no-deps', '--python', target, '-r', lock, *options])}"
-    )
+    """Return a shell command that makes a virtual environment at `target`, with exactly the pins in the file `lock`."""
+    create = f"{uv} venv --quiet --allow-existing --python {python} {target}"
+    install = shlex.join([uv, "pip", "install", "--no-deps", "--python", target, "-r", lock, *options])
+    return f"{create} && {install}"
 
 
 class Installer:
-    def __init__(self, sandbox: Sandbox, runtime: Runtime, index_url: str | None, declared: tuple[str, ...]) -> None:
-        self._sandbox, self._runtime = sandbox, runtime
-        self._index_url, self._declared = index_url, declared
-        self._uv = runtime.uv or f"{PACKAGE_CACHE}/uv-{version('uv')}/bin/uv"
+    """Resolves and installs Python packages for one interpreter, and caches both results.
 
-    @cached_property
-    def _access(self) -> RegistryAccess:
-        return indexes.access(self._index_url, self._declared)
+    `index_url` is the user's setting, and `declared_indexes` are the private indexes that the repository names.
+    """
+
+    def __init__(
+        self, sandbox: Sandbox, runtime: Runtime, index_url: str | None, declared_indexes: tuple[str, ...]
+    ) -> None:
+        self._sandbox = sandbox
+        self._runtime = runtime
+        self._index_url = index_url
+        self._declared_indexes = declared_indexes
+        self._uv = runtime.uv or f"{PACKAGE_CACHE}/uv-{version('uv')}/bin/uv"
 
     def resolve(
         self,
         requirements: Collection[str],
         as_of: date | None,
         constraints: Collection[str] = (),
-        own_names: Collection[str] = (),
+        excluded: Collection[str] = (),
         later_tools: bool = False,
         fresh: bool = False,
-    ) -> tuple[tuple[str, ...], date | None]:
-        """Exact pins, and the date that they really follow. Nothing called `own_names` is ever looked up."""
-        if not requirements:
-            return (), as_of
-        files = {
-            "io/requirements.in": _file(sorted(set(requirements))),
-            "io/constraints.txt": _file(sorted(set(constraints))),
-            "io/overrides.txt": _file([f"{name} ; sys_platform == 'never'" for name in sorted(own_names)]),
-        }
-        options = date_options(as_of, self._runtime.python, later_tools)
-        inputs = [file.oid for file in files.values()]
-        key = cache.digest(self._runtime.identity, inputs, options or date.today(), self._access.indexes)
-        with cache.lock(key):
-            if fresh or not (known := cache.recall("resolutions", key)):
-                known = self._compile_dated(files, options, ["--refresh"] * fresh)
-                cache.remember("resolutions", key, known)
-        return tuple(known["pins"]), as_of if known["dated"] else None
+    ) -> ResolvedPins:
+        """Pin requirements and their dependencies to the newest releases as of a date. Raises InstallFailed.
 
-    def _compile_dated(self, files: Tree, dates: list[str], options: list[str]) -> dict[str, object]:
-        """A private index may have no upload dates. Only its packages go without, unless it serves everything."""
-        undated: set[str] = set()
-        while True:
-            exempt = [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
+        Packages named in `excluded` are never looked up, whatever depends on them. `later_tools` takes pytest from two
+        years later, and `fresh` bypasses every cache. The date is given up if the index has no upload dates.
+        """
+        if not requirements:
+            return ResolvedPins((), as_of)
+        files = {
+            "io/requirements.in": _file_of_lines(sorted(set(requirements))),
+            "io/constraints.txt": _file_of_lines(sorted(set(constraints))),
+            "io/overrides.txt": _file_of_lines([f"{name} ; sys_platform == 'never'" for name in sorted(excluded)]),
+        }
+        date_options = _date_options(as_of, self._runtime.python, later_tools)
+        inputs = [file.oid for file in files.values()]
+        # A resolution without a date is good for today only.
+        key = cache.digest(self._runtime.identity, inputs, date_options or date.today(), self._access.indexes)
+        with cache.lock(key):
+            resolved: _CachedPins | None = None if fresh else cache.recall("resolutions", key)
+            if not resolved:
+                resolved = self._compile_by_date(files, date_options, ["--refresh"] if fresh else [])
+                cache.remember("resolutions", key, resolved)
+        return ResolvedPins(tuple(resolved["pins"]), as_of if resolved["dated"] else None)
+
+    def install(self, pins: Sequence[str], as_of: date | None) -> str:
+        """Return the name of a volume that holds exactly these packages, filling it if need be. Raises InstallFailed.
+
+        The date only picks the build tools for packages that have no wheel.
+        """
+        volume = cache.digest(self._runtime.identity, pins, read_resource(_FINISHING_PROGRAM))
+
+        def fill() -> None:
+            options = _date_options(as_of, self._runtime.python)
+            if options:
+                options += [_exempt_from_date(name_of(pin)) for pin in pins]
             try:
-                return {"pins": self._compile(files, [*dates, *exempt, *options]), "dated": bool(dates)}
+                self._install_into(volume, pins, options)
             except InstallFailed as failure:
-                names = set(map(name_of, _NO_DATE.findall(str(failure))))
-                if not dates or not names:
+                if not options or "Failed to build" not in str(failure):
                     raise
-            if names <= undated or names & {"pytest", "setuptools"} or len(undated) > _MAX_UNDATED:
-                dates, undated = [], set()
-            else:
-                undated |= names
+                # Today's build tools may succeed where those of the date failed.
+                self._sandbox.backend.remove_volume(volume)
+                self._install_into(volume, pins, [])
+
+        return filled_once(self._sandbox, volume, fill)
+
+    @cached_property
+    def _access(self) -> RegistryAccess:
+        return indexes.access(self._index_url, self._declared_indexes)
+
+    def _compile_by_date(self, files: Tree, date_options: list[str], other_options: list[str]) -> _CachedPins:
+        """Resolve by date as far as the indexes allow.
+
+        A private index may have no upload dates. Then only its own packages are exempt from the date, unless it seems
+        to serve everything, in which case the date is given up.
+        """
+        exempt: set[str] = set()
+        while date_options:
+            options = [*date_options, *map(_exempt_from_date, sorted(exempt)), *other_options]
+            try:
+                return _CachedPins(pins=self._compile(files, options), dated=True)
+            except InstallFailed as failure:
+                undated = undated_packages(str(failure))
+                if not undated:
+                    raise
+            if undated <= exempt or undated & {"pytest", "setuptools"} or len(exempt) > _MAX_UNDATED_PACKAGES:
+                break
+            exempt |= undated
+        return _CachedPins(pins=self._compile(files, other_options), dated=False)
 
     def _compile(self, files: Tree, options: list[str]) -> list[str]:
-        command = [
-            self._uv,
-            "pip",
-            "compile",
-            "requirements.in",
-            "-c",
-            "constraints.txt",
-            "--overrides",
-            "overrides.txt",
-        ]
-        command += ["--python", self._runtime.executable, "--no-header", "--no-annotate", "-o", "pins.txt", *options]
+        """Run `uv pip compile` on the input files, and return its pins without any credentials."""
+        command = [self._uv, "pip", "compile", "requirements.in"]
+        command += ["-c", "constraints.txt", "--overrides", "overrides.txt", "--python", self._runtime.executable]
+        command += ["--no-header", "--no-annotate", "-o", "pins.txt", *options]
         written = self._run(shlex.join(command), files, {})
         return [without_credentials(line) for line in written["io/pins.txt"].text().splitlines() if line]
 
-    def install(self, pins: Sequence[str], as_of: date | None) -> str:
-        """The name of a volume that holds exactly these packages. It is built once, and recorded last."""
-        name = cache.digest(
-            self._runtime.identity, pins, read_resource("languages/python/inside/finish_environment.py")
-        )
+    def _install_into(self, volume: str, pins: Sequence[str], options: list[str]) -> None:
+        files = {"io/pins.txt": _file_of_lines(pins), "io/finish.py": File.of(read_resource(_FINISHING_PROGRAM))}
+        install = install_script(self._uv, self._runtime.executable, "pins.txt", options)
+        finish = f"{ENVIRONMENT}/bin/python finish.py {PACKAGE_CACHE}/bytecode"
+        self._run(f"{install} && {finish}", files, {ENVIRONMENT: volume})
 
-        def fill() -> None:
-            # The date only picks the build tools of packages that have no wheel; the pins themselves are exempt.
-            dated = date_options(as_of, self._runtime.python)
-            exempt = [f"--exclude-newer-package={name_of(pin)}=false" for pin in pins] if dated else []
-            try:
-                self._install(name, pins, dated + exempt)
-            except InstallFailed as error:
-                if not dated or "Failed to build" not in str(error):
-                    raise
-                self._sandbox.backend.remove_volume(name)
-                self._install(name, pins, [])
+    def _run(self, script: str, files: Tree, volumes: dict[str, str]) -> Tree:
+        """Run a script in a sandbox that has uv and can reach the indexes, and return the files that it wrote."""
+        step = Step(self._script_to_fetch_uv() + script, _UV_VARIABLES, files)
+        return run_installer(self._sandbox, self._runtime, step, self._access, volumes | package_cache(self._runtime))
 
-        return filled_once(self._sandbox, name, fill)
+    def _script_to_fetch_uv(self) -> str:
+        """Return shell commands that put uv into the package cache once, or nothing if the runtime has uv.
 
-    def _install(self, name: str, pins: Sequence[str], options: list[str]) -> None:
-        files = {
-            "io/pins.txt": _file(pins),
-            "io/finish.py": File.of(read_resource("languages/python/inside/finish_environment.py")),
-        }
-        script = install_script(self._uv, self._runtime.executable, "pins.txt", options)
-        self._run(
-            f"{script} && {ENVIRONMENT}/bin/python finish.py {PACKAGE_CACHE}/bytecode", files, {ENVIRONMENT: name}
-        )
-
-    def _get_uv(self) -> str:
-        """An image has no uv, and the host's may be for another platform, so it comes from the index, once."""
+        An image has no uv, and the host's may be for another platform, so it comes from the index.
+        """
         if self._runtime.uv:
             return ""
         folder = self._uv.removesuffix("/bin/uv")
@@ -151,8 +180,20 @@ class Installer:
             f"mv -T $new {folder} || rm -rf $new; fi; "
         )
 
-    def _run(self, script: str, files: Tree, volumes: dict[str, str]) -> Tree:
-        variables = {"UV_CACHE_DIR": f"{PACKAGE_CACHE}/uv", "UV_LINK_MODE": "copy", "UV_PYTHON_DOWNLOADS": "never"}
-        variables |= {"UV_NO_CONFIG": "1", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
-        step = Step(self._get_uv() + script, variables, files)
-        return run_installer(self._sandbox, self._runtime, step, self._access, volumes | package_cache(self._runtime))
+
+def _date_options(as_of: date | None, python: str, later_tools: bool = False) -> list[str]:
+    """Return uv's options for leaving out releases made after a date, or nothing if there is no date."""
+    if not as_of:
+        return []
+    options = [f"--exclude-newer={as_of + timedelta(days=1)}T00:00:00Z"]
+    for name, day in later_dates(as_of, python, later_tools).items():
+        options.append(f"--exclude-newer-package={name}={day}T23:59:59Z")
+    return options
+
+
+def _exempt_from_date(package: str) -> str:
+    return f"--exclude-newer-package={package}=false"
+
+
+def _file_of_lines(lines: Sequence[str]) -> File:
+    return File.of("".join(f"{line}\n" for line in lines).encode())

@@ -1,4 +1,4 @@
-"""Installing a repository's own projects from the tree under test, offline.
+"""Building a repository's own Python projects from the tree under test, offline.
 
 A build is reused for every tree that agrees on the files that the build read, which access times reveal. So nothing
 that was made from a fix can reach a start, and a C extension is rebuilt exactly when its sources change.
@@ -8,7 +8,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from taskmine.core import cache
 from taskmine.core.atomic import new_folder
@@ -16,120 +16,161 @@ from taskmine.core.configfiles import ini, lines, table, toml
 from taskmine.core.resources import read_resource
 from taskmine.core.settings import Limits
 from taskmine.core.tree import File, Tree, is_within, join, read_folder, under, write_folder
+from taskmine.languages.python.dependencies.reading import packaging_files
 from taskmine.languages.running import BuildFailed
 from taskmine.sandbox.backends import ENVIRONMENT, REPO, TASK, Runtime, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.steps import Step
 
-PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_BUILD_PROGRAM = "languages/python/inside/build_project.py"
+# Each of these gives its version to a build tool that would otherwise ask git.
 _VERSION_VARIABLES = (
-    *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
-    *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "PBR_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
 )
-# A build can depend on these being there without reading them.
-_SHAPE = re.compile(r"(.*/)?__init__\.py|(src/|lib/)?[^/]*\.(py|toml|cfg)|.*\.(c|cc|cpp|cxx|pyx|rs|f|f90)")
-# Setuptools' list of sources names every file of the tree that it was made from.
+# Files whose mere presence can change a build that never reads them: `calc/__init__.py`, `src/calc.py`, `ext/add.c`.
+_MATTERS_BY_PRESENCE = re.compile(
+    r"(.*/)?__init__\.py|(src/|lib/)?[^/]*\.(py|toml|cfg)|.*\.(c|cc|cpp|cxx|pyx|rs|f|f90)"
+)
+# What a build writes that is not kept: bytecode, setuptools' working folders, anything outside `repo/` and `site/`,
+# and lists of files such as SOURCES.txt, which names every file of the tree that it was made from.
 _NOT_A_PRODUCT = re.compile(
     r".*(\.pyc|\.egg-info/.*|\.dist-info/(RECORD|SOURCES\.txt))|repo/(.*/)?\.eggs/.*|(?!repo/|site/).*"
 )
 
 
-def _build_system(tree: Tree, folder: str) -> dict[str, Any]:
-    return table(toml(tree.get(join(folder, "pyproject.toml"))), "build-system")
+def is_project(tree: Tree, folder: str) -> bool:
+    """Return whether a folder has a pyproject.toml, a setup.py or a setup.cfg."""
+    return bool(packaging_files(tree, folder))
 
 
 def build_requirements(tree: Tree, folder: str) -> list[str]:
+    """Return the requirements that a project declares for its build, with setuptools if it names no back end."""
     system = _build_system(tree, folder)
-    return lines(system.get("requires")) + ([] if "build-backend" in system else ["setuptools", "wheel"])
+    requirements = lines(system.get("requires"))
+    if "build-backend" not in system:
+        requirements += ["setuptools", "wheel"]
+    return requirements
 
 
-def metadata(products: Tree) -> File | None:
-    return next((file for path, file in products.items() if re.fullmatch(r"site/[^/]+-info/METADATA", path)), None)
+def metadata_file(products: Tree) -> File | None:
+    """Return the METADATA file among the files that a build made, or None if it made none."""
+    for path, file in products.items():
+        if re.fullmatch(r"site/[^/]+-info/METADATA", path):
+            return file
+    return None
 
 
 def pytest_plugins(products: Tree) -> list[str]:
-    """Each plug-in that the built projects register, as `name = module`."""
-    entry_points = (ini(file) for path, file in products.items() if path.endswith("-info/entry_points.txt"))
-    return sorted(f"{name} = {target}" for found in entry_points for name, target in table(found, "pytest11").items())
+    """Return each pytest plug-in that the built projects register, as `name = module`."""
+    plugins = []
+    for path, file in products.items():
+        if path.endswith("-info/entry_points.txt"):
+            plugins += [f"{name} = {module}" for name, module in table(ini(file), "pytest11").items()]
+    return sorted(plugins)
 
 
-def is_project(tree: Tree, folder: str) -> bool:
-    return any(join(folder, name) in tree for name in PACKAGING_FILES)
+def build_step(tree: Tree, folder: str, version: str | None, tools: str, only_ask: bool = False) -> Step:
+    """Return the step that builds the project in a folder, using the virtual environment at the path `tools`.
 
-
-def build_step(tree: Tree, folder: str, version: str | None, tools: str, ask: bool = False) -> Step:
-    """`tools` is where the environment with the build tools lies."""
+    `version` is for a project that would take its version from git. With `only_ask`, the step builds nothing, and
+    writes down what else the build back end requires.
+    """
     system = _build_system(tree, folder)
     job = {
         "backend": system.get("build-backend", "setuptools.build_meta:__legacy__"),
         "backend_path": lines(system.get("backend-path")),
         "site": f"{TASK}/site",
         "python": f"{ENVIRONMENT}/bin/python",
-        "ask": ask,
+        "ask": only_ask,
     }
     files = {
         "io/job.json": File.of(json.dumps(job).encode()),
-        "io/build.py": File.of(read_resource("languages/python/inside/build_project.py")),
+        "io/build.py": File.of(read_resource(_BUILD_PROGRAM)),
     }
     variables = {"PROJECT": f"{REPO}/{folder}", "PYTHONDONTWRITEBYTECODE": "1", "PIP_NO_INDEX": "1"}
-    variables |= dict.fromkeys(_VERSION_VARIABLES, version) if version else {}
+    if version:
+        variables |= dict.fromkeys(_VERSION_VARIABLES, version)
     script = f'cd "$PROJECT" && PATH={tools}/bin:$PATH exec python {TASK}/io/build.py {TASK}/io/job.json'
     return Step(script, variables, files)
 
 
+class _FinishedBuild(NamedTuple):
+    """The files that a build made, and the paths in the tree that it depended on."""
+
+    products: Tree
+    inputs: list[str]
+
+
 @dataclass(frozen=True)
 class Builder:
+    """Builds a repository's projects in a sandbox with one set of build tools, and reuses earlier builds."""
+
     sandbox: Sandbox
     runtime: Runtime
-    tools: str  # the volume with the build tools
-    version: str | None
+    tools: str  # the name of the volume with the build tools
+    version: str | None  # for a project that would take its version from git
     limits: Limits
-    trusted: bool
+    trusted: bool  # whether the trees are the repository's own; the build of an agent's attempt is never cached
 
     def further_requirements(self, tree: Tree, folder: str) -> list[str]:
-        """What the back end asks for once it runs, such as `setup_requires`."""
-        answer = self._cached(tree, folder, ask=True).get("site/requires.json")
+        """Return what a project's build back end asks for as it runs, such as `setup_requires`. Raises BuildFailed."""
+        answer = self._reuse_or_run(tree, folder, only_ask=True).get("site/requires.json")
         return lines(json.loads(answer.read())) if answer else []
 
     def build(self, tree: Tree, folder: str) -> Tree:
-        """The files that installing a project makes, below `site/` and `repo/`."""
-        return self._cached(tree, folder, ask=False) if is_project(tree, folder) else {}
+        """Return the files, below `site/` and `repo/`, that installing a project makes. Raises BuildFailed.
 
-    def _cached(self, tree: Tree, folder: str, ask: bool) -> Tree:
-        own = (path.removeprefix(f"{folder}/") for path in tree if is_within(path, folder))
-        shape = sorted(path for path in own if _SHAPE.fullmatch(path))
-        key = cache.digest(
-            self.tools, folder, self.version, ask, shape, read_resource("languages/python/inside/build_project.py")
-        )
+        The result is empty if the folder holds no project in this tree.
+        """
+        if not is_project(tree, folder):
+            return {}
+        return self._reuse_or_run(tree, folder, only_ask=False)
+
+    def _reuse_or_run(self, tree: Tree, folder: str, only_ask: bool) -> Tree:
+        """Return the products of a cached build whose inputs match this tree, or else of a new build."""
+        paths = (path.removeprefix(f"{folder}/") for path in tree if is_within(path, folder))
+        present = sorted(path for path in paths if _MATTERS_BY_PRESENCE.fullmatch(path))
+        key = cache.digest(self.tools, folder, self.version, only_ask, present, read_resource(_BUILD_PROGRAM))
         builds = cache.root() / "builds" / key
         with cache.lock(key):
             for entry in builds.glob("[0-9a-f]*"):
                 inputs: dict[str, str] = json.loads((entry / "inputs.json").read_bytes())
                 if all(path in tree and tree[path].oid == oid for path, oid in inputs.items()):
                     return read_folder(entry / "products")
-            products, read = self._run(tree, folder, ask)
+            build = self._run(tree, folder, only_ask)
             if self.trusted:
-                _keep(builds, {path: tree[path].oid for path in read}, products)
-            return products
+                _store(builds, tree, build)
+            return build.products
 
-    def _run(self, tree: Tree, folder: str, ask: bool) -> tuple[Tree, list[str]]:
-        step = build_step(tree, folder, self.version, ENVIRONMENT, ask)
+    def _run(self, tree: Tree, folder: str, only_ask: bool) -> _FinishedBuild:
+        step = build_step(tree, folder, self.version, ENVIRONMENT, only_ask)
         with self.sandbox.open(SandboxSpec(self.runtime, self.limits, {ENVIRONMENT: self.tools})) as session:
             session.lay({**under("repo", tree), **step.files})
-            done = session.run(step.script, step.variables)
-            if done.status != 0:
-                raise BuildFailed(done.output, done.stopped)
-            if not (collected := session.collect("")):
+            result = session.run(step.script, step.variables)
+            if result.status != 0:
+                raise BuildFailed(result.output, result.stopped)
+            collected = session.collect("")
+            if not collected:
                 raise BuildFailed("The build wrote more than can be kept.")
         products = {path: file for path, file in collected.written.items() if not _NOT_A_PRODUCT.fullmatch(path)}
-        if "io/job.json" not in collected.read:  # this file system keeps no access times
-            return products, list(tree)
+        if "io/job.json" not in collected.read:  # This file system keeps no access times, so any file may matter.
+            return _FinishedBuild(products, list(tree))
         touched = {path.removeprefix("repo/") for path in (*collected.read, *products) if path.startswith("repo/")}
-        touched |= {join(folder, name) for name in PACKAGING_FILES}
-        return products, sorted(touched & tree.keys())
+        touched.update(packaging_files(tree, folder))
+        return _FinishedBuild(products, sorted(touched & tree.keys()))
 
 
-def _keep(builds: Path, inputs: dict[str, str], products: Tree) -> None:
+def _build_system(tree: Tree, folder: str) -> dict[str, Any]:
+    return table(toml(tree.get(join(folder, "pyproject.toml"))), "build-system")
+
+
+def _store(builds: Path, tree: Tree, build: _FinishedBuild) -> None:
+    """Put a build into the cache folder `builds`, with the content id of each file that it depended on."""
+    inputs = {path: tree[path].oid for path in build.inputs}
     with new_folder(builds / cache.digest(inputs)) as entry:
-        write_folder(products, entry / "products")
+        write_folder(build.products, entry / "products")
         (entry / "inputs.json").write_text(json.dumps(inputs))

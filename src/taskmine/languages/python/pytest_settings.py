@@ -1,27 +1,38 @@
-"""Finding pytest's settings as pytest itself does."""
+"""Finding pytest's settings in a tree, by the rules that pytest itself follows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from taskmine.core.configfiles import ini, table, toml
-from taskmine.core.tree import Tree, ancestors, join
+from taskmine.core.tree import File, Tree, ancestors, join
+from taskmine.languages.inside.runner_settings import PYTEST_OWN_FILES, PYTEST_SHARED_FILES
 
-_NAMES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+
+class PytestSettings(NamedTuple):
+    """The settings with which pytest runs in some folder."""
+
+    path: str | None  # None if no file holds settings for that folder
+    options: dict[str, Any]
 
 
-def read(tree: Tree, path: str) -> dict[str, Any] | None:
-    """The settings in a file, or None if pytest would pass over it."""
-    name = path.rpartition("/")[2]
-    data = (toml if name.endswith(".toml") else ini)(tree[path])
+def find(tree: Tree, folder: str) -> PytestSettings:
+    """Return the settings from the nearest file, in or above a folder, that pytest would read."""
+    for parent in ancestors(join(folder, "_")):
+        for name in (*PYTEST_OWN_FILES, *PYTEST_SHARED_FILES):
+            path = join(parent, name)
+            if path not in tree:
+                continue
+            options = _read_options(name, tree[path])
+            if options is not None:
+                return PytestSettings(path, options)
+    return PytestSettings(None, {})
+
+
+def _read_options(name: str, file: File) -> dict[str, Any] | None:
+    """Return pytest's options from a file of this name, or None if pytest would pass over the file."""
+    data = toml(file) if name.endswith(".toml") else ini(file)
     if name == "pyproject.toml":
         return table(data, "tool", "pytest", "ini_options") or table(data, "tool", "pytest") or None
     section = "tool:pytest" if name == "setup.cfg" else "pytest"
-    return table(data, section) if section in data or "pytest" in name else None
-
-
-def find(tree: Tree, folder: str) -> tuple[str | None, dict[str, Any]]:
-    """The file that governs a folder, and its settings."""
-    for parent in ancestors(join(folder, "_")):
-        for path in (join(parent, name) for name in _NAMES):
-            if path in tree and (settings := read(tree, path)) is not None:
-                return path, settings
-    return None, {}
+    if section in data or name in PYTEST_OWN_FILES:
+        return table(data, section)
+    return None

@@ -1,4 +1,4 @@
-"""Which interpreter and which tools go with a date."""
+"""Choosing the Python version, and the age of the build and test tools, that go with a commit's date."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -7,51 +7,73 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from taskmine.sandbox.backends import version_key
 
-_RELEASED = {"3.6": date(2016, 12, 23), "3.7": date(2018, 6, 27)}
-_WHEELS_FOLLOW = timedelta(days=120)  # about how long compiled packages take to support a new Python
+_EARLY_RELEASES = {"3.6": date(2016, 12, 23), "3.7": date(2018, 6, 27)}
+_WAIT_FOR_WHEELS = timedelta(days=120)  # about how long compiled packages take to support a new Python
+_BETA_PERIOD = timedelta(days=150)  # about how long before its release a project may support a new Python
+_WAIT_FOR_PYTEST = timedelta(days=30)
+_LATER_TOOLS = timedelta(days=730)
 
 # By this day every common build back end could make editable wheels, and setuptools still had all of pkg_resources.
-BUILD_TOOLS_FLOOR = date(2022, 11, 1)
-_PYTEST_FLOOR = date(2019, 6, 20)  # pytest 4.6
-_PYTEST_AND_ITS_NEEDS = (
+_EARLIEST_BUILD_TOOLS = date(2022, 11, 1)
+_EARLIEST_PYTEST = date(2019, 6, 20)  # pytest 4.6
+_PYTEST_AND_ITS_DEPENDENCIES = (
     *("pytest", "pluggy", "py", "attrs", "iniconfig", "packaging", "pyparsing", "six", "wcwidth", "more-itertools"),
     *("importlib-metadata", "zipp", "typing-extensions", "toml", "tomli", "exceptiongroup"),
 )
 
 
-def released(python: str) -> date:
-    """From 3.8 on, there is a release each October."""
-    return _RELEASED.get(python) or date(2011 + version_key(python)[1], 10, 15)
+def release_date(python: str) -> date:
+    """Return roughly when a Python version such as `3.11` came out. From 3.8 on, there is a release each October."""
+    if python in _EARLY_RELEASES:
+        return _EARLY_RELEASES[python]
+    minor = version_key(python)[1]
+    return date(2011 + minor, 10, 15)
 
 
 def build_tools_date(as_of: date, python: str) -> date:
-    return max(as_of, BUILD_TOOLS_FLOOR, released(python) + _WHEELS_FOLLOW)
+    """Return the date as of which build tools are resolved: `as_of`, or later if tools of that age cannot work."""
+    return max(as_of, _EARLIEST_BUILD_TOOLS, release_date(python) + _WAIT_FOR_WHEELS)
 
 
-def exceptions(as_of: date, python: str, later_tools: bool) -> dict[str, date]:
-    """The packages that are taken as of a later day than the commit's, because older ones cannot work here."""
-    runner = max(_PYTEST_FLOOR, released(python) + timedelta(days=30))
+def later_dates(as_of: date, python: str, later_tools: bool) -> dict[str, date]:
+    """Return, by package, a date later than `as_of` for each tool whose releases of that time cannot work here.
+
+    With `later_tools`, pytest and its dependencies are taken from two years later still.
+    """
+    pytest_date = max(_EARLIEST_PYTEST, release_date(python) + _WAIT_FOR_PYTEST)
     if later_tools:
-        runner = max(runner, as_of) + timedelta(days=730)
-    days = dict.fromkeys(_PYTEST_AND_ITS_NEEDS, runner)
-    days |= dict.fromkeys(("setuptools", "wheel"), build_tools_date(as_of, python))
-    days["atomicwrites"] = date(2022, 7, 31)  # every file of it was uploaded again in that month
-    return {name: day for name, day in days.items() if day > as_of}
+        pytest_date = max(pytest_date, as_of) + _LATER_TOOLS
+    dates = dict.fromkeys(_PYTEST_AND_ITS_DEPENDENCIES, pytest_date)
+    dates |= dict.fromkeys(("setuptools", "wheel"), build_tools_date(as_of, python))
+    dates["atomicwrites"] = date(2022, 7, 31)  # Every file of it was uploaded again in that month.
+    return {name: day for name, day in dates.items() if day > as_of}
 
 
-def allowed(available: Sequence[str], requires: Sequence[str]) -> list[str]:
-    """The versions, oldest first, of which some patch release meets every `requires-python`."""
+def allowed_pythons(available: Sequence[str], requires_python: Sequence[str]) -> list[str]:
+    """Return the available versions, oldest first, of which some patch release meets every `requires-python`.
+
+    A malformed `requires-python` is passed over.
+    """
     specifiers = SpecifierSet()
-    for text in requires:
+    for text in requires_python:
         try:
             specifiers &= SpecifierSet(text)
         except InvalidSpecifier:
             continue
-    fitting = (python for python in available if any(f"{python}.{patch}" in specifiers for patch in range(30)))
-    return sorted(fitting, key=version_key)
+    allowed = [python for python in available if any(f"{python}.{patch}" in specifiers for patch in range(30))]
+    return sorted(allowed, key=version_key)
 
 
-def best(pythons: Sequence[str], as_of: date, classified: Sequence[str]) -> str:
-    """The newest that was established at the date, or that the project by then claimed to support."""
-    known = [p for p in pythons if released(p) + (timedelta(days=-150) if p in classified else _WHEELS_FOLLOW) <= as_of]
-    return known[-1] if known else pythons[0]
+def python_of_the_day(pythons: Sequence[str], day: date, classified: Sequence[str]) -> str:
+    """Return the newest of `pythons` (given oldest first) that a project could use on a day, or else the oldest.
+
+    A version is usable once wheels for it are common, or from its beta on if the project's classifiers list it.
+    """
+    for python in reversed(pythons):
+        if python in classified:
+            usable_from = release_date(python) - _BETA_PERIOD
+        else:
+            usable_from = release_date(python) + _WAIT_FOR_WHEELS
+        if usable_from <= day:
+            return python
+    return pythons[0]

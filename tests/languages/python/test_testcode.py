@@ -1,20 +1,11 @@
-"""Reading Python's requirements, and cutting tests out of its files."""
+"""Cutting tests out of Python files."""
 
 import ast
 
 import pytest
 
 from taskmine.core.tree import File
-from taskmine.languages.python import requirements, testcode
-
-
-@pytest.mark.parametrize(
-    ("poetry", "standard"),
-    [("^1.2", ">=1.2,<2"), ("^0.2.3", ">=0.2.3,<0.3"), ("~1.2.3", ">=1.2.3,<1.3"), ("1.2", "==1.2"), ("*", ""),
-     (">= 1, < 2", ">=1,<2"), ("1.*", "==1.*"), ("~2.7 || ^3.4", ">=2.7")],
-)  # fmt: skip
-def test_poetry_specifiers(poetry, standard):
-    assert requirements.poetry_specifier(poetry) == standard
+from taskmine.languages.python import testcode
 
 
 @pytest.mark.parametrize("gone", [["A::test_a"], ["A::test_a", "A::test_b"], ["test_c"], ["A::test_b", "test_c"]])

@@ -1,0 +1,122 @@
+"""What a developer does after cloning an application: set variables, copy sample settings and make data folders.
+
+Each step is proposed only when an error asks for it, and is taken from the repository's own files.
+"""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from taskmine.core.configfiles import ini, lines, table
+from taskmine.core.tree import Tree, ancestors, folder_of, join
+from taskmine.languages.python.run_errors import missing_modules
+
+_SAMPLE = r"(test|testing|example|sample|template|dist|default)"
+# Examples are `.env.example` and `test.env`.
+_SAMPLE_ENV_FILE = re.compile(rf"\.?env[._-]{_SAMPLE}|{_SAMPLE}\.env")
+# Examples are `shop/local.py.example` and `shop/local_sample.py`, which both stand for `shop/local.py`.
+_SAMPLE_MODULE = re.compile(rf"(?P<stem>(?:.*/)?(?P<module>\w+?))(\.py[._-]{_SAMPLE}|[._]{_SAMPLE}\.py)")
+# An example is `export MODE = "dev"  # why`. A value that refers to others, by `$` or `{`, does not match.
+_ASSIGNMENT = re.compile(r"""(?:export )?(?P<name>\w+) *= *(?P<quote>["']?)(?P<value>[^{$]*?)(?P=quote)(?: +#.*)?""")
+# A line of .gitignore that has no wildcard in its name, such as `/data` or `var/log/*`.
+_IGNORED_NAME = re.compile(r"(?m)^/?([\w-]+(?:/[\w-]+)*)(?:/\*?)?\s*$")
+# The ways in which an error names a variable that is not set.
+_UNSET_VARIABLE = re.compile(
+    r"KeyError: '([A-Z][A-Z0-9_]+)'|"  # os.environ
+    r"Set the ([A-Z][A-Z0-9_]+) environment|"  # django-environ
+    r"\b([A-Z][A-Z0-9_]+) not found\. Declare|"  # python-decouple
+    r"The (SECRET_KEY) setting must not be empty|"  # Django
+    r"(?i:environment variable) ['\"`]?([A-Z][A-Z0-9_]+)|"
+    r"(?m:^(?:E +)?(\w+)\n(?:E +)? +[Ff]ield required)"  # pydantic's settings
+)
+_STAND_IN_VALUES = {"DATABASE_URL": "sqlite:////tmp/test.db", "SECRET_KEY": "only-for-tests-" * 4}
+
+
+def variables_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> dict[str, str]:
+    """Return values for the environment variables that the errors say are not set, as far as any are known.
+
+    `roots` are the folders of the test suites.
+    """
+    unset = set()
+    for error in errors:
+        for groups in _UNSET_VARIABLE.findall(error):
+            unset.add("".join(groups).upper())
+    if not unset:
+        return {}
+
+    samples = _sample_variables(tree, roots)
+    values = {}
+    if not unset.isdisjoint(samples):
+        # Errors name one variable at a time, so samples that have one of them are taken whole.
+        values.update(samples)
+    for name in unset:
+        if name in _STAND_IN_VALUES:
+            values[name] = _STAND_IN_VALUES[name]
+        elif name in samples:
+            values[name] = samples[name] or "test"
+    return values
+
+
+def commands_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> list[str]:
+    """Return shell commands that make the settings modules and data folders that the errors say are missing.
+
+    `roots` are the folders of the test suites.
+    """
+    commands = _copy_commands(tree, errors)
+    if any("unable to open database file" in error or "No such file or directory" in error for error in errors):
+        commands += [f"mkdir -p {shlex.quote(folder)}" for folder in _ignored_data_folders(tree, roots)]
+    return commands
+
+
+def _sample_variables(tree: Tree, roots: Sequence[str]) -> dict[str, str]:
+    """Return the variables from tox's `setenv` and from sample .env files, in or above `roots`.
+
+    A real .env file is never read. tox's value wins, and after it that of a sample meant for tests.
+    """
+    folders = []
+    for root in roots:
+        folders += ancestors(join(root, "_"))
+    assignments = []
+    for folder in folders:
+        assignments += lines(table(ini(tree.get(join(folder, "tox.ini"))), "testenv").get("setenv"))
+    candidates = [path for path in tree if "env" in path and folder_of(path) in folders]
+    for path in sorted(candidates, key=lambda path: "test" not in path):
+        if _SAMPLE_ENV_FILE.fullmatch(path.rpartition("/")[2]):
+            assignments += tree[path].text().splitlines()
+
+    variables: dict[str, str] = {}
+    for line in assignments:
+        if found := _ASSIGNMENT.fullmatch(line.strip()):
+            variables.setdefault(found["name"].upper(), found["value"])
+    return variables
+
+
+def _copy_commands(tree: Tree, errors: Sequence[str]) -> list[str]:
+    """Return a command for each module that could not be imported and has a sample, which copies that into place."""
+    missing = {module.rpartition(".")[2] for module in missing_modules(errors)}
+    for error in errors:
+        missing.update(re.findall(r"cannot import name '(\w+)'", error))
+    if not missing:
+        return []
+    commands = []
+    for path in sorted(tree):
+        sample = _SAMPLE_MODULE.fullmatch(path)
+        if sample and sample["module"] in missing:
+            commands.append(f"cp -n {shlex.quote(path)} {shlex.quote(sample['stem'])}.py")
+    return commands
+
+
+def _ignored_data_folders(tree: Tree, roots: Sequence[str]) -> list[str]:
+    """Return the folders that git ignores, so that a clone lacks them, and that a settings module names."""
+    modules = [path for path in tree if path.endswith(".py") and re.search(r"settings|config", path)]
+    settings = "\n".join(tree[path].text() for path in modules)
+    folders = set()
+    for root in {".", *roots}:
+        gitignore = tree.get(join(root, ".gitignore"))
+        if not gitignore:
+            continue
+        for name in _IGNORED_NAME.findall(gitignore.text()):
+            is_in_a_path = re.search(rf"""["'/]{re.escape(name)}["'/]""", settings)
+            if is_in_a_path and join(root, name) not in tree:
+                folders.add(join(root, name))
+    return sorted(folders)

@@ -1,0 +1,49 @@
+"""Reading what tox would install, from tox.ini, tox.toml or pyproject.toml."""
+
+import re
+from typing import Any
+
+from taskmine.core.configfiles import ini, lines, table, toml, words
+from taskmine.core.tree import Tree, join
+from taskmine.languages.python.dependencies.folder import OTHER_TOX_GROUP, TOX_GROUP, FolderDependencies
+from taskmine.languages.python.dependencies.pyproject import read_list
+from taskmine.languages.python.dependencies.requirements import LocalProject, RequirementGroup
+
+# What limits a line to some environments: the start of `py{27,36},!lint: mock`.
+_CONDITION = re.compile(r"[\w!{},. -]+:\s+")
+_ROOT_VARIABLE = re.compile(r"\{(toxinidir|tox_root)\}/?")
+
+
+def add_tox(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any]) -> None:
+    """Add two groups: what tox's default environment always installs, and all else that tox's settings name.
+
+    The second group, which holds lines under a condition and the other environments, is treated as optional.
+    """
+    for section, options in _sections(tree, declared.folder, pyproject).items():
+        section_group = declared.groups[TOX_GROUP if section == "testenv" else OTHER_TOX_GROUP]
+        for key in ("deps", "extras", "dependency_groups"):
+            for line in lines(options.get(key)):
+                if condition := _CONDITION.match(line):
+                    optional = _read_line(tree, declared.folder, key, line[condition.end() :])
+                    declared.groups[OTHER_TOX_GROUP].extend(optional)
+                else:
+                    section_group.extend(_read_line(tree, declared.folder, key, line))
+
+
+def _sections(tree: Tree, folder: str, pyproject: dict[str, Any]) -> dict[str, Any]:
+    """Return the sections of a folder's tox.ini. If it has no `testenv`, that is taken from tox's TOML settings."""
+    sections = ini(tree.get(join(folder, "tox.ini")))
+    if table(sections, "testenv"):
+        return sections
+    settings = table(pyproject, "tool", "tox") or toml(tree.get(join(folder, "tox.toml")))
+    return {**sections, "testenv": table(settings, "env_run_base")}
+
+
+def _read_line(tree: Tree, folder: str, key: str, line: str) -> RequirementGroup:
+    """Read one line of tox's `deps`, `extras` or `dependency_groups`. Requirements with a URL are passed over."""
+    text = _ROOT_VARIABLE.sub("./", line)
+    if key != "deps":
+        return RequirementGroup(projects=[LocalProject(folder, (name,)) for name in words(text)])
+    if "://" in text:
+        return RequirementGroup()
+    return read_list(tree, folder, [text])

@@ -1,0 +1,126 @@
+"""Finding the Python packages in a repository, and which of them a change touches.
+
+A package here is a folder with a project or an application in it, of which a monorepo has several. The top of the
+tree always counts as a package.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from taskmine.core.tree import File, ancestors, folder_of, is_within, join
+from taskmine.languages.python.dependencies.folder import FolderDependencies
+from taskmine.languages.python.dependencies.locks import lock_constraints
+from taskmine.languages.python.dependencies.reading import PACKAGING_FILES, project_name, read_dependencies
+from taskmine.languages.python.dependencies.requirements import name_of
+from taskmine.languages.search import ChangeUnderTest
+
+
+class PythonLayout:
+    """The packages in the fixed tree of one change, with their tests and what they declare."""
+
+    def __init__(self, change: ChangeUnderTest) -> None:
+        self._change = change
+        self._tree = change.fix
+        self._tests = [path for path in self._tree if path.endswith(".py") and change.is_test(path)]
+        self._dependencies: dict[str, FolderDependencies] = {}
+        # The folder of each of the repository's own projects, by name. Of two with one name, the shallower wins.
+        self.own_projects: dict[str, str] = {}
+        for folder in reversed(self._folders_with(*PACKAGING_FILES)):
+            if name := project_name(self._tree, folder):
+                self.own_projects[name] = folder
+
+    @cached_property
+    def suite_roots(self) -> list[str]:
+        """Return the packages whose tests are to run: for each touched file, the nearest above it that has tests."""
+        tested = {self._package_of(test) for test in self._tests}
+        roots = set()
+        for path in (*self._change.touched_tests, *self._change.changed_source):
+            candidates = [folder for folder in ancestors(path) if folder in tested]
+            if candidates:
+                roots.add(candidates[0])
+        return sorted(roots) or ["."]
+
+    @cached_property
+    def touched_packages(self) -> list[str]:
+        """Return the packages whose tests are to run or whose source has changed."""
+        return sorted({*self.suite_roots, *map(self._package_of, self._change.changed_source)})
+
+    @cached_property
+    def django_sites(self) -> list[str]:
+        """Return the folders whose manage.py mentions Django. Other frameworks have a file of that name too."""
+        folders = self._folders_with("manage.py")
+        return [folder for folder in folders if b"django" in self._tree[join(folder, "manage.py")].read().lower()]
+
+    def tests_of(self, package: str) -> list[str]:
+        """Return the test files of a package, without those of the packages inside it."""
+        return [test for test in self._tests if self._package_of(test) == package]
+
+    def packages_inside(self, package: str) -> list[str]:
+        """Return the other packages that lie below a package's folder."""
+        return sorted(folder for folder in self._packages - {".", package} if is_within(folder, package))
+
+    def import_root(self, package: str) -> str:
+        """Return the folder from which a package's code is imported: its `src` folder, or else its own."""
+        source = join(package, "src")
+        has_source = any(path.endswith(".py") and is_within(path, source) for path in self._tree)
+        if has_source and join(source, "__init__.py") not in self._tree:
+            return source
+        return package
+
+    def dependencies(self, folder: str) -> FolderDependencies:
+        """Return what a folder declares. Each folder is read only once."""
+        if folder not in self._dependencies:
+            self._dependencies[folder] = read_dependencies(self._tree, folder)
+        return self._dependencies[folder]
+
+    def dependencies_upwards(self, folder: str) -> list[FolderDependencies]:
+        """Return what a folder declares, followed by what each folder above it declares."""
+        return [self.dependencies(parent) for parent in ancestors(join(folder, "_"))]
+
+    def add_metadata(self, folder: str, metadata: File) -> None:
+        """Correct what a folder declares, and its project's name, by the METADATA file that building it gave."""
+        declared = self.dependencies(folder)
+        declared.add_metadata(metadata)
+        if declared.name:
+            self.own_projects[declared.name] = folder
+
+    def declared_packages(self) -> dict[str, str]:
+        """Return one requirement, by name, for each third-party package that the touched packages mention at all."""
+        requirements = []
+        for package in self.touched_packages:
+            for declared in self.dependencies_upwards(package):
+                requirements += declared.all_requirements()
+        by_name = {}
+        for requirement in reversed(requirements):  # The first mention of a name wins.
+            name = name_of(requirement)
+            if "://" not in requirement and name not in self.own_projects:
+                # A requirement with a marker may be meant for another Python, and so may its version.
+                by_name[name] = name if ";" in requirement else requirement
+        return by_name
+
+    def lock_constraints(self) -> list[str]:
+        """Return the constraints from the lock file that governs the first test suite, if there is such a file."""
+        return lock_constraints(self._tree, self.suite_roots[0])
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        """Return the folders of all packages. Sample projects among the tests do not count."""
+        # A setup.py beside an __init__.py is an ordinary module.
+        scripts = [folder for folder in self._folders_with("setup.py") if join(folder, "__init__.py") not in self._tree]
+        projects = self._outside_tests([*self.own_projects.values(), *scripts, *self.django_sites])
+        with_requirements = self._outside_tests(self._folders_with("requirements.txt", "Pipfile"))
+        applications = {folder for folder in with_requirements if projects.isdisjoint(ancestors(folder))}
+        return projects | applications | {"."}
+
+    def _package_of(self, path: str) -> str:
+        return next(folder for folder in ancestors(path) if folder in self._packages)
+
+    def _outside_tests(self, folders: Iterable[str]) -> set[str]:
+        return {
+            folder for folder in folders if folder == "." or not self._change.is_test(join(folder, "pyproject.toml"))
+        }
+
+    def _folders_with(self, *names: str) -> list[str]:
+        """Return the folders that hold a file with any of these names, shallowest first."""
+        folders = {folder_of(path) for path in self._tree if path.rpartition("/")[2] in names}
+        return sorted(folders, key=lambda folder: (folder != ".", folder.count("/"), folder))
