@@ -71,7 +71,7 @@ def _fit_to_engines(major: int, engines: str) -> int:
 
 def _allowed_majors(engines: str) -> list[int]:
     """Return the major versions of which an npm range allows some release, or nothing if the range is malformed."""
-    import nodesemver  # type: ignore[import-untyped]  # It is slow to load.
+    import nodesemver  # It is imported here because it is slow to load.
 
     try:
         # npm knows no commas, but people write `>=18, <21`.
