@@ -1,6 +1,5 @@
-"""Harvests the latest candidates of several repositories with no settings file, and counts working environments."""
+"""Harvest the latest candidates of several repositories with no settings file, and count working environments."""
 
-import statistics
 import time
 from collections import Counter
 from contextlib import closing
@@ -16,10 +15,21 @@ from taskmine.core.taskset import TaskSet
 from taskmine.mining.pipeline import Harvest
 from taskmine.mining.repository import Repository
 from taskmine.mining.selection import Selection
-from taskmine.tasks.records.ledger import Ledger
+from taskmine.tasks.records.ledger import Candidate, Ledger
 
-# Without these verdicts, tests ran and passed in the environment. `not_green` may be the commit's own fault.
+# Any other verdict shows that tests ran and passed in the environment. Counting `not_green` here errs against us,
+# since it may be the commit's own fault.
 _NOT_WORKING = ("no_environment", "machinery", "not_green", "start_does_not_build", "too_slow", "no_tests")
+
+
+def _harvest_latest(
+    repository: Repository, taskset: TaskSet, settings: RepositorySettings, count: int, sandbox: str | None, jobs: int
+) -> list[Candidate]:
+    """Harvest a repository's latest `count` candidates, and return the rows of those that are not duplicates."""
+    pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected][-count:]
+    Harvest(repository, taskset, settings, partial(open_sandbox, taskset, sandbox), Workers(jobs)).run(pairs)
+    rows = Ledger(taskset.ledger).candidates
+    return [rows[pair.id] for pair in pairs if rows[pair.id].code != "duplicate"]
 
 
 @click.command(help=__doc__)
@@ -32,21 +42,23 @@ _NOT_WORKING = ("no_environment", "machinery", "not_green", "start_does_not_buil
 def main(
     repos: tuple[str, ...], out: Path, candidates: int, suite_seconds: int, sandbox: str | None, jobs: int
 ) -> None:
-    settings, shares = RepositorySettings(suite_seconds=suite_seconds), []
+    """Print a line of counts for each repository, and then the share of all candidates whose environment worked."""
+    settings = RepositorySettings(suite_seconds=suite_seconds)
+    total = 0
+    total_working = 0
     print("repository\tcandidates\tworking\ttasks\tseconds\tothers")
     for location in repos:
         with closing(Repository.open(location)) as repository:
-            taskset, started = TaskSet(out / repository.name), time.monotonic()
-            pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected][-candidates:]
-            Harvest(repository, taskset, settings, partial(open_sandbox, taskset, sandbox), Workers(jobs)).run(pairs)
-        known = Ledger(taskset.ledger).candidates
-        rows = [known[pair.id] for pair in pairs if known[pair.id].code != "duplicate"]
-        working = [row.code not in _NOT_WORKING for row in rows]
-        shares += working
-        others = dict(Counter(row.code for row in rows if row.code))
-        figures = (len(rows), sum(working), sum(row.is_task for row in rows), round(time.monotonic() - started), others)
-        print(repository.name, *figures, sep="\t", flush=True)
-    print(f"{sum(shares)} of {len(shares)} candidates ({statistics.mean(shares):.0%}) had a working environment")
+            started = time.monotonic()
+            rows = _harvest_latest(repository, TaskSet(out / repository.name), settings, candidates, sandbox, jobs)
+        seconds = round(time.monotonic() - started)
+        working = sum(1 for row in rows if row.code not in _NOT_WORKING)
+        tasks = sum(1 for row in rows if row.is_task)
+        codes = dict(Counter(row.code for row in rows if row.code))
+        print(repository.name, len(rows), working, tasks, seconds, codes, sep="\t", flush=True)
+        total += len(rows)
+        total_working += working
+    print(f"{total_working} of {total} candidates ({total_working / total:.0%}) had a working environment")
 
 
 if __name__ == "__main__":

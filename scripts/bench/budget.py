@@ -1,20 +1,22 @@
-"""Compares a budgeted pass_to_pass with the whole suite: the time saved, and the seeded faults that each catches.
+"""Compare a budgeted pass_to_pass list with the whole suite: the time saved, and the seeded faults that each catches.
 
-TASKSET was harvested from REPO. Each fault changes one operator or constant at a random place in a file that the fix
-changed. The whole suite is only run on the faults that the task's own lists miss, since it holds those lists.
+TASKSET was harvested from REPO. Each fault changes one condition or return value, at a random place in a file that the
+fix changed. The whole suite is only run on the faults that the task's own lists miss, since it includes those lists.
 """
 
 import ast
 import random
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet
-from taskmine.core.tree import File
+from taskmine.core.tree import File, Tree
 from taskmine.languages.recipe import Recipe, TaskSetup
 from taskmine.languages.runner import TestRunner
 from taskmine.languages.running import RunRequest
@@ -25,15 +27,22 @@ from taskmine.tasks.changes.change import Change
 from taskmine.tasks.records.task import StoredTask
 
 
-def _mutant(source: bytes, chance: random.Random) -> bytes | None:
+class _BudgetFigures(NamedTuple):
+    """How long one task's lists and its whole suite take, and how many faults each catches."""
+
+    list_seconds: float
+    suite_seconds: float
+    caught_by_lists: int
+    caught_by_suite: int
+
+
+def _with_one_fault(source: bytes, chance: random.Random) -> bytes | None:
+    """Return Python source with one `if`, `and`, `or` or `return` changed, or None if no function has any."""
     module = ast.parse(source)
-    functions = (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
-    places = [
-        node
-        for function in functions
-        for node in ast.walk(function)
-        if isinstance(node, ast.If | ast.BoolOp | ast.Return)
-    ]
+    places = []
+    for function in ast.walk(module):
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+            places += [node for node in ast.walk(function) if isinstance(node, ast.If | ast.BoolOp | ast.Return)]
     if not places:
         return None
     node = chance.choice(places)
@@ -46,28 +55,45 @@ def _mutant(source: bytes, chance: random.Random) -> bytes | None:
     return ast.unparse(module).encode()
 
 
-def _measure(box: Sandbox, repository: Repository, stored: StoredTask, faults: int) -> tuple[float, float, int, int]:
-    """Seconds for the lists and for the whole suite, and the faults that each catches."""
-    task, settings = stored.task, RepositorySettings()
-    assert stored.environment and task.fix_commit
-    change = Change(Checkout(repository, task.base_commit).files, Checkout(repository, task.fix_commit).files, settings)
+def _faulty_trees(change: Change, count: int, chance: random.Random) -> Iterator[Tree]:
+    """Yield up to `count` copies of the fix, each with one fault in a Python source file that the fix changed."""
     paths = [path for path in change.source_paths if path.endswith(".py") and path in change.fix]
-    setup, listed = (
-        TaskSetup(stored.environment, task.recipe or Recipe(), stored.runner_settings),
-        {*task.fail_to_pass, *task.pass_to_pass},
-    )
-    chance, by_lists, by_all = random.Random(task.id), 0, 0
-    with closing(TestRunner(box, setup, settings, trusted=True)) as bench:
-        short, whole = bench.run(change.fix, RunRequest(only=listed)), bench.run(change.fix, RunRequest())
-        for path in chance.choices(paths, k=faults) if paths else ():
-            if mutant := _mutant(change.fix[path].read(), chance):
-                tree = {**change.fix, path: File.of(mutant)}
-                if bench.run(tree, RunRequest(only=listed, seconds=10 + 3 * short.seconds)).passed < listed:
-                    by_lists, by_all = by_lists + 1, by_all + 1
-                elif rest := whole.passed - listed:
-                    by_all += bench.run(tree, RunRequest(only=rest, seconds=10 + 3 * whole.seconds)).passed < rest
-    print(task.id, f"{short.seconds:.0f} s", f"{whole.seconds:.0f} s", f"{by_lists} of {by_all}", sep="\t", flush=True)
-    return short.seconds, whole.seconds, by_lists, by_all
+    if not paths:
+        return
+    for path in chance.choices(paths, k=count):
+        faulty = _with_one_fault(change.fix[path].read(), chance)
+        if faulty:
+            yield {**change.fix, path: File.of(faulty)}
+
+
+def _catches(runner: TestRunner, tree: Tree, tests: set[str], usual_seconds: float) -> bool:
+    """Return whether any of the tests does not pass on a faulty tree, or they take far longer than usual."""
+    return runner.run(tree, RunRequest(only=tests, seconds=10 + 3 * usual_seconds)).passed < tests
+
+
+def _measure(sandbox: Sandbox, repository: Repository, stored: StoredTask, faults: int) -> _BudgetFigures:
+    """Run one task's lists and its whole suite on the fix and on faulty fixes, and print and return the figures."""
+    task = stored.task
+    assert stored.environment and task.fix_commit
+    settings = RepositorySettings()
+    change = Change(Checkout(repository, task.base_commit).files, Checkout(repository, task.fix_commit).files, settings)
+    setup = TaskSetup(stored.environment, task.recipe or Recipe(), stored.runner_settings)
+    listed = {*task.fail_to_pass, *task.pass_to_pass}
+    caught_by_lists = 0
+    caught_by_suite = 0
+    with closing(TestRunner(sandbox, setup, settings, trusted=True)) as runner:
+        list_run = runner.run(change.fix, RunRequest(only=listed))
+        suite_run = runner.run(change.fix, RunRequest())
+        unlisted = suite_run.passed - listed
+        for tree in _faulty_trees(change, faults, random.Random(task.id)):
+            if _catches(runner, tree, listed, list_run.seconds):
+                caught_by_lists += 1
+                caught_by_suite += 1
+            elif unlisted and _catches(runner, tree, unlisted, suite_run.seconds):
+                caught_by_suite += 1
+    times = (f"{list_run.seconds:.0f} s", f"{suite_run.seconds:.0f} s")
+    print(task.id, *times, f"{caught_by_lists} of {caught_by_suite}", sep="\t", flush=True)
+    return _BudgetFigures(list_run.seconds, suite_run.seconds, caught_by_lists, caught_by_suite)
 
 
 @click.command(help=__doc__)
@@ -78,13 +104,16 @@ def _measure(box: Sandbox, repository: Repository, stored: StoredTask, faults: i
 @click.option("--sandbox")
 @click.option("--jobs", default=2)
 def main(repo: str, taskset: Path, tasks: int, faults: int, sandbox: str | None, jobs: int) -> None:
-    box = Sandbox.choose(sandbox)
-    every = [StoredTask.load(TaskSet(taskset), path.name) for path in sorted(taskset.glob("tasks/*"))]
-    chosen = [stored for stored in every if stored.task.suite_count is not None][:tasks]
+    """Measure the first few tasks whose lists were budgeted, and print the totals."""
+    chosen_sandbox = Sandbox.choose(sandbox)
+    all_tasks = [StoredTask.load(TaskSet(taskset), path.name) for path in sorted(taskset.glob("tasks/*"))]
+    budgeted = [stored for stored in all_tasks if stored.task.suite_count is not None][:tasks]
     with closing(Repository.open(repo)) as repository, ThreadPoolExecutor(jobs) as pool:
-        results = list(pool.map(lambda stored: _measure(box, repository, stored, faults), chosen))
-    short, whole, by_lists, by_all = map(sum, zip(*results, strict=True))
-    print(f"{whole / short:.1f} times quicker; {by_lists} of the {by_all} faults that the whole suite catches")
+        results = list(pool.map(lambda stored: _measure(chosen_sandbox, repository, stored, faults), budgeted))
+    speed_up = sum(result.suite_seconds for result in results) / sum(result.list_seconds for result in results)
+    by_lists = sum(result.caught_by_lists for result in results)
+    by_suite = sum(result.caught_by_suite for result in results)
+    print(f"{speed_up:.1f} times quicker; {by_lists} of the {by_suite} faults that the whole suite catches")
 
 
 if __name__ == "__main__":

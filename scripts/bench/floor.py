@@ -1,7 +1,7 @@
-"""A harvest beside its floor: the time that plain pytest needs, warm, for the runs that the design requires.
+"""Time a harvest beside its floor: the time that plain pytest needs, warm, for the runs that validation requires.
 
-A task takes four whole runs and two of its fail_to_pass tests; any other candidate, one run of its touched files.
-Both sides run two at a time.
+A task requires four runs of the whole suite and two of its fail_to_pass tests. Any other candidate requires one run of
+the test files that it touches. Both sides run two jobs at a time.
 """
 
 import shlex
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -28,35 +29,50 @@ JOBS = 2
 _PYTEST = "python -m pytest -q --continue-on-collection-errors"
 
 
-def plain_seconds(folder: Path, task_id: str) -> tuple[float, float]:
-    """For the whole suite, and for the files of fail_to_pass narrowed to those functions."""
-    home = open_taskset(folder)
-    stored, sandbox = StoredTask.load(home, task_id), open_sandbox(home, None)
-    settings = home.settings().for_repository(stored.task.source)
+class _PytestSeconds(NamedTuple):
+    """How long plain pytest takes on one task's fix."""
+
+    whole_suite: float
+    fail_to_pass: float
+
+
+def _time_plain_pytest(folder: Path, task_id: str) -> _PytestSeconds:
+    """Time plain pytest in a sandbox, on a task's whole suite and on its fail_to_pass functions alone."""
+    taskset = open_taskset(folder)
+    stored = StoredTask.load(taskset, task_id)
+    sandbox = open_sandbox(taskset, None)
+    settings = taskset.settings().for_repository(stored.task.source)
     setup = Grader(sandbox, stored, settings).setup
-    with closing(TestRunner(sandbox, setup, settings, False)) as bench:
-        stage = bench.stage(stored_change(stored, settings).fix)
-    narrow = shlex.join({test.partition("[")[0] for test in stored.task.fail_to_pass})
-    with sandbox.open(stage.spec) as session:
-        session.lay(stage.files)
-        runs = [session.run(f"cd repo; {_PYTEST} {only}", stage.variables) for only in ("", "", narrow)]
-    return runs[1].seconds, runs[2].seconds
+    with closing(TestRunner(sandbox, setup, settings, trusted=False)) as runner:
+        staged = runner.stage(stored_change(stored, settings).fix)
+    functions = shlex.join({test.partition("[")[0] for test in stored.task.fail_to_pass})
+    command = f"cd repo; {_PYTEST}"
+    with sandbox.open(staged.spec) as session:
+        session.lay(staged.files)
+        session.run(command, staged.variables)  # This run compiles the bytecode, so that the timed ones are warm.
+        whole_suite = session.run(command, staged.variables)
+        fail_to_pass = session.run(f"{command} {functions}", staged.variables)
+    return _PytestSeconds(whole_suite.seconds, fail_to_pass.seconds)
 
 
 @click.command(help=__doc__)
 @click.argument("repo")
 @click.option("--last", default=30)
 def main(repo: str, last: int) -> None:
+    """Print the time of a harvest whose environments are already built, and its ratio to the floor."""
     with tempfile.TemporaryDirectory() as scratch:
         taskmine.harvest(repo, Path(scratch, "warm-up"), last=last)
         shutil.rmtree(cache.root() / "bytecode")
-        began, folder = time.perf_counter(), Path(scratch, "timed")
+        folder = Path(scratch, "timed")
+        began = time.perf_counter()
         summary = taskmine.harvest(repo, folder, last=last, jobs=JOBS)
         seconds = time.perf_counter() - began
         with ThreadPoolExecutor(JOBS) as pool:
-            plain = list(pool.map(partial(plain_seconds, folder), summary.task_ids))
-    others = (summary.candidates - summary.tasks) * min(narrow for _, narrow in plain)
-    floor = (sum(4 * whole + 2 * narrow for whole, narrow in plain) + others) / JOBS
+            plain = list(pool.map(partial(_time_plain_pytest, folder), summary.task_ids))
+    for_tasks = sum(4 * times.whole_suite + 2 * times.fail_to_pass for times in plain)
+    # The quickest run of any task's fail_to_pass tests stands for the one run of each rejected candidate.
+    for_rejected = (summary.candidates - summary.tasks) * min(times.fail_to_pass for times in plain)
+    floor = (for_tasks + for_rejected) / JOBS
     print(f"{summary.tasks} of {summary.candidates} are tasks: {seconds:.1f} s, {seconds / floor:.2f} times the floor.")
 
 

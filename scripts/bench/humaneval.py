@@ -1,4 +1,4 @@
-"""Imports HumanEval, grades right and wrong solutions to every task, and has Harbor's own model read the export."""
+"""Import HumanEval, grade right and wrong solutions to every task, and have Harbor's own code read the export."""
 
 import math
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import click
@@ -17,13 +18,15 @@ from taskmine.core.tree import File
 from taskmine.runs.statistics import pass_at_k
 from taskmine.tasks.records.task import StoredTask
 
+# Each kind of attempt gives this body to the function that is to be completed. None stands for the real solution.
 BODIES = {
     "reference": None,
     "constant": b"    return 0\n",
     "raising": b"    raise ValueError\n",
     "never-ending": b"    import time\n    while True:\n        time.sleep(1)\n",
 }
-_READ = """import sys
+# This program counts the exported tasks in which, as Harbor reads them, neither agent nor verifier has a network.
+_COUNT_OFFLINE_TASKS = """import sys
 from pathlib import Path
 from harbor.models.task.task import Task
 configs = [Task(path.parent).config for path in Path(sys.argv[1]).glob("*/task.toml")]
@@ -31,16 +34,25 @@ print(sum(c.environment.network_mode == c.verifier.environment.network_mode == "
 """
 
 
-def verdict(taskset: Path, body: bytes | None, task_id: str) -> str:
+def _grade_body(taskset: Path, body: bytes | None, task_id: str) -> str:
+    """Return the verdict on an attempt that gives a task's function this body, or on the real solution for None."""
     stored = StoredTask.load(TaskSet(taskset), task_id)
-    attempt = {path: File.of(file.read() + body) for path, file in stored.start.items()} if body else stored.solution
+    attempt = stored.solution
+    if body:
+        attempt = {path: File.of(file.read() + body) for path, file in stored.start.items()}
     return taskmine.grade(task_id, taskset, patch=make_patch(stored.start, attempt or {})).verdict
 
 
-def estimator_gap() -> float:
-    """The most that our pass@k differs from the product in the HumanEval paper, for up to 200 attempts."""
-    cases = ((n, c, k) for n in range(1, 201) for c in range(n + 1) for k in (1, 2, 5, 10, 100) if k <= n)
-    return max(abs(pass_at_k(n, c, k) - 1 + math.prod(1 - k / i for i in range(n - c + 1, n + 1))) for n, c, k in cases)
+def _largest_estimator_gap() -> float:
+    """Return the most that our pass@k differs from the formula in the HumanEval paper, for up to 200 attempts."""
+    gaps = []
+    for attempts, k in product(range(1, 201), (1, 2, 5, 10, 100)):
+        if k > attempts:
+            continue
+        for correct in range(attempts + 1):
+            published = 1 - math.prod(1 - k / i for i in range(attempts - correct + 1, attempts + 1))
+            gaps.append(abs(pass_at_k(attempts, correct, k) - published))
+    return max(gaps)
 
 
 @click.command(help=__doc__)
@@ -50,20 +62,29 @@ def estimator_gap() -> float:
 @click.option("--kind", "kinds", multiple=True, default=tuple(BODIES), type=click.Choice(tuple(BODIES)))
 @click.option("--jobs", default=2)
 def main(file: Path, out: Path, pythons: tuple[str, ...], kinds: tuple[str, ...], jobs: int) -> None:
-    taskset, faults = out / "taskset", 0
+    """Print the result of each check, and exit with 1 if any is not as it should be."""
+    taskset = out / "taskset"
     ids = taskmine.import_humaneval(file, taskset, accept_license="MIT").tasks
+    failed = False
     for kind in kinds:
-        with ThreadPoolExecutor(jobs * (8 if kind == "never-ending" else 1)) as pool:  # those only sleep
-            verdicts = Counter(pool.map(partial(verdict, taskset, BODIES[kind]), ids))
-        faults += verdicts["error"] or verdicts["passed"] != (len(ids) if kind == "reference" else 0)
+        # The never-ending attempts only sleep, so many more of them can run at once.
+        threads = 8 * jobs if kind == "never-ending" else jobs
+        with ThreadPoolExecutor(threads) as pool:
+            verdicts = Counter(pool.map(partial(_grade_body, taskset, BODIES[kind]), ids))
+        expected_passes = len(ids) if kind == "reference" else 0
+        if verdicts["error"] or verdicts["passed"] != expected_passes:
+            failed = True
         print(f"{kind}: {dict(verdicts)}", flush=True)
     export = taskmine.export_harbor(out / "harbor", taskset, overwrite=True)
     for python in pythons:
-        read = int(subprocess.check_output([python, "-c", _READ, export.path]))
-        faults += read != len(ids)
-        print(f"{python} reads {read} of {len(ids)} exported tasks, each with no network")
-    print(f"pass@k is within {(gap := estimator_gap()):.0e} of the published estimator")
-    sys.exit(bool(faults) or gap > 1e-12)
+        offline = int(subprocess.check_output([python, "-c", _COUNT_OFFLINE_TASKS, export.path]))
+        if offline != len(ids):
+            failed = True
+        print(f"{python} reads {offline} of {len(ids)} exported tasks, each with no network")
+    gap = _largest_estimator_gap()
+    print(f"pass@k is within {gap:.0e} of the published estimator")
+    if failed or gap > 1e-12:
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Harvests fixes whose fail_to_pass lists others have published, and compares the lists.
+"""Harvest fixes whose fail_to_pass lists others have published, and compare the lists.
 
 PUBLISHED is JSON lines with `repo`, `fix_commit` and `fail_to_pass`; CLONES holds a clone named after each repository.
 A fix is reproduced when it validates, shares a fail_to_pass test with the list, and has every listed test in one of its
@@ -12,7 +12,20 @@ import click
 
 import taskmine
 from taskmine.core.taskset import TaskSet
-from taskmine.tasks.records.ledger import Ledger
+from taskmine.tasks.records.ledger import Candidate, Ledger
+
+
+def _why_not_reproduced(taskset: Path, row: Candidate, published_tests: set[str]) -> str | None:
+    """Return how our verdict on a fix falls short of its published fail_to_pass list, or None if it does not."""
+    if not row.is_task:
+        return f"{row.code}: {row.reason}"
+    task = taskmine.load_task(row.id, taskset)
+    absent = sorted(published_tests - {*task.fail_to_pass, *task.pass_to_pass})
+    if absent:
+        return f"lacks {absent}"
+    if published_tests.isdisjoint(task.fail_to_pass):
+        return "shares no fail_to_pass"
+    return None
 
 
 @click.command(help=__doc__)
@@ -22,26 +35,21 @@ from taskmine.tasks.records.ledger import Ledger
 @click.option("--suite-seconds", default=60)
 @click.option("--sandbox")
 def main(published: Path, clones: Path, out: Path, suite_seconds: int, sandbox: str | None) -> None:
+    """Print whether each published fix is reproduced, and then how many are."""
     fixes = [json.loads(line) for line in published.read_text().splitlines()]
     reproduced = 0
     for repo in sorted({fix["repo"] for fix in fixes}):
-        own = [fix for fix in fixes if fix["repo"] == repo]
-        commits = [fix["fix_commit"] for fix in own]
-        taskmine.harvest(
-            clones / repo.split("/")[1], out, commits=commits, sandbox=sandbox, suite_seconds=suite_seconds
-        )
+        repo_fixes = [fix for fix in fixes if fix["repo"] == repo]
+        commits = [fix["fix_commit"] for fix in repo_fixes]
+        clone = clones / repo.split("/")[1]
+        taskmine.harvest(clone, out, commits=commits, sandbox=sandbox, suite_seconds=suite_seconds)
         rows = {row.commit: row for row in Ledger(TaskSet(out).ledger).candidates.values()}
-        for fix in own:
-            row, listed = rows[fix["fix_commit"]], set(fix["fail_to_pass"])
-            miss = f"{row.code}: {row.reason}"
-            if row.is_task:
-                task = taskmine.load_task(row.id, out)
-                absent = sorted(listed - {*task.fail_to_pass, *task.pass_to_pass})
-                miss = (
-                    f"lacks {absent}" if absent else "" if listed & {*task.fail_to_pass} else "shares no fail_to_pass"
-                )
-            reproduced += not miss
-            print(repo, row.commit[:10], row.date[:10], miss or "reproduced", sep="\t", flush=True)
+        for fix in repo_fixes:
+            row = rows[fix["fix_commit"]]
+            shortfall = _why_not_reproduced(out, row, set(fix["fail_to_pass"]))
+            if not shortfall:
+                reproduced += 1
+            print(repo, row.commit[:10], row.date[:10], shortfall or "reproduced", sep="\t", flush=True)
     print(f"{reproduced} of {len(fixes)} reproduced")
 
 

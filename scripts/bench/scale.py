@@ -1,4 +1,4 @@
-"""Commands on made-up repositories at two sizes: a long history, a large tree, and a suite of many tests."""
+"""Time commands on made-up repositories at two sizes: a long history, a large tree, and a suite of many tests."""
 
 import os
 import random
@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -14,7 +15,7 @@ import taskmine
 
 TASKMINE = str(Path(sys.executable).with_name("taskmine"))
 Files = dict[str, bytes]
-# A child starts with its parent's peak memory, so the parent must be small.
+# A child starts with its parent's peak memory, so each command is started by this small program and not by us.
 _TIMER = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
@@ -24,13 +25,20 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 _TEST = b"from calc import add\n\n\ndef test_%s():\n    assert add(%d, 0 + %d) == %d\n"
 
 
-def timed(*command: object) -> tuple[float, int]:
-    """Seconds, and the peak memory in MB of the largest process."""
-    seconds, memory = subprocess.check_output([sys.executable, "-Sc", _TIMER, *map(str, command)]).split()
-    return float(seconds), int(memory) >> 10
+class _CommandCost(NamedTuple):
+    """The time that a command took, and the peak memory of its largest process."""
+
+    seconds: float
+    megabytes: int
 
 
-def build(folder: Path, commits: Iterable[Files]) -> Path:
+def _measure(*command: object) -> _CommandCost:
+    seconds, kilobytes = subprocess.check_output([sys.executable, "-Sc", _TIMER, *map(str, command)]).split()
+    return _CommandCost(float(seconds), int(kilobytes) >> 10)
+
+
+def _build_repository(folder: Path, commits: Iterable[Files]) -> Path:
+    """Create a bare repository in which each commit writes the given files, and return its path."""
     subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", folder], check=True)
     with subprocess.Popen(["git", "-C", folder, "fast-import", "--quiet"], stdin=subprocess.PIPE) as git:
         assert git.stdin
@@ -43,62 +51,80 @@ def build(folder: Path, commits: Iterable[Files]) -> Path:
     return folder
 
 
-def _history(count: int) -> Iterator[Files]:
+def _long_history(count: int) -> Iterator[Files]:
+    """Yield commits that each edit a few lines of a random module, and often its tests and a page of the docs too."""
     dice = random.Random(1)
     for number in range(count):
-        at = dice.randrange(2000)
+        module = dice.randrange(2000)
         paths = [
-            f"app/part{at % 40}/module{at}.py",
-            f"tests/part{at % 40}/test_module{at}.py",
-            f"docs/page{at % 90}.md",
+            f"app/part{module % 40}/module{module}.py",
+            f"tests/part{module % 40}/test_module{module}.py",
+            f"docs/page{module % 90}.md",
         ]
-        lines = b"".join(b"def test_%d():\n    return %d\n" % (n, number * (n % 9 == number % 9)) for n in range(40))
-        yield dict.fromkeys(paths[: dice.randrange(1, 4)] if number else paths, lines)
+        # The first commit writes all three files, so that the repository has tests.
+        if number > 0:
+            paths = paths[: dice.randrange(1, 4)]
+        functions = []
+        for function in range(40):
+            value = number if function % 9 == number % 9 else 0
+            functions.append(b"def test_%d():\n    return %d\n" % (function, value))
+        yield dict.fromkeys(paths, b"".join(functions))
 
 
-def _one_fix(beside: Files) -> list[Files]:
+def _one_fix(other_files: Files) -> list[Files]:
+    """Return two commits: one with a bug and some other files, and one with the fix and its test."""
     start = {"calc.py": b"def add(a, b):\n    return a - b\n", "tests/test_old.py": _TEST % (b"old", 2, 0, 2)}
-    return [
-        start | beside,
-        {"calc.py": b"def add(a, b):\n    return a + b\n", "tests/test_new.py": _TEST % (b"new", 2, 3, 5)},
-    ]
+    fix = {"calc.py": b"def add(a, b):\n    return a + b\n", "tests/test_new.py": _TEST % (b"new", 2, 3, 5)}
+    return [start | other_files, fix]
 
 
 def _large_tree(megabytes: int) -> Files:
-    """Half is text in small files, and half is binary in large ones."""
-    dice, library = random.Random(1), [path.read_bytes()[:25_000] for path in Path(os.__file__).parent.glob("*.py")]
-    long = [text for text in library if len(text) == 25_000]
-    texts = {
-        f"vendor/{n % 100}/notes{n}.txt": b"%d %s" % (dice.getrandbits(64), dice.choice(long))
-        for n in range(megabytes * 20)
-    }
-    return texts | {f"assets/{n}.bin": dice.randbytes(5_000_000) for n in range(megabytes // 10)}
+    """Return files of this total size. Half of it is text in small files, and half is binary in large ones."""
+    dice = random.Random(1)
+    standard_library = [path.read_bytes() for path in Path(os.__file__).parent.glob("*.py")]
+    texts = [text[:25_000] for text in standard_library if len(text) >= 25_000]
+    files = {}
+    for number in range(megabytes * 20):
+        # A random number at the start makes each file distinct.
+        files[f"vendor/{number % 100}/notes{number}.txt"] = b"%d %s" % (dice.getrandbits(64), dice.choice(texts))
+    for number in range(megabytes // 10):
+        files[f"assets/{number}.bin"] = dice.randbytes(5_000_000)
+    return files
 
 
 def _many_tests(count: int) -> Files:
-    one = b"\ndef test_%d():\n    assert add(%d, 0) == %d\n"
-    module = b"from calc import add\n" + b"".join(one % (n, n, n) for n in range(100))
+    """Return test files that hold this many passing tests, a hundred in each."""
+    test = b"\ndef test_%d():\n    assert add(%d, 0) == %d\n"
+    module = b"from calc import add\n" + b"".join(test % (n, n, n) for n in range(100))
     return {f"tests/test_many{n}.py": b"# %d\n%s" % (n, module) for n in range(count // 100)}
 
 
-def _commands(name: str, scratch: Path, beside: Files) -> None:
-    repository, home = build(scratch / f"{name}.git", _one_fix(beside)), scratch / name
-    steps = {"harvest": timed(TASKMINE, "harvest", repository, "--taskset", home, "--suite-seconds", 300)}
-    (task,) = (home / "tasks").iterdir()
-    steps["again"] = timed(TASKMINE, "harvest", repository, "--taskset", home, "--suite-seconds", 300)
-    steps["grade"] = timed(TASKMINE, "grade", task.name, "--patch", task / "solution.patch", "--taskset", home)
-    tests = taskmine.grade(task.name, home, patch=(task / "solution.patch").read_bytes()).seconds
-    steps["run"] = timed(TASKMINE, "run", "--harness=oracle", "--repeats=1", "--all", "--taskset", home)
-    steps["export"] = timed(TASKMINE, "export", "harbor", scratch / f"{name}-harbor", "--all", "--taskset", home)
-    figures = ", ".join(f"{step} {seconds:.2f} s ({memory} MB)" for step, (seconds, memory) in steps.items())
-    print(f"{name}: {figures}; the tests alone {tests:.2f} s", flush=True)
+def _time_commands(name: str, scratch: Path, other_files: Files) -> None:
+    """Print the cost of harvesting, grading, running and exporting one small fix that lies among some other files."""
+    repository = _build_repository(scratch / f"{name}.git", _one_fix(other_files))
+    taskset = scratch / name
+
+    def measure(*arguments: object) -> _CommandCost:
+        return _measure(TASKMINE, *arguments, "--taskset", taskset)
+
+    costs = {"harvest": measure("harvest", repository, "--suite-seconds", 300)}
+    (task,) = (taskset / "tasks").iterdir()
+    costs["again"] = measure("harvest", repository, "--suite-seconds", 300)
+    costs["grade"] = measure("grade", task.name, "--patch", task / "solution.patch")
+    test_seconds = taskmine.grade(task.name, taskset, patch=(task / "solution.patch").read_bytes()).seconds
+    costs["run"] = measure("run", "--harness=oracle", "--repeats=1", "--all")
+    costs["export"] = measure("export", "harbor", scratch / f"{name}-harbor", "--all")
+    figures = ", ".join(f"{step} {cost.seconds:.2f} s ({cost.megabytes} MB)" for step, cost in costs.items())
+    print(f"{name}: {figures}; the tests alone {test_seconds:.2f} s", flush=True)
 
 
-def _scan(repository: Path, scratch: Path) -> None:
+def _time_scan(repository: Path, scratch: Path) -> None:
+    """Print the cost of a dry run over a repository's whole history, beside that of `git log --numstat`."""
     count = int(subprocess.check_output(["git", "-C", repository, "rev-list", "--count", "HEAD"]))
-    bare, _ = timed("git", "-C", repository, "log", "--numstat")
-    ours, memory = timed(TASKMINE, "harvest", repository, "--dry-run", "--last", count, "--taskset", scratch / "none")
-    print(f"{count:,} commits: {ours:.1f} s ({memory} MB), {ours / bare:.2f} times git log's {bare:.1f} s", flush=True)
+    git = _measure("git", "-C", repository, "log", "--numstat")
+    ours = _measure(TASKMINE, "harvest", repository, "--dry-run", "--last", count, "--taskset", scratch / "none")
+    comparison = f"{ours.seconds / git.seconds:.2f} times git log's {git.seconds:.1f} s"
+    print(f"{count:,} commits: {ours.seconds:.1f} s ({ours.megabytes} MB), {comparison}", flush=True)
 
 
 @click.command(help=__doc__)
@@ -106,19 +132,20 @@ def _scan(repository: Path, scratch: Path) -> None:
 @click.option("--scale", "scales", multiple=True, type=int, default=[1, 10])
 @click.option("--real", multiple=True, type=click.Path(path_type=Path), help="A repository to scan as well.")
 def main(parts: tuple[str, ...], scales: tuple[int, ...], real: tuple[Path, ...]) -> None:
-    print(f"--help: {min(timed(TASKMINE, '--help')[0] for _ in range(5)):.3f} s")
+    """Print the figures for the named parts, or for all three, at each scale."""
+    print(f"--help: {min(_measure(TASKMINE, '--help').seconds for _ in range(5)):.3f} s")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        _commands("small", scratch, {})
+        _time_commands("small", scratch, {})
         for repository in real:
-            _scan(repository, scratch)
+            _time_scan(repository, scratch)
         for scale in scales:
             if not parts or "history" in parts:
-                _scan(build(scratch / f"history-{scale}.git", _history(5000 * scale)), scratch)
+                _time_scan(_build_repository(scratch / f"history-{scale}.git", _long_history(5000 * scale)), scratch)
             if not parts or "tree" in parts:
-                _commands(f"{50 * scale}-MB", scratch, _large_tree(50 * scale))
+                _time_commands(f"{50 * scale}-MB", scratch, _large_tree(50 * scale))
             if not parts or "suite" in parts:
-                _commands(f"{5000 * scale}-tests", scratch, _many_tests(5000 * scale))
+                _time_commands(f"{5000 * scale}-tests", scratch, _many_tests(5000 * scale))
 
 
 if __name__ == "__main__":

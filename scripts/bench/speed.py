@@ -1,7 +1,8 @@
-"""Times a harvest beside a baseline on the same commits, in one run, and compares their lists.
+"""Time a harvest beside a baseline on the same commits, in one run, and compare their lists of tests.
 
-COMMITS has one commit a line. BASELINE is a command that validates them and prints, for each, a JSON line with
-`commit`, `fail_to_pass` and `pass_to_pass`. Environments are built first; verdicts and bytecode are then thrown away.
+COMMITS is a file with one commit a line. BASELINE is a command that validates those commits and prints, for each, a
+JSON line with `commit`, `fail_to_pass` and `pass_to_pass`. A first harvest builds the environments. Its verdicts and
+its bytecode are thrown away before the timed one.
 """
 
 import json
@@ -11,14 +12,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
 import taskmine
 from taskmine.core import cache
 from taskmine.core.taskset import TaskSet
-from taskmine.tasks.records.ledger import Ledger
+from taskmine.tasks.records.ledger import Candidate, Ledger
 
+# The harvest runs in a process of its own, which prints its peak memory in KB.
 _HARVEST = """
 import resource, sys, taskmine
 taskmine.harvest(sys.argv[1], sys.argv[2], sandbox=sys.argv[3], jobs=int(sys.argv[4]), commits=sys.argv[5:])
@@ -26,10 +29,27 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 
 
-def _timed(command: list[str]) -> tuple[float, str]:
+def _run_timed(command: list[str]) -> tuple[float, str]:
+    """Run a command, and return the seconds that it took and its output."""
     started = time.monotonic()
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return time.monotonic() - started, output
+
+
+def _print_differences(taskset: Path, row: Candidate, baseline: dict[str, Any]) -> None:
+    """Print how our verdict and lists for one commit differ from the baseline's. Print nothing if they agree."""
+    commit = row.commit[:8]
+    if not row.is_task:
+        if baseline["fail_to_pass"]:
+            print(f"{commit}: {row.code}, but a task for the baseline")
+        return
+    task = taskmine.load_task(row.id, taskset)
+    for name in ("fail_to_pass", "pass_to_pass"):
+        ours = set(getattr(task, name))
+        theirs = set(baseline[name])
+        for who, extra in (("taskmine", ours - theirs), ("the baseline", theirs - ours)):
+            if extra:
+                print(f"{commit}: {len(extra)} {name} only for {who}, such as {min(extra)}")
 
 
 @click.command(help=__doc__)
@@ -40,30 +60,21 @@ def _timed(command: list[str]) -> tuple[float, str]:
 @click.option("--jobs", default=2)
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A new folder for the task set.")
 def main(repo: str, commits: Path, baseline: tuple[str, ...], sandbox: str, jobs: int, out: Path) -> None:
-    def harvest(taskset: object) -> tuple[float, str]:
-        return _timed(
-            [sys.executable, "-c", _HARVEST, repo, str(taskset), sandbox, str(jobs), *commits.read_text().split()]
-        )
+    """Print both times and their ratio, and then every difference between the lists."""
+
+    def harvest(taskset: Path) -> tuple[float, str]:
+        arguments = [repo, str(taskset), sandbox, str(jobs), *commits.read_text().split()]
+        return _run_timed([sys.executable, "-c", _HARVEST, *arguments])
 
     with tempfile.TemporaryDirectory() as warm_up:
-        harvest(warm_up)
+        harvest(Path(warm_up))
     shutil.rmtree(cache.root() / "bytecode")
-    ours, memory = harvest(out)
-    theirs, lines = _timed(list(baseline))
-    print(f"taskmine {ours:.1f} s and {int(memory) >> 10} MB; baseline {theirs:.1f} s; ratio {theirs / ours:.2f}")
+    ours, kilobytes = harvest(out)
+    theirs, baseline_output = _run_timed(list(baseline))
+    print(f"taskmine {ours:.1f} s and {int(kilobytes) >> 10} MB; baseline {theirs:.1f} s; ratio {theirs / ours:.2f}")
     rows = {row.commit: row for row in Ledger(TaskSet(out).ledger).candidates.values()}
-    for expected in map(json.loads, lines.splitlines()):
-        row = rows[expected["commit"]]
-        if not row.is_task:
-            if expected["fail_to_pass"]:
-                print(f"{row.commit[:8]}: {row.code}, but a task for the baseline")
-            continue
-        task = taskmine.load_task(row.id, out)
-        for name in ("fail_to_pass", "pass_to_pass"):
-            mine, other = set(getattr(task, name)), set(expected[name])
-            for who, extra in (("taskmine", mine - other), ("the baseline", other - mine)):
-                if extra:
-                    print(f"{row.commit[:8]}: {len(extra)} {name} only for {who}, such as {min(extra)}")
+    for expected in map(json.loads, baseline_output.splitlines()):
+        _print_differences(out, rows[expected["commit"]], expected)
 
 
 if __name__ == "__main__":
