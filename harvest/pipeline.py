@@ -1,4 +1,4 @@
-"""A harvest: take the pairs that are new, validate them in parallel, and record each verdict as it comes."""
+"""A harvest of many commits: find those that need a verdict, judge them in parallel, and record each as it comes."""
 
 import time
 import traceback
@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from taskmine.core import cache
 from taskmine.core.atomic import remove_folder
@@ -15,73 +16,51 @@ from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet
 from taskmine.curation.editor import TaskSetEditor
 from taskmine.languages.search import NoEnvironment
-from taskmine.mining import history, measures
-from taskmine.mining.checkout import Checkout
+from taskmine.mining.duplicates import DuplicateDetector, fingerprints
+from taskmine.mining.functions import changed_functions
+from taskmine.mining.one_commit import CommitHarvester
 from taskmine.mining.pairs import Pair
 from taskmine.mining.repository import Repository
-from taskmine.mining.selection import duplicate_of
 from taskmine.mining.summary import HarvestSummary, summarise
-from taskmine.prompts.drafts import draft
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.tasks.changes.change import Change
-from taskmine.tasks.packaging.packager import TaskMetadata, make_task
 from taskmine.tasks.records import exposures
-from taskmine.tasks.records.evidence import Evidence
 from taskmine.tasks.records.ledger import Candidate
 from taskmine.tasks.records.suites import SuiteNotes
-from taskmine.tasks.records.task import Role
-from taskmine.tasks.rejection import Rejected
+from taskmine.tasks.rejection import ErrorCode, Rejected
 
-_TABLE_SECONDS = 30  # how often a long harvest refreshes the curator's table
-_CURATED = ("decision", "note", "role", "prompt", "prompt_by")  # these outlive a new verdict
+_TABLE_REFRESH_SECONDS = 30
+_CURATED_FIELDS = {"decision", "note", "role", "prompt", "prompt_by"}  # These outlive a new verdict on a commit.
 
-Due = tuple[Pair, Candidate]
+
+class _DueCommit(NamedTuple):
+    """A commit that needs a verdict, with the row of the ledger that is to hold it."""
+
+    pair: Pair
+    row: Candidate
 
 
 @dataclass
 class Harvest:
+    """One run of `taskmine harvest`, from one repository into one task set."""
+
     repository: Repository
     taskset: TaskSet
     settings: RepositorySettings
-    open_sandbox: Callable[[], Sandbox]  # called only if there is something to run
+    open_sandbox: Callable[[], Sandbox]  # This is only called if there is something to run.
     workers: Workers
 
     def run(self, pairs: Sequence[Pair]) -> HarvestSummary:
+        """Give a verdict to each pair that has none yet, and return a summary of the verdicts on all the pairs."""
         tried: set[str] = set()
         with TaskSetEditor.open(self.taskset) as editor:
-            self._discard_for_secrets(pairs, editor)
-            # A second round only comes when a change was no task, and a cherry-pick of it may be one.
+            self._discard_tasks_with_unwanted_secrets(pairs, editor)
+            # There is a second round only if a change proved to be no task, since a cherry-pick of it may be one.
             while due := self._triage(pairs, editor, tried):
-                tried.update(pair.id for pair, _ in due)
-                self._record_verdicts(due, editor)
+                tried.update(commit.pair.id for commit in due)
+                self._judge_all(due, editor)
             editor.drop_flaky_tests()
         rows = [editor.ledger.candidates[pair.id] for pair in pairs]
         return summarise(self.repository.name, str(self.taskset.root), rows, len(tried))
-
-    def _discard_for_secrets(self, pairs: Sequence[Pair], editor: TaskSetEditor) -> None:
-        """A task that holds a secret which is now to be replaced or excluded has to be made again."""
-        unwanted = {secret for secret, decision in editor.settings.secrets.items() if decision != "accept"}
-        rows = (editor.ledger.candidates.get(pair.id) for pair in pairs if not pair.rejected)
-        folders = [self.taskset.task(row.id).root for row in rows if row and unwanted.intersection(row.secrets)]
-        if folders:
-            editor.curate()  # so that edits in their records are in the ledger
-        for folder in (folder for folder in folders if folder.exists()):
-            remove_folder(folder)
-
-    def _record_verdicts(self, due: list[Due], editor: TaskSetEditor) -> None:
-        sandbox, notes = self._sandbox, SuiteNotes(self.taskset.suite_notes(self.repository.name))
-        written = time.monotonic()
-        judge = partial(self._judge, sandbox, notes, editor)
-        self._spent = editor.spent()
-        with closing(self.workers.results(judge, due, "Validating", sandbox.abort)) as verdicts:
-            for row in verdicts:
-                if row.role not in ("", "holdout"):
-                    exposures.log(self.taskset, "role", [(row.id, row.role)])
-                editor.ledger.record([row])
-                if time.monotonic() - written > _TABLE_SECONDS:
-                    with suppress(InputError):  # the curator is halfway through an edit; the last write will say so
-                        editor.write_table()
-                    written = time.monotonic()
 
     @cached_property
     def _sandbox(self) -> Sandbox:
@@ -89,40 +68,81 @@ class Harvest:
 
     @cached_property
     def _settings_digest(self) -> str:
-        """A rejection stands until a setting changes that could overturn it."""
-        own = self.settings.model_dump(exclude={"min_lines", "max_lines", "budget"}, exclude_defaults=True)
-        return cache.digest(own, self.taskset.settings().secrets)
+        """Return a digest of the settings that could overturn a rejection, which stands until the digest changes."""
+        relevant = self.settings.model_dump(exclude={"min_lines", "max_lines", "budget"}, exclude_defaults=True)
+        return cache.digest(relevant, self.taskset.settings().secrets)
 
-    def _triage(self, pairs: Sequence[Pair], editor: TaskSetEditor, tried: set[str]) -> list[Due]:
-        """Record what the filters rejected, and give the pairs that still need a verdict, newest first."""
-        originals = {row.fingerprint: row.id for row in editor.ledger.candidates.values() if row.is_task}
+    def _discard_tasks_with_unwanted_secrets(self, pairs: Sequence[Pair], editor: TaskSetEditor) -> None:
+        """Delete the tasks that hold a secret which is now to be replaced or excluded, so that they are made again."""
+        unwanted = {secret for secret, decision in editor.settings.secrets.items() if decision != "accept"}
+        rows = (editor.ledger.candidates.get(pair.id) for pair in pairs if not pair.rejected)
+        folders = [self.taskset.task(row.id).root for row in rows if row and unwanted.intersection(row.secrets)]
+        if not folders:
+            return
+        # This copies the curator's edits from those tasks' records into the ledger, where they survive.
+        editor.curate()
+        for folder in folders:
+            if folder.exists():
+                remove_folder(folder)
+
+    def _triage(self, pairs: Sequence[Pair], editor: TaskSetEditor, tried: set[str]) -> list[_DueCommit]:
+        """Record the pairs that are filtered out or are duplicates, and return those to validate, newest first.
+
+        `tried` has the ids that this harvest has already validated.
+        """
+        known_rows = editor.ledger.candidates
         present = set(self.taskset.task_ids())
-        filtered, due, rows = [], [], editor.ledger.candidates
-        unmarked = [pair for pair in pairs if not pair.rejected and not (pair.id in rows and rows[pair.id].fingerprint)]
-        marks = measures.fingerprints(self.repository, unmarked)
+        fingerprint_of = self._fingerprints(pairs, known_rows)
+        duplicates = DuplicateDetector({row.fingerprint: row.id for row in known_rows.values() if row.is_task})
+        rejected_rows = []
+        due = []
         for pair in pairs:
-            known = editor.ledger.candidates.get(pair.id)
-            if known and known.is_task and pair.id in present:
+            known = known_rows.get(pair.id)
+            if known and self._verdict_stands(known, present):
                 continue
-            if known and known.status == "rejected" and known.judged_under == self._settings_digest:
+            if known and pair.id in tried:
+                # This one ended in an error. The next harvest tries it again, so it stays the original of its change.
+                duplicates.register(known.id, known.fingerprint)
                 continue
-            if known and pair.id in tried:  # an error, which is retried next time
-                originals.setdefault(known.fingerprint, known.id)
-                continue
-            row, rejected = self._row(pair, known), pair.rejected
+            row = self._new_row(pair, known)
+            rejected = pair.rejected
             if not rejected:
-                mark = (known and known.fingerprint) or marks[pair.commit.sha]
-                row = row.model_copy(update={"fingerprint": mark})
-                if (original := originals.setdefault(mark, pair.id)) != pair.id:
-                    rejected = duplicate_of(original)
+                row = row.model_copy(update={"fingerprint": fingerprint_of[pair.commit.sha]})
+                rejected = duplicates.register(pair.id, row.fingerprint)
             if rejected:
-                filtered.append(row.model_copy(update={"code": rejected.code, "reason": str(rejected)}))
+                rejected_rows.append(_with_rejection(row, rejected))
             else:
-                due.append((pair, row.model_copy(update={"judged_under": self._settings_digest})))
-        editor.ledger.record(filtered)
+                due.append(_DueCommit(pair, row.model_copy(update={"judged_under": self._settings_digest})))
+        editor.ledger.record(rejected_rows)
         return due[::-1]
 
-    def _row(self, pair: Pair, known: Candidate | None) -> Candidate:
+    def _fingerprints(self, pairs: Sequence[Pair], known_rows: dict[str, Candidate]) -> dict[str, str]:
+        """Return each candidate's fingerprint by commit hash, asking git only for those that the ledger lacks."""
+        recorded = {}
+        missing = []
+        for pair in pairs:
+            if pair.rejected:
+                continue
+            known = known_rows.get(pair.id)
+            if known and known.fingerprint:
+                recorded[pair.commit.sha] = known.fingerprint
+            else:
+                missing.append(pair)
+        return recorded | fingerprints(self.repository, missing)
+
+    def _verdict_stands(self, row: Candidate, present_tasks: set[str]) -> bool:
+        """Return whether a row is a task that is still on disk, or was rejected under the present settings."""
+        if row.is_task:
+            return row.id in present_tasks
+        return row.status == "rejected" and row.judged_under == self._settings_digest
+
+    def _new_row(self, pair: Pair, known: Candidate | None) -> Candidate:
+        """Return a fresh row for a pair, marked as rejected for now, with the curator's edits from its `known` row."""
+        kept = {}
+        if known:
+            kept = {name: getattr(known, name) for name in _CURATED_FIELDS}
+            if known.prompt_by == "draft":
+                kept["replaced_draft"] = known.prompt
         return Candidate(
             id=pair.id,
             source=self.repository.name,
@@ -131,42 +151,49 @@ class Harvest:
             date=pair.commit.moment.isoformat(),
             subject=pair.commit.subject,
             lines=pair.lines,
-            replaced_draft=known.prompt if known and known.prompt_by == "draft" else "",
-            **{name: getattr(known, name) for name in _CURATED if known},
+            **kept,
         )
 
-    def _judge(self, sandbox: Sandbox, notes: SuiteNotes, editor: TaskSetEditor, due: Due) -> Candidate:
-        """One candidate's verdict. Whatever goes wrong with it, the harvest goes on."""
+    def _judge_all(self, due: list[_DueCommit], editor: TaskSetEditor) -> None:
+        """Validate commits in parallel, record each verdict as it comes, and refresh the table now and then."""
+        sandbox = self._sandbox
+        notes = SuiteNotes(self.taskset.suite_notes(self.repository.name))
+        harvester = CommitHarvester(self.repository, self.taskset, self.settings, sandbox, notes, editor.spent())
+        judge = partial(self._judge, harvester, editor)
+        table_written = time.monotonic()
+        with closing(self.workers.results(judge, due, "Validating", sandbox.abort)) as rows:
+            for row in rows:
+                if row.role not in ("", "holdout"):
+                    exposures.log(self.taskset, "role", [(row.id, row.role)])
+                editor.ledger.record([row])
+                if time.monotonic() - table_written > _TABLE_REFRESH_SECONDS:
+                    # The curator may be halfway through an edit. If the table stays broken, the last write says so.
+                    with suppress(InputError):
+                        editor.write_table()
+                    table_written = time.monotonic()
+
+    def _judge(self, harvester: CommitHarvester, editor: TaskSetEditor, due: _DueCommit) -> Candidate:
+        """Return one commit's row with its verdict. Any failure becomes an error row, so that the harvest goes on."""
         pair, row = due
         try:
-            if not self.taskset.task(pair.id).record.exists():  # unless an interrupted harvest got this far
-                make_task(sandbox, self.taskset, *self._change(pair, row), notes)
-            functions, complexity = measures.changed_functions(self.repository, pair)
-            return editor.assessed(row.model_copy(update={"functions": functions, "complexity": complexity}))
+            # The task exists already if a harvest was interrupted between publishing it and recording its verdict.
+            if not self.taskset.task(pair.id).record.exists():
+                harvester.harvest(pair, row)
+            functions = changed_functions(self.repository, pair)
+            row = row.model_copy(update={"functions": functions.names, "complexity": functions.complexity})
+            return editor.assessed(row)
         except Rejected as rejected:
-            return row.model_copy(update={"code": rejected.code, "reason": str(rejected)})
+            return _with_rejection(due.row, rejected)
         except Exception as error:
-            code = "no_environment" if isinstance(error, NoEnvironment) else "machinery"
             cache.write_log(pair.id, f"{getattr(error, 'log', '')}\n{traceback.format_exc()}")
-            reason = str(error) if isinstance(error, TaskmineError) else one_line(f"{type(error).__name__}: {error}")
-            return row.model_copy(update={"status": "error", "code": code, "reason": reason})
+            return _with_error(due.row, error)
 
-    def _change(self, pair: Pair, row: Candidate) -> tuple[Change, TaskMetadata]:
-        repository, commit, parent = self.repository, pair.commit, pair.commit.parents[0]
-        start, fix = Checkout(repository, parent), Checkout(repository, commit.sha)
-        day, last_tag = commit.moment.date(), partial(repository.last_tag, parent)
-        past = (pair.earlier_tests, last_tag, repository.past_files, str(repository.path))
-        change = Change(start.files, fix.files, self.settings, day, *past)
 
-        def prompt(validated: Change, evidence: Evidence) -> str:
-            return (
-                draft(validated, *history.messages(repository, commit), evidence)
-                if row.prompt_by == "draft"
-                else row.prompt
-            )
+def _with_rejection(row: Candidate, rejected: Rejected) -> Candidate:
+    return row.model_copy(update={"code": rejected.code, "reason": str(rejected)})
 
-        depth = repository.depth(commit.sha)
-        spent = self._spent.why(row.model_copy(update={"depth": depth}))
-        role: Role = "train" if row.role == "train" else "dev" if spent else "holdout"
-        unavailable = tuple(sorted({*start.unavailable, *fix.unavailable}))
-        return change, TaskMetadata(pair.id, prompt, repository.name, parent, commit.sha, depth, role, unavailable)
+
+def _with_error(row: Candidate, error: Exception) -> Candidate:
+    code: ErrorCode = "no_environment" if isinstance(error, NoEnvironment) else "machinery"
+    reason = str(error) if isinstance(error, TaskmineError) else one_line(f"{type(error).__name__}: {error}")
+    return row.model_copy(update={"status": "error", "code": code, "reason": reason})

@@ -2,81 +2,69 @@
 
 import os
 import re
-import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from taskmine.core import cache as store
-from taskmine.core.errors import InputError, MachineryError, one_line
-from taskmine.core.tree import MAX_FILES, File
+from taskmine.core.errors import InputError, MachineryError
+from taskmine.core.tree import MAX_FILES, PLAIN, File
+from taskmine.mining.git_commands import git_error_message, load_gitpython, without_credentials
+from taskmine.mining.remotes import fetch_into_cache, is_url
 
 if TYPE_CHECKING:
     import git
 
-_URL = re.compile(r"[a-z][\w+.-]*://|[\w.-]+@[\w.-]+:")
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
-# Git hooks inherit these, and they would point every command at another repository.
-_LOCATING = ("DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "COMMON_DIR", "ALTERNATE_OBJECT_DIRECTORIES")
-# No locks, and no fetching of objects that a partial clone lacks: either would write to the user's repository.
-_READ_ONLY = {
+SUBMODULE_MODE = 0o160000
+
+# Git must take no lock and must not fetch the objects that a partial clone lacks: either would write to the repository.
+_READ_ONLY_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": "none",
     "GIT_NO_REPLACE_OBJECTS": "1",
 }
-_PLAIN = ("log.showRoot=false", "log.showSignature=false", "log.follow=false", "diff.relative=false", "color.ui=never")
-PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--diff-algorithm=myers", "--ignore-submodules=none")
-SUBMODULE = 0o160000
-T = TypeVar("T")
+# These override the user's settings that would change the output which we parse.
+_FIXED_SETTINGS = (
+    *("-c", "log.showRoot=false"),
+    *("-c", "log.showSignature=false"),
+    *("-c", "log.follow=false"),
+    *("-c", "diff.relative=false"),
+    *("-c", "color.ui=never"),
+)
 
 
-def side_by_side(reads: Iterable[Callable[[], dict[str, T]]]) -> dict[str, T]:
-    """What several git commands say, by commit. After an error or an interrupt, no further one is started."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        return {sha: fact for found in pool.map(lambda read: read(), reads) for sha, fact in found.items()}
+class GitTreeEntry(NamedTuple):
+    """One file or submodule in a commit."""
 
-
-def _git_module() -> Any:
-    if not shutil.which("git"):
-        raise MachineryError("git is not installed; install version 2.31 or later.")
-    for name in _LOCATING:
-        os.environ.pop(f"GIT_{name}", None)
-    import git
-
-    return git
-
-
-def _said(error: Any) -> str:
-    text = re.sub(r"^\s*stderr: '|'$", "", str(error.stderr))
-    return one_line(_USER_INFO.sub("", next((line for line in text.splitlines() if "fatal:" in line), text)), 200)
-
-
-def _name(location: str) -> str:
-    last = re.split(r"[/:]", location.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
-    return re.sub(r"[^A-Za-z0-9._-]+", "-", last).strip("-._")[:80] or "repository"
+    path: str
+    mode: int
+    oid: str  # This is the id of a file's content, or the hash of a submodule's commit.
+    size: int | None  # None means that sizes were not asked for, or that the clone lacks the content.
 
 
 class Repository:
-    """Safe to share between threads, each of which gets git processes of its own."""
+    """A git repository that is only ever read. Threads can share one, since each gets git processes of its own."""
 
-    def __init__(self, path: Path, name: str = "") -> None:
-        self.path, self.name = path, name or _name(str(path))
-        self._git = _git_module()
-        self._local = threading.local()
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.path = path
+        self.name = name or _name_from(str(path))
+        self.past_files = cache(self._find_past_files)
+        self._git = load_gitpython()
+        self._thread = threading.local()
         self._opened: list[git.Repo] = []
-        self.past_files = cache(self._past_files)
 
     @classmethod
     def open(cls, location: str) -> "Repository":
-        """A path, bare or not, or a URL, which is fetched into the cache."""
+        """Open the repository at a path, bare or not, or fetch one from a URL into the cache and open that.
+
+        Raises InputError if there is no readable repository there.
+        """
         path = Path(location).expanduser()
-        if not path.exists() and _URL.match(location):
-            return cls._fetch(location)
+        if not path.exists() and is_url(location):
+            return cls(fetch_into_cache(location), _name_from(without_credentials(location)))
         if not location or not path.exists():
             raise InputError(f"{location!r} does not exist; give a git repository's path or URL.")
         repository = cls(path.resolve())
@@ -90,119 +78,127 @@ class Repository:
             raise InputError(str(error)) from None
         return repository
 
-    @classmethod
-    def _fetch(cls, url: str) -> "Repository":
-        git, public = _git_module(), _USER_INFO.sub("", url)
-        key = store.digest(public)
-        folder = store.root() / "clones" / key
-        with store.lock(key), git.Repo.init(folder, bare=True, initial_branch="taskmine-mainline") as clone:
-            for stale in folder.rglob("*.lock"):  # from a killed fetch
-                stale.unlink()
-            wanted = (
-                "+HEAD:refs/heads/taskmine-mainline",
-                "+refs/heads/*:refs/remotes/origin/*",
-                "+refs/tags/*:refs/tags/*",
-            )
-            try:  # the address is not saved, since it may hold a token
-                clone.git.execute(
-                    ["git", "fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "--", url, *wanted]
-                )
-            except git.GitCommandError as error:
-                cure = "check the address, your access, and that it has a commit"
-                raise InputError(f"{public} cannot be fetched ({_said(error)}); {cure}.") from None
-        return cls(folder, _name(public))
-
     @property
     def repo(self) -> "git.Repo":
-        if not hasattr(self._local, "repo"):
-            self._local.repo = self._git.Repo(self.path, expand_vars=False)
+        """Return the calling thread's own GitPython object for this repository, opening it on first use."""
+        if not hasattr(self._thread, "repo"):
+            opened = self._git.Repo(self.path, expand_vars=False)
             # GitPython would work in `core.worktree`, which a submodule gives as a relative path.
-            self._local.repo.git = self._git.Git(self.path)
-            self._local.repo.git.update_environment(**_READ_ONLY)
-            self._opened.append(self._local.repo)
-        return self._local.repo  # type: ignore[no-any-return]
+            opened.git = self._git.Git(self.path)
+            opened.git.update_environment(**_READ_ONLY_VARIABLES)
+            self._opened.append(opened)
+            self._thread.repo = opened
+        repo: git.Repo = self._thread.repo
+        return repo
 
     def close(self) -> None:
+        """End the git processes that were kept running to read objects."""
         while self._opened:
             self._opened.pop().git.clear_cache()
 
-    def _execute(self, arguments: tuple[str, ...], **options: Any) -> Any:
-        command = ["git", *(part for setting in _PLAIN for part in ("-c", setting)), *arguments]
-        return self.repo.git.execute(command, env={"GIT_FLUSH": "0"}, **options)  # or it writes each commit singly
-
-    def _failed(self, error: Any) -> MachineryError:
-        cure = "check it with `git fsck`, or mine a full clone"
-        if "dubious ownership" in str(error.stderr):
-            cure = f"run `git config --global --add safe.directory {self.path}`"
-        elif "diff-merges" in str(error.stderr):
-            cure = "install git 2.31 or later"
-        return MachineryError(f"git cannot read {self.path} ({_said(error)}); {cure}.")
-
-    def run(self, *arguments: str, check: bool = True, given: str = "") -> str:
-        options = {"stdout_as_string": False, "strip_newline_in_stdout": False, "with_exceptions": check}
+    def run(self, *arguments: str, check: bool = True, stdin: str = "") -> str:
+        """Run a git command and return its output. Raises MachineryError if it fails, unless `check` is false."""
         try:
             with tempfile.TemporaryFile() as stream:
-                os.pwrite(stream.fileno(), given.encode(), 0)
-                output = self._execute(arguments, istream=stream, **options)
+                os.pwrite(stream.fileno(), stdin.encode(), 0)
+                output = self._execute(
+                    arguments,
+                    istream=stream,
+                    stdout_as_string=False,
+                    strip_newline_in_stdout=False,
+                    with_exceptions=check,
+                )
         except self._git.GitCommandError as error:
-            raise self._failed(error) from None
+            raise self._explain(error) from None
         return os.fsdecode(output)
 
     def stream(self, *arguments: str) -> Iterator[str]:
-        """A command's NUL-separated fields, as they come."""
-        process, rest = self._execute(arguments, as_process=True), b""
+        """Run a git command and yield its NUL-terminated fields as they come. Raises MachineryError if it fails."""
+        process = self._execute(arguments, as_process=True)
+        unfinished = b""
         while chunk := process.stdout.read1(1 << 16):
-            whole, separator, rest = (rest + chunk).rpartition(b"\0")
+            finished, separator, unfinished = (unfinished + chunk).rpartition(b"\0")
             if separator:
-                yield from os.fsdecode(whole).split("\0")
+                yield from os.fsdecode(finished).split("\0")
         try:
             process.wait()
         except self._git.GitCommandError as error:
-            raise self._failed(error) from None
+            raise self._explain(error) from None
 
     def resolve(self, name: str) -> str | None:
+        """Return the full hash of the commit that a branch, tag or short hash names, or None if it names none."""
         found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", check=False)
         return found.strip() or None
 
-    def blob(self, oid: str) -> bytes:
+    def file(self, mode: int, oid: str) -> File:
+        """Return a file whose content is only read from the repository when it is asked for."""
+        return File(mode, oid, partial(self._read_blob, oid))
+
+    def entries(self, commit: str, sizes: bool = False) -> Iterator[GitTreeEntry]:
+        """Yield every file and submodule of a commit. Raises InputError if there are more than we can handle."""
+        options = ["-r", "-z", "--full-tree"]
+        if sizes:
+            options.append("-l")
+        for count, line in enumerate(self.stream("ls-tree", *options, commit)):
+            if count == MAX_FILES:
+                raise InputError(
+                    f"Commit {commit[:10]} is over the limit of {MAX_FILES:,} files; mine a smaller repository."
+                )
+            # A line is `MODE TYPE OID [SIZE]`, a tab and the path. The size of absent content is `BAD`.
+            facts, _, path = line.partition("\t")
+            fields = facts.split()
+            size = int(fields[3]) if sizes and fields[3].isdigit() else None
+            yield GitTreeEntry(path, int(fields[0], 8), fields[2], size)
+
+    def files(self, commit: str) -> dict[str, File]:
+        """Return a commit's own files by path, without what submodules and Git LFS would add to a checkout."""
+        entries = self.entries(commit)
+        return {entry.path: self.file(entry.mode, entry.oid) for entry in entries if entry.mode != SUBMODULE_MODE}
+
+    @cached_property
+    def tagged_commits(self) -> set[str]:
+        """Return the hashes that tags point at, directly or through an annotated tag."""
+        return set(self.run("for-each-ref", "--format=%(objectname) %(*objectname)", "refs/tags").split())
+
+    def depth(self, commit: str) -> int:
+        """Return how many commits the history of a commit has, counting itself."""
+        return int(self.run("rev-list", "--count", commit, "--"))
+
+    def last_tag(self, commit: str) -> str | None:
+        """Return the nearest tag with a digit in its name at or before a commit, or None if there is none."""
+        return self.run("describe", "--tags", "--abbrev=0", "--match", "*[0-9]*", commit, check=False).strip() or None
+
+    def _find_past_files(self, patterns: tuple[str, ...]) -> list[tuple[str, File]]:
+        """Return each version, with its path, that the latest thousand edits gave to files with matching names."""
+        pathspecs = [f":(glob)**/{pattern}" for pattern in patterns]
+        options = ("--format=", "--raw", "--root", "-z", "--no-abbrev", "--no-renames", "-n1000")
+        fields = self.stream("log", *options, "HEAD", "--", *pathspecs)
+        # The fields alternate between `:MODE MODE OLD NEW STATUS` and a path. NEW is all zeros for a deletion.
+        versions = {(path, facts.split()[3]) for facts, path in zip(fields, fields, strict=False)}
+        return [(path, self.file(PLAIN, oid)) for path, oid in sorted(versions) if oid.strip("0")]
+
+    def _read_blob(self, oid: str) -> bytes:
         try:
             return bytes(self.repo.git.get_object_data(oid)[3])
         except ValueError:
             raise MachineryError(f"{self.path} lacks the object {oid}; mine a full clone.") from None
 
-    def file(self, mode: int, oid: str) -> File:
-        return File(mode, oid, partial(self.blob, oid))
+    def _execute(self, arguments: tuple[str, ...], **options: Any) -> Any:
+        # Without GIT_FLUSH=0, git writes to a pipe one commit at a time, which slows a long scan.
+        return self.repo.git.execute(["git", *_FIXED_SETTINGS, *arguments], env={"GIT_FLUSH": "0"}, **options)
 
-    def entries(self, commit: str, sizes: bool = False) -> Iterator[tuple[str, int, str, str]]:
-        """Each path of a commit's tree, with its mode, its object and, if asked for, its size (`BAD` if absent)."""
-        for count, entry in enumerate(self.stream("ls-tree", "-r", "-z", "--full-tree", *["-l"] * sizes, commit)):
-            if count == MAX_FILES:
-                raise InputError(
-                    f"Commit {commit[:10]} is over the limit of {MAX_FILES:,} files; mine a smaller repository."
-                )
-            facts, _, path = entry.partition("\t")
-            mode, _, oid, *size = facts.split()
-            yield path, int(mode, 8), oid, "".join(size)
+    def _explain(self, error: Any) -> MachineryError:
+        """Return our own error for a failed git command, with the likeliest cure."""
+        if "dubious ownership" in str(error.stderr):
+            cure = f"run `git config --global --add safe.directory {self.path}`"
+        elif "diff-merges" in str(error.stderr):
+            cure = "install git 2.31 or later"
+        else:
+            cure = "check it with `git fsck`, or mine a full clone"
+        return MachineryError(f"git cannot read {self.path} ({git_error_message(error)}); {cure}.")
 
-    def files(self, commit: str) -> dict[str, File]:
-        """A commit's own files, without what submodules and LFS would add."""
-        return {path: self.file(mode, oid) for path, mode, oid, _ in self.entries(commit) if mode != SUBMODULE}
 
-    @cached_property
-    def tagged(self) -> set[str]:
-        return set(self.run("for-each-ref", "--format=%(objectname) %(*objectname)", "refs/tags").split())
-
-    def depth(self, commit: str) -> int:
-        return int(self.run("rev-list", "--count", commit, "--"))
-
-    def last_tag(self, commit: str) -> str | None:
-        return self.run("describe", "--tags", "--abbrev=0", "--match", "*[0-9]*", commit, check=False).strip() or None
-
-    def _past_files(self, patterns: tuple[str, ...]) -> list[tuple[str, File]]:
-        """The latest thousand versions of the files that match."""
-        paths = [f":(glob)**/{pattern}" for pattern in patterns]
-        fields = self.stream(
-            "log", "--format=", "--raw", "--root", "-z", "--no-abbrev", "--no-renames", "-n1000", "HEAD", "--", *paths
-        )
-        versions = {(path, facts.split()[3]) for facts, path in zip(fields, fields, strict=False)}
-        return [(path, self.file(0o100644, oid)) for path, oid in sorted(versions) if oid.strip("0")]
+def _name_from(location: str) -> str:
+    """Return a repository's name from its path or URL, so that `git@host:team/orders.git` gives `orders`."""
+    last_part = re.split(r"[/:]", location.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", last_part).strip("-._")[:80] or "repository"

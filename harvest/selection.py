@@ -1,4 +1,4 @@
-"""The commits that a harvest is asked to look at."""
+"""The commits that a harvest is asked to look at, and the dry run that lists them."""
 
 import logging
 from collections.abc import Sequence
@@ -9,81 +9,104 @@ from posixpath import normpath
 
 from taskmine.core.errors import InputError
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import is_within
-from taskmine.mining import history
-from taskmine.mining.measures import fingerprints
-from taskmine.mining.pairs import Miner, Pair
+from taskmine.core.tree import Tree, is_within
+from taskmine.mining.duplicates import DuplicateDetector, fingerprints, possible_duplicates
+from taskmine.mining.history import History, read_named_commits, scan_range
+from taskmine.mining.pairs import Pair
 from taskmine.mining.repository import Repository
 from taskmine.mining.summary import CommitListing
+from taskmine.mining.walk import find_pairs
 from taskmine.tasks.changes.classes import Classifier
-from taskmine.tasks.rejection import Rejected
 
 log = logging.getLogger("taskmine")
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The options of `taskmine harvest` that choose commits: `--last`, `--since`, `--commit` and `--path`."""
+
     last: int | None = None
     since: date | None = None
     commits: Sequence[str] = ()
     paths: Sequence[str] = ()
 
     def pairs(self, repository: Repository, settings: RepositorySettings) -> list[Pair]:
-        """Oldest first, with the rejected ones."""
-        if self.commits and (self.last or self.since):
-            raise InputError("--commit cannot be combined with --last or --since; give one or the other.")
-        if self.last is not None and self.last < 1:
-            raise InputError("--last must be at least 1; leave it out for the default.")
-        found = (
-            history.pick(repository, self.commits) if self.commits else history.scan(repository, self.last, self.since)
-        )
-        tree = repository.files(found.mainline[-1] if found.mainline else "HEAD")
+        """Return a pair for each chosen commit, oldest first, including those that the filters reject.
+
+        Raises InputError if the options do not fit each other or the repository, or if the repository has no tests.
+        """
+        history = self._read_history(repository)
+        newest_tree = repository.files(history.chosen[-1] if history.chosen else "HEAD")
         folders = [normpath(path) for path in self.paths]
         for folder in folders:
-            known = chain(tree, *(commit.lines for commit in found.commits.values()))
-            if not any(is_within(path, folder) for path in known):
-                raise InputError(f"{repository.name} has no folder {folder}; give --path from the repository's top.")
-        classify = Classifier(settings, lambda: tree)
-        if not any(map(classify.is_test_module, tree)):
-            cure = (
-                "if it has some, list them under `files.test` in taskmine.yaml, or describe their runner under `junit`"
-            )
-            raise InputError(f"{repository.name} has no tests that taskmine can run; {cure}.")
-        pairs = Miner(repository, found, settings, folders, named=bool(self.commits)).pairs()
-        rootless = any(not commit.parents for commit in found.commits.values())
-        if rootless and repository.run("rev-parse", "--is-shallow-repository").strip() == "true":
+            _require_folder(repository, folder, newest_tree, history)
+        _require_tests(repository, newest_tree, settings)
+        pairs = find_pairs(repository, history, settings, named_by_user=bool(self.commits))
+        if folders:
+            pairs = [pair for pair in pairs if _changes_one_of(folders, pair)]
+        if _reaches_edge_of_shallow_clone(repository, history):
             log.info(
                 "This clone is shallow, so its oldest commits are skipped; `git fetch --unshallow` brings the rest."
             )
         return pairs
 
-
-def duplicate_of(original: str) -> Rejected:
-    return Rejected("duplicate", f"It is the same change as {original}.")
+    def _read_history(self, repository: Repository) -> History:
+        if self.commits and (self.last or self.since):
+            raise InputError("--commit cannot be combined with --last or --since; give one or the other.")
+        if self.last is not None and self.last < 1:
+            raise InputError("--last must be at least 1; leave it out for the default.")
+        if self.commits:
+            return read_named_commits(repository, self.commits)
+        return scan_range(repository, self.last, self.since)
 
 
 def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[CommitListing]:
-    """Newest first."""
-    alike: dict[object, list[Pair]] = {}
-    for pair in (pair for pair in pairs if not pair.rejected):
-        # Only changes to the same files, with tests of the same size, are compared. That spares nearly all the diffs.
-        kin = alike.setdefault((*pair.paths("source"), *(pair.commit.lines[path] for path in pair.paths("test"))), [])
-        kin.append(pair)
-    suspects = [pair for kin in alike.values() if len(kin) > 1 for pair in kin]
-    marks, first = fingerprints(repository, suspects), dict[str, Pair]()
+    """Reject the duplicates among some pairs, and return a listing of every pair, newest first. No code is run."""
+    suspects = possible_duplicates([pair for pair in pairs if not pair.rejected])
+    fingerprint_of = fingerprints(repository, suspects)
+    duplicates = DuplicateDetector()
     for pair in suspects:
-        if (original := first.setdefault(marks[pair.commit.sha], pair)) is not pair:
-            pair.rejected = duplicate_of(original.id)
-    return [
-        CommitListing(
-            id=pair.id,
-            commit=pair.commit.sha,
-            date=pair.commit.moment.date().isoformat(),
-            subject=pair.commit.subject,
-            lines=pair.lines,
-            candidate=not pair.rejected,
-            reason=f"{pair.rejected.code}: {pair.rejected}" if pair.rejected else "",
-            files=pair.classes,
-        )
-        for pair in reversed(pairs)
-    ]
+        pair.rejected = duplicates.register(pair.id, fingerprint_of[pair.commit.sha])
+    return [_listing(pair) for pair in reversed(pairs)]
+
+
+def _listing(pair: Pair) -> CommitListing:
+    return CommitListing(
+        id=pair.id,
+        commit=pair.commit.sha,
+        date=pair.commit.moment.date().isoformat(),
+        subject=pair.commit.subject,
+        lines=pair.lines,
+        candidate=not pair.rejected,
+        reason=f"{pair.rejected.code}: {pair.rejected}" if pair.rejected else "",
+        files=pair.classes,
+    )
+
+
+def _require_folder(repository: Repository, folder: str, tree: Tree, history: History) -> None:
+    """Raise InputError unless a folder is in the tree, or a commit of the history changes a file in it."""
+    known_paths = chain(tree, *(commit.lines for commit in history.commits.values()))
+    if not any(is_within(path, folder) for path in known_paths):
+        raise InputError(f"{repository.name} has no folder {folder}; give --path from the repository's top.")
+
+
+def _require_tests(repository: Repository, tree: Tree, settings: RepositorySettings) -> None:
+    """Raise InputError unless the tree has a file from which a runner would collect tests."""
+    classify = Classifier(settings, lambda: tree)
+    if not any(map(classify.is_test_module, tree)):
+        cure = "if it has some, list them under `files.test` in taskmine.yaml, or describe their runner under `junit`"
+        raise InputError(f"{repository.name} has no tests that taskmine can run; {cure}.")
+
+
+def _changes_one_of(folders: Sequence[str], pair: Pair) -> bool:
+    """Return whether a pair changes source in one of the folders. If it changes no source, any file counts."""
+    paths = pair.paths("source")
+    if not paths:
+        paths = list(pair.classes)
+    return any(is_within(path, folder) for path in paths for folder in folders)
+
+
+def _reaches_edge_of_shallow_clone(repository: Repository, history: History) -> bool:
+    if all(commit.parents for commit in history.commits.values()):
+        return False
+    return repository.run("rev-parse", "--is-shallow-repository").strip() == "true"

@@ -1,16 +1,18 @@
-"""From one task to its twin on disk."""
+"""Making one task's twin: the same task with its names changed, so that memory of the original is of no use.
+
+A twin goes through the same stages as a mined task. Its change is read from the original, its red and green runs must
+match the original's, and it is graded through its packaged files before it is published.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 
 from taskmine.core import documents
-from taskmine.core.archives import write_archive
-from taskmine.core.atomic import new_folder
 from taskmine.core.patches import make_patch
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.taskset import TaskFolder, TaskSet, twin_id
-from taskmine.core.tree import write_folder
+from taskmine.core.taskset import TaskSet, twin_id
 from taskmine.curation.twins import files_digest, inherited
 from taskmine.languages.recipe import TaskSetup
 from taskmine.languages.runner import TestRunner
@@ -27,50 +29,104 @@ from taskmine.prompts.evidence import collect_evidence, load_evidence, stored_ch
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.grader import Grader, conditions
+from taskmine.tasks.packaging.task_folder import PackagedFiles, new_task_folder, publish
 from taskmine.tasks.records.evidence import Evidence
-from taskmine.tasks.records.task import StoredTask, Task, file_digests
+from taskmine.tasks.records.task import StoredTask, Task
 from taskmine.tasks.twins.record import Twin
+from taskmine.tasks.validation.stages import grade_packaged_solution
 
 
-def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: Thesaurus, seed: int) -> Planner:
-    recipe = setup.recipe
-    roots = [*recipe.import_roots, *(suite.root for suite in recipe.suites)]
-    code = Codebase((change.start, change.fix), roots, change.classify.is_test)
-    with closing(TestRunner(sandbox, setup, change.settings, False)) as bench:
-        vocabulary = read_vocabulary(
-            sandbox, bench.stage({}), code.foreign[False], code.foreign[True], code.modules_as_values
-        )
-    return Planner(code, vocabulary, thesaurus, seed, change.source_paths)
+@dataclass(frozen=True)
+class _OriginalTask:
+    """The task from which a twin is made, with everything about it that the twin needs."""
+
+    stored: StoredTask
+    settings: RepositorySettings
+    setup: TaskSetup
+    change: Change
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class _ProvenRenaming:
+    """A renaming under which the tests fail and pass just as the original's do, and what it makes of the original."""
+
+    twin: Twin
+    renderer: Renderer
+    setup: TaskSetup
+    change: Change
+    why_red: Mapping[str, str]  # This has the message with which each renamed fail_to_pass test fails on the start.
 
 
 def make_twin(
     sandbox: Sandbox, taskset: TaskSet, task_id: str, thesaurus: Thesaurus, seed: int, repairs: Sequence[str]
 ) -> Twin:
-    """The twin appears whole or not at all. Raises NoTwin, or a MachineryError."""
+    """Make, validate and publish a twin of a task, and return the record of how it was renamed.
+
+    `repairs` are those that earlier twins of the same repository needed. The twin appears whole or not at all. Raises
+    NoTwin if the task cannot have a sound twin, and MachineryError if we cannot tell.
+    """
+    original = _read_original(sandbox, taskset, task_id, seed)
+    renamed = _find_renaming(sandbox, original, thesaurus, seed, repairs)
+    listed = renamed.twin.tests.values()
+    evidence = collect_evidence(
+        renamed.change, renamed.change.start, renamed.why_red, listed, renamed.setup.recipe.import_roots
+    )
+    task = _twin_record(sandbox, original, renamed, evidence)
+    with new_task_folder(taskset, task.id, _twin_files(original.stored, renamed)) as folder:
+        documents.save_json(renamed.twin, folder.renaming)
+        pending = StoredTask(folder, task, original.stored.environment)
+        _require_passing_solution(sandbox, pending, original.settings)
+        publish(taskset, pending, task.prompt, evidence)
+    return renamed.twin
+
+
+def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: Thesaurus, seed: int) -> Planner:
+    """Analyse a change's code and the names that its installed packages use, and return a planner of renamings."""
+    recipe = setup.recipe
+    roots = [*recipe.import_roots, *(suite.root for suite in recipe.suites)]
+    code = Codebase((change.start, change.fix), roots, change.classify.is_test)
+    with closing(TestRunner(sandbox, setup, change.settings, trusted=False)) as runner:
+        vocabulary = read_vocabulary(
+            sandbox, runner.stage({}), code.foreign[False], code.foreign[True], code.modules_as_values
+        )
+    return Planner(code, vocabulary, thesaurus, seed, change.source_paths)
+
+
+def _read_original(sandbox: Sandbox, taskset: TaskSet, task_id: str, seed: int) -> _OriginalTask:
+    """Load the task to be twinned. Raises NoTwin if it is not a validated Python task, or the twin's id is taken."""
     stored = StoredTask.load(taskset, task_id)
-    task, settings = stored.task, taskset.settings().for_repository(stored.task.source)
-    if (place := taskset.task(twin_id(task_id, seed)).root).exists():
-        raise NoTwin(f"{place} is another task's folder; choose another --seed.")
-    if not stored.environment or stored.solution is None or not task.digests:
+    settings = taskset.settings().for_repository(stored.task.source)
+    twin_folder = taskset.task(twin_id(task_id, seed)).root
+    if twin_folder.exists():
+        raise NoTwin(f"{twin_folder} is another task's folder; choose another --seed.")
+    if not stored.environment or stored.solution is None or not stored.task.digests:
         raise NoTwin("It was not validated here; make it with `taskmine package` first.")
     if stored.environment.ecosystem != "python":
         raise NoTwin("Twins are for Python tasks only, and this one has tests in another language.")
-    setup, change, evidence = (
-        Grader(sandbox, stored, settings).setup,
-        stored_change(stored, settings),
-        load_evidence(stored, settings),
+    return _OriginalTask(
+        stored=stored,
+        settings=settings,
+        setup=Grader(sandbox, stored, settings).setup,
+        change=stored_change(stored, settings),
+        evidence=load_evidence(stored, settings),
     )
-    planner = plan_twin(sandbox, setup, change, thesaurus, seed)
-    lines = solution_lines(change)
-    with closing(Prover(sandbox, stored, setup, settings, {red.test: red.message for red in evidence.red})) as prover:
-        repair = Repair(planner, prover, set(re.findall(r"\w+", " ".join(lines))), repairs)
+
+
+def _find_renaming(
+    sandbox: Sandbox, original: _OriginalTask, thesaurus: Thesaurus, seed: int, repairs: Sequence[str]
+) -> _ProvenRenaming:
+    """Plan a renaming, and repair it until the red and green runs match the original's. Raises NoTwin if none does."""
+    task = original.stored.task
+    change = original.change
+    planner = plan_twin(sandbox, original.setup, change, thesaurus, seed)
+    solution_words = set(re.findall(r"\w+", " ".join(solution_lines(change))))
+    why_red = {red.test: red.message for red in original.evidence.red}
+    with closing(Prover(sandbox, original.stored, original.setup, original.settings, why_red)) as prover:
+        repair = Repair(planner, prover, solution_words, repairs)
         renderer = repair.run()
-    renamed = Change(renderer.tree(change.start), renderer.tree(change.fix), settings)
-    tests = {test: prover.tests[test] for test in task.fail_to_pass + task.pass_to_pass}
-    ours = collect_evidence(
-        renamed, renamed.start, prover.messages, tests.values(), renderer.setup(setup).recipe.import_roots
-    )
-    measures = measure(planner, renderer.plan, change, renamed, renderer.text.prose(task.prompt))
+    renamed_change = Change(renderer.tree(change.start), renderer.tree(change.fix), original.settings)
+    measures = measure(planner, renderer.plan, change, renamed_change, renderer.text.prose(task.prompt))
     twin = Twin(
         seed=seed,
         original_files=files_digest(task),
@@ -79,46 +135,53 @@ def make_twin(
         repairs=tuple(repair.concessions),
         renaming=renderer.plan.renaming,
         paths={path: renderer.path(path) for path, _ in planner.code.files if renderer.path(path) != path},
-        tests=tests,
+        tests={test: prover.tests[test] for test in task.fail_to_pass + task.pass_to_pass},
     )
-    with new_folder(place) as partial:
-        _write(sandbox, TaskFolder(partial), stored, renderer, twin, (evidence, ours), settings)
-    return twin
+    return _ProvenRenaming(twin, renderer, renderer.setup(original.setup), renamed_change, prover.messages)
 
 
-def _write(
-    sandbox: Sandbox,
-    folder: TaskFolder,
-    original: StoredTask,
-    renderer: Renderer,
-    twin: Twin,
-    evidence: tuple[Evidence, Evidence],
-    settings: RepositorySettings,
-) -> None:
-    task, start = original.task, renderer.tree(original.start)
-    setup = renderer.setup(Grader(sandbox, original, settings).setup)
-    with folder.snapshot.open("wb") as stream:
-        write_archive(start, stream)
-    write_folder(renderer.files(original.hidden), folder.hidden)
-    if setup.runner_settings:
-        write_folder(setup.runner_settings, folder.runner_settings)
-    folder.solution.write_bytes(make_patch(start, renderer.tree(original.solution or {})))
-    documents.save_json(evidence[1], folder.evidence)
-    documents.save_json(twin, folder.renaming)
-    paths = {
-        key: [*map(renderer.path, getattr(task, key))]
-        for key in ("test_paths", "delete", "solution_hooks", "unavailable")
-    }
-    own = {"id": twin_id(task.id, twin.seed), "twin_of": task.id, "recipe": setup.recipe, "test_dir": "."}
-    own |= {"validated": conditions(sandbox, setup), "digests": file_digests(folder), "unstable": (), "removed": ()}
-    record = Task.model_validate(dict(task) | paths | own | inherited(task, twin, *evidence))
-    leaked = prompt_checks.leak(record.prompt, evidence[1])
-    if leaked and not prompt_checks.leak(task.prompt, evidence[0]):
+def _twin_record(sandbox: Sandbox, original: _OriginalTask, renamed: _ProvenRenaming, evidence: Evidence) -> Task:
+    """Return the original's record with its prompt, paths and test ids renamed.
+
+    Raises NoTwin if the renamed prompt gives away something that the original prompt does not.
+    """
+    task = original.stored.task
+    fields = dict(task)
+    for key in ("test_paths", "delete", "solution_hooks", "unavailable"):
+        fields[key] = [renamed.renderer.path(path) for path in fields[key]]
+    fields.update(
+        id=twin_id(task.id, renamed.twin.seed),
+        twin_of=task.id,
+        recipe=renamed.setup.recipe,
+        validated=conditions(sandbox, renamed.setup),
+        test_dir=".",
+        digests={},
+        unstable=(),
+        removed=(),
+    )
+    fields.update(inherited(task, renamed.twin, original.evidence, evidence))
+    record = Task.model_validate(fields)
+    leaked = prompt_checks.leak(record.prompt, evidence)
+    if leaked and not prompt_checks.leak(task.prompt, original.evidence):
         raise NoTwin(f"Its renamed prompt would hold {leaked}; reword the original's.")
-    documents.save(record, folder.record)
-    stored = StoredTask(folder, record, original.environment)
-    grade = Grader(sandbox, stored, settings).grade(stored.solution or {})
+    return record
+
+
+def _twin_files(original: StoredTask, renamed: _ProvenRenaming) -> PackagedFiles:
+    renderer = renamed.renderer
+    start = renamed.change.start
+    return PackagedFiles(
+        start=start,
+        hidden=renderer.files(original.hidden),
+        solution_patch=make_patch(start, renderer.tree(original.solution or {})),
+        runner_settings=renamed.setup.runner_settings,
+    )
+
+
+def _require_passing_solution(sandbox: Sandbox, pending: StoredTask, settings: RepositorySettings) -> None:
+    """Make the twin's third green run through its packaged files, and raise NoTwin if its solution does not pass."""
+    grade, _ = grade_packaged_solution(sandbox, pending, settings)
     if not grade.passed:
-        raise NoTwin(
-            f"Its solution does not pass the grader ({next(iter(grade.not_fixed + grade.broken), grade.verdict)})."
-        )
+        failed_tests = grade.not_fixed + grade.broken
+        cause = failed_tests[0] if failed_tests else grade.verdict
+        raise NoTwin(f"Its solution does not pass the grader ({cause}).")

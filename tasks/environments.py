@@ -1,7 +1,12 @@
-"""Finding an environment in which a change's own tests turn green, at the least cost for one that does not."""
+"""Finding an environment in which a change's tests fail on the start and pass on the fix.
+
+Each set-up that the languages propose gets a trial: one red and one green run, of as few tests as will do. A change
+that is no task is therefore rejected at little cost.
+"""
 
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from taskmine.core.errors import last_error, one_line
 from taskmine.languages.inside.outcomes import ERROR, FAILED, PASSED, SKIPPED
@@ -13,19 +18,20 @@ from taskmine.languages.search import EnvironmentSearch, NoEnvironment, TrialPro
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.changes.scope import closest
-from taskmine.tasks.records.suites import SuiteNotes
+from taskmine.tasks.records.suites import SuiteNotes, SuiteSize
 from taskmine.tasks.rejection import Rejected
 
-RESTARTS = 5
-_FIRST_PATIENCE = 30
+RESTARTS = 5  # A run carries on this many times after a test that crashes or hangs.
+_TRIAL_SECONDS_PER_TEST = 30
+_TRIAL_TEST_COUNT = 500  # A trial runs about this many tests when neither the change nor an earlier timing limits it.
 
 
 @dataclass
 class EnvironmentTrial:
-    """A red and a green run of the touched tests. Either may have covered more."""
+    """One red and one green run in a set-up. Both cover the tests that the change touches, and may cover more."""
 
     setup: TaskSetup
-    bench: TestRunner
+    runner: TestRunner
     red: RunResult
     red_request: RunRequest
     green: RunResult
@@ -33,124 +39,182 @@ class EnvironmentTrial:
 
     @property
     def turned_green(self) -> set[str]:
+        """Return the tests that both runs covered, and that passed in the green run only."""
+        only_green = self.green.passed - self.red.passed
         files = self.red_request.files
-        return {test for test in self.green.passed - self.red.passed if files is None or file_of(test) in files}
+        if files is None:
+            return only_green
+        return {test for test in only_green if file_of(test) in files}
+
+
+class _TrialScore(NamedTuple):
+    """How well a trial went. Scores compare field by field, and the greater is the better."""
+
+    works: bool
+    touched_passes_on_fix: int
+    touched_passes_on_start: int  # More is better, since a test that fails there for want of a package shows no bug.
+    all_passes_on_fix: int
 
 
 def whole_suite(change: Change) -> RunRequest:
+    """Return a request to run every test, with the touched test files even if the runner's settings omit them."""
     return RunRequest(also=change.touched_modules, restarts=RESTARTS)
 
 
-def _problems(run: RunResult) -> list[str]:
-    outcomes = run.outcomes
-    failed = (name for name, outcome in (outcomes.files | outcomes.tests).items() if outcome in (FAILED, ERROR))
-    return list(
-        dict.fromkeys([*(outcomes.messages.get(name, "") for name in failed), *[run.output] * (not run.finished)])
-    )
-
-
-def _symptoms(change: Change, trial: EnvironmentTrial) -> TrialProblems:
-    outcomes, touched = trial.green.outcomes, change.touched_modules
-    unpassed = {test: outcome for test, outcome in outcomes.tests.items() if outcome != PASSED and change.touched(test)}
-    unpassed |= {path: outcome for path, outcome in outcomes.files.items() if path in touched}
-    skips = [outcomes.messages.get(name, "") for name, outcome in unpassed.items() if outcome == SKIPPED]
-    failing = not trial.green.passed or any(outcome != SKIPPED for outcome in unpassed.values())
-    only_skips = bool(skips) and not _problems(trial.green)
-    broken = failing and not only_skips and not trial.turned_green and trial.green.stopped != "time"
-    return TrialProblems(_problems(trial.green), _problems(trial.red), list(dict.fromkeys(skips)), broken)
-
-
-def _try(change: Change, setup: TaskSetup, bench: TestRunner, notes: SuiteNotes, hopeful: bool) -> EnvironmentTrial:
-    size = notes.size(setup.recipe, change.settings.suite_seconds)
-    quick = bool(size and size.quick) and hopeful
-    if change.touches_only_modules or (change.touched_modules and not quick):
-        narrow = RunRequest(files=change.touched_modules, restarts=RESTARTS)
-    elif quick:
-        narrow = whole_suite(change)
-    else:  # only fixtures changed, and the suite may be slow
-        narrow = RunRequest(
-            files=closest(change, setup.recipe, size.count if size and size.count else 500), restarts=RESTARTS
-        )
-    # This run only has to find something red, and the bug may be an endless loop.
-    patience = min(_FIRST_PATIENCE, setup.recipe.limits.test_seconds)
-    red_request = replace(narrow, seed=HASH_SEEDS[0 if narrow.files is None else 1], restarts=0, test_seconds=patience)
-    red = bench.run(change.red, red_request)
-    all_pass = red.finished and not red.outcomes.files and set(red.outcomes.tests.values()) == {PASSED}
-    if all_pass and change.touches_only_modules:
-        raise already_green()
-    green_request = whole_suite(change) if quick else narrow
-    return EnvironmentTrial(setup, bench, red, red_request, bench.run(change.fix, green_request), green_request)
-
-
-def _merit(change: Change, trial: EnvironmentTrial) -> tuple[int, ...]:
-    """Passes in the touched files: on the fix, then on the start, where a missing package is no bug."""
-    touched = set(change.touched_modules)
-    own = (sum(file_of(test) in touched for test in run.passed) for run in (trial.green, trial.red))
-    return not _symptoms(change, trial).broken, *own, len(trial.green.passed)
-
-
-def _basis(trial: EnvironmentTrial) -> tuple[str, str | None]:
-    return trial.setup.environment.interpreter, trial.setup.environment.resolved_as_of
-
-
 def already_green() -> Rejected:
+    """Return the rejection for a change whose tests pass without the fix."""
     return Rejected("already_green", "No test that passes with the fix fails without it.")
 
 
 def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> EnvironmentTrial:
-    """The best trial on the ladder. The caller closes its bench."""
+    """Try set-ups until no further repair suggests itself, and return the best trial. The caller closes its runner.
+
+    Raises Rejected if the tests pass on the start or fail on the fix, and NoEnvironment if the set-up is to blame.
+    """
     search = JointSearch(sandbox, change.subject)
     setup: TaskSetup | None = search.first()
     trials: list[EnvironmentTrial] = []
-    hopeful = True
+    likely_to_work = True
     while setup:
         if trials:
-            trials[-1].bench.close()
-        bench = TestRunner(sandbox, setup, change.settings, trusted=True)
+            trials[-1].runner.close()
+        runner = TestRunner(sandbox, setup, change.settings, trusted=True)
         try:
-            trials.append(_try(change, setup, bench, notes, hopeful))
-            symptoms = _symptoms(change, trials[-1])
-            setup, hopeful = search.repair(symptoms), not symptoms.broken
+            trials.append(_run_trial(change, setup, runner, notes, likely_to_work))
+            problems = _problems_of(change, trials[-1])
+            setup = search.repair(problems)
+            likely_to_work = not problems.broken
         except BaseException:
-            bench.close()
+            runner.close()
             raise
-    best = max(trials, key=lambda trial: _merit(change, trial))
-    broken = _symptoms(change, best).broken
-    if best is not trials[-1] or broken:
-        trials[-1].bench.close()
-    if broken:
-        # Of equally bad trials, the most mended one on the first interpreter and date has the error that is left.
-        alike = [t for t in trials if _merit(change, t) == _merit(change, best) and _basis(t) == _basis(best)]
-        raise _why_not_green(change, alike[-1], search)
+    best = max(trials, key=lambda trial: _score(change, trial))
+    works = _score(change, best).works
+    if best is not trials[-1] or not works:
+        trials[-1].runner.close()
+    if not works:
+        raise _why_not_green(change, _most_repaired_like(best, trials, change), search)
     search.accept(best.setup)
     return best
 
 
-def _why_not_green(change: Change, trial: EnvironmentTrial, search: EnvironmentSearch) -> Exception:
-    green, outcomes = trial.green, trial.green.outcomes
-    own = [
-        name for name in (*outcomes.files, *outcomes.tests) if name in change.touched_modules or change.touched(name)
-    ]
-    messages = [outcomes.messages[name] for name in own if name in outcomes.messages] or _problems(green)
-    log = "\n\n".join([*_problems(green), green.output])
-    if lacking := search.lacking(messages):
-        return NoEnvironment(lacking, log)
-    said = one_line(last_error((messages or [""])[0]), 200)
-    if green.finished and not outcomes.tests and not outcomes.files:
-        return Rejected("no_tests", "The runner finds no test in the files that the change touches.")
-    if not green.passed and not outcomes.files and FAILED not in outcomes.tests.values():
-        cure = "set the language's version, `packages`, `variables`, `prepare` or `service`"
-        return NoEnvironment(f"No test runs on the fixed code ({said}); {cure}.", log)
-    return Rejected("not_green", f"The fix's own tests do not pass on it ({said}).")
-
-
 def working_setup(sandbox: Sandbox, change: Change) -> TaskSetup:
-    """For a task that records no environment, and may have no solution: only what an error names is mended."""
+    """Return a set-up in which to grade a task that records no environment.
+
+    Such a task may have no solution, so failing tests prove nothing. Only what an error message names is repaired.
+    """
     search = JointSearch(sandbox, change.subject)
     setup = search.first()
     while True:
-        with closing(TestRunner(sandbox, setup, change.settings, trusted=True)) as bench:
-            problems = _problems(bench.run(change.fix, RunRequest(files=change.touched_modules)))
-        if not (better := search.repair(TrialProblems(problems, (), (), broken=False))):
+        with closing(TestRunner(sandbox, setup, change.settings, trusted=True)) as runner:
+            errors = _error_messages(runner.run(change.fix, RunRequest(files=change.touched_modules)))
+        repaired = search.repair(TrialProblems(errors, (), (), broken=False))
+        if not repaired:
             return setup
-        setup = better
+        setup = repaired
+
+
+def _run_trial(
+    change: Change, setup: TaskSetup, runner: TestRunner, notes: SuiteNotes, likely_to_work: bool
+) -> EnvironmentTrial:
+    """Make one red and one green run in a set-up. Raises Rejected if the red run alone shows that nothing is red."""
+    size = notes.size(setup.recipe, change.settings.suite_seconds)
+    # Validation needs a green run of the whole suite later. If that is quick, making it now saves a run.
+    run_whole_suite = size is not None and size.quick and likely_to_work
+    request = _trial_request(change, setup, size, run_whole_suite)
+    # Validation runs the whole suite with the first seed. A run of a few files takes the second seed, so that it can
+    # stand for their second red run.
+    seed = HASH_SEEDS[0] if request.files is None else HASH_SEEDS[1]
+    # This run only has to find something red, and the bug may be an endless loop.
+    test_seconds = min(_TRIAL_SECONDS_PER_TEST, setup.recipe.limits.test_seconds)
+    red_request = replace(request, seed=seed, restarts=0, test_seconds=test_seconds)
+    red = runner.run(change.red, red_request)
+    all_passed = red.finished and not red.outcomes.files and set(red.outcomes.tests.values()) == {PASSED}
+    if all_passed and change.touches_only_modules:
+        raise already_green()
+    green_request = whole_suite(change) if run_whole_suite else request
+    green = runner.run(change.fix, green_request)
+    return EnvironmentTrial(setup, runner, red, red_request, green, green_request)
+
+
+def _trial_request(change: Change, setup: TaskSetup, size: SuiteSize | None, run_whole_suite: bool) -> RunRequest:
+    """Return a request for the tests among which a trial looks for one that fails on the start."""
+    if change.touches_only_modules or (change.touched_modules and not run_whole_suite):
+        return RunRequest(files=change.touched_modules, restarts=RESTARTS)
+    if run_whole_suite:
+        return whole_suite(change)
+    # Only fixtures changed, so any test may be the red one, and the suite may be slow.
+    count = size.count if size and size.count else _TRIAL_TEST_COUNT
+    return RunRequest(files=closest(change, setup.recipe, count), restarts=RESTARTS)
+
+
+def _error_messages(run: RunResult) -> list[str]:
+    """Return the distinct messages of a run's failed files and tests, and its output if it did not finish."""
+    outcomes = run.outcomes
+    failed = (name for name, outcome in (outcomes.files | outcomes.tests).items() if outcome in (FAILED, ERROR))
+    messages = [outcomes.messages.get(name, "") for name in failed]
+    if not run.finished:
+        messages.append(run.output)
+    return list(dict.fromkeys(messages))
+
+
+def _problems_of(change: Change, trial: EnvironmentTrial) -> TrialProblems:
+    """Return the errors and skips of a trial, and whether they suggest that its environment is broken."""
+    green = trial.green
+    outcomes = green.outcomes
+    unpassed = {test: outcome for test, outcome in outcomes.tests.items() if outcome != PASSED and change.touched(test)}
+    unpassed |= {path: outcome for path, outcome in outcomes.files.items() if path in change.touched_modules}
+    skips = [outcomes.messages.get(name, "") for name, outcome in unpassed.items() if outcome == SKIPPED]
+    errors = _error_messages(green)
+    failing = not green.passed or any(outcome != SKIPPED for outcome in unpassed.values())
+    only_skips = bool(skips) and not errors
+    broken = failing and not only_skips and not trial.turned_green and green.stopped != "time"
+    return TrialProblems(errors, _error_messages(trial.red), list(dict.fromkeys(skips)), broken)
+
+
+def _score(change: Change, trial: EnvironmentTrial) -> _TrialScore:
+    touched = set(change.touched_modules)
+    return _TrialScore(
+        works=not _problems_of(change, trial).broken,
+        touched_passes_on_fix=sum(file_of(test) in touched for test in trial.green.passed),
+        touched_passes_on_start=sum(file_of(test) in touched for test in trial.red.passed),
+        all_passes_on_fix=len(trial.green.passed),
+    )
+
+
+def _most_repaired_like(best: EnvironmentTrial, trials: list[EnvironmentTrial], change: Change) -> EnvironmentTrial:
+    """Return the last trial with the score, interpreter and resolution date of `best`.
+
+    That trial has had the most repairs, so it shows the error that no repair could cure.
+    """
+
+    def is_alike(trial: EnvironmentTrial) -> bool:
+        environment = trial.setup.environment
+        return (
+            environment.interpreter == best.setup.environment.interpreter
+            and environment.resolved_as_of == best.setup.environment.resolved_as_of
+            and _score(change, trial) == _score(change, best)
+        )
+
+    return next(filter(is_alike, reversed(trials)))
+
+
+def _why_not_green(change: Change, trial: EnvironmentTrial, search: EnvironmentSearch) -> Rejected | NoEnvironment:
+    """Return the exception for tests that do not pass on the fix, which blames either the commit or the environment."""
+    green = trial.green
+    outcomes = green.outcomes
+    errors = _error_messages(green)
+    names = (*outcomes.files, *outcomes.tests)
+    touched = [name for name in names if name in change.touched_modules or change.touched(name)]
+    messages = [outcomes.messages[name] for name in touched if name in outcomes.messages]
+    if not messages:
+        messages = errors
+    log = "\n\n".join([*errors, green.output])
+    if lacking := search.lacking(messages):
+        return NoEnvironment(lacking, log)
+    if green.finished and not outcomes.tests and not outcomes.files:
+        return Rejected("no_tests", "The runner finds no test in the files that the change touches.")
+    cause = one_line(last_error(messages[0]), 200) if messages else ""
+    if not green.passed and not outcomes.files and FAILED not in outcomes.tests.values():
+        cure = "set the language's version, `packages`, `variables`, `prepare` or `service`"
+        return NoEnvironment(f"No test runs on the fixed code ({cause}); {cure}.", log)
+    return Rejected("not_green", f"The fix's own tests do not pass on it ({cause}).")

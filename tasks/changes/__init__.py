@@ -1,1 +1,1 @@
-"""A change from a start tree to a fixed tree, and which of its files are tests, source or neither."""
+"""The difference between the code before a fix and after it, and which of its files are tests or source."""

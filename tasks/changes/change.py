@@ -1,4 +1,4 @@
-"""A start and a fix, wherever they came from, split into tests and solution."""
+"""The code before a fix and after it, with the changed files split into tests and solution."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,90 +17,145 @@ from taskmine.tasks.rules.overlay import overlay
 
 @dataclass
 class Change:
+    """The files before a fix (`start`) and after it (`fix`), whether they came from git, folders or a stored task."""
+
     start: Tree
     fix: Tree
     settings: RepositorySettings
-    day: date | None = None
-    earlier_tests: Sequence[str] = ()  # test files that were committed just before, and may still be red
-    last_tag: Callable[[], str | None] = lambda: None
+    day: date | None = None  # The fix was made on this day, so its dependencies are resolved as of then.
+    earlier_tests: Sequence[str] = ()  # These test files were committed shortly before the fix, and may still be red.
+    last_tag: Callable[[], str | None] = lambda: None  # This gives the latest version tag before the fix.
+    # This gives the versions in the repository's history of the files whose names match some patterns.
     past_files: Callable[[tuple[str, ...]], Iterable[tuple[str, File]]] = lambda patterns: ()
-    repository: str = ""
+    repository: str = ""  # This is the path of the git repository, and is empty for a change from elsewhere.
+    unavailable: tuple[str, ...] = ()  # The clone lacked the content of these submodules and files.
 
     @cached_property
     def classify(self) -> Classifier:
+        """Return the classifier that says whether a file of either tree is source, a test or something else."""
         return Classifier(self.settings, lambda: {**self.start, **self.fix})
 
     @cached_property
     def paths(self) -> list[str]:
+        """Return the sorted paths of all files that the fix adds, edits or deletes."""
         return changed(self.start, self.fix)
 
     @cached_property
     def source_paths(self) -> list[str]:
+        """Return the paths of the source files that the fix adds, edits or deletes."""
         return [path for path in self.paths if self.classify(path) == "source"]
 
     @cached_property
     def test_paths(self) -> list[str]:
+        """Return the paths of the test files, fixtures included, that the fix adds, edits or deletes."""
         return [path for path in self.paths if self.classify.is_test(path)]
 
     @cached_property
     def hidden(self) -> Tree:
+        """Return the test files that the fix adds or edits, which become the task's hidden tests."""
         return {path: self.fix[path] for path in self.test_paths if path in self.fix}
 
     @cached_property
     def deleted_tests(self) -> list[str]:
+        """Return the paths of the test files that the fix deletes."""
         return [path for path in self.test_paths if path not in self.fix]
 
     @cached_property
     def touched_modules(self) -> list[str]:
+        """Return the files of test cases, as opposed to fixtures, that changed with the fix or shortly before it."""
         paths = sorted({*self.hidden, *self.earlier_tests} & self.fix.keys())
         return [path for path in paths if self.classify.is_test_module(path)]
 
     @property
     def touches_only_modules(self) -> bool:
-        """If so, no other test file can tell the start's tests from the fix's."""
+        """Return whether all the test files that changed hold test cases, so that none is a fixture or helper.
+
+        If so, running those files is enough to show whether the fix's tests fail on the start.
+        """
         return bool(self.touched_modules) and {*self.hidden, *self.earlier_tests} <= {*self.touched_modules}
 
     @cached_property
     def red(self) -> Tree:
+        """Return the start with the fix's test files laid over it, which is the tree on which tests should fail."""
         return overlay(self.start, self.hidden, self.deleted_tests)
 
     @property
     def subject(self) -> ChangeUnderTest:
-        touched = sorted({*self.hidden, *self.touched_modules})
-        facts = (self.settings, self.day, self.last_tag, self.past_files, self.repository)
-        return ChangeUnderTest(self.start, self.fix, self.source_paths, touched, self.classify.is_test, *facts)
+        """Return the facts about this change that a language needs in order to find an environment for it."""
+        return ChangeUnderTest(
+            start=self.start,
+            fix=self.fix,
+            changed_source=self.source_paths,
+            touched_tests=sorted({*self.hidden, *self.touched_modules}),
+            is_test=self.classify.is_test,
+            settings=self.settings,
+            day=self.day,
+            last_tag=self.last_tag,
+            past_files=self.past_files,
+            repository=self.repository,
+        )
 
     def restored_paths(self) -> list[str]:
-        """The fewest files and folders that cover every test file and nothing else."""
-        everything = self.start.keys() | self.fix.keys()
-        tests = {path for path in everything if self.classify.is_test(path)}
-        mixed = {folder for path in everything - tests for folder in ancestors(path)}
-        # A folder is only a test folder if a new file in it would be a test too.
-        homes = (
-            [f for f in ancestors(path) if f not in mixed and self.classify.is_test(f"{f}/_")] or [path]
-            for path in tests
-        )
-        return sorted({folders[-1] for folders in homes})
+        """Return the fewest files and folders that cover every test file and nothing else.
+
+        Grading undoes whatever an attempt did to these paths.
+        """
+        all_paths = self.start.keys() | self.fix.keys()
+        test_files = {path for path in all_paths if self.classify.is_test(path)}
+        mixed_folders: set[str] = set()
+        for path in all_paths - test_files:
+            mixed_folders.update(ancestors(path))
+
+        def widest_cover(path: str) -> str:
+            for folder in reversed(ancestors(path)):
+                # A folder is only a test folder if a new file in it, here called `_`, would be a test too.
+                if folder not in mixed_folders and self.classify.is_test(f"{folder}/_"):
+                    return folder
+            return path
+
+        return sorted({widest_cover(path) for path in test_files})
 
     def definition(self, tree: Tree, test: str, path: str | None = None) -> Definition | None:
+        """Return the function in `tree` that defines a test, or None if its file is absent or does not define it.
+
+        The function is looked for in the file that the test's id names, unless `path` names another.
+        """
         file = tree.get(path or file_of(test))
-        name = file and code.defined_as(test, file)
-        return code.definitions(file_of(test), file)[name] if file and name else None
+        if not file:
+            return None
+        name = code.defined_as(test, file)
+        if not name:
+            return None
+        return code.definitions(file_of(test), file)[name]
 
     def touched(self, test: str) -> bool:
-        """Whether the fix added or edited this test. One that it inherits, or that a hook makes, is not edited."""
-        if file_of(test) not in self.hidden:
+        """Return whether the fix added or edited the test with this id.
+
+        In a file that the start already has, a test that is inherited or that a hook generates counts as unedited.
+        """
+        path = file_of(test)
+        if path not in self.hidden:
             return False
-        new, old = self.definition(self.fix, test), self.definition(self.start, test)
-        return file_of(test) not in self.start or (new and new.text) != (old and old.text)
+        if path not in self.start:
+            return True
+        return self._text_of(self.fix, test) != self._text_of(self.start, test)
 
     def former_id(self, test: str) -> str | None:
-        """The id that an unchanged old test had on the start, where it may have been in another file."""
+        """Return the id that a test had on the start, or None if the fix wrote the test or changed its code.
+
+        The id differs from the present one if the fix moved the test to another file.
+        """
         if not self.touched(test):
             return test
-        if new := self.definition(self.fix, test):
-            for path in self.test_paths:
-                old = self.classify.is_test_module(path) and self.definition(self.start, test, path)
-                if old and old.text == new.text:
-                    return path + test.removeprefix(file_of(test))
+        text = self._text_of(self.fix, test)
+        if text is None:
+            return None
+        for path in self.test_paths:
+            if self.classify.is_test_module(path) and self._text_of(self.start, test, path) == text:
+                return path + test.removeprefix(file_of(test))
         return None
+
+    def _text_of(self, tree: Tree, test: str, path: str | None = None) -> bytes | None:
+        """Return the code of the function that defines a test, or None if there is no such function."""
+        definition = self.definition(tree, test, path)
+        return definition.text if definition else None

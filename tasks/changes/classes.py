@@ -1,96 +1,132 @@
-"""What each file of a repository is: source, test, docs, config or generated."""
+"""The rules that class each file of a repository as source, test, docs, config or generated."""
 
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from taskmine.core.settings import FileClass, RepositorySettings
 from taskmine.core.tree import Tree, ancestors
 from taskmine.languages import code
+from taskmine.languages.inside.runner_settings import belongs_to_a_runner
 
+# Everything below these folders is a test, as in `pkg/tests/data.json`. The last three only count at the top.
 _TEST_FOLDER = re.compile(
     r"(^|/)(tests|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|cypress)/|^(test|testing|e2e)/"
 )
-# These also name shipped code, such as a library's helpers for its users' tests, so they must hold tests to count.
+# Folder names such as `spec`, `test_data` or `ab_tests` are also given to shipped code, such as a library's helpers for
+# its users' tests. A folder of such a name must hold test cases to count as a test folder.
 _MAYBE_TEST_FOLDER = re.compile(r"(?i)test|testing|e2e|specs?|t|tests?[_-].*|.*[_-]tests?|unittests?|testsuite|tests")
+_SCRIPT_SUFFIX = r"\.[cm]?[jt]sx?"
 _TEST_FILE = re.compile(
-    r"conftest\.py|\.?pytest\.(ini|toml)|.*_test\.go|.*\.snap(shot)?|\.mocharc.*|jest\.config\.json|"
-    r"(.*\.(test|test-d|spec|cy)|(jest|vitest).*[.-](config|setup|workspace|projects)|setup-?[Tt]ests?|test-?[Ss]etup)\.[cm]?[jt]sx?"
+    r"conftest\.py|.*_test\.go|.*\.snap(shot)?|"
+    # These scripts hold test cases, as in `login.spec.ts`.
+    rf".*\.(test|test-d|spec|cy){_SCRIPT_SUFFIX}|"
+    # These scripts prepare a run when a setting or option names them, as in `jest.setup.js` or `jest-e2e-config.js`.
+    rf"((jest|vitest).*[.-](config|setup|workspace|projects)|setup-?[Tt]ests?|test-?[Ss]etup){_SCRIPT_SUFFIX}"
 )
-_GENERATED = re.compile(
+# Tools write these files: lock files, translations, minified code and compiled schemas such as `order_pb2.py`.
+_GENERATED_FILE = re.compile(
     r".*\.(lock|po|pot|mo|xlf|xliff|map|min\.js|min\.css|pb\.go)|.*_pb2(_grpc)?\.pyi?|.*[._]generated\.\w+|"
     r"package-lock\.json|pnpm-lock\.yaml|npm-shrinkwrap\.json|go(\.work)?\.sum|pylock\.toml"
 )
+# Examples are `src/__generated__/api.ts`, `locales/de.json` and Go's `vendor/modules.txt`.
 _GENERATED_PATH = re.compile(
     r"(^|/)((node_modules|_?_generated_?_?|generated)/|(locales?|i18n)/.*\.(json|ya?ml)$|vendor/(.*\.go|modules\.txt)$)"
 )
-_CONFIG = re.compile(
+# This matches every name that starts with a dot, and the files of build tools, such as `dev-requirements.txt`.
+_CONFIG_FILE = re.compile(
     r"\..*|pyproject\.toml|setup\.(py|cfg)|tox\.(ini|toml)|noxfile\.py|MANIFEST\.in|Pipfile|Makefile|Dockerfile.*|"
     r".*(requirements|constraints).*\.(txt|in)|package\.json|go\.(mod|work)|py\.typed|pylintrc|CODEOWNERS|"
     r"[jt]sconfig.*\.json|renovate\.json5?|(eslint|prettier|babel|vite|rollup|webpack|tsup|build)\.config\.\w+"
 )
+# Examples are `.github/workflows/ci.yml`, `requirements/dev.txt` and, at the top only, `codecov.yml`.
 _CONFIG_PATH = re.compile(r"^\.[^/]*/|(^|/)requirements/[^/]*\.(txt|in)$|^[^/]*\.(ya?ml|toml|ini|cfg)$")
-_DOCS = re.compile(
+# Examples are `guide.md`, `CHANGES.txt` and `LICENSE-MIT`.
+_DOCS_FILE = re.compile(
     r"(?i).*\.(md|rst|adoc|cff)|(readme|change(s|log)|history|news|authors|contribut\w+|licen[sc]e|notice|copying|"
     r"thanks|todo)([.-](txt|mit|apache|bsd))?"
 )
+# This matches `docs/conf.py` and `news/123.bugfix`. It does not match `news/views.py`, which is an app's source.
 _DOCS_PATH = re.compile(r"^(docs?|changelogs?(\.d)?|news(fragments)?|changes|releasenotes)/(?!.*\.py$)|^docs?/")
 
 
+class _PathGuess(NamedTuple):
+    """What the path of a file says about its class, before any file is read."""
+
+    file_class: FileClass
+    doubtful_folders: tuple[str, ...]  # The file is a test after all if one of these folders holds test cases.
+
+
 @cache
-def _specs(overrides: tuple[tuple[FileClass, tuple[str, ...]], ...]) -> list[tuple[FileClass, GitIgnoreSpec]]:
-    return [(kind, GitIgnoreSpec.from_lines(patterns)) for kind, patterns in overrides]
+def _compile_patterns(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(patterns)
 
 
 @lru_cache(maxsize=1 << 16)
-def _by_path(path: str) -> tuple[FileClass, tuple[str, ...]]:
-    """The class that a path suggests, and the folders above it that may turn out to be test folders."""
+def _guess_from_path(path: str) -> _PathGuess:
+    """Return the class that a path suggests, and the folders above it that may turn out to be test folders."""
     name = path.rpartition("/")[2]
-    if _TEST_FOLDER.search(path) or _TEST_FILE.fullmatch(name):
-        return "test", ()
-    doubtful = tuple(f for f in ancestors(path) if _MAYBE_TEST_FOLDER.fullmatch(f.rpartition("/")[2]))
-    if _GENERATED.fullmatch(name) or _GENERATED_PATH.search(path):
-        return "generated", doubtful
-    if _DOCS_PATH.search(path) or (_DOCS.fullmatch(name) and "templates/" not in path):
-        return "docs", doubtful
-    return "config" if _CONFIG.fullmatch(name) or _CONFIG_PATH.search(path) else "source", doubtful
+    if _TEST_FOLDER.search(path) or _TEST_FILE.fullmatch(name) or belongs_to_a_runner(name):
+        return _PathGuess("test", ())
+    doubtful = tuple(folder for folder in ancestors(path) if _MAYBE_TEST_FOLDER.fullmatch(folder.rpartition("/")[2]))
+    if _GENERATED_FILE.fullmatch(name) or _GENERATED_PATH.search(path):
+        return _PathGuess("generated", doubtful)
+    if _DOCS_PATH.search(path) or (_DOCS_FILE.fullmatch(name) and "templates/" not in path):
+        return _PathGuess("docs", doubtful)
+    if _CONFIG_FILE.fullmatch(name) or _CONFIG_PATH.search(path):
+        return _PathGuess("config", doubtful)
+    return _PathGuess("source", doubtful)
 
 
 class Classifier:
-    """Paths settle most files. The tree is only asked for when one does not, which keeps a history scan quick."""
+    """A callable that gives the class of a file from its path. Patterns in the user's settings override our rules.
+
+    The path alone settles most files. `tree` is only called when it does not, which keeps a scan of history quick.
+    """
 
     def __init__(self, settings: RepositorySettings, tree: Callable[[], Tree]) -> None:
-        self._modules = _specs((("test", settings.junit.tests),)) if settings.junit else []
-        self._specs = _specs(tuple(settings.files.items())) + self._modules
+        self._overrides = [(name, _compile_patterns(patterns)) for name, patterns in settings.files.items()]
+        self._junit_tests: GitIgnoreSpec | None = None
+        if settings.junit:
+            self._junit_tests = _compile_patterns(settings.junit.tests)
+            self._overrides.append(("test", self._junit_tests))
         self._tree = cache(tree)
-        self._holds_tests = cache(self._look_for_tests)
+        self._holds_test_cases = cache(self._look_for_test_cases)
         self._known: dict[str, FileClass] = {}
 
     def __call__(self, path: str) -> FileClass:
+        """Return the class of the file at a repository-relative path."""
         if path not in self._known:
             self._known[path] = self._classify(path)
         return self._known[path]
 
-    def _classify(self, path: str) -> FileClass:
-        for kind, spec in self._specs:
-            if spec.match_file(path):
-                return kind
-        kind, doubtful = _by_path(path)
-        if kind == "test" or any(map(self._holds_tests, doubtful)):
-            return "test"
-        return "test" if code.is_test_module(path, False, self._tree) else kind
-
-    def _look_for_tests(self, folder: str) -> bool:
-        inside = (path for path in self._tree() if path.startswith(f"{folder}/") and not _TEST_FOLDER.search(path))
-        return any(code.is_test_module(path, False, self._tree) for path in inside)
-
     def is_test(self, path: str) -> bool:
+        """Return whether a file belongs to the tests, as test cases, a helper, a fixture or a runner's settings."""
         return self(path) == "test"
 
     def is_test_module(self, path: str) -> bool:
-        """Whether a runner would collect tests from it, unlike a fixture or a helper."""
-        if self._modules:
-            return self.is_test(path) and self._modules[0][1].match_file(path)
-        return self.is_test(path) and code.is_test_module(path, True, self._tree)
+        """Return whether a runner would collect test cases from a file, which it would not from a fixture or helper."""
+        if not self.is_test(path):
+            return False
+        if self._junit_tests is not None:
+            return self._junit_tests.match_file(path)
+        return code.is_test_module(path, True, self._tree)
+
+    def _classify(self, path: str) -> FileClass:
+        for file_class, patterns in self._overrides:
+            if patterns.match_file(path):
+                return file_class
+        guess = _guess_from_path(path)
+        if guess.file_class == "test" or any(map(self._holds_test_cases, guess.doubtful_folders)):
+            return "test"
+        if code.is_test_module(path, False, self._tree):
+            return "test"
+        return guess.file_class
+
+    def _look_for_test_cases(self, folder: str) -> bool:
+        """Return whether a folder holds test cases, other than in a test folder of its own such as `tests/`."""
+        inside = (path for path in self._tree() if path.startswith(f"{folder}/") and not _TEST_FOLDER.search(path))
+        return any(code.is_test_module(path, False, self._tree) for path in inside)

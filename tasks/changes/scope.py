@@ -1,4 +1,4 @@
-"""Which tests pass_to_pass is drawn from: the whole suite or, for a slow one, those closest to the change."""
+"""Choosing the test files that are closest to a change, for when the whole suite is too slow to run."""
 
 import math
 import re
@@ -11,50 +11,85 @@ from taskmine.languages.recipe import Recipe
 from taskmine.languages.registry import runs
 from taskmine.tasks.changes.change import Change
 
-
-def test_modules(change: Change, recipe: Recipe) -> list[str]:
-    inside = (path for path in change.fix if any(runs(suite, path) for suite in recipe.suites))
-    return sorted(filter(change.classify.is_test_module, inside))
+# This matches a path's suffix, together with a file name that says nothing, as in `/__init__.py` or `/index.ts`.
+_UNINFORMATIVE_ENDING = re.compile(r"(/(__init__|index|mod|tests))?\.\w+$")
 
 
-@lru_cache(maxsize=2048)
-def _names(file: File) -> frozenset[bytes]:
-    return frozenset(re.findall(rb"[A-Za-z_]\w{2,}", file.read()))
-
-
-def _words(path: str) -> set[str]:
-    stem = re.sub(r"(/(__init__|index|mod|tests))?\.\w+$", "", path).rpartition("/")[2]
-    return {word.removesuffix("s") for word in re.split(r"[\W_]+", stem.lower())} - {"", "test", "unittest"}
-
-
-def ranked(change: Change, modules: list[str]) -> list[str]:
-    """Closest first: by a like name, then by the rare identifiers and the folders shared with the changed source."""
-    sources = [path for path in change.source_paths if path in change.fix]
-    used = frozenset[bytes]().union(*(_names(change.fix[path]) for path in sources))
-    shared = {path: _names(change.fix[path]) & used for path in modules}
-    spread = Counter(name for names in shared.values() for name in names)
-    weights = {
-        path: math.fsum(math.log(len(modules) / spread[name]) for name in names) for path, names in shared.items()
-    }
-    likeness = {path: weight / math.sqrt(len(_names(change.fix[path])) + 50) for path, weight in weights.items()}
-    best = max(likeness.values(), default=0) or 1
-    near = {folder for path in (*sources, *change.touched_modules) for folder in ancestors(path)}
-
-    def closeness(path: str) -> float:
-        words = _words(path)
-        named = max((len(words & _words(source)) / len(words | _words(source) | {""}) for source in sources), default=0)
-        return round(2 * named + likeness[path] / best + 0.1 * len(near.intersection(ancestors(path))), 6)
-
-    return sorted(modules, key=lambda path: (-closeness(path), path))
+def suite_modules(change: Change, recipe: Recipe) -> list[str]:
+    """Return the sorted paths of the fix's files of test cases that one of the recipe's suites would run."""
+    in_a_suite = (path for path in change.fix if any(runs(suite, path) for suite in recipe.suites))
+    return sorted(filter(change.classify.is_test_module, in_a_suite))
 
 
 def closest(change: Change, recipe: Recipe, count: int) -> list[str]:
-    """The touched test files, then others by rank for as long as they fit the count."""
-    sizes = {path: code.count_tests(path, change.fix[path]) for path in test_modules(change, recipe)}
+    """Return the test files that the change touches, and the closest others that fit within `count` tests in all.
+
+    The result holds at least one file, however large, if the suite has any.
+    """
+    sizes = {path: code.count_tests(path, change.fix[path]) for path in suite_modules(change, recipe)}
     chosen = [path for path in change.touched_modules if path in sizes]
     room = count - sum(sizes[path] for path in chosen)
-    for path in ranked(change, list(sizes)):
+    for path in _rank_by_closeness(change, list(sizes)):
         if path not in chosen and (sizes[path] <= room or not chosen):
             chosen.append(path)
             room -= sizes[path]
     return sorted(chosen)
+
+
+def _rank_by_closeness(change: Change, modules: list[str]) -> list[str]:
+    """Return test files in order of their closeness to the changed source, closest first.
+
+    A similar file name counts most, then shared rare identifiers, then shared folders.
+    """
+    sources = [path for path in change.source_paths if path in change.fix]
+    identifier_scores = _score_shared_identifiers(change, sources, modules)
+    changed_folders: set[str] = set()
+    for path in (*sources, *change.touched_modules):
+        changed_folders.update(ancestors(path))
+
+    def closeness(path: str) -> float:
+        name_score = max((_name_similarity(path, source) for source in sources), default=0)
+        shared_folders = len(changed_folders.intersection(ancestors(path)))
+        # Rounding keeps the last bits of a float, which can differ between machines, from deciding the order.
+        return round(2 * name_score + identifier_scores[path] + 0.1 * shared_folders, 6)
+
+    return sorted(modules, key=lambda path: (-closeness(path), path))
+
+
+def _score_shared_identifiers(change: Change, sources: list[str], modules: list[str]) -> dict[str, float]:
+    """Score each test file from 0 to 1 by the identifiers that it shares with the changed source files.
+
+    An identifier weighs more the fewer test files use it, and a long file is marked down for sharing some by chance.
+    """
+    in_sources = frozenset[bytes]().union(*(_identifiers(change.fix[path]) for path in sources))
+    shared = {path: _identifiers(change.fix[path]) & in_sources for path in modules}
+    files_using: Counter[bytes] = Counter()
+    for names in shared.values():
+        files_using.update(names)
+    scores = {}
+    for path, names in shared.items():
+        weight = math.fsum(math.log(len(modules) / files_using[name]) for name in names)
+        scores[path] = weight / math.sqrt(len(_identifiers(change.fix[path])) + 50)
+    best = max(scores.values(), default=0)
+    if not best:
+        return scores
+    return {path: score / best for path, score in scores.items()}
+
+
+@lru_cache(maxsize=2048)
+def _identifiers(file: File) -> frozenset[bytes]:
+    """Return the words of three or more characters in a file."""
+    return frozenset(re.findall(rb"[A-Za-z_]\w{2,}", file.read()))
+
+
+def _name_similarity(test_path: str, source_path: str) -> float:
+    """Return the share of words that two files' names have in common, from 0 to just under 1."""
+    test_words = _words_in_name(test_path)
+    source_words = _words_in_name(source_path)
+    return len(test_words & source_words) / (len(test_words | source_words) + 1)
+
+
+def _words_in_name(path: str) -> set[str]:
+    """Return the singular words of a file's name, so that `tests/test_order_lines.py` gives `order` and `line`."""
+    stem = _UNINFORMATIVE_ENDING.sub("", path).rpartition("/")[2]
+    return {word.removesuffix("s") for word in re.split(r"[\W_]+", stem.lower())} - {"", "test", "unittest"}

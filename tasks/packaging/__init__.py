@@ -1,1 +1,1 @@
-"""Writing a proven change to disk as a task."""
+"""Writing a task's folder, and leaving out of it whatever an agent must not see."""

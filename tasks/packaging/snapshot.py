@@ -1,8 +1,8 @@
-"""What is taken out of a start before an agent may see it."""
+"""Making a task's snapshot: the code before the fix, without whatever an agent must not see."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 
 from taskmine.core.settings import SecretDecision
 from taskmine.core.taskset import LEDGER_FILE, SNAPSHOT_FILE, TABLE_FILE, TASK_FILE
@@ -14,39 +14,68 @@ from taskmine.tasks.records.task import Removal
 from taskmine.tasks.rules.overlay import is_within
 from taskmine.tasks.secrets import redact
 
+_TASK_SET_FOLDERS = ("tasks", "environments", "suites", "checks", "twins", "results", "audits", "canaries")
 
-def _task_set_paths(tree: Tree) -> list[str]:
-    """The folders of task sets that are kept in the repository. They hold other tasks' solutions and hidden tests."""
-    tasks = (folder_of(path) for path in tree if path.endswith(f"/{SNAPSHOT_FILE}"))
-    roots = {folder_of(folder_of(task)) for task in tasks if join(task, TASK_FILE) in tree}
-    ledgers = (folder_of(path) for path in tree if path.endswith(LEDGER_FILE))
-    roots |= {root for root in ledgers if join(root, TABLE_FILE) in tree}
-    at_top = ["tasks", "environments", "suites", "checks", "twins", "results", "audits", "canaries"]
-    at_top += [TABLE_FILE, LEDGER_FILE]
-    return sorted(roots - {"."}) + (at_top if "." in roots else [])
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The files that an agent starts from, and the tests that were cut out of them."""
+
+    files: Tree
+    cut_tests: Sequence[Removal]
 
 
 def withhold(change: Change, decisions: Mapping[str, SecretDecision]) -> tuple[Change, list[Removal]]:
-    """Take task sets, canaries and unwanted secrets out of both trees, before anything is validated."""
-    kept_here = {*_task_set_paths(change.start), *_task_set_paths(change.fix)}
-    removed = [Removal(path=path, reason="a task set") for path in sorted(kept_here)]
-    trees = []
-    for tree in (change.start, change.fix):
-        redacted, removals = redact(
-            {p: f for p, f in tree.items() if not (kept_here and is_within(p, kept_here))}, decisions
-        )
-        trees.append(redacted)
-        removed += removals
-    return replace(change, start=trees[0], fix=trees[1]), list(dict.fromkeys(removed))
+    """Return the change without task sets, canaries and unwanted secrets, and a list of what was taken out.
+
+    This comes before any test is run, so that validation sees the same files as an agent will.
+    """
+    task_sets = {*_task_set_paths(change.start), *_task_set_paths(change.fix)}
+    start, removed_from_start = redact(_without(change.start, task_sets), decisions)
+    fix, removed_from_fix = redact(_without(change.fix, task_sets), decisions)
+    removals = [Removal(path=path, reason="a task set") for path in sorted(task_sets)]
+    removals += removed_from_start + removed_from_fix
+    return replace(change, start=start, fix=fix), list(dict.fromkeys(removals))
 
 
-def remove_committed_tests(change: Change, tests: Sequence[str]) -> tuple[Tree, list[Removal]]:
-    """The start less the fail_to_pass tests that it already holds, which would show an agent what is graded."""
-    names = defaultdict(set)
-    for test in tests:
-        if file_of(test) in change.start and (name := code.defined_as(test, change.start[file_of(test)])):
-            names[file_of(test)].add(name)
-    edited = {path: code.without_tests(path, change.start[path], gone) for path, gone in names.items()}
-    reason = "a fail_to_pass test that was committed earlier"
-    removals = [Removal(path=path, test=name, reason=reason) for path in sorted(names) for name in sorted(names[path])]
-    return {**change.start, **edited}, removals
+def make_snapshot(start: Tree, committed_red: Sequence[str]) -> Snapshot:
+    """Return the start without the fail_to_pass tests that it already holds, which would show an agent what is graded.
+
+    `committed_red` has those tests' ids. A test stays if its file has no function that can be cut out for it.
+    """
+    names_by_path: dict[str, set[str]] = defaultdict(set)
+    for test in committed_red:
+        path = file_of(test)
+        name = code.defined_as(test, start[path]) if path in start else None
+        if name:
+            names_by_path[path].add(name)
+    files = dict(start)
+    cut_tests = []
+    for path, names in sorted(names_by_path.items()):
+        files[path] = code.without_tests(path, start[path], names)
+        for name in sorted(names):
+            cut_tests.append(Removal(path=path, test=name, reason="a fail_to_pass test that was committed earlier"))
+    return Snapshot(files, cut_tests)
+
+
+def _task_set_paths(tree: Tree) -> list[str]:
+    """Return the paths of the task sets that are kept in a tree, which hold other tasks' solutions and hidden tests."""
+    roots = set()
+    for path in tree:
+        if path.endswith(f"/{SNAPSHOT_FILE}") and join(folder_of(path), TASK_FILE) in tree:
+            task_folder = folder_of(path)  # This is ROOT/tasks/ID.
+            roots.add(folder_of(folder_of(task_folder)))
+        elif path.endswith(LEDGER_FILE) and join(folder_of(path), TABLE_FILE) in tree:
+            roots.add(folder_of(path))
+    paths = sorted(roots - {"."})
+    if "." in roots:
+        # The task set shares the top folder with the project, so only its own parts can go.
+        paths += [*_TASK_SET_FOLDERS, TABLE_FILE, LEDGER_FILE]
+    return paths
+
+
+def _without(tree: Tree, paths: Set[str]) -> Tree:
+    """Return a tree without some of its files and folders."""
+    if not paths:
+        return tree
+    return {path: file for path, file in tree.items() if not is_within(path, paths)}

@@ -1,60 +1,53 @@
-"""From the outcomes of red and green runs to fail_to_pass and pass_to_pass. Pure functions."""
+"""A task's fail_to_pass and pass_to_pass lists, and how the outcome of each run narrows them."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 
 from taskmine.languages.inside.outcomes import PASSED, UNREACHED
-
-_READS_CLOCK = re.compile(rb"(?i)now\b|today|time(_ns)?\(|year|timestamp")
+from taskmine.tasks.rejection import Rejected
 
 
 @dataclass(frozen=True)
 class GradedTests:
+    """The ids of the tests that grade an attempt, and of those that were left out as unstable."""
+
     fail_to_pass: frozenset[str]
     pass_to_pass: frozenset[str]
     unstable: frozenset[str]
 
     @property
     def listed(self) -> frozenset[str]:
+        """Return the fail_to_pass and pass_to_pass tests together."""
         return self.fail_to_pass | self.pass_to_pass
 
     def without(self, tests: Set[str]) -> "GradedTests":
+        """Return the lists with some tests moved to `unstable`. A test that was in neither list is ignored."""
         return GradedTests(self.fail_to_pass - tests, self.pass_to_pass - tests, self.unstable | (self.listed & tests))
 
     def after_green(self, passed: Set[str]) -> "GradedTests":
-        """After a further green run of every listed test."""
+        """Return the lists without the tests that did not pass in a further run on the fix."""
         return self.without(self.listed - passed)
 
     def after_red(self, outcomes: Mapping[str, str]) -> "GradedTests":
-        """After a further red run of fail_to_pass. A test whose turn never came was not shown to be red."""
+        """Return the lists without the fail_to_pass tests that passed in a further run on the start.
+
+        A test whose turn never came in that run goes too, since it was not shown to fail.
+        """
         return self.without({test for test in self.fail_to_pass if outcomes.get(test) in (PASSED, UNREACHED)})
 
 
-def first_lists(green: Set[str], red: Mapping[str, str], casualties: Set[str]) -> GradedTests:
-    """`casualties` are unchanged old tests that are missing from the red run but pass on the untouched start."""
-    kept = frozenset(test for test in green if red.get(test) == PASSED or test in casualties)
-    return GradedTests(frozenset(green) - kept, kept, frozenset())
+def first_lists(green: Set[str], red: Mapping[str, str], blocked_old_tests: Set[str]) -> GradedTests:
+    """Split the tests that passed in the first green run into the two lists, by their outcomes in the first red run.
 
-
-def clock_bound(tests: Iterable[str], moments: Sequence[datetime], text_of: Callable[[str], bytes]) -> set[str]:
-    """Ids that spell the present year, day or minute, where the test code reads a clock and does not spell it itself.
-
-    They would not exist later, which runs that are seconds apart cannot show. `text_of` gives an id's test code.
+    `blocked_old_tests` are unchanged tests that pass on the untouched start, and that are missing from the red run
+    because their file no longer imports. They show no bug, so they count as pass_to_pass.
     """
-    minutes = int((moments[-1] - moments[0]).total_seconds() // 60) + 1
-    marks = {f"{moments[0] + timedelta(minutes=minute):%H:%M}" for minute in range(minutes + 1)}
-    for moment in (moments[0], moments[-1]):
-        marks |= {str(moment.year + offset) for offset in (-1, 0, 1)} | {f"{moment:%Y%m%d}", f"{moment:%y%m%d}"}
-    seconds = "|".join(rf"{str(int(moment.timestamp()))[:6]}\d{{4,13}}" for moment in moments)
-    pattern = re.compile(rf"(?<!\d)({'|'.join(sorted(marks))}|{seconds})(?!\d)((?:[-/:.]\d\d){{0,2}})")
-    bound = set()
-    for test in tests:
-        found = pattern.findall(test.partition("::")[2])
-        # `2030-05-17` is fixed if a file spells it, or its parts as in `date(2030, 5, 17)`; today's date never is.
-        today = any(mark + rest == f"{moment:%Y-%m-%d}" for mark, rest in found for moment in moments)
-        spelt = ((mark + rest if today else mark).encode() for mark, rest in found)
-        if found and any(text not in text_of(test) for text in spelt) and _READS_CLOCK.search(text_of(test)):
-            bound.add(test)
-    return bound
+    pass_to_pass = frozenset(test for test in green if red.get(test) == PASSED or test in blocked_old_tests)
+    return GradedTests(frozenset(green) - pass_to_pass, pass_to_pass, frozenset())
+
+
+def require_fail_to_pass(lists: GradedTests) -> GradedTests:
+    """Return the lists as they are, or raise Rejected if leaving out unstable tests has emptied fail_to_pass."""
+    if not lists.fail_to_pass:
+        raise Rejected("unstable", "Each test that turned green also depends on luck, order or the clock.")
+    return lists

@@ -1,14 +1,14 @@
 """Which commits become candidates."""
 
 import os
+from contextlib import closing
 from datetime import date
 
 import pytest
 
 import taskmine
-from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import File
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.mining.history import scan_range
+from taskmine.mining.repository import Repository
 from tests.support.repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo, write
 
 
@@ -121,6 +121,31 @@ def test_a_sync_merge_inside_a_split_branch_is_no_candidate(calc):
     assert {commit for commit, code in codes(calc).items() if not code} == {*inside, *others}
 
 
+def test_a_merge_of_a_branch_that_the_mainline_took_in_before_the_range_only_syncs(calc):
+    calc.git("branch", "topic")
+    calc.git("switch", "-c", "earlier")
+    calc.commit(change("a"))
+    calc.merge("earlier")
+    calc.git("switch", "topic")
+    calc.commit(change("b"))
+    calc.git("merge", "earlier", "-m", "Sync")
+    sync = calc.git("rev-parse", "HEAD")
+    calc.commit(change("b", 2) | {"tests/test_b.py": "def test_more():\n    pass\n"})
+    merge = calc.merge("topic")
+    with closing(Repository.open(str(calc.path))) as repository:
+        assert scan_range(repository, last=1, since=None).sync_merges == {sync}
+    assert codes(calc, last=1) == {merge: ""}
+
+
+def test_a_dry_run_and_a_harvest_agree_that_a_fix_reapplied_with_other_tests_is_a_duplicate(calc):
+    first = calc.fix()
+    calc.commit({"calc.py": BUGGY})
+    again = calc.fix({"tests/test_calc.py": NEW_TEST + "    assert add(1, 1) == 2\n"})
+    reason = f"duplicate: It is the same change as {calc.listings()[first].id}."
+    assert calc.listings()[again].reason == reason
+    assert calc.verdict()["reason"] == reason
+
+
 def test_a_reapplied_change_is_mined_once(calc):
     first = calc.fix()
     calc.git("revert", "--no-edit", "HEAD")
@@ -164,46 +189,6 @@ def test_inherited_git_variables_and_settings_change_nothing(calc, tmp_path, mon
     monkeypatch.setenv("GIT_DIR", str(Repo(tmp_path, "other").path / ".git"))
     assert codes(calc)[fix] == ""
     assert "GIT_DIR" not in os.environ
-
-
-TESTS = b"def test_it():\n    pass\n"
-
-
-@pytest.mark.parametrize(
-    ("path", "others", "expected"),
-    [
-        ("src/contest.py", {}, "source"),
-        ("pkg/latest.py", {}, "source"),
-        ("pkg/ab_test.py", {"pkg/ab_test.py": b"def split(): pass"}, "source"),
-        ("pkg/ab_test.py", {"pkg/ab_test.py": TESTS}, "test"),
-        ("pkg/testing.py", {"pkg/testing.py": b"class TestClient: pass\nclass Case(TestCase): pass"}, "source"),
-        ("pkg/tests.py", {"pkg/tests.py": TESTS, "pytest.ini": b"[pytest]\ntestpaths = tests"}, "source"),
-        ("app/tests.py", {"app/tests.py": TESTS}, "test"),
-        ("pkg/testing/tools.py", {"pkg/testing/tests/test_tools.py": TESTS}, "source"),
-        ("pkg/test/tools.py", {"pkg/test/test_x.py": TESTS}, "test"),
-        ("ab_tests/models.py", {}, "source"),
-        ("spec/data.json", {"spec/test_x.py": TESTS}, "test"),
-        ("pkg/tests/data/README.md", {}, "test"),
-        ("conftest.py", {}, "test"),
-        ("web/login.spec.ts", {}, "test"),
-        ("app/migrations/0002_x.py", {}, "source"),
-        ("db/schema.sql", {}, "source"),
-        ("static/site.css", {}, "source"),
-        ("app/templates/mail.md", {}, "source"),
-        ("app/docs/views.py", {}, "source"),
-        ("news/views.py", {}, "source"),
-        ("docs/conf.py", {}, "docs"),
-        ("CHANGES.txt", {}, "docs"),
-        ("pkg/history.py", {}, "source"),
-        (".github/workflows/ci.yml", {}, "config"),
-        ("requirements/dev.txt", {}, "config"),
-        ("api/order_pb2.py", {}, "generated"),
-        ("package-lock.json", {}, "generated"),
-    ],
-)
-def test_file_classes(path, others, expected):
-    tree = {name: File.of(data) for name, data in {path: b"", **others}.items()}
-    assert Classifier(RepositorySettings(), lambda: tree)(path) == expected
 
 
 def test_settings_override_a_class(calc):

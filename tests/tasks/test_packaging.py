@@ -12,6 +12,11 @@ import pytest
 from ruamel.yaml import YAML
 
 import taskmine
+from taskmine.core.taskset import TaskSet
+from taskmine.core.tree import File, read_folder
+from taskmine.tasks.packaging.task_folder import PackagedFiles, new_task_folder, publish
+from taskmine.tasks.records.evidence import Evidence
+from taskmine.tasks.records.task import StoredTask, Task
 from tests.support.repos import (
     ADD,
     BUGGY,
@@ -45,6 +50,28 @@ def test_a_fix_becomes_a_task_and_the_repository_is_only_read(calc, sandbox):
     assert (calc.rows()[fix]["functions"], calc.rows()[fix]["complexity"]) == ("add", "1")
     assert calc.grade(task, sandbox=sandbox.backend.name).passed
     assert calc.grade(task, b"", sandbox=sandbox.backend.name).verdict == "fail_to_pass_failed"
+
+
+FILES = PackagedFiles({"calc.py": File.of(BUGGY.encode())}, {"tests/test_calc.py": File.of(NEW_TEST.encode())}, b"")
+
+
+def test_a_published_task_has_its_prompt_and_the_digest_of_every_other_file(tmp_path):
+    taskset = TaskSet(tmp_path)
+    task = Task(id="sums", prompt="", source="here", base_commit="0", budget={}, fail_to_pass=(ADD,))
+    with new_task_folder(taskset, "sums", FILES) as folder:
+        publish(taskset, StoredTask(folder, task, None), "Make add add.", Evidence())
+        assert taskset.task_ids() == []
+    published = taskmine.load_task("sums", tmp_path)
+    on_disk = read_folder(taskset.task("sums").root)
+    assert published.prompt == "Make add add."
+    others = ("start.tar.gz", "hidden/tests/test_calc.py", "solution.patch", "evidence.json")
+    assert published.digests == {path: on_disk[path].oid for path in others}
+
+
+def test_a_task_that_is_never_published_leaves_no_folder(tmp_path):
+    with pytest.raises(AssertionError, match="not published"), new_task_folder(TaskSet(tmp_path), "sums", FILES):
+        pass
+    assert list(tmp_path.glob("tasks/*")) == []
 
 
 def test_the_same_commit_gives_the_same_files(calc, tmp_path):

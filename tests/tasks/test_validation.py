@@ -220,7 +220,7 @@ def test_floods_of_output_and_stubborn_children_leave_the_verdict_standing(repo)
     assert names(repo.task().pass_to_pass) == ["test_child", "test_double", "test_flood"]
 
 
-def test_bytecode_is_never_stale_although_sizes_and_times_are_equal(calc, tmp_path):
+def test_bytecode_is_never_stale_although_sizes_and_times_are_equal(calc):
     assert len(BUGGY) == len(FIXED)
     calc.fix()
     task = calc.task()
@@ -250,7 +250,7 @@ def test_a_touched_file_outside_testpaths_still_counts(repo):
     assert (task.fail_to_pass, names(task.pass_to_pass)) == ((ADD,), ["test_double", "test_u"])
 
 
-def test_a_slow_suite_gives_way_to_the_closest_tests_by_a_recorded_count(repo, tmp_path):
+def test_a_slow_suite_gives_way_to_the_closest_tests_by_a_recorded_count(repo):
     near = "from calc import double\ndef test_near(): assert double(1) == 2\n"
     far = "import time\n" + "".join(f"def test_far{n}(): time.sleep(1)\n" for n in range(60))
     repo.with_calc({"tests/test_calc_more.py": near, "tests/test_far.py": far}).fix()

@@ -1,4 +1,7 @@
-"""The Python API for mining, packaging and grading. The commands are thin wrappers around it."""
+"""The Python functions behind `taskmine harvest` and its `--dry-run`.
+
+They import the mining code only when they are called, so that it does not slow the start of other commands.
+"""
 
 import os
 from collections.abc import Sequence
@@ -28,19 +31,24 @@ def harvest(
     cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "HarvestSummary":
-    """Mine, validate and package. Only what the task set has no verdict on is run."""
+    """Mine a repository for tasks, add them to a task set, and return a summary of the verdicts.
+
+    `repo` is a path or a git URL, and is only read. A commit on which the task set has a verdict is not run again. The
+    keywords are the command's options. Raises InputError for a bad repository, task set or option.
+    """
     from taskmine.mining.pipeline import Harvest
     from taskmine.mining.repository import Repository
     from taskmine.mining.selection import Selection
 
-    home = open_taskset(taskset)
+    task_set = open_taskset(taskset)
     with closing(Repository.open(os.fspath(repo))) as repository:
-        settings = home.settings().for_repository(repository.name)
+        settings = task_set.settings().for_repository(repository.name)
         if suite_seconds:
             settings = settings.model_copy(update={"suite_seconds": suite_seconds})
         pairs = Selection(last, since, commits, paths).pairs(repository, settings)
-        with machines(home, sandbox, jobs, progress, cluster, cluster_plaintext, repository.path) as (choose, workers):
-            return Harvest(repository, home, settings, choose, workers).run(pairs)
+        compute = machines(task_set, sandbox, jobs, progress, cluster, cluster_plaintext, repository.path)
+        with compute as (open_sandbox, workers):
+            return Harvest(repository, task_set, settings, open_sandbox, workers).run(pairs)
 
 
 def list_candidates(
@@ -52,7 +60,10 @@ def list_candidates(
     commits: Sequence[str] = (),
     paths: Sequence[str] = (),
 ) -> "list[CommitListing]":
-    """What `harvest` would look at, newest first. No code is run and the task set is not written."""
+    """Return the commits that `harvest` would look at, newest first, each with its verdict from the filters.
+
+    No code is run, and the task set is only read for its settings.
+    """
     from taskmine.mining.repository import Repository
     from taskmine.mining.selection import Selection, dry_run
 

@@ -1,16 +1,12 @@
-"""The Python API for mining, packaging and grading. The commands are thin wrappers around it."""
+"""The Python function behind `taskmine package`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from taskmine.api.machines import open_sandbox
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.errors import InputError
 from taskmine.core.taskset import checked_id
 from taskmine.tasks.records.ledger import Candidate
-
-if TYPE_CHECKING:
-    pass
 
 
 def package(
@@ -22,15 +18,19 @@ def package(
     prompt: str,
     sandbox: str | None = None,
 ) -> Candidate:
-    """Validate and package a hand-written task, and give its row. Raises Rejected if it is not one."""
+    """Validate a hand-written task, add it to a task set, and return its row in the table of candidates.
+
+    `start` is a folder with the code before the fix, and `fixed` a folder with the fix and its tests. Raises Rejected
+    if no test reliably turns from failing to passing, and InputError for a bad id, folder or prompt.
+    """
     from taskmine.curation import by_hand
     from taskmine.curation.editor import TaskSetEditor
 
-    home = open_taskset(taskset)
+    task_set = open_taskset(taskset)
     checked_id(task_id)
     if not prompt.strip():
         raise InputError("The prompt is empty; write what the agent should do.")
-    change = by_hand.read_change(Path(start), Path(fixed), home.settings().for_repository(by_hand.SOURCE))
-    text = "\n".join(prompt.strip().splitlines()) + "\n"
-    with TaskSetEditor.open(home) as editor:
-        return by_hand.package(open_sandbox(home, sandbox, Path(fixed)), editor, change, task_id, text)
+    change = by_hand.read_change(Path(start), Path(fixed), task_set.settings().for_repository(by_hand.SOURCE))
+    prompt = "\n".join(prompt.strip().splitlines()) + "\n"
+    with TaskSetEditor.open(task_set) as editor:
+        return by_hand.package(open_sandbox(task_set, sandbox, Path(fixed)), editor, change, task_id, prompt)

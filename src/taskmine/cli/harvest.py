@@ -1,3 +1,5 @@
+"""The `taskmine harvest` command: its options, and how its results are printed."""
+
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,7 +46,7 @@ def command(
     dry_run: bool,
     taskset: Path | None,
     as_json: bool,
-    **running: Any,
+    **run_options: Any,
 ) -> int:
     """Mine a repository, and validate and package its tasks.
 
@@ -59,7 +61,7 @@ def command(
             _print_listings(listings)
         return 0
     summary = taskmine.harvest(
-        repo, taskset, last=last, since=day, commits=commits, paths=paths, progress=True, **running
+        repo, taskset, last=last, since=day, commits=commits, paths=paths, progress=True, **run_options
     )
     if as_json:
         print_json(summary.model_dump())
@@ -71,16 +73,22 @@ def command(
 
 
 def _print_listings(listings: "list[CommitListing]") -> None:
+    """Print each commit of a dry run with its verdict and the class of each changed file, and then the totals."""
     lines = []
     for listing in listings:
-        verdict = f"candidate, {counted(listing.lines, 'source line')}" if listing.candidate else listing.reason
-        lines += [f"{listing.commit[:10]} {listing.date} {listing.subject}", f"    {verdict}"]
-        lines += [f"    {kind:<9} {path}" for path, kind in listing.files.items()]
-    total = sum(listing.candidate for listing in listings)
-    say("\n".join([*lines, f"{counted(len(listings), 'commit')}, {counted(total, 'candidate')}. Nothing was run."]))
+        lines.append(f"{listing.commit[:10]} {listing.date} {listing.subject}")
+        if listing.candidate:
+            lines.append(f"    candidate, {counted(listing.lines, 'source line')}")
+        else:
+            lines.append(f"    {listing.reason}")
+        lines += [f"    {file_class:<9} {path}" for path, file_class in listing.files.items()]
+    candidates = sum(1 for listing in listings if listing.candidate)
+    lines.append(f"{counted(len(listings), 'commit')}, {counted(candidates, 'candidate')}. Nothing was run.")
+    say("\n".join(lines))
 
 
 def _print_summary(summary: "HarvestSummary") -> None:
+    """Print how many commits became tasks, why the others did not, and where to read more."""
     from taskmine.core import cache
 
     funnel = (
@@ -89,8 +97,9 @@ def _print_summary(summary: "HarvestSummary") -> None:
         counted(summary.tasks, "task"),
     )
     say(f"{summary.source}: {' -> '.join(funnel)} ({summary.ready} ready, {summary.review} to review)")
-    if earlier := summary.candidates - summary.validated_now:
-        say(f"{earlier} of the candidates had a verdict already.")
+    judged_earlier = summary.candidates - summary.validated_now
+    if judged_earlier:
+        say(f"{judged_earlier} of the candidates had a verdict already.")
     if summary.reasons:
         say("Why the others are no tasks:")
     for reason in summary.reasons:

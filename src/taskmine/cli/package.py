@@ -1,3 +1,5 @@
+"""The `taskmine package` command, which makes a task from two folders and a prompt."""
+
 from pathlib import Path
 
 import click
@@ -30,10 +32,9 @@ def command(
     """Validate and package a hand-written task."""
     from taskmine.core.documents import read_text
 
+    prompt = read_text(prompt_file)
     try:
-        row = taskmine.package(
-            task_id, taskset, start=start, fixed=fixed, prompt=read_text(prompt_file), sandbox=sandbox
-        )
+        row = taskmine.package(task_id, taskset, start=start, fixed=fixed, prompt=prompt, sandbox=sandbox)
     except taskmine.Rejected as rejected:
         result = {"id": task_id, "status": "rejected", "reason": f"{rejected.code}: {rejected}"}
         text = f"{task_id} is no task. {rejected}"
@@ -44,4 +45,4 @@ def command(
         print_json(result)
     else:
         say(text.rstrip())
-    return int(result["status"] == "rejected")
+    return 1 if result["status"] == "rejected" else 0

@@ -1,0 +1,140 @@
+"""Reading commits from `git log`: their parents, their messages, and the lines that they change."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import NamedTuple
+
+from taskmine.core.errors import MachineryError
+from taskmine.mining.git_commands import PLAIN_DIFF
+from taskmine.mining.repository import Repository
+
+# These are the two levels of detail in which `read_commits` can read what a commit changes.
+LINE_COUNTS = ("--numstat", "-M", "--diff-merges=first-parent", *PLAIN_DIFF)
+PATHS_ONLY = ("--name-only", "--no-renames", "--diff-merges=first-parent", *PLAIN_DIFF)
+
+# A commit starts with the byte 1 and has three fields: its hash, time and parents; its subject; and its body.
+_FORMAT = "--format=%x01%H %ct %P%x00%s%x00%b"
+# This captures the name in a trailer such as `Co-authored-by: Ada Byron <ada@example.com>`.
+_TRAILER_NAME = re.compile(r"(?im)^[\w-]+-by: *([^<\n]*[^<\s])")
+_MAX_UNREADABLE_COMMITS = 50
+
+
+@dataclass(slots=True)
+class Commit:
+    """One commit, with the paths in which it differs from its first parent."""
+
+    sha: str
+    parents: tuple[str, ...]
+    time: int
+    subject: str
+    title: str  # This is the subject or, for a merge whose message has it, the pull request's title.
+    lines: dict[str, int] = field(default_factory=dict)  # This counts the lines added and deleted, by path.
+    readable: bool = True  # This is false, and `lines` is empty, if the clone lacks a file that the commit changes.
+
+    @property
+    def moment(self) -> datetime:
+        """Return the time at which the commit was committed, in UTC."""
+        return datetime.fromtimestamp(self.time, timezone.utc)
+
+
+class CommitMessages(NamedTuple):
+    """The messages that describe a change, and the names of the people who wrote them or are credited in them."""
+
+    texts: list[str]
+    people: list[str]
+
+
+def read_commits(
+    repository: Repository, revisions: Sequence[str], detail: Sequence[str] = LINE_COUNTS
+) -> dict[str, Commit]:
+    """Return the commits that `git log` lists for some revisions, by hash.
+
+    Git stops at a commit whose content the clone lacks. That commit is marked as unreadable, and the log goes on behind
+    it. Raises MachineryError if that happens too often.
+    """
+    commits: dict[str, Commit] = {}
+    for _ in range(_MAX_UNREADABLE_COMMITS):
+        try:
+            for commit in _log(repository, *detail, f"--skip={len(commits)}", *revisions):
+                commits[commit.sha] = commit
+            return commits
+        except MachineryError as error:
+            failure = error
+        # The next commit is either the one that git stopped at, or a whole one whose output was cut off with it.
+        only_next = ("-n1", f"--skip={len(commits)}", *revisions)
+        try:
+            [commit] = _log(repository, *detail, *only_next)
+        except MachineryError:
+            [commit] = _log(repository, *only_next)
+            commit.readable = False
+        commits[commit.sha] = commit
+    raise failure
+
+
+def read_messages(repository: Repository, commit: Commit) -> CommitMessages:
+    """Return a commit's own message and, for a merge, up to 50 messages from the merged branch, oldest first."""
+    log = ("log", "-z", "--format=%an%n%B", "--encoding=UTF-8")
+    entries = list(repository.stream(*log, "-n1", commit.sha, "--"))
+    if len(commit.parents) > 1:
+        branch = f"{commit.parents[0]}..{commit.sha}"
+        entries += repository.stream(*log, "--no-merges", "--reverse", "-n50", branch, "--")
+    texts = []
+    people = set()
+    for entry in entries:
+        author, _, text = _replace_invalid_bytes(entry).partition("\n")
+        texts.append(text)
+        people.add(author)
+        people.update(_TRAILER_NAME.findall(text))
+    return CommitMessages(texts, sorted(people))
+
+
+def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
+    """Run `git log` and yield each commit once all its changed paths have been read."""
+    fields = repository.stream("log", _FORMAT, "-z", "--encoding=UTF-8", "--no-notes", *arguments, "--")
+    has_line_counts = "--numstat" in arguments
+    commit = None
+    for text in fields:
+        if text.startswith("\x01"):
+            if commit:
+                yield commit
+            sha, seconds, *parents = text[1:].split()
+            subject = _replace_invalid_bytes(next(fields))
+            body = _replace_invalid_bytes(next(fields))
+            commit = Commit(sha, tuple(parents), int(seconds), subject, _title(subject, body))
+        elif commit and text.strip():
+            path = text.lstrip("\n")
+            lines = 0
+            if has_line_counts:
+                added, deleted, path = path.split("\t", 2)
+                # A binary file has dashes for counts.
+                if added != "-":
+                    lines = int(added) + int(deleted)
+            if not path:
+                # A renamed file has its old and its new path in the next two fields.
+                commit.lines[next(fields)] = 0
+                path = next(fields)
+            # The same paths come up in thousands of commits, so interning them saves much memory.
+            commit.lines[sys.intern(path)] = lines
+    if commit:
+        yield commit
+
+
+def _title(subject: str, body: str) -> str:
+    """Return the pull request's title for a merge whose message has one, and otherwise the commit's subject.
+
+    Task ids are made from the result, so the rule must never change.
+    """
+    first_line = body.strip().partition("\n")[0]
+    if subject.startswith("Merge ") and first_line and not first_line.startswith(("#", "Conflicts")):
+        return first_line
+    return subject
+
+
+def _replace_invalid_bytes(text: str) -> str:
+    """Return a commit message with U+FFFD in place of any bytes that are not in the encoding that it declares."""
+    if text.isascii():
+        return text
+    return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -1,0 +1,74 @@
+"""Finding test ids that are made from the clock, such as `test_report[2030-05-17]` on that very day.
+
+Such an id will not exist when an attempt is graded later. Repeated runs cannot show that, as they are seconds apart.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from functools import cache
+
+from taskmine.languages.running import file_of
+from taskmine.tasks.changes.change import Change
+
+# This matches code such as `datetime.now()`, `date.today()` or `time.time()`.
+_READS_CLOCK = re.compile(rb"(?i)now\b|today|time(_ns)?\(|year|timestamp")
+_MAX_BYTES_PER_FILE = 1 << 18
+
+
+def clock_dependent_ids(change: Change, tests: Iterable[str], began: datetime, ended: datetime) -> set[str]:
+    """Return the test ids that seem to hold the time at which the tests ran, which was between `began` and `ended`.
+
+    An id counts if it spells the present year, day or minute, its test code reads a clock, and that code does not spell
+    the same value itself.
+    """
+    present = _pattern_for_the_present(began, ended)
+    days = {f"{began:%Y-%m-%d}", f"{ended:%Y-%m-%d}"}
+
+    @cache
+    def code_of(path: str) -> bytes:
+        return _test_code(change, path)
+
+    dependent = set()
+    for test in tests:
+        matches = present.findall(test.partition("::")[2])
+        if not matches:
+            continue
+        # `2030-05-17` is a constant if the code spells just its year, as `date(2030, 5, 17)` does. Today's date is only
+        # taken for a constant if the code spells all of it.
+        spellings = [value + rest for value, rest in matches]
+        if days.isdisjoint(spellings):
+            spellings = [value for value, _ in matches]
+        test_code = code_of(file_of(test))
+        is_constant = all(spelling.encode() in test_code for spelling in spellings)
+        if not is_constant and _READS_CLOCK.search(test_code):
+            dependent.add(test)
+    return dependent
+
+
+def _pattern_for_the_present(began: datetime, ended: datetime) -> re.Pattern[str]:
+    """Return a pattern for the ways to write a time in this span, such as `14:05`, `2030`, `20300517` or a timestamp.
+
+    The first group is that value. The second is the rest of a date or time that goes on, such as `-05-17` after `2030`.
+    """
+    minutes = int((ended - began).total_seconds() // 60) + 1
+    values = {f"{began + timedelta(minutes=minute):%H:%M}" for minute in range(minutes + 1)}
+    timestamps = []
+    for moment in (began, ended):
+        values.update(str(moment.year + offset) for offset in (-1, 0, 1))
+        values.update((f"{moment:%Y%m%d}", f"{moment:%y%m%d}"))
+        # The first six digits of a Unix time hold for hours. The rest counts in anything from seconds to nanoseconds.
+        leading_digits = str(int(moment.timestamp()))[:6]
+        timestamps.append(leading_digits + r"\d{4,13}")
+    alternatives = "|".join([*sorted(values), *timestamps])
+    return re.compile(rf"(?<!\d)({alternatives})(?!\d)((?:[-/:.]\d\d){{0,2}})")
+
+
+def _test_code(change: Change, test_file: str) -> bytes:
+    """Return the names and contents of a test file and of all the helpers and data that it may draw on."""
+    classify = change.classify
+    paths = [path for path in change.fix if classify.is_test(path) and not classify.is_test_module(path)]
+    if test_file in change.fix:
+        paths.insert(0, test_file)
+    return b"\n".join(os.fsencode(path) + change.fix[path].read()[:_MAX_BYTES_PER_FILE] for path in paths)
