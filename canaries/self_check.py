@@ -1,58 +1,101 @@
-"""Whether every solution still passes, and doing nothing still fails."""
+"""The audit's check that every task and twin is still sound, by the same rule as `taskmine check`."""
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
 
 from taskmine.canaries.findings import Finding
 from taskmine.core.errors import InputError, MachineryError
 from taskmine.core.parallel import Workers
 from taskmine.core.settings import Settings
-from taskmine.curation.soundness import altered_files
+from taskmine.curation.soundness import SoundnessExaminer, SoundnessFault
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.tasks.grader import Grader
 from taskmine.tasks.records.task import StoredTask
 
+_MAX_ERRORS_SHOWN = 3
 
-def _fault(sandbox: Sandbox, stored: StoredTask, settings: Settings) -> str | None:
-    """A fault must show twice: among a hundred tasks' tests, one is bound to fail by luck some month."""
-    if altered := altered_files(stored):
-        return f"{altered[0]} does not match its digest."
-    if stored.solution is None:
-        return "It has no solution.patch."
-    grader = Grader(sandbox, stored, settings.for_repository(stored.task.source))
-    if not grader.run(stored.solution)[0].passed and not (grade := grader.run(stored.solution)[0]).passed:
-        return f"Its solution no longer passes ({next(iter(grade.not_fixed + grade.broken), grade.verdict)})."
-    does_nothing = (grader.run(stored.start, with_pass_to_pass=False)[0].passed for _ in range(2))
-    return "Doing nothing now passes." if all(does_nothing) else None
+
+@dataclass(frozen=True)
+class _SelfCheckOutcome:
+    """What became of one task. It is sound if it has neither a fault nor an error."""
+
+    task_id: str
+    fault: str | None = None
+    error: str | None = None  # A failure of our machinery, which kept the task from being examined.
 
 
 def self_check(
     sandbox: Sandbox, tasks: Sequence[StoredTask], settings: Settings, workers: Workers
 ) -> tuple[Finding, list[str]]:
-    """And the errors of our own that kept some tasks from being checked."""
-    errors: list[str] = []
+    """Examine every task, and return the audit's finding and the first few errors of our own machinery."""
+    examine = partial(_examine_task, sandbox, settings)
+    with closing(workers.results(examine, tasks, "Self-check", sandbox.abort)) as results:
+        outcomes = sorted(results, key=lambda outcome: outcome.task_id)
+    errors = [outcome.error for outcome in outcomes if outcome.error is not None]
+    examined = [outcome.task_id for outcome in outcomes if outcome.error is None]
+    faults = {outcome.task_id: outcome.fault for outcome in outcomes if outcome.fault}
 
-    def one(stored: StoredTask) -> dict[str, str | None]:
-        try:
-            return {stored.task.id: _fault(sandbox, replace(stored), settings)}  # a copy, whose trees are let go
-        except InputError as error:
-            return {stored.task.id: str(error)}
-        except MachineryError as error:
-            errors.append(str(error))
-            return {}
-
-    with closing(workers.results(one, tasks, "Self-check", sandbox.abort)) as results:
-        checked = dict(sorted(item for result in results for item in result.items()))
-    faults = {task: fault for task, fault in checked.items() if fault}
-    reason = f"{len(checked) - len(faults)} of {len(tasks)} tasks and twins are still sound."
-    reason += "".join(f" {task}: {fault}" for task, fault in list(faults.items())[:1])
+    reason = f"{len(examined) - len(faults)} of {len(tasks)} tasks and twins are still sound."
+    if faults:
+        first_id = min(faults)
+        reason += f" {first_id}: {faults[first_id]}"
+    if errors:
+        reason += f" {len(errors)} could not be run."
+    status: Literal["failed", "inconclusive", "passed"]
+    if faults:
+        status = "failed"
+    elif errors:
+        status = "inconclusive"
+    else:
+        status = "passed"
     finding = Finding(
         name="self_check",
-        status="failed" if faults else "inconclusive" if errors else "passed",
-        reason=reason + f" {len(errors)} could not be run." * bool(errors),
-        advice={task: f"Retire or mend it: {fault}" for task, fault in faults.items()},
-        examined=tuple(checked),
+        status=status,
+        reason=reason,
+        advice={task_id: f"Retire or mend it: {fault}" for task_id, fault in faults.items()},
+        examined=tuple(examined),
         figures={"unsound": len(faults)},
     )
-    return finding, sorted(set(errors))[:3]
+    return finding, sorted(set(errors))[:_MAX_ERRORS_SHOWN]
+
+
+def _examine_task(sandbox: Sandbox, settings: Settings, stored: StoredTask) -> _SelfCheckOutcome:
+    """Examine one task. Unusable files are a fault of the task, while a failure of our machinery is not."""
+    # A StoredTask caches its trees, so a copy is examined, and freed afterwards.
+    examiner = SoundnessExaminer(sandbox, replace(stored), settings)
+    try:
+        fault = _repeated_fault(examiner)
+    except InputError as error:
+        return _SelfCheckOutcome(stored.task.id, fault=str(error))
+    except MachineryError as error:
+        return _SelfCheckOutcome(stored.task.id, error=str(error))
+    if fault is None:
+        return _SelfCheckOutcome(stored.task.id)
+    return _SelfCheckOutcome(stored.task.id, fault=_describe_fault(fault))
+
+
+def _repeated_fault(examiner: SoundnessExaminer) -> SoundnessFault | None:
+    """Return a fault that shows in two examinations running, or None if there is no such fault.
+
+    One sighting is not enough for an alarm: among the tests of a hundred tasks, some test will fail by luck.
+    """
+    first_kinds = {fault.kind for fault in examiner.examine(solution_trials=1).faults}
+    if not first_kinds:
+        return None
+    for fault in examiner.examine(solution_trials=1).faults:
+        if fault.kind in first_kinds:
+            return fault
+    return None
+
+
+def _describe_fault(fault: SoundnessFault) -> str:
+    """Return the audit's sentence for a fault, which speaks of a task that used to be sound."""
+    sentences = {
+        "altered_file": f"{fault.culprit} does not match its digest.",
+        "no_solution": "It has no solution.patch.",
+        "solution_fails": f"Its solution no longer passes ({fault.culprit}).",
+        "start_passes": "Doing nothing now passes.",
+    }
+    return sentences.get(fault.kind, fault.message)

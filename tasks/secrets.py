@@ -1,4 +1,8 @@
-"""Secrets and canaries in a tree, which an agent could read and send to a provider."""
+"""Finding and removing secrets and canaries in a tree, where an agent could read them and send them to a provider.
+
+A secret is a likely credential. A canary is a random marker that is planted in a repository to reveal whether a model
+was trained on that repository.
+"""
 
 import hashlib
 import math
@@ -8,139 +12,248 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from taskmine.core import cache as store
+from taskmine.core.cache import digest
+from taskmine.core.cache import root as cache_root
 from taskmine.core.settings import SecretDecision
 from taskmine.core.tree import File, Tree
 from taskmine.tasks.records.evidence import Secret
 from taskmine.tasks.records.task import Removal
 
-CANARY = "taskmine-canary-"
+CANARY = "taskmine-canary-"  # Every canary starts with this.
+# Matches the whole of a line that holds a canary, such as `# taskmine-canary-0123456789abcdef-...`.
 _CANARY_LINE = re.compile(rf"(?im)^.*{CANARY}[0-9a-f]{{16}}.*\n?".encode())
-_MAX_BYTES = 4 << 20
-_NOT_SECRETS = ("IPPublicDetector", "PrivateKeyDetector")  # the second only finds a key's first line
+
+_MAX_FILE_BYTES = 4 << 20
+_MIN_SECRET_LENGTH = 12
+_MIN_ENTROPY = 3.2  # In bits for each character.
+# A public IP address is no secret, and the rule for private keys finds only a key's first line.
+_UNUSED_DETECTORS = ("IPPublicDetector", "PrivateKeyDetector")
 _OWN_PATTERNS = {
+    # Matches a PEM or PGP block, from `-----BEGIN RSA PRIVATE KEY-----` to `-----END`.
     "Private Key": r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(?P<body>[\s\S]{60,8000}?)-----END",
+    # Matches the keys of Anthropic, OpenAI, Google and GitHub, such as `sk-ant-...` and `github_pat_...`.
     "API Key": r"\bsk-(ant|proj)-[\w-]{40,}|\bAIza[\w-]{35}|\bgithub_pat_\w{50,}",
+    # Matches `SECRET_KEY = "..."` and `API_TOKEN=...`, but not a call such as `TOKEN=make_token(...)`.
     "Assigned Secret": r"""(?:SECRET|TOKEN|PASSWORD|API_?KEY)\w*(?:["']? *[=:] *["']|=(?=[^(\s]+(?:\s|$)))"""
     r"""(?P<body>[\w!#$%&*+/=@^()-]{24,})""",
 }
+# Matches the signs of a made-up value, as in `AKIAIOSFODNN7EXAMPLE`, `<token>` or `$PASSWORD`.
 _PLACEHOLDER = re.compile(r"(?i)example|sample|dummy|fake|change.?me|your.|xxxx|0000|1234|abcd|insecure|[<{]|\$\w+$")
-_SHAPE = bytes(ord("0" if 48 <= byte <= 57 else " " if byte <= 32 else "a") for byte in range(256))
-_DIGIT_IN_A_WORD = re.compile(rb"0(?:[a0]{6}|(?<=[a0]{6}))")
-_lock = threading.Lock()
+# In text that `_SHAPES` has translated, this matches a digit with six more characters of its word on one side.
+_DIGIT_IN_LONG_WORD = re.compile(rb"0(?:[a0]{6}|(?<=[a0]{6}))")
+# Matches a letter or digit that is not part of an escape such as `\n`.
+_UNESCAPED_ALPHANUMERIC = re.compile(r"(?<!\\)[A-Za-z0-9]")
+
+_scan_lock = threading.Lock()
 
 
-@cache
-def _patterns() -> list[tuple[str, re.Pattern[str]]]:
-    """detect-secrets' rules for known kinds of key, run over whole files, which is far quicker than line by line."""
-    from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
-
-    kinds: Mapping[str, Any] = get_mapping_from_secret_type_to_class()
-    plugins = (kind() for kind in kinds.values() if kind.__name__ not in _NOT_SECRETS)
-    theirs = [(plugin.secret_type, pattern) for plugin in plugins for pattern in getattr(plugin, "denylist", ())]
-    return theirs + [(kind, re.compile(pattern)) for kind, pattern in _OWN_PATTERNS.items()]
+def _shape_of(byte: int) -> int:
+    """Return `0` for a digit, a space for white space or a control character, and `a` for any other byte."""
+    if ord("0") <= byte <= ord("9"):
+        return ord("0")
+    if byte <= ord(" "):
+        return ord(" ")
+    return ord("a")
 
 
-def _looks_real(value: str) -> bool:
-    entropy = -sum(count / len(value) * math.log2(count / len(value)) for count in Counter(value).values())
-    mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
-    return len(value) >= 12 and entropy > 3.2 and bool(mixed) and not _PLACEHOLDER.search(value[:80])
+_SHAPES = bytes(_shape_of(byte) for byte in range(256))
 
 
-def _likely_lines(data: bytes) -> Iterator[bytes]:
-    """Those with a digit in a long word, as any real secret has, each with the line before. The rules are slow."""
-    shape, end = data.translate(_SHAPE), 0
-    while found := _DIGIT_IN_A_WORD.search(shape, end):
-        start = max(data.rfind(b"\n", 0, max(data.rfind(b"\n", 0, found.start()), 0)), end)
-        end = data.find(b"\n", found.start()) + 1 or len(data)
-        yield data[start:end]
+class _SecretRule(NamedTuple):
+    """A pattern that finds one kind of secret."""
+
+    kind: str
+    pattern: re.Pattern[str]
 
 
-def _values(file: File) -> Iterator[tuple[str, str]]:
-    data = file.read()
-    if len(data) > _MAX_BYTES or b"\0" in data[:8000]:
-        return
-    text = (data if b"PRIVATE KEY" in data else b"".join(_likely_lines(data))).decode("latin-1")
-    for kind, pattern in _patterns() if text else ():
-        for match in pattern.finditer(text):
-            groups = (group for group in match.groups() if group and (len(group) >= 12 or "Basic" in kind))
-            value = match.groupdict().get("body") or max(groups, key=len, default=match[0]).strip(" \n\"'=:")
-            if _looks_real(value):
-                yield kind, value
+class _SecretMatch(NamedTuple):
+    """A secret as it stands in a file. Unlike a `Secret` record, this holds the value, so it must never be stored."""
+
+    kind: str
+    value: str
 
 
-class _Clean:
-    """The files already seen to hold neither a secret nor a canary. Trees of one repository share nearly all."""
-
-    def __init__(self) -> None:
-        self.path = store.root() / f"clean-files-{store.digest(version('detect-secrets'), _OWN_PATTERNS, _PLACEHOLDER)}"
-        self.oids = set(self.path.read_text().split()) if self.path.exists() else set()
-
-
-@cache
-def _clean(cache_folder: object) -> _Clean:
-    return _Clean()
+def find_secrets(tree: Tree) -> list[Secret]:
+    """Return the likely secrets in a tree, sorted by path, with each value listed once for each file that holds it."""
+    secrets = {}
+    for path in _suspect_paths(tree):
+        for match in _scan_file(tree[path]):
+            secrets[path, match.value] = Secret(fingerprint=_fingerprint(match.value), kind=match.kind, path=path)
+    return list(secrets.values())
 
 
-def _suspects(tree: Tree) -> list[str]:
-    clean, suspects, new = _clean(store.root()), [], []
-    with _lock:  # a second worker would scan the same files
-        for path, file in tree.items():
-            if file.oid in clean.oids:
-                continue
-            if any(_values(file)) or holds_canary(file):
-                suspects.append(path)
-            else:
-                new.append(file.oid)
-        clean.oids.update(new)
-        with clean.path.open("a") as stream:
-            stream.write("".join(f"\n{oid}" for oid in new))
-    return sorted(suspects)
+def redact(tree: Tree, decisions: Mapping[str, SecretDecision]) -> tuple[Tree, list[Removal]]:
+    """Return the tree with canaries removed and the decisions on secrets carried out, and a record of each removal.
+
+    `exclude` removes the whole file and `replace` swaps the value for a dummy. Any other secret stays as it is.
+    """
+    redacted = dict(tree)
+    removals = []
+    for path in _suspect_paths(tree):
+        file, reasons = _redact_file(tree[path], decisions)
+        removals += [Removal(path=path, reason=reason) for reason in reasons]
+        if file is None:
+            del redacted[path]
+        else:
+            redacted[path] = file
+    return redacted, removals
 
 
 def holds_canary(file: File) -> bool:
+    """Return whether a file holds a canary, in upper or lower case."""
     data = file.read()
     return CANARY.encode() in data.lower() and bool(_CANARY_LINE.search(data))
 
 
 def without_canaries(text: str) -> str:
+    """Return the text without the lines that hold a canary."""
     return _CANARY_LINE.sub(b"", text.encode(errors="replace")).decode()
 
 
+def _redact_file(file: File, decisions: Mapping[str, SecretDecision]) -> tuple[File | None, list[str]]:
+    """Return the redacted file, or None if the file must go, together with the reason for each change."""
+    decision_on = {match.value: decisions.get(_fingerprint(match.value)) for match in _scan_file(file)}
+    if "exclude" in decision_on.values():
+        return None, ["the file holds a secret"]
+    data = file.read()
+    reasons = []
+    for value, decision in decision_on.items():
+        if decision == "replace":
+            data = data.replace(value.encode("latin-1"), _dummy_for(value).encode("latin-1"))
+            reasons.append("a secret was replaced")
+    if holds_canary(file):
+        data = _CANARY_LINE.sub(b"", data)
+        reasons.append("a canary's line")
+        if not data.strip():
+            # An empty file would still show where a canary had been planted.
+            return None, reasons
+    if data == file.read():
+        return file, reasons
+    return File.of(data, file.mode), reasons
+
+
+def _dummy_for(value: str) -> str:
+    """Return a harmless value with a secret's length, first four characters and punctuation, which code may check."""
+    filler = "X" if value.isupper() else "a"
+    return value[:4] + _UNESCAPED_ALPHANUMERIC.sub(filler, value[4:])
+
+
 def _fingerprint(value: str) -> str:
+    """Return the name by which warnings and taskmine.yaml refer to a secret without revealing it."""
     return "key-" + hashlib.sha256(value.encode("latin-1")).hexdigest()[:12]
 
 
-def find(tree: Tree) -> list[Secret]:
-    found = ((path, *secret) for path in _suspects(tree) for secret in _values(tree[path]))
-    by_place = {
-        (path, value): Secret(fingerprint=_fingerprint(value), kind=kind, path=path) for path, kind, value in found
-    }
-    return list(by_place.values())
+class _CleanFileCache:
+    """The content ids of the files that are known to hold neither a secret nor a canary, kept in the cache folder.
+
+    The trees of one repository share nearly all of their files, so each file is scanned only once.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        rules_digest = digest(version("detect-secrets"), _OWN_PATTERNS, _PLACEHOLDER)
+        self._path = folder / f"clean-files-{rules_digest}"
+        self.content_ids = set(self._path.read_text().split()) if self._path.exists() else set()
+
+    def add(self, content_ids: list[str]) -> None:
+        """Remember more files as clean, in memory and on disk."""
+        self.content_ids.update(content_ids)
+        with self._path.open("a") as stream:
+            stream.write("".join(f"\n{content_id}" for content_id in content_ids))
 
 
-def redact(tree: Tree, decisions: Mapping[str, SecretDecision]) -> tuple[Tree, list[Removal]]:
-    """The tree less its canaries, and with the curator's decisions on secrets carried out."""
-    redacted, removals = dict(tree), []
-    for path in _suspects(tree):
-        file = tree[path]
-        data, decided = file.read(), {value: decisions.get(_fingerprint(value)) for _, value in _values(file)}
-        if "exclude" in decided.values():
-            del redacted[path]
-            removals.append(Removal(path=path, reason="the file holds a secret"))
-            continue
-        for value in (value for value, decision in decided.items() if decision == "replace"):
-            # Its shape stays, since code may check a key's length or prefix.
-            stand_in = value[:4] + re.sub(r"(?<!\\)[A-Za-z0-9]", "X" if value.isupper() else "a", value[4:])
-            data = data.replace(value.encode("latin-1"), stand_in.encode("latin-1"))
-            removals.append(Removal(path=path, reason="a secret was replaced"))
-        if holds_canary(file):
-            data = _CANARY_LINE.sub(b"", data)
-            removals.append(Removal(path=path, reason="a canary's line"))
-            if not data.strip():  # an empty file would still say where one had been
-                del redacted[path]
+@cache
+def _clean_files(cache_folder: Path) -> _CleanFileCache:
+    """Return this process's one record of the clean files that a cache folder knows of."""
+    return _CleanFileCache(cache_folder)
+
+
+def _suspect_paths(tree: Tree) -> list[str]:
+    """Return the sorted paths of the files that hold a secret or a canary."""
+    clean_files = _clean_files(cache_root())
+    suspects = []
+    newly_clean = []
+    # Without the lock, a second worker would scan the same files at the same time.
+    with _scan_lock:
+        for path, file in tree.items():
+            if file.oid in clean_files.content_ids:
                 continue
-        redacted[path] = file if data == file.read() else File.of(data, file.mode)
-    return redacted, removals
+            if any(_scan_file(file)) or holds_canary(file):
+                suspects.append(path)
+            else:
+                newly_clean.append(file.oid)
+        clean_files.add(newly_clean)
+    return sorted(suspects)
+
+
+def _scan_file(file: File) -> Iterator[_SecretMatch]:
+    """Yield each likely secret in a file. Binary files and very large files are not scanned."""
+    data = file.read()
+    if len(data) > _MAX_FILE_BYTES or b"\0" in data[:8000]:
+        return
+    if b"PRIVATE KEY" not in data:
+        # The rules are slow, so most lines are kept from them. A private key spans lines, and needs the whole file.
+        data = b"".join(_lines_worth_scanning(data))
+    if not data:
+        return
+    text = data.decode("latin-1")
+    for rule in _rules():
+        for match in rule.pattern.finditer(text):
+            value = _matched_value(match, rule.kind)
+            if _looks_real(value):
+                yield _SecretMatch(rule.kind, value)
+
+
+def _lines_worth_scanning(data: bytes) -> Iterator[bytes]:
+    """Yield each line that has a digit in a long word, as any real secret does, together with the line before it."""
+    shapes = data.translate(_SHAPES)
+    end = 0
+    while digit := _DIGIT_IN_LONG_WORD.search(shapes, end):
+        line_start = max(data.rfind(b"\n", 0, digit.start()), 0)
+        previous_line_start = data.rfind(b"\n", 0, line_start)
+        start = max(previous_line_start, end)
+        newline = data.find(b"\n", digit.start())
+        end = len(data) if newline == -1 else newline + 1
+        yield data[start:end]
+
+
+@cache
+def _rules() -> list[_SecretRule]:
+    """Return the patterns of detect-secrets for known kinds of key, followed by our own.
+
+    Only its patterns are borrowed, because running them over whole files is far quicker than its scan line by line.
+    """
+    from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+
+    detector_classes: Mapping[str, Any] = get_mapping_from_secret_type_to_class()
+    rules = []
+    for detector_class in detector_classes.values():
+        if detector_class.__name__ not in _UNUSED_DETECTORS:
+            detector = detector_class()
+            rules += [_SecretRule(detector.secret_type, pattern) for pattern in getattr(detector, "denylist", ())]
+    return rules + [_SecretRule(kind, re.compile(pattern)) for kind, pattern in _OWN_PATTERNS.items()]
+
+
+def _matched_value(match: re.Match[str], kind: str) -> str:
+    """Return the secret within a match: its group `body`, or else its longest group, or else the whole match."""
+    body: str | None = match.groupdict().get("body")
+    if body:
+        return body
+    groups = [group for group in match.groups() if group]
+    if "Basic" not in kind:
+        # A short group is a prefix such as `ghp`. In a URL's basic authentication it is the password, however short.
+        groups = [group for group in groups if len(group) >= _MIN_SECRET_LENGTH]
+    return max(groups, key=len, default=match[0]).strip(" \n\"'=:")
+
+
+def _looks_real(value: str) -> bool:
+    """Return whether a value is long and random, mixes letters with digits, and shows no sign of being made up."""
+    if len(value) < _MIN_SECRET_LENGTH or _PLACEHOLDER.search(value[:80]):
+        return False
+    if not re.search(r"\d", value) or not re.search("[A-Za-z]", value):
+        return False
+    shares = [count / len(value) for count in Counter(value).values()]
+    entropy = -sum(share * math.log2(share) for share in shares)
+    return entropy > _MIN_ENTROPY

@@ -1,4 +1,4 @@
-"""Times `curate` and `review`, through the command line, on copies of a task set's tasks."""
+"""Time `curate` and `review`, through the command line, on many copies of a task set's tasks."""
 
 import os
 import shutil
@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import cycle
 from pathlib import Path
 
 import click
@@ -15,36 +14,49 @@ from taskmine.core.taskset import TaskSet
 from taskmine.curation.editor import TaskSetEditor
 from taskmine.tasks.records.ledger import Ledger
 
+_FEW_ROLES = 50
+
 
 @click.command(help=__doc__)
 @click.argument("taskset", type=click.Path(path_type=Path))
 @click.option("--tasks", default=1000)
 def main(taskset: Path, tasks: int) -> None:
-    originals = [row for row in Ledger(TaskSet(taskset).ledger).candidates.values() if row.is_task]
+    """Print the time of each command on a temporary task set with `tasks` tasks."""
+    # The copies are hard links, so they must be on the same file system as the originals.
     with tempfile.TemporaryDirectory(dir=taskset.parent) as folder:
-        copy = TaskSet(Path(folder))
-        for shared in ("environments", "suites"):
-            shutil.copytree(taskset / shared, copy.root / shared)
-        with TaskSetEditor.open(copy) as editor:
-            rows = [(row, f"{row.id}-{number}") for number, row in zip(range(tasks), cycle(originals))]
-            for row, name in rows:
-                shutil.copytree(taskset / "tasks" / row.id, copy.task(name).root, copy_function=os.link)
-            editor.ledger.record(row.model_copy(update={"id": name}) for row, name in rows)
+        large = TaskSet(Path(folder))
+        _fill_with_copies(TaskSet(taskset), large, tasks)
+        _time_command(large, "curate", "curate, no edits")
+        _time_command(large, "review", "review")
+        # An empty decision is followed by the status, which is `ready` or `review`.
+        large.table.write_text(large.table.read_text().replace("\t\tre", "\tkeep\tre"))
+        _time_command(large, "curate", "curate, every decision edited")
+        for count in (_FEW_ROLES, tasks - _FEW_ROLES):
+            large.table.write_text(large.table.read_text().replace("\tholdout\t", "\tdev\t", count))
+            _time_command(large, "curate", f"curate, {count} roles edited")
 
-        def timed(label: str, command: str) -> None:
-            started = time.monotonic()
-            subprocess.run(
-                [sys.executable, "-m", "taskmine", command, "--taskset", folder], check=True, capture_output=True
-            )
-            print(f"{label}: {time.monotonic() - started:.2f} s")
 
-        timed("curate, no edits", "curate")
-        timed("review", "review")
-        copy.table.write_text(copy.table.read_text().replace("\t\tre", "\tkeep\tre"))
-        timed("curate, every decision edited", "curate")
-        for count in (50, tasks - 50):
-            copy.table.write_text(copy.table.read_text().replace("\tholdout\t", "\tdev\t", count))
-            timed(f"curate, {count} roles edited", "curate")
+def _fill_with_copies(source: TaskSet, target: TaskSet, count: int) -> None:
+    """Put `count` tasks into an empty task set, by copying the tasks of `source` in turn under new ids."""
+    originals = [candidate for candidate in Ledger(source.ledger).candidates.values() if candidate.is_task]
+    for shared in ("environments", "suites"):
+        shutil.copytree(source.root / shared, target.root / shared)
+    with TaskSetEditor.open(target) as editor:
+        copies = []
+        for number in range(count):
+            original = originals[number % len(originals)]
+            copy = original.model_copy(update={"id": f"{original.id}-{number}"})
+            shutil.copytree(source.task(original.id).root, target.task(copy.id).root, copy_function=os.link)
+            copies.append(copy)
+        editor.ledger.record(copies)
+
+
+def _time_command(taskset: TaskSet, command: str, label: str) -> None:
+    """Run a taskmine command in a new process, and print the label with the seconds that the command took."""
+    started = time.monotonic()
+    arguments = [sys.executable, "-m", "taskmine", command, "--taskset", str(taskset.root)]
+    subprocess.run(arguments, check=True, capture_output=True)
+    print(f"{label}: {time.monotonic() - started:.2f} s")
 
 
 if __name__ == "__main__":

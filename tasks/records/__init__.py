@@ -1,1 +1,1 @@
-"""What a task set stores: tasks, the ledger of candidates, and the curator's table."""
+"""The records that a task set stores: tasks, their evidence and checks, the ledger of candidates, and episodes."""

@@ -1,4 +1,7 @@
-"""`results/RUN/`: a line for each finished episode, beside its trace and its patch."""
+"""`results/RUN/`: a line for each finished episode, beside its trace and its patch.
+
+An episode is one attempt by one agent at one task. A run is a named collection of episodes.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,24 +25,26 @@ _JOURNAL = "episodes.jsonl"
 
 
 class AgentSetup(FrozenModel):
-    """What is compared: a harness, a model and their settings."""
+    """The thing that a report compares: a harness, a model and their settings."""
 
     harness: str
     model: str | None = None
-    variables: dict[str, str] = Field(default_factory=dict)  # all else that may differ, by the name a report shows
-    harness_digest: str | None = None
+    variables: dict[str, str] = Field(default_factory=dict)  # All else that may differ, as a report names it.
+    harness_digest: str | None = None  # This changes when the harness itself is changed.
 
 
 class Usage(FrozenModel):
-    """None is not collected, which is not zero."""
+    """The tokens and money that were spent on a model. None means that a figure is not known, which is not zero."""
 
-    input_tokens: int | None = None  # cached ones included
+    input_tokens: int | None = None  # This includes the cached tokens.
     cached_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
 
 
 class Episode(Record):
+    """The record of one agent's attempt at one task: how it ended, how it was graded and what it cost."""
+
     id: str
     run: str
     purpose: Purpose = "comparison"
@@ -47,46 +52,55 @@ class Episode(Record):
     task_version: str
     twin_of: str | None = None
     setup: AgentSetup
-    budget: Budget | None = None  # none: not known
+    budget: Budget | None = None  # None means that the budget is not known.
     repeat: int
-    started: str  # ISO 8601, in UTC
+    started: str  # In ISO 8601 and UTC.
     ended: Ending
-    passed: bool | None  # none: an error that is not the attempt's, so it is not known
-    verdict: str  # the grader's
+    passed: bool | None  # None means that an error which was not the agent's left the result unknown.
+    verdict: str  # The grader's verdict.
     tampered: bool = False
     detail: str = ""
     turns: int | None = None
-    seconds: float | None = None  # the agent's, less waiting on a provider
+    seconds: float | None = None  # The agent's own time, not counting waits for a provider.
     usage: Usage = Field(default_factory=Usage)
-    model_ids: tuple[str, ...] = ()  # as the replies gave them
+    model_ids: tuple[str, ...] = ()  # The ids that the provider's replies gave.
     conditions: RunConditions | None = None
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder of one run, which holds its journal of episodes, their traces and their patches."""
+
     root: Path
 
     @classmethod
     def named(cls, taskset: TaskSet, run: str) -> "RunFolder":
+        """Return the folder of the run with this name. Raises InputError if the name is not a usable id."""
         return cls(taskset.results / checked_id(run))
 
     def trace(self, episode_id: str) -> Path:
+        """Return the path of an episode's trace, which records every step that the agent took."""
         return self.root / "traces" / f"{checked_id(episode_id)}.json"
 
     def patch(self, episode_id: str) -> Path:
+        """Return the path of the patch that an episode's agent made."""
         return self.root / "patches" / f"{checked_id(episode_id)}.patch"
 
     def episodes(self) -> list[Episode]:
-        """The last line for an id counts, so an episode that is tried again is never counted twice."""
-        return list({episode.id: episode for episode in journal.read(Episode, self.root / _JOURNAL)}.values())
+        """Return the run's episodes. Of an episode that was tried again, only the last record is returned."""
+        latest = {episode.id: episode for episode in journal.read(Episode, self.root / _JOURNAL)}
+        return list(latest.values())
 
     def record(self, episodes: list[Episode]) -> None:
-        """Call it while `locked`, and after the episodes' traces and patches are written."""
+        """Append finished episodes to the journal. Hold the run's lock, and write their traces and patches first."""
         journal.append(self.root / _JOURNAL, episodes)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """A run has a lock of its own, so that its hours keep nobody from the rest of the task set."""
+        """Hold the right to write to this run, after removing any half-written files that a killed command left.
+
+        A run has a lock of its own, because it can take hours and must not keep others from the rest of the task set.
+        """
         with locked_folder(self.root):
             for folder in ("", "traces", "patches"):
                 sweep(self.root / folder)
@@ -94,12 +108,17 @@ class RunFolder:
 
 
 def run_names(taskset: TaskSet) -> list[str]:
+    """Return the names of a task set's runs, sorted."""
     return sorted(path.parent.name for path in taskset.results.glob(f"[!.]*/{_JOURNAL}"))
 
 
 def read_episodes(taskset: TaskSet, runs: Sequence[str] = ()) -> list[Episode]:
-    """Those of the named runs, or of all."""
+    """Return the episodes of the named runs, or of every run if none is named. An unknown name raises InputError."""
     known = run_names(taskset)
-    if unknown := [run for run in runs if run not in known]:
+    unknown = [run for run in runs if run not in known]
+    if unknown:
         raise InputError(f"{taskset.root} has no run called {unknown[0]}; it has {', '.join(known) or 'none'}.")
-    return [episode for run in dict.fromkeys(runs or known) for episode in RunFolder.named(taskset, run).episodes()]
+    episodes = []
+    for run in dict.fromkeys(runs or known):
+        episodes += RunFolder.named(taskset, run).episodes()
+    return episodes

@@ -1,4 +1,4 @@
-"""`evidence.json`: what a prompt must give and must not, found once when the task is packaged."""
+"""`evidence.json`: what a task's prompt must say and must not give away, found once when the task is packaged."""
 
 from typing import Literal
 
@@ -6,36 +6,45 @@ from taskmine.core.documents import FrozenModel, Record
 
 
 class Need(FrozenModel):
-    """Something that the graded tests rely on and the start lacks."""
+    """A module, name, parameter or exact text that the graded tests rely on and the starting code lacks.
+
+    An agent cannot guess such a thing, so the prompt must give it.
+    """
 
     kind: Literal["module", "name", "parameter", "text"]
-    keys: tuple[str, ...]  # a prompt gives it by holding all of these
-    statement: str  # its line in an interface section
+    keys: tuple[str, ...]  # A prompt gives the need if it holds all of these.
+    statement: str  # The line that states the need in a prompt's interface section.
 
 
 class RedTest(FrozenModel):
+    """A fail_to_pass test, with the message that it fails with before the fix."""
+
     test: str
     message: str
-    code: str
+    code: str  # This is empty if the source was not found, or an earlier case of the same function has it.
 
 
 class Secret(FrozenModel):
+    """A likely credential in one of a task's files. Its value is never stored, only a fingerprint of the value."""
+
     fingerprint: str
     kind: str
     path: str
 
 
 class Evidence(Record):
+    """The facts about a task's fix and tests against which any prompt for that task is checked."""
+
     needs: tuple[Need, ...] = ()
-    internals: tuple[str, ...] = ()  # private or mocked names of the fix that the tests pin
+    internals: tuple[str, ...] = ()  # Private or mocked names of the fix that the tests depend on.
     red: tuple[RedTest, ...] = ()
-    source_paths: tuple[str, ...] = ()
-    fix_lines: tuple[str, ...] = ()
-    fix_words: tuple[str, ...] = ()  # of a fix so small that naming them all is giving it
-    inner_names: tuple[str, ...] = ()  # that the fix touches or calls, and no test uses
-    changed_expectations: tuple[str, ...] = ()  # visible tests that expect text which their hidden versions do not
-    changelog_entries: int = 0
-    test_lines: tuple[str, ...] = ()
-    test_names: tuple[str, ...] = ()
-    copies: tuple[str, ...] = ()  # files of the snapshot that already hold the fix or a hidden test
+    source_paths: tuple[str, ...] = ()  # The source files that the fix changes.
+    fix_lines: tuple[str, ...] = ()  # New lines of the fix that a prompt must not quote.
+    fix_words: tuple[str, ...] = ()  # The words of a fix so small that to name them all is to give it away.
+    inner_names: tuple[str, ...] = ()  # Names that the fix touches or calls, and that no test uses.
+    changed_expectations: tuple[str, ...] = ()  # Visible tests that expect text which their hidden versions do not.
+    changelog_entries: int = 0  # How many entries the change adds to a changelog.
+    test_lines: tuple[str, ...] = ()  # Lines of the hidden tests that a prompt must not quote.
+    test_names: tuple[str, ...] = ()  # Names of the hidden tests, which a prompt must not mention.
+    copies: tuple[str, ...] = ()  # Files of the snapshot that already hold the fix or a hidden test.
     secrets: tuple[Secret, ...] = ()

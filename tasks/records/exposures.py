@@ -1,28 +1,33 @@
-"""`exposures.jsonl`: each time that a task was sent to a model, exported, or given a role other than holdout."""
+"""`exposures.jsonl`: a log of each time that a task was sent to a model, exported, or given the role dev or train."""
 
 from collections.abc import Iterable
-from datetime import datetime, timezone
 from typing import Literal
 
 from taskmine.core.documents import Record
 from taskmine.core.taskset import TaskSet
 from taskmine.tasks.records import journal
 
-Kind = Literal["model", "export", "role"]
+ExposureKind = Literal["model", "export", "role"]
 
 
 class Exposure(Record):
+    """One event after which a task may no longer be unseen."""
+
     task: str
-    kind: Kind
-    to: str  # the model, the export's format, or the role
+    kind: ExposureKind
+    to: str  # The model, the export's format, or the role.
     time: str
 
 
 def read(taskset: TaskSet) -> list[Exposure]:
+    """Return all of a task set's exposures, oldest first."""
     return journal.read(Exposure, taskset.exposures)
 
 
-def log(taskset: TaskSet, kind: Kind, targets: Iterable[tuple[str, str]]) -> None:
-    """Call it before the exposure, with pairs of a task's id and where it goes."""
-    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+def log(taskset: TaskSet, kind: ExposureKind, targets: Iterable[tuple[str, str]]) -> None:
+    """Record an exposure for each pair of a task's id and where that task goes.
+
+    Call this before the task is exposed, so that a killed command never leaves an exposure unrecorded.
+    """
+    now = journal.timestamp()
     journal.append(taskset.exposures, [Exposure(task=task, kind=kind, to=to, time=now) for task, to in targets])

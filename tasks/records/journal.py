@@ -1,8 +1,9 @@
-"""Files of JSON lines that grow by appending. Writers hold the task set's lock."""
+"""Journals: files with one JSON record on each line, which grow by appending. Writers must hold the folder's lock."""
 
 import json
 import os
 from collections.abc import Iterable
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,33 +12,49 @@ from taskmine.core.atomic import write_file
 from taskmine.core.documents import Record
 from taskmine.core.errors import InputError
 
-R = TypeVar("R", bound=Record)
+RecordType = TypeVar("RecordType", bound=Record)
+
+
+def timestamp() -> str:
+    """Return the present time as records store it: ISO 8601, in UTC, to the second."""
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
 
 
 def encode(records: Iterable[Record]) -> bytes:
+    """Return records as lines of JSON. Fields that have their default values are left out, except for the format."""
     lines = (json.dumps({"format": record.format, **record.model_dump(exclude_defaults=True)}) for record in records)
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def read(model: type[R], path: Path) -> list[R]:
-    lines = (path.read_bytes() if path.exists() else b"").split(b"\n")
+def read(model: type[RecordType], path: Path) -> list[RecordType]:
+    """Return a journal's records in order, or an empty list if the file does not exist.
+
+    An unfinished last line is ignored, since a killed writer can leave one. Any other damaged line raises InputError.
+    """
+    if not path.exists():
+        return []
+    lines = path.read_bytes().split(b"\n")
     records = []
     for number, line in enumerate(lines, 1):
         try:
             records.append(documents.parse(model, json.loads(line), f"{path}, line {number}"))
         except ValueError:
-            if line.strip() and number < len(lines):  # only a kill can cut the last line short
+            if line.strip() and number < len(lines):
                 raise InputError(f"{path}, line {number}, is damaged; restore the file or delete that line.") from None
     return records
 
 
-def append(path: Path, records: list[R]) -> None:
+def append(path: Path, records: list[RecordType]) -> None:
+    """Add records to the end of a journal and flush them to disk, first dropping any line left unfinished by a kill."""
     if not records:
         return
     with path.open("a+b") as stream:
-        if not (size := stream.tell()) or os.pread(stream.fileno(), 1, size - 1) == b"\n":
+        size = stream.tell()
+        if size == 0 or os.pread(stream.fileno(), 1, size - 1) == b"\n":
             stream.write(encode(records))
             stream.flush()
             os.fsync(stream.fileno())
             return
-    write_file(path, encode([*read(type(records[0]), path), *records]))
+    # The last line has no end, so appending would join the first new record to it.
+    earlier_records = read(type(records[0]), path)
+    write_file(path, encode([*earlier_records, *records]))

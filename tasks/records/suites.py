@@ -1,4 +1,4 @@
-"""`suites/NAME.yaml`: what validation has learnt about one repository's tests, which holds for all its tasks."""
+"""`suites/NAME.yaml`: what has been learnt about one repository's tests, which holds for all of its tasks."""
 
 import threading
 from collections.abc import Iterable
@@ -15,61 +15,92 @@ from taskmine.languages.running import file_of
 
 
 class SuiteSize(FrozenModel):
+    """How much of a test suite can be run within a time budget."""
+
     budget_seconds: int
-    count: int | None = None  # the test functions that fit the budget; none: all of them
-    quick: bool = False  # so quick that a trial of the touched files alone would save nothing
+    count: int | None = None  # How many test functions fit the budget. None means all of them.
+    quick: bool = False  # The suite is so quick that trying the touched files alone first would save nothing.
 
 
-class _Stored(Record):
+class _SuiteNotesRecord(Record):
+    """The content of a `suites/NAME.yaml` file."""
+
     sizes: dict[str, SuiteSize] = Field(default_factory=dict)
     flaky: Strings = ()
 
 
-def _function(test: str) -> str:
+def _test_function(test: str) -> str:
+    """Return the id that all the cases of a test function share, such as `a.py::test_b` for `a.py::test_b[1]`."""
     return f"{file_of(test)}::{test_name(test)}"
 
 
+def _size_key(recipe: Recipe) -> str:
+    """Return the name under which the size of a recipe's suites is stored, such as `. + web (jest)`.
+
+    Suites in two languages can share a folder, so the name of any runner that is not Python's is added.
+    """
+    names = []
+    for suite in recipe.suites:
+        if suite.runner in LANGUAGES["python"].runners:
+            names.append(suite.root)
+        else:
+            names.append(f"{suite.root} ({suite.runner})")
+    return " + ".join(names)
+
+
 class SuiteNotes:
-    """Safe to share between threads. With no path, nothing is kept."""
+    """The measured sizes and the flaky tests of one repository's test suites.
+
+    Threads can share one instance. Each change is saved at once to `path`; with no path, nothing is saved.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
-        self._path, self._lock = path, threading.Lock()
-        stored = documents.load(_Stored, path) if path and path.exists() else _Stored()
-        self._sizes, self.flaky = dict(stored.sizes), frozenset(stored.flaky)
+        self._path = path
+        self._lock = threading.Lock()
+        record = _SuiteNotesRecord()
+        if path and path.exists():
+            record = documents.load(_SuiteNotesRecord, path)
+        self._sizes = dict(record.sizes)
+        self.flaky = frozenset(record.flaky)
 
     def size(self, recipe: Recipe, budget: int) -> SuiteSize | None:
-        size = self._sizes.get(self._key(recipe))
-        return size if size and size.budget_seconds == budget else None
+        """Return the recorded size of a recipe's suites, or None if they were not timed under `budget` seconds."""
+        size = self._sizes.get(_size_key(recipe))
+        if size and size.budget_seconds == budget:
+            return size
+        return None
 
     def settle_size(self, recipe: Recipe, measured: SuiteSize) -> SuiteSize:
-        """A suite is timed once, so that later lists do not depend on the machine's load."""
+        """Record a measured size unless one is already recorded for that budget, and return the size that stands.
+
+        Only the first measurement counts, so that the test lists of later tasks do not depend on the machine's load.
+        """
         with self._lock:
-            if known := self.size(recipe, measured.budget_seconds):
-                return known
-            self._sizes[self._key(recipe)] = measured
+            if recorded := self.size(recipe, measured.budget_seconds):
+                return recorded
+            self._sizes[_size_key(recipe)] = measured
             self._save()
             return measured
 
     def add_flaky(self, tests: Iterable[str]) -> None:
-        """A test that fails one run in thirty passes most tasks' three runs, so one sighting must count for them all.
+        """Record tests as flaky for every task of the repository.
 
-        It counts for every case of its function too, since they share the race.
+        A test that fails one run in thirty passes most tasks' three runs, so one sighting must count for them all. It
+        counts for every case of the test's function too, since the cases share the race.
         """
         with self._lock:
-            if new := set(map(_function, tests)) - self.flaky:
-                self.flaky |= new
+            new_functions = {_test_function(test) for test in tests} - self.flaky
+            if new_functions:
+                self.flaky |= new_functions
                 self._save()
 
     def flaky_among(self, tests: Iterable[str]) -> set[str]:
-        return {test for test in tests if self.flaky and (test in self.flaky or _function(test) in self.flaky)}
-
-    def _key(self, recipe: Recipe) -> str:
-        """Two languages can have a suite in one folder."""
-        usual = LANGUAGES["python"].runners
-        return " + ".join(s.root if s.runner in usual else f"{s.root} ({s.runner})" for s in recipe.suites)
+        """Return those of the tests that are known to be flaky, or that are cases of a flaky test function."""
+        if not self.flaky:
+            return set()
+        return {test for test in tests if test in self.flaky or _test_function(test) in self.flaky}
 
     def _save(self) -> None:
         if self._path:
-            documents.save(
-                _Stored(sizes=dict(sorted(self._sizes.items())), flaky=tuple(sorted(self.flaky))), self._path
-            )
+            record = _SuiteNotesRecord(sizes=dict(sorted(self._sizes.items())), flaky=tuple(sorted(self.flaky)))
+            documents.save(record, self._path)

@@ -1,4 +1,4 @@
-"""`task.yaml`, and a task as it lies on disk."""
+"""`task.yaml`, the record of one task, and the reading of a task's other files from its folder."""
 
 import hashlib
 from dataclasses import dataclass
@@ -22,9 +22,21 @@ from taskmine.languages.recipe import Environment, Recipe
 
 Role = Literal["holdout", "dev", "train"]
 _ENVIRONMENT_FILE = "environment.yaml"
+# These fields of task.yaml decide what an agent is given and how its work is graded.
+_VERSIONED_FIELDS = {
+    "prompt",
+    "environment",
+    "recipe",
+    "test_dir",
+    "test_paths",
+    "delete",
+    "fail_to_pass",
+    "pass_to_pass",
+}
 
 
-def _inside_the_tree(path: str) -> str:
+def _validate_test_dir(path: str) -> str:
+    """Return a folder's path without `./` or a final slash. Raises ValueError if it leads out of the repository."""
     folder = path.removeprefix("./").rstrip("/") or "."
     if path.startswith("/") or not (folder == "." or is_safe(folder)):
         raise ValueError("it must be a folder inside the repository")
@@ -32,59 +44,64 @@ def _inside_the_tree(path: str) -> str:
 
 
 class Removal(FrozenModel):
-    """Something of the start that the snapshot leaves out."""
+    """A file, folder or test that the commit before the fix had, and that the task's snapshot leaves out."""
 
     path: str
-    test: str | None = None  # none: the whole file or folder
+    test: str | None = None  # The test that was cut out of the file, if that is what was removed.
     reason: str
 
 
 class RunConditions(FrozenModel):
-    """Where a task was validated, or an attempt graded."""
+    """The sandbox and machine on which a task was validated or an attempt was graded."""
 
     sandbox: str
     platform: str
     cpus: int
-    enforces: dict[str, str]
+    enforces: dict[str, str]  # How the sandbox enforced each kind of limit.
 
 
 class Task(Record):
+    """The content of a task.yaml: the prompt, where the task came from, and the tests by which it is graded."""
+
     id: str = Field(pattern=ID_PATTERN)
     prompt: str
     source: str
     base_commit: str
     fix_commit: str | None = None
     date: str | None = None
-    depth: int | None = None  # how many commits the fix's history has, which orders the tasks of one source
-    twin_of: str | None = None
-    origin: dict[str, str] | None = None  # where an imported task came from, and on what terms
+    depth: int | None = None  # How many commits the fix's history has, which orders the tasks of one repository.
+    twin_of: str | None = None  # The id of the original, if this task is a renamed copy.
+    origin: dict[str, str] | None = None  # Where an imported task came from, and under what licence.
     role: Role = "holdout"
     budget: Budget
-    warnings: tuple[str, ...] = ()  # from validation; those about the prompt and secrets are in the table
-    environment: str | None = None  # none: found from the snapshot when grading
+    warnings: tuple[str, ...] = ()  # From validation. Warnings about the prompt and secrets are in the ledger.
+    environment: str | None = None  # With None, an environment is worked out from the snapshot when grading.
     recipe: Recipe | None = None
     validated: RunConditions | None = None
-    test_dir: Annotated[str, AfterValidator(_inside_the_tree)] = "tests"
-    test_paths: tuple[str, ...] = ()  # files and folders that grading restores
-    delete: tuple[str, ...] = ()  # test files that the fix deletes
-    solution_hooks: tuple[str, ...] = ()  # files of the real fix that would otherwise be taken for hooks
+    test_dir: Annotated[str, AfterValidator(_validate_test_dir)] = "tests"  # Where hidden/ is laid when grading.
+    test_paths: tuple[str, ...] = ()  # The files and folders that grading restores, undoing an attempt's edits.
+    delete: tuple[str, ...] = ()  # The test files that the fix deletes.
+    solution_hooks: tuple[str, ...] = ()  # Files of the real fix that grading would otherwise take for tampering.
     removed: tuple[Removal, ...] = ()
-    unavailable: tuple[str, ...] = ()  # submodules and files whose content the clone did not have
-    suite_count: int | None = None  # none: pass_to_pass comes from the whole suite
-    digests: dict[str, str] = Field(default_factory=dict)  # of the task's other files
-    unstable: tuple[str, ...] = ()
+    unavailable: tuple[str, ...] = ()  # The submodules and files whose content the clone did not have.
+    suite_count: int | None = None  # How many test functions pass_to_pass was drawn from. None means all.
+    digests: dict[str, str] = Field(default_factory=dict)  # The digests of the task's other files, by path.
+    unstable: tuple[str, ...] = ()  # The tests that were left out of both lists because their results vary.
     fail_to_pass: Annotated[Strings, Field(min_length=1)]
     pass_to_pass: Strings = ()
 
 
 @dataclass(frozen=True)
 class StoredTask:
+    """A task in a task set: its folder, its record and its environment. Its other files are read on first use."""
+
     folder: TaskFolder
     task: Task
     environment: Environment | None
 
     @classmethod
     def load(cls, taskset: TaskSet, task_id: str) -> "StoredTask":
+        """Read a task's record and its environment's. Raises InputError if either is missing or not valid."""
         folder = taskset.task(task_id)
         if not folder.record.exists():
             raise InputError(
@@ -93,53 +110,81 @@ class StoredTask:
         task = documents.load(Task, folder.record)
         if not task.environment:
             return cls(folder, task, None)
-        return cls(folder, task, documents.load(Environment, taskset.environment(task.environment) / _ENVIRONMENT_FILE))
+        environment = documents.load(Environment, taskset.environment(task.environment) / _ENVIRONMENT_FILE)
+        return cls(folder, task, environment)
 
     @cached_property
     def version(self) -> str:
-        """A digest of what an agent is given and is graded by. Results are paired by it, so a role is no part of it."""
-        task = self.task
-        graded = {"prompt", "environment", "recipe", "test_dir", "test_paths", "delete", "fail_to_pass", "pass_to_pass"}
-        return digest(task.model_dump(include=graded, exclude_defaults=True), task.digests or file_digests(self.folder))
+        """Return a digest of what an agent is given and is graded by.
+
+        Results are compared only within one version, so edits that no agent can notice, such as a new role, are no
+        part of the version.
+        """
+        fields = self.task.model_dump(include=_VERSIONED_FIELDS, exclude_defaults=True)
+        return digest(fields, self.task.digests or file_digests(self.folder))
 
     @cached_property
     def solution(self) -> Tree | None:
-        """The start with the real fix, and with the start's tests."""
+        """Return the starting code with solution.patch applied, or None if the task has no solution.patch.
+
+        The hidden tests are not part of the result. Raises InputError if the patch does not apply.
+        """
         path = self.folder.solution
+        if not path.exists():
+            return None
         try:
-            return apply_patch(self.start, path.read_bytes()) if path.exists() else None
+            return apply_patch(self.start, path.read_bytes())
         except DidNotApply as error:
             raise InputError(f"{path} does not apply to the task's start ({error}); restore both.") from None
 
     @cached_property
     def start(self) -> Tree:
+        """Return the code that an agent starts from, read from start.tar.gz."""
         return read_archive(self.folder.snapshot)
 
     @cached_property
     def hidden(self) -> Tree:
+        """Return the hidden test files, by the paths that they have in the repository when grading."""
         return under(self.task.test_dir, read_folder(self.folder.hidden))
 
     @cached_property
     def runner_settings(self) -> Tree:
+        """Return the fix's settings files for the test runner, which grading uses in place of an attempt's."""
         return read_folder(self.folder.runner_settings)
 
 
+def solution_text(folder: TaskFolder) -> str:
+    """Return a task's solution.patch as text to be shown, or "" if the task has none."""
+    if not folder.solution.exists():
+        return ""
+    return folder.solution.read_bytes().decode(errors="replace")
+
+
 def file_digests(folder: TaskFolder) -> dict[str, str]:
-    """Git's id for the content of each file of a task, but for its record."""
+    """Return git's id for the content of each file in a task's folder, except task.yaml, by path."""
     return {path: file.oid for path, file in read_folder(folder.root).items() if path != TASK_FILE}
 
 
 def task_digest(folder: TaskFolder) -> str:
-    """A task's version. Its record holds the digests of its other files, and names its environment by content."""
+    """Return a digest of a task's task.yaml, which changes with any edit to that file.
+
+    It stands for the whole task, since task.yaml holds the digests of the other files and names the environment by its
+    content.
+    """
     return hashlib.sha256(folder.record.read_bytes()).hexdigest()[:24]
 
 
 def taskset_digest(taskset: TaskSet) -> str:
+    """Return a digest that changes when any task is added, removed or edited. Twins do not count."""
     return digest([task_digest(taskset.task(task_id)) for task_id in taskset.task_ids()])
 
 
 def save_environment(taskset: TaskSet, environment: Environment) -> None:
-    """Commits of several days can share one. It keeps the first day, in whatever order they are validated."""
+    """Write an environment's folder into the task set, unless the folder is already there.
+
+    Commits of several days can share one environment. Its record keeps the earliest of those days, so that the result
+    does not depend on the order in which the commits are validated.
+    """
     record = taskset.environment(environment.id) / _ENVIRONMENT_FILE
     with lock(f"record-{environment.id}"):
         if not record.exists():
@@ -147,5 +192,7 @@ def save_environment(taskset: TaskSet, environment: Environment) -> None:
                 documents.save(environment, folder / _ENVIRONMENT_FILE)
                 for name, data in environment_files(environment).items():
                     write_file(folder / name, data)
-        elif (environment.resolved_as_of or "") < ((kept := documents.load(Environment, record)).resolved_as_of or ""):
-            documents.save(kept.model_copy(update={"resolved_as_of": environment.resolved_as_of}), record)
+            return
+        saved = documents.load(Environment, record)
+        if (environment.resolved_as_of or "") < (saved.resolved_as_of or ""):
+            documents.save(saved.model_copy(update={"resolved_as_of": environment.resolved_as_of}), record)

@@ -1,27 +1,17 @@
 """`taskmine check`, and what is withheld from an agent."""
 
 import json
-import random
 import re
-import string
 from contextlib import closing
 
 import pytest
 
 import taskmine
-from taskmine.core.tree import File
-from taskmine.tasks import secrets
 from tests.support.indexes import Index
 from tests.support.repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, cli, write
+from tests.tasks.made_up_keys import TOKEN
 
 CANARY = "taskmine-canary-" + "0f" * 16
-
-
-def made_up(length, alphabet=string.ascii_letters + string.digits):
-    return "7" + "".join(random.Random(length).choices(alphabet, k=length - 1))
-
-
-TOKEN = "ghp_" + made_up(36)
 
 
 def checked(repo, *ids, **options):
@@ -114,7 +104,10 @@ def test_a_secret_is_decided_once_for_the_whole_task_set(repo, decision):
     record = repo.taskset / "tasks" / row["id"] / "task.yaml"
     record.write_text(record.read_text().replace("Adding two", "Summing two"))
     repo.settings(f"secrets:\n  {re.search(r'key-[0-9a-f]+', row['reason'])[0]}: {decision}\n")
-    taskmine.curate(repo.taskset) if decision == "accept" else repo.harvest()
+    if decision == "accept":
+        taskmine.curate(repo.taskset)
+    else:
+        repo.harvest()
     assert [row["status"] for row in repo.rows().values()] == ["ready", "ready", "rejected"]
     task = repo.task()
     expected = {
@@ -124,20 +117,3 @@ def test_a_secret_is_decided_once_for_the_whole_task_set(repo, decision):
     }
     assert (repo.snapshot(task).get("deploy.py"), task.prompt[:7]) == (expected[decision], "Summing")
     assert all(result.sound for result in taskmine.check((), repo.taskset))
-
-
-@pytest.mark.parametrize(
-    ("text", "found"),
-    [
-        ("AKIA" + made_up(16, string.ascii_uppercase), True),
-        (f"postgres://app:{made_up(20)}@db/app", True),
-        (f'SECRET_KEY = "{made_up(40)}"', True),
-        (f"-----BEGIN PRIVATE KEY-----\n{made_up(200)}\n-----END PRIVATE KEY-----", True),
-        ("AKIAIOSFODNN7EXAMPLE", False),
-        ("http://user:password@example.com", False),
-        ("if line == '-----BEGIN PRIVATE KEY-----':", False),
-        ("SECRET_KEY = settings_from_environment(2)", False),
-    ],
-)
-def test_what_looks_like_a_real_key(text, found):
-    assert bool(secrets.find({"a": File.of(text.encode())})) == found

@@ -1,7 +1,6 @@
-"""The curator's workflow: the table both ways, roles, the page and `describe`."""
+"""The curator's workflow: the table both ways, roles and `describe`."""
 
 import copy
-import csv
 import json
 import shutil
 import subprocess
@@ -11,44 +10,24 @@ import pytest
 import taskmine
 from taskmine.core.taskset import TaskSet
 from taskmine.curation.editor import TaskSetEditor
+from tests.curation.two_tasks import edit, mine_two_tasks, row_of
 from tests.support.model_server import ModelServer
-from tests.support.repos import FIXED, Repo, cli, digest_of, write
+from tests.support.repos import cli, digest_of, write
 from tests.support.requirements import unavailable
 
 GOOD = "Calling `add` with two numbers subtracts them.\n\n    It should return their total, é 中."
-HOSTILE = "=1+1 </script><img src=x onerror=document.title='owned'> halving odd numbers loses the remainder"
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    repo = Repo(tmp_path_factory.mktemp("curation")).with_calc()
-    commits = [repo.fix()]
-    test = "import calc\ndef test_half():\n    assert calc.half(3) == 1.5  # </script><b>\n"
-    commits.append(
-        repo.commit({"calc.py": FIXED + "def half(a):\n    return a / 2\n", "tests/test_h.py": test}, HOSTILE)
-    )
-    repo.harvest()
-    repo.old, repo.new = (repo.rows()[commit]["id"] for commit in commits)
-    return repo
+    return mine_two_tasks(tmp_path_factory.mktemp("curation"))
 
 
 @pytest.fixture
 def repo(original, tmp_path):
-    own = copy.copy(original)
-    own.taskset = shutil.copytree(original.taskset, tmp_path / "taskset")
-    return own
-
-
-def edit(repo, edits, keep=lambda row: True):
-    rows = [row | edits.get(row["id"], {}) for row in repo.rows().values() if keep(row)]
-    with (repo.taskset / "candidates.tsv").open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.DictWriter(stream, list(rows[0]), delimiter="\t")
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def row_of(repo, task_id):
-    return next(row for row in repo.rows().values() if row["id"] == task_id)
+    duplicate = copy.copy(original)
+    duplicate.taskset = shutil.copytree(original.taskset, tmp_path / "taskset")
+    return duplicate
 
 
 def chosen(repo, **options):
@@ -207,39 +186,6 @@ def test_results_record_the_versions_and_an_edit_changes_them(repo):
     edit(repo, {repo.new: {"prompt": GOOD}})
     taskmine.curate(repo.taskset)
     assert (versions()[0] == before[0], versions()[1] == before[1]) == (True, False)
-
-
-def test_the_review_page_in_a_browser(repo, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        unavailable("Chromium is not installed")
-    with sync_playwright() as driver:
-        page, requests, errors = driver.chromium.launch(executable_path=program).new_page(), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(address := taskmine.review(repo.taskset).as_uri())
-        assert (page.inner_text("h2"), page.locator("img, main b").count()) == (HOSTILE, 0)
-        assert "+    return a / 2" in page.locator(".added").all_inner_texts()
-        assert "has no attribute 'half'" in page.inner_text(".why")
-        for key in ("c", *'="x"', "Enter", "n", "y"):
-            page.keyboard.press(key)
-        page.reload()
-        page.click("th[data-key=title]")
-        page.click("th[data-key=title]")
-        assert page.locator("tbody td:first-child").all_inner_texts() == ["keep", "drop"]
-        page.fill("#search", "halving")
-        assert page.locator("tbody tr").count() == 1
-        page.keyboard.press("Escape")
-        with page.expect_download() as download:
-            page.keyboard.press("s")
-        download.value.save_as(tmp_path / "decisions.tsv")
-    assert (set(requests), errors) == ({address}, [])
-    assert cli("curate", "--from", tmp_path / "decisions.tsv", "--taskset", repo.taskset).returncode == 0
-    assert [(row_of(repo, name)["decision"], row_of(repo, name)["note"]) for name in (repo.old, repo.new)] == [
-        ("keep", ""),
-        ("drop", '\'="x"'),
-    ]
 
 
 @pytest.fixture

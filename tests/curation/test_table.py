@@ -17,12 +17,12 @@ EDITS = {"decision": "Keep ", "prompt": 'Say "é",\nthen; stop', "note": "中文
 
 
 def rows(path):
-    return [row.cells for row in table.read(path)]
+    return [row.cells for row in table.read_table(path)]
 
 
 @pytest.fixture
 def path(tmp_path):
-    table.write(tmp_path / "candidates.tsv", [OLD])
+    table.write_table(tmp_path / "candidates.tsv", [OLD])
     return tmp_path / "candidates.tsv"
 
 
@@ -41,7 +41,7 @@ def test_edits_survive_however_they_were_saved(path, encoding, delimiter, above)
         [[n.title() for n in reversed(row)], [], [*reversed(row.values())], [""] * 3]
     )
     path.write_bytes((above + text.getvalue()).encode(encoding))
-    table.write(path, [OLD, NEW])
+    table.write_table(path, [OLD, NEW])
     old, new = rows(path)
     assert {name: old[name] for name in (*EDITS, "commit")} == EDITS | {"commit": "1234567e89"}
     assert new["reason"] == "docs_only: Docs."
@@ -49,7 +49,7 @@ def test_edits_survive_however_they_were_saved(path, encoding, delimiter, above)
 
 def test_a_row_that_we_do_not_know_is_kept(path):
     path.write_text(path.read_text() + "theirs\tkeep\n")
-    table.write(path, [OLD])
+    table.write_table(path, [OLD])
     assert (rows(path)[1]["id"], rows(path)[1]["decision"]) == ("theirs", "keep")
 
 
@@ -67,7 +67,7 @@ def test_a_row_that_we_do_not_know_is_kept(path):
 def test_an_ambiguous_table_is_named_and_left_alone(path, text, words):
     path.write_bytes(text)
     with pytest.raises(InputError, match=words):
-        table.write(path, [OLD, NEW])
+        table.write_table(path, [OLD, NEW])
     assert path.read_bytes() == text
 
 

@@ -10,14 +10,14 @@ from taskmine.core.tree import File
 from taskmine.prompts import prompt_checks
 from taskmine.prompts.drafts import draft
 from taskmine.prompts.evidence import collect_evidence
-from taskmine.prompts.wording import cleaned
+from taskmine.prompts.wording import clean_text
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.records.evidence import Evidence, Need
 from tests.support.repos import FIXED, NEW_TEST
 
 
-def studied(start, fix, test, why="", messages=()):
-    """The evidence and the draft for a change whose one red test has this body."""
+def evidence_and_draft(start, fix, test, why="", messages=()):
+    """Return the evidence and the draft for a change whose one failing test has this body."""
     body = "def test_it():\n" + textwrap.indent(textwrap.dedent(test), "    ")
     trees = (start, {**start, **fix, "tests/test_a.py": body})
     start, fix = ({path: File.of(textwrap.dedent(text).encode()) for path, text in tree.items()} for tree in trees)
@@ -88,9 +88,9 @@ def studied(start, fix, test, why="", messages=()):
     ],
 )
 def test_the_interface_has_what_the_tests_need_and_the_start_lacks(start, fix, test, statements):
-    evidence, prompt = studied(start, fix, test)
+    evidence, prompt = evidence_and_draft(start, fix, test)
     assert [need.statement for need in evidence.needs] == statements
-    assert not prompt_checks.missing(prompt, evidence)
+    assert not prompt_checks.missing_needs(prompt, evidence)
     assert not prompt_checks.leak(prompt, evidence)
 
 
@@ -103,7 +103,7 @@ def test_the_interface_has_what_the_tests_need_and_the_start_lacks(start, fix, t
     ],
 )
 def test_tests_that_pin_the_fixs_internals_are_found(fix, test, internal):
-    assert studied({"m.py": ""}, {"m.py": fix}, test)[0].internals == (internal,)
+    assert evidence_and_draft({"m.py": ""}, {"m.py": fix}, test)[0].internals == (internal,)
 
 
 def test_a_draft_draws_on_messages_changelog_docs_and_docstrings():
@@ -122,7 +122,7 @@ def test_a_draft_draws_on_messages_changelog_docs_and_docstrings():
         "Make test_it pass",
         "Update changelog",
     ]
-    assert studied(start, fix, "f(1)", messages=messages)[1].split("\n\n") == [
+    assert evidence_and_draft(start, fix, "f(1)", messages=messages)[1].split("\n\n") == [
         "Reject empty names",
         "Broken in an earlier change.",
         "Found.",
@@ -134,7 +134,7 @@ def test_a_draft_draws_on_messages_changelog_docs_and_docstrings():
 
 def test_a_new_tests_docstring_states_the_expected_behaviour():
     test = '"""Test that empty carts cost nothing.\n\nhttps://git.corp.invalid/issues/3\n"""\nassert total([]) == 0'
-    prompt = studied({"m.py": ""}, {"m.py": "x = 1"}, test, messages=["Fix totals"])[1]
+    prompt = evidence_and_draft({"m.py": ""}, {"m.py": "x = 1"}, test, messages=["Fix totals"])[1]
     assert prompt == "Fix totals\n\nExpected behaviour:\n- Empty carts cost nothing.\n"
 
 
@@ -150,8 +150,8 @@ def test_a_new_tests_docstring_states_the_expected_behaviour():
 def test_a_message_that_spells_out_the_fix_gives_way_to_the_changelog_or_is_doubted(fix, how):
     start, fixed = ({"m.py": f"for x in xs:\n    print(x)\n    {code}\n"} for code in ("", fix))
     entry = "Late output is no longer lost."
-    assert studied(start, fixed | {"CHANGES.md": f"- {entry}"}, "pass", messages=[how])[1] == f"{entry}\n"
-    evidence, prompt = studied(start, fixed, "pass", messages=[how])
+    assert evidence_and_draft(start, fixed | {"CHANGES.md": f"- {entry}"}, "pass", messages=[how])[1] == f"{entry}\n"
+    evidence, prompt = evidence_and_draft(start, fixed, "pass", messages=[how])
     assert "how the fix is done" in prompt_checks.doubts_about_draft(prompt, evidence, how)[0]
 
 
@@ -176,7 +176,7 @@ def test_a_draft_is_doubted_when_a_visible_test_expects_other_text_and_a_curator
     ],
 )
 def test_cleaning_spares_what_is_part_of_the_problem(text):
-    assert cleaned(text) == text
+    assert clean_text(text) == text
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_cleaning_spares_what_is_part_of_the_problem(text):
 )
 def test_thin_words_are_eked_out_from_the_red_run(why, line):
     assert (
-        studied({"m.py": ""}, {"m.py": "x = 1"}, "pass", why, ["Fix"])[1]
+        evidence_and_draft({"m.py": ""}, {"m.py": "x = 1"}, "pass", why, ["Fix"])[1]
         == f"Fix\n\nWhat goes wrong today:\n- {line}\n"
     )
 
@@ -226,7 +226,7 @@ CHINESE = "并发调用时导出订单会返回重复的行，请提供dedupe参
     ],
 )
 def test_the_three_faults_in_english_and_chinese(prompt, codes):
-    assert [fault.partition(":")[0] for fault in prompt_checks.faults(prompt, EVIDENCE, "3f2a9c1d00")] == codes
+    assert [fault.partition(":")[0] for fault in prompt_checks.prompt_faults(prompt, EVIDENCE, "3f2a9c1d00")] == codes
 
 
 def test_a_mocked_import_sends_a_mined_task_to_review(calc):

@@ -1,14 +1,12 @@
-"""The Python API for curating and checking a task set."""
+"""`taskmine.check`: proving that tasks are sound."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from taskmine.api.machines import machines
 from taskmine.api.tasksets import Location, open_taskset
+from taskmine.curation.checking import accept_file_edits, check_tasks
 from taskmine.curation.editor import TaskSetEditor
-
-if TYPE_CHECKING:
-    from taskmine.curation.soundness import TaskCheck
+from taskmine.tasks.records.checks import TaskCheck
 
 
 def check(
@@ -23,13 +21,18 @@ def check(
     cluster: str | None = None,
     cluster_plaintext: bool = False,
     progress: bool = False,
-) -> "list[TaskCheck]":
-    """Prove tasks sound. One that was found sound, and has not been edited since, is only run `again` if asked."""
-    from taskmine.curation import checking
+) -> list[TaskCheck]:
+    """Prove that each task's solution passes, that doing nothing fails and that nothing leaks, and return the results.
 
+    With no `ids`, the tasks that are kept or ready are checked, with their twins. A task that was found sound and has
+    not been edited since is run only if `again` is set. `accept_edits` records new digests for edited files first.
+    """
     with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
-        chosen = editor.choose(ids, everything) if ids else editor.with_twins(editor.choose(ids, everything))
-        for task_id in chosen if accept_edits else ():
-            checking.accept_edits(editor, task_id)
-        with machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (choose, pool):
-            return checking.check_tasks(editor, chosen, choose, pool, again)
+        chosen = editor.choose(ids, everything)
+        if not ids:
+            chosen = editor.with_twins(chosen)
+        if accept_edits:
+            for task_id in chosen:
+                accept_file_edits(editor, task_id)
+        with machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (open_sandbox, workers):
+            return check_tasks(editor, chosen, open_sandbox, workers, again)

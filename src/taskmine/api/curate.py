@@ -1,38 +1,43 @@
-"""The Python API for curating and checking a task set."""
+"""`taskmine.curate`: applying a curator's edits to a task set."""
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.documents import Record
 from taskmine.core.errors import InputError
 from taskmine.curation.editor import TaskSetEditor
 
-if TYPE_CHECKING:
-    pass
 
+class CurationSummary(Record):
+    """What `curate` applied, and how many tasks are now chosen, still to review or dropped."""
 
-class Curated(Record):
-    edits: dict[str, int]  # by column
-    chosen: int  # kept, or ready and not dropped
+    edits: dict[str, int]  # How many cells were edited, by column.
+    chosen: int  # The tasks that are kept, or ready and not dropped.
     to_review: int
     dropped: int
-    warnings: dict[str, str]  # by id, for the tasks whose prompts were edited
+    warnings: dict[str, str]  # The warnings about the tasks whose prompts were edited, by id.
 
 
-def curate(taskset: Location | None = None, *, table: Location | None = None) -> Curated:
-    """Apply the edits in candidates.tsv, in each task.yaml and in one more table: all of them, or none."""
+def curate(taskset: Location | None = None, *, table: Location | None = None) -> CurationSummary:
+    """Apply the edits in candidates.tsv, in each task.yaml and in `table`, such as the one that the review page saves.
+
+    Raises InputError, and applies nothing, if any edit is not valid.
+    """
     if table is not None and not Path(table).is_file():
         raise InputError(f"{table} is not a file; give the table that the review page saved.")
     with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
-        found = editor.curate(Path(table) if table else None)
-        rows = [editor.ledger.candidates[name] for name in editor.taskset.task_ids()]
-    states = Counter(row.decision or row.status for row in rows)
-    return Curated(
-        edits=dict(Counter(column for edits in found.values() for column in edits)),
-        chosen=states["keep"] + states["ready"],
-        to_review=states["review"],
-        dropped=states["drop"],
-        warnings={row.id: row.reason for row in rows if row.reason and "prompt" in found.get(row.id, ())},
+        applied = editor.curate(Path(table) if table else None)
+        tasks = [editor.ledger.candidates[task_id] for task_id in editor.taskset.task_ids()]
+    edited_columns: Counter[str] = Counter()
+    for edits in applied.values():
+        edited_columns.update(edits.keys())
+    decisions = Counter(task.decision for task in tasks)
+    undecided = Counter(task.status for task in tasks if not task.decision)
+    return CurationSummary(
+        edits=dict(edited_columns),
+        chosen=decisions["keep"] + undecided["ready"],
+        to_review=undecided["review"],
+        dropped=decisions["drop"],
+        warnings={task.id: task.reason for task in tasks if task.reason and "prompt" in applied.get(task.id, {})},
     )

@@ -1,17 +1,17 @@
-"""The Python API for curating and checking a task set."""
+"""`taskmine.describe`: having a model rewrite the prompts that were drafted from commit messages."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
 
+from taskmine.agents.models import Endpoint, Message
+from taskmine.agents.models.client import Client
 from taskmine.api.machines import workers
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.agent_settings import Sampling
+from taskmine.curation.describing import DescribeResult, describe_tasks
 from taskmine.curation.editor import TaskSetEditor
 
-if TYPE_CHECKING:
-    from taskmine.curation.describing import Described
-
-_MAX_TOKENS = 8000
+_MAX_REPLY_TOKENS = 8000
 
 
 def describe(
@@ -23,20 +23,27 @@ def describe(
     again: bool = False,
     jobs: int | None = None,
     progress: bool = False,
-) -> "list[Described]":
-    """Rewrite the drafts of the tasks that are not dropped. Each task's diff and tests are sent to the model."""
-    from taskmine.agents.models import Endpoint, Message
-    from taskmine.agents.models.client import Client
-    from taskmine.curation.describing import describe
+) -> list[DescribeResult]:
+    """Have a model rewrite the draft prompts of the named tasks, or of all that are not dropped, and say how each went.
 
-    home, client = open_taskset(taskset).existing(), Client(Endpoint.named(model, base_url))
+    Each task's diff and failing tests are sent to the model. A task is skipped if a curator wrote its prompt, or if it
+    holds a secret that has not been accepted. `again` also rewrites the prompts that a model wrote before.
+    """
+    existing = open_taskset(taskset).existing()
+    ask = partial(_ask_model, Client(Endpoint.named(model, base_url)))
+    with TaskSetEditor.open(existing) as editor:
+        # A twin takes its prompt from its original, so naming a twin means its original.
+        original_of = existing.twins()
+        chosen = editor.choose([original_of.get(task_id, task_id) for task_id in ids], everything=True)
+        return describe_tasks(editor, chosen, ask, model, workers(jobs, progress), again)
 
-    def ask(system: str, turns: Sequence[str]) -> str | None:
-        said = [Message("assistant" if at % 2 else "user", text) for at, text in enumerate(turns)]
-        reply = client.complete([Message("system", system), *said], Sampling(reply_tokens=_MAX_TOKENS))
-        return None if reply.cut_off else reply.message.text.strip()
 
-    with TaskSetEditor.open(home) as editor:
-        twins = home.twins()
-        chosen = editor.choose([twins.get(name, name) for name in ids], everything=True)
-        return describe(editor, chosen, ask, model, workers(jobs, progress), again)
+def _ask_model(client: Client, system_prompt: str, turns: Sequence[str]) -> str | None:
+    """Send a conversation whose turns alternate from the user's, and return the reply, or None if it was cut off."""
+    messages = [Message("system", system_prompt)]
+    for number, text in enumerate(turns):
+        messages.append(Message("assistant" if number % 2 else "user", text))
+    reply = client.complete(messages, Sampling(reply_tokens=_MAX_REPLY_TOKENS))
+    if reply.cut_off:
+        return None
+    return reply.message.text.strip()

@@ -1,4 +1,4 @@
-"""The Python API for other tools' formats."""
+"""`taskmine.export_*`: writing tasks for Harbor or SWE-bench, and a run's attempts as SWE-bench predictions."""
 
 import os
 import re
@@ -15,47 +15,19 @@ from taskmine.core.errors import InputError
 from taskmine.core.taskset import checked_id
 from taskmine.core.tree import write_folder
 from taskmine.curation.editor import TaskSetEditor
+from taskmine.curation.secret_gate import SecretGate
 from taskmine.formats import harbor, predictions, swebench
 from taskmine.formats.bundle import Bundle, ExportOptions
 from taskmine.formats.destination import Destination
 from taskmine.formats.manifest import Export, folder_names
 from taskmine.tasks.records import exposures
+from taskmine.tasks.records.ledger import Ledger
 from taskmine.tasks.records.task import StoredTask
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
-
-def _chosen(
-    editor: TaskSetEditor, ids: Sequence[str], everything: bool, twins: bool, limit: int | None
-) -> dict[str, str]:
-    """The ids to export, by their folders' names."""
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit {limit} would export nothing; give 1 or more.")
-    if repeated := [task_id for task_id, count in Counter(map(checked_id, ids)).items() if count > 1]:
-        raise InputError(f"{repeated[0]} is named twice; name each task once.")
-    if not (chosen := editor.choose(ids, everything)[:limit]):
-        raise InputError("No task is kept or ready, so there is nothing to export; name some, or pass --all.")
-    return folder_names(editor.with_twins(chosen) if twins else chosen)
-
-
-def _terms(editor: TaskSetEditor, image: str | None, place: str) -> ExportOptions:
-    image = image or os.environ.get("TASKMINE_IMAGE") or editor.settings.image
-    if image and not re.fullmatch(r"[\w./:@{}-]+", image):
-        raise InputError(f"{image!r} is not the name of an image; give one such as python:3.12.")
-    sandbox = cache(partial(open_sandbox, editor.taskset, None))
-    return ExportOptions(editor.settings, image, canary_of(editor.taskset, place).line, sandbox)
-
-
-def _each(
-    editor: TaskSetEditor, names: Mapping[str, str], terms: ExportOptions, job: Callable[[str, Bundle], T]
-) -> dict[str, T]:
-    """Side by side, since much of the time goes to git and to compression."""
-
-    def one(name: str) -> tuple[str, T]:
-        return name, job(name, Bundle(StoredTask.load(editor.taskset, names[name]), terms))
-
-    done = dict(workers(None, progress=False).results(one, list(names), "Exporting"))
-    return {name: done[name] for name in names}
+# Matches names such as `python:3.12` and `registry.local/base-{python}@sha256:...`, which are safe in a Dockerfile.
+_IMAGE_NAME = re.compile(r"[\w./:@{}-]+")
 
 
 def export_harbor(
@@ -71,17 +43,21 @@ def export_harbor(
     allowed_hosts: Sequence[str] = (),
     compose: bool = False,
 ) -> Export:
-    """Write a Harbor task for each chosen task. If anything is wrong, the folder stays as it was."""
+    """Write a Harbor task into `folder` for each chosen task, and return what was added, removed and changed.
+
+    A task that holds a secret which has not been accepted is left out, even if it is named in `ids`. If anything is
+    wrong, InputError is raised and the folder stays as it was.
+    """
     network = harbor.Network.checked(allowed_hosts, compose)
     with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
-        names = _chosen(editor, ids, everything, twins, limit)
+        names = _choose_tasks(editor, ids, everything, twins, limit)
         destination = Destination(Path(folder), "harbor", names, overwrite)
 
         def write(name: str, bundle: Bundle) -> None:
             destination.add(name, bundle, harbor.task_files(name, bundle, network))
 
         with destination.staging():
-            _each(editor, names, _terms(editor, image, "the Harbor export"), write)
+            _write_each_task(editor, names, _export_options(editor, image, "the Harbor export"), write)
             exposures.log(editor.taskset, "export", [(task_id, "harbor") for task_id in names.values()])
             return destination.swap()
 
@@ -97,11 +73,15 @@ def export_swebench(
     overwrite: bool = False,
     image: str | None = None,
 ) -> Export:
-    """Write NAME.jsonl, and what builds its images in NAME.images/, whose path is the result's."""
+    """Write the chosen tasks as SWE-bench instances to `file`, and return what was added, removed and changed.
+
+    `file` is NAME.jsonl. The files that build the instances' images go in NAME.images/, which is the result's `path`.
+    A task that holds a secret which has not been accepted is left out, even if it is named in `ids`.
+    """
     path = Path(file)
     swebench.checked_file(path, overwrite, "canary")
     with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
-        names = _chosen(editor, ids, everything, twins, limit)
+        names = _choose_tasks(editor, ids, everything, twins, limit)
         destination = Destination(path.with_suffix(".images"), "swebench", names, overwrite, swebench.BUILD_SCRIPT)
 
         def write(name: str, bundle: Bundle) -> swebench.Row:
@@ -111,7 +91,7 @@ def export_swebench(
             return instance
 
         with destination.staging() as staged:
-            instances = _each(editor, names, _terms(editor, image, "the SWE-bench export"), write)
+            instances = _write_each_task(editor, names, _export_options(editor, image, "the SWE-bench export"), write)
             write_folder({swebench.BUILD_SCRIPT: swebench.build_script(instances)}, staged)
             exposures.log(editor.taskset, "export", [(task_id, "swebench") for task_id in names.values()])
             export = destination.swap()
@@ -129,12 +109,78 @@ def export_predictions(
     repeat: int | None = None,
     overwrite: bool = False,
 ) -> list[str]:
-    """Write one set-up's attempts in one repeat as SWE-bench's predictions, and give their tasks' ids."""
-    path, home = Path(file), open_taskset(taskset).existing()
+    """Write the attempts of one harness and model, in one repeat, as SWE-bench predictions, and return the task ids.
+
+    A patch quotes the code that it changes, so the attempts at tasks with a secret that has not been accepted are left
+    out. Raises InputError if the options do not single out one set of attempts, or if none is left.
+    """
+    path = Path(file)
+    existing = open_taskset(taskset).existing()
     swebench.checked_file(path, overwrite, "model_patch")
-    episodes = predictions.choose(home, run, harness, model, repeat)
-    rows = predictions.rows(home, episodes)
-    with home.locked():
-        exposures.log(home, "export", [(episode.task, "predictions") for episode in episodes])
+    episodes = predictions.choose(existing, run, harness, model, repeat)
+    gate = SecretGate(existing, Ledger(existing.ledger), existing.settings().secrets)
+    task_ids = _exportable_ids(gate, [episode.task for episode in episodes])
+    rows = predictions.rows(existing, [episode for episode in episodes if episode.task in task_ids])
+    with existing.locked():
+        exposures.log(existing, "export", [(task_id, "predictions") for task_id in task_ids])
     swebench.write_rows(path, rows)
-    return [episode.task for episode in episodes]
+    return task_ids
+
+
+def _choose_tasks(
+    editor: TaskSetEditor, ids: Sequence[str], everything: bool, twins: bool, limit: int | None
+) -> dict[str, str]:
+    """Return the ids to export, by the names of their folders in the export. Raises InputError if there are none."""
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit {limit} would export nothing; give 1 or more.")
+    for task_id, count in Counter(checked_id(task_id) for task_id in ids).items():
+        if count > 1:
+            raise InputError(f"{task_id} is named twice; name each task once.")
+    chosen = editor.choose(ids, everything)
+    if not chosen:
+        raise InputError("No task is kept or ready, so there is nothing to export; name some, or pass --all.")
+    allowed = set(_exportable_ids(editor.secret_gate(), editor.with_twins(chosen) if twins else chosen))
+    # The limit counts neither the tasks that were left out nor the twins that are added.
+    exported = [task_id for task_id in chosen if task_id in allowed][:limit]
+    if twins:
+        exported = [task_id for task_id in editor.with_twins(exported) if task_id in allowed]
+    return folder_names(exported)
+
+
+def _exportable_ids(gate: SecretGate, ids: Sequence[str]) -> list[str]:
+    """Return the ids of the tasks that may leave the machine. Raises InputError if none may."""
+    allowed = gate.allowed_ids(ids)
+    if not allowed:
+        raise InputError(
+            "Every chosen task holds a secret that is not accepted, so there is nothing to export; "
+            "see each task's `reason` in candidates.tsv."
+        )
+    return allowed
+
+
+def _export_options(editor: TaskSetEditor, image: str | None, canary_place: str) -> ExportOptions:
+    """Return what all the tasks of an export share: the settings, the base image, a canary and a sandbox on demand.
+
+    The image is the argument, or else $TASKMINE_IMAGE, or else the setting. A malformed name raises InputError.
+    """
+    image = image or os.environ.get("TASKMINE_IMAGE") or editor.settings.image
+    if image and not _IMAGE_NAME.fullmatch(image):
+        raise InputError(f"{image!r} is not the name of an image; give one such as python:3.12.")
+    shared_sandbox = cache(partial(open_sandbox, editor.taskset, None))
+    return ExportOptions(editor.settings, image, canary_of(editor.taskset, canary_place).line, shared_sandbox)
+
+
+def _write_each_task(
+    editor: TaskSetEditor, names: Mapping[str, str], options: ExportOptions, write: Callable[[str, Bundle], Result]
+) -> dict[str, Result]:
+    """Call `write` with each folder's name and its task's bundle, and return the results by name, in order.
+
+    The calls run in threads, since much of their time goes to git and to compression.
+    """
+
+    def write_one(name: str) -> tuple[str, Result]:
+        bundle = Bundle(StoredTask.load(editor.taskset, names[name]), options)
+        return name, write(name, bundle)
+
+    results = dict(workers(None, progress=False).results(write_one, list(names), "Exporting"))
+    return {name: results[name] for name in names}

@@ -1,21 +1,16 @@
-"""The Python API for curating and checking a task set."""
+"""`taskmine.review`: writing the page on which a curator reads the tasks and decides on them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.curation.editor import TaskSetEditor
-
-if TYPE_CHECKING:
-    pass
+from taskmine.pages.review import write_review_page
 
 
 def review(taskset: Location | None = None, *, output: Location | None = None) -> Path:
-    """Write the review page, and give its path."""
-    from taskmine.pages.review import write_page
-
+    """Apply pending edits, write the review page to `output` or to the task set's review.html, and return its path."""
     with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
         editor.curate()
         path = Path(output) if output else editor.taskset.root / "review.html"
-        write_page(editor, path)
+        write_review_page(editor, path)
     return path

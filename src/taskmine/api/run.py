@@ -1,24 +1,26 @@
-"""The Python API for running agents and reading their results."""
+"""`taskmine.run`: having agents attempt tasks, and grading what they do."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from taskmine.agents.harness import Harness
 from taskmine.api.machines import machines
 from taskmine.api.running import find_agents, note_exposures, runner_for
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.errors import InputError
+from taskmine.curation.editor import TaskSetEditor
 from taskmine.curation.sending import sendable_tasks
+from taskmine.runs.running import RunSummary, due
+from taskmine.runs.schedule import budget_for, schedule
 from taskmine.tasks.records.episodes import RunFolder
 from taskmine.tasks.records.task import Role
 
 if TYPE_CHECKING:
-    from taskmine.agents.harness import Harness
     from taskmine.runs.estimate import Estimate
-    from taskmine.runs.running import RunSummary
 
 
 def run(
-    harnesses: "Sequence[str | type[Harness]]" = ("base",),
+    harnesses: Sequence[str | type[Harness]] = ("base",),
     taskset: Location | None = None,
     *,
     model: str | None = None,
@@ -41,38 +43,51 @@ def run(
     cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "RunSummary | Estimate":
-    """Play every task, harness and repeat that the named run does not have a verdict on yet."""
-    from taskmine.curation.editor import TaskSetEditor
-    from taskmine.runs.running import due
-    from taskmine.runs.schedule import budget_for, schedule
+    """Have each harness attempt each task `repeats` times, and return the counts of the run called `name`.
 
-    home = open_taskset(taskset).existing()
-    agents = find_agents(home, [harnesses] if isinstance(harnesses, str) else harnesses, model, base_url, not dry_run)
-    limits = {
-        key: value
-        for key, value in {"wall_seconds": wall_seconds, "max_tokens": max_tokens}.items()
-        if value is not None
-    }
-    ladder = [
-        limits | {"max_turns": turns} for turns in sorted({max_turns} if isinstance(max_turns, int) else set(max_turns))
-    ] or [limits]
-    with TaskSetEditor.open(home) as editor:
+    Attempts that the run already has a verdict on are not repeated, so the same call resumes an interrupted run.
+    `dry_run` runs nothing and returns an estimate. A task that holds a secret which has not been accepted is never
+    sent to a model. Raises InputError if there is no task to run.
+    """
+    existing = open_taskset(taskset).existing()
+    if isinstance(harnesses, str):
+        harnesses = [harnesses]
+    agents = find_agents(existing, harnesses, model, base_url, not dry_run)
+    overrides = _budget_overrides(max_turns, wall_seconds, max_tokens)
+    with TaskSetEditor.open(existing) as editor:
         ids = editor.choose(tasks, everything)
-        chosen = [
-            s
-            for s in sendable_tasks(editor, editor.with_twins(ids) if twins else ids, agents)
-            if role in (None, s.task.role)
-        ]
-        budgets = [(stored, [budget_for(stored, editor.settings, rung) for rung in ladder]) for stored in chosen]
-        if not (planned := list(schedule(name, budgets, agents, repeats)) if agents else []):
+        if twins:
+            ids = editor.with_twins(ids)
+        budgets = []
+        for stored in sendable_tasks(editor, ids, agents):
+            if role is None or stored.task.role == role:
+                budgets.append((stored, [budget_for(stored, editor.settings, limits) for limits in overrides]))
+        planned = list(schedule(name, budgets, agents, repeats)) if agents else []
+        if not planned:
             raise InputError(
                 "No task is kept or ready, so there is nothing to run; name one with --task, or pass --all."
             )
-        waiting = due(planned, RunFolder.named(home, name).episodes())
+        unfinished = due(planned, RunFolder.named(existing, name).episodes())
         if dry_run:
+            # Only an estimate needs the statistics, which are slow to load.
             from taskmine.runs.estimate import estimate
 
-            return estimate(planned, waiting, editor.settings)
-        note_exposures(home, waiting)
-    with machines(home, sandbox, jobs, progress, cluster, cluster_plaintext) as place:
-        return runner_for(home, name, "comparison", place, (max_total_tokens, max_cost)).run(planned)
+            return estimate(planned, unfinished, editor.settings)
+        note_exposures(existing, unfinished)
+    with machines(existing, sandbox, jobs, progress, cluster, cluster_plaintext) as place:
+        return runner_for(existing, name, "comparison", place, (max_total_tokens, max_cost)).run(planned)
+
+
+def _budget_overrides(
+    max_turns: int | Sequence[int], wall_seconds: int | None, max_tokens: int | None
+) -> list[dict[str, int]]:
+    """Return the limits that replace a task's own budget: one set for each value of `max_turns`, and at least one."""
+    limits = {}
+    if wall_seconds is not None:
+        limits["wall_seconds"] = wall_seconds
+    if max_tokens is not None:
+        limits["max_tokens"] = max_tokens
+    turn_limits = [max_turns] if isinstance(max_turns, int) else sorted(set(max_turns))
+    if not turn_limits:
+        return [limits]
+    return [limits | {"max_turns": turns} for turns in turn_limits]

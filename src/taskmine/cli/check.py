@@ -1,4 +1,6 @@
-from typing import Any
+"""`taskmine check`: the command for proving tasks sound."""
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +16,11 @@ from taskmine.cli import (
     say,
     taskset_option,
 )
+
+if TYPE_CHECKING:
+    from taskmine.tasks.records.checks import TaskCheck
+
+_VERDICT_LABELS = {True: "sound", False: "FAILED", None: "ERROR"}
 
 
 @click.command("check")
@@ -35,10 +42,21 @@ def command(as_json: bool, **options: Any) -> int:
         print_json([check.model_dump() for check in checks])
     else:
         for check in checks:
-            say(f"{ {True: 'sound', False: 'FAILED', None: 'ERROR'}[check.sound]:<6} {check.task}")
-            weak = [f"weak tests: they pass without {', '.join(check.unneeded_hunks)}"] if check.unneeded_hunks else []
-            for line in (*check.failures, *check.notes, *weak):
-                say(f"       {line}")
-        say(f"{sum(bool(check.sound) for check in checks)} of {counted(len(checks), 'task')} sound.")
-    verdicts = {check.sound for check in checks}
-    return 1 if False in verdicts else 3 if None in verdicts else 0
+            _print_check(check)
+        sound_count = sum(1 for check in checks if check.sound)
+        say(f"{sound_count} of {counted(len(checks), 'task')} sound.")
+    if any(check.sound is False for check in checks):
+        return 1
+    if any(check.sound is None for check in checks):
+        return 3
+    return 0
+
+
+def _print_check(check: "TaskCheck") -> None:
+    """Print a task's verdict, with its failures, notes and weak tests indented below."""
+    say(f"{_VERDICT_LABELS[check.sound]:<6} {check.task}")
+    lines = [*check.failures, *check.notes]
+    if check.unneeded_hunks:
+        lines.append(f"weak tests: they pass without {', '.join(check.unneeded_hunks)}")
+    for line in lines:
+        say(f"       {line}")

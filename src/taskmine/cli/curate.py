@@ -1,3 +1,5 @@
+"""`taskmine curate`: the command for applying a curator's edits."""
+
 from pathlib import Path
 
 import click
@@ -24,6 +26,6 @@ def command(table: Path | None, taskset: Path | None, as_json: bool) -> None:
         return
     edits = ", ".join(counted(count, column) for column, count in result.edits.items())
     say(f"Applied {edits}." if edits else "There are no edits to apply.")
-    for task, reason in result.warnings.items():
-        say(f"  {task}: {reason}")
+    for task_id, reason in result.warnings.items():
+        say(f"  {task_id}: {reason}")
     say(f"{counted(result.chosen, 'task')} chosen, {result.to_review} to review, {result.dropped} dropped.")

@@ -1,3 +1,5 @@
+"""`taskmine describe`: the command for having a model rewrite draft prompts."""
+
 from pathlib import Path
 
 import click

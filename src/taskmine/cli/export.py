@@ -1,3 +1,5 @@
+"""`taskmine export`: the command for writing tasks and attempts in other tools' formats."""
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,17 +16,22 @@ _PATH = click.Path(path_type=Path)
 _overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier export.")
 
 
-def _ids(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    return [task_id.strip() for value in values for task_id in value.split(",")]
+def _split_ids(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    """Return the ids from every use of --task-ids, each of which may list several, separated by commas."""
+    ids = []
+    for value in values:
+        ids += [task_id.strip() for task_id in value.split(",")]
+    return ids
 
 
 def _task_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that the Harbor and SWE-bench exports share to a command."""
     options = (
         click.option(
             "--task-ids",
             "ids",
             multiple=True,
-            callback=_ids,
+            callback=_split_ids,
             metavar="ID,...",
             help="Tasks or twins. Default: the tasks that are kept, or ready and not dropped.",
         ),
@@ -41,19 +48,16 @@ def _task_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def _report(export: "Export", path: Path, as_json: bool, *advice: str) -> None:
-    if as_json:
-        print_json(export.model_dump())
-        return
+def _print_export(export: "Export", path: Path) -> None:
+    """Print how many tasks were exported and, if an earlier export was replaced, what differs from that export."""
     say(f"Exported {counted(len(export.tasks), 'task')} to {path}.")
-    if export.added != export.tasks or export.removed:
-        changes = {"added": export.added, "removed": export.removed, "changed": export.changed}
-        say(", ".join(f"{len(ids)} {change}" for change, ids in changes.items()) + ".")
-        for change, ids in {**changes, "kept": export.kept}.items():
-            for name in ids:
-                say(f"  {change:<8}{name}")
-    for line in advice:
-        say(line)
+    if export.added == export.tasks and not export.removed:
+        return
+    changes = {"added": export.added, "removed": export.removed, "changed": export.changed}
+    say(", ".join(f"{len(names)} {change}" for change, names in changes.items()) + ".")
+    for change, names in {**changes, "kept": export.kept}.items():
+        for name in names:
+            say(f"  {change:<8}{name}")
 
 
 @click.group("export")
@@ -71,13 +75,12 @@ def command() -> None:
 def harbor(as_json: bool, **options: Any) -> None:
     """Write a Harbor task for each chosen task."""
     export = taskmine.export_harbor(**options)
-    stale = "dataset.toml" in export.kept and (export.added or export.removed or export.changed)
-    _report(
-        export,
-        options["folder"],
-        as_json,
-        *["dataset.toml is as it was; `harbor sync` renews its digests."] * bool(stale),
-    )
+    if as_json:
+        print_json(export.model_dump())
+        return
+    _print_export(export, options["folder"])
+    if "dataset.toml" in export.kept and (export.added or export.removed or export.changed):
+        say("dataset.toml is as it was; `harbor sync` renews its digests.")
 
 
 @command.command()
@@ -89,7 +92,11 @@ def swebench(as_json: bool, **options: Any) -> None:
     FILE is NAME.jsonl. What builds the instances' images goes in NAME.images/.
     """
     export = taskmine.export_swebench(**options)
-    _report(export, options["file"], as_json, f"Build the images with {export.path}/build.sh.")
+    if as_json:
+        print_json(export.model_dump())
+        return
+    _print_export(export, options["file"])
+    say(f"Build the images with {export.path}/build.sh.")
 
 
 @command.command()

@@ -1,3 +1,5 @@
+"""`taskmine review`: the command for writing the review page."""
+
 from pathlib import Path
 
 import click

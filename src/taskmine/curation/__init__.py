@@ -1,1 +1,1 @@
-"""The curator's side: edits, roles, the choice of tasks, and the review page."""
+"""Deciding which tasks to use: candidates.tsv and its edits, statuses, roles, soundness and the gate on secrets."""

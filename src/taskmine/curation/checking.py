@@ -1,81 +1,158 @@
-"""Checking the tasks of a task set, and keeping the records."""
+"""The work of `taskmine check`: proving tasks sound, and keeping each result in `checks/`."""
 
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 from taskmine.core import documents
 from taskmine.core.errors import InputError, MachineryError
 from taskmine.core.parallel import Workers
+from taskmine.core.settings import Settings
 from taskmine.core.taskset import TaskSet
 from taskmine.curation.editor import TaskSetEditor
-from taskmine.curation.soundness import TaskCheck, altered_files, check, record
+from taskmine.curation.secret_gate import secret_warnings
+from taskmine.curation.soundness import SoundnessExaminer, altered_files
+from taskmine.curation.weak_tests import sample_partial_fixes, still_passes
+from taskmine.prompts import prompt_checks
 from taskmine.prompts.evidence import collect_stored_evidence
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.grader import Grade, conditions
+from taskmine.tasks.records.checks import TaskCheck, load_current_check
+from taskmine.tasks.records.journal import timestamp
 from taskmine.tasks.records.suites import SuiteNotes
 from taskmine.tasks.records.task import StoredTask, file_digests, task_digest, taskset_digest
 
 log = logging.getLogger("taskmine")
 
-
-def load_current_check(taskset: TaskSet, task_id: str, digest: str) -> TaskCheck | None:
-    """The record for this version of a task, if there is one."""
-    known = documents.load(TaskCheck, path) if (path := taskset.check(task_id)).exists() else None
-    return known if known and known.task_digest == digest else None
+_SOLUTION_TRIALS = 3
 
 
-def accept_edits(editor: TaskSetEditor, task_id: str) -> None:
+def accept_file_edits(editor: TaskSetEditor, task_id: str) -> None:
+    """Record new digests and evidence for a task whose files were edited on purpose. A twin is left as it is."""
     stored = StoredTask.load(editor.taskset, task_id)
-    if altered_files(stored) and not stored.task.twin_of:
-        documents.save_json(
-            collect_stored_evidence(stored, editor.settings.for_repository(stored.task.source)), stored.folder.evidence
-        )
-        documents.amend(stored.folder.record, {"digests": file_digests(stored.folder)})
-        editor.reassess(task_id)
+    if stored.task.twin_of or not altered_files(stored):
+        return
+    evidence = collect_stored_evidence(stored, editor.settings.for_repository(stored.task.source))
+    documents.save_json(evidence, stored.folder.evidence)
+    documents.amend(stored.folder.record, {"digests": file_digests(stored.folder)})
+    editor.reassess(task_id)
 
 
 def check_tasks(
     editor: TaskSetEditor, ids: Sequence[str], open_sandbox: Callable[[], Sandbox], workers: Workers, again: bool
 ) -> list[TaskCheck]:
-    taskset, everything = editor.taskset, taskset_digest(editor.taskset)
-    twins = taskset.twins()
-    results: dict[str, TaskCheck] = {}
-    for task_id in () if again else ids:
-        row = editor.ledger.candidates[twins.get(task_id, task_id)]
-        known = load_current_check(taskset, task_id, task_digest(taskset.task(task_id)))
-        decided = all(editor.settings.secrets.get(secret) == "accept" for secret in row.secrets)
-        if known and known.sound and decided and not altered_files(StoredTask.load(taskset, task_id)):
-            results[task_id] = known
-    if due := [task_id for task_id in ids if task_id not in results]:
+    """Check tasks and twins, save the results, and return them in the order of `ids`.
+
+    A task that was found sound and has not changed keeps its result, unless `again` is set. `open_sandbox` is called
+    only if there is something to run.
+    """
+    results = {} if again else _reusable_checks(editor, ids)
+    due = [task_id for task_id in ids if task_id not in results]
+    twins = editor.taskset.twins()
+    if due:
         sandbox = open_sandbox()
+        check_one = partial(_check_task, sandbox, editor.taskset, editor.settings, taskset_digest(editor.taskset))
+        with closing(workers.results(check_one, due, "Checking", sandbox.abort)) as checks:
+            for check in checks:
+                results[check.task] = check
+                _save_check(editor, check, is_twin=check.task in twins)
 
-        def one(task_id: str) -> TaskCheck:
-            try:
-                return check(sandbox, StoredTask.load(taskset, task_id), editor.settings, everything)
-            except (InputError, MachineryError) as error:
-                sound = False if isinstance(error, InputError) else None
-                return record(
-                    task_id, task_digest(taskset.task(task_id)), everything, sound=sound, failures=[str(error)]
-                )
-
-        with closing(workers.results(one, due, "Checking", sandbox.abort)) as checks:
-            for result in checks:
-                results[result.task] = result
-                if result.sound is not None:
-                    documents.save(result, taskset.check(result.task))
-                if result.sound is not None and result.task not in twins:
-                    editor.reassess(
-                        result.task, unsound=f"check_failed: {result.failures[0]}" if result.failures else ""
-                    )
-    if sum(_note_flaky(editor, results[task_id]) for task_id in due if results[task_id].flaky and task_id not in twins):
-        editor.drop_flaky_tests()  # which makes new versions of the tasks that listed them
+    found_flaky_tests = False
+    for task_id in due:
+        if task_id not in twins and _record_flaky_tests(editor, results[task_id]):
+            found_flaky_tests = True
+    if found_flaky_tests:
+        # Dropping the tests makes a new version of each task that listed them, which needs a check of its own.
+        editor.drop_flaky_tests()
         return check_tasks(editor, ids, open_sandbox, workers, again=False)
     return [results[task_id] for task_id in ids]
 
 
-def _note_flaky(editor: TaskSetEditor, result: TaskCheck) -> bool:
-    notes = SuiteNotes(editor.taskset.suite_notes(editor.ledger.candidates[result.task].source))
-    if new := set(result.flaky) - notes.flaky_among(result.flaky):
-        log.info("%s is flaky, so it is taken out of every task's pass_to_pass.", min(new))
-        notes.add_flaky(new)
-    return bool(new)
+def _reusable_checks(editor: TaskSetEditor, ids: Sequence[str]) -> dict[str, TaskCheck]:
+    """Return the saved results, by task id, that found a task sound and still hold."""
+    taskset = editor.taskset
+    gate = editor.secret_gate()
+    reusable = {}
+    for task_id in ids:
+        check = load_current_check(taskset, task_id, task_digest(taskset.task(task_id)))
+        if not check or not check.sound or gate.obstacle(task_id):
+            continue
+        if not altered_files(StoredTask.load(taskset, task_id)):
+            reusable[task_id] = check
+    return reusable
+
+
+def _check_task(sandbox: Sandbox, taskset: TaskSet, settings: Settings, set_digest: str, task_id: str) -> TaskCheck:
+    """Check one task. Unusable files make it unsound, while a failure of our machinery leaves the answer unknown."""
+    digest = task_digest(taskset.task(task_id))
+    findings: dict[str, object]
+    try:
+        findings = _findings(sandbox, StoredTask.load(taskset, task_id), settings)
+    except InputError as error:
+        findings = {"sound": False, "failures": [str(error)]}
+    except MachineryError as error:
+        findings = {"sound": None, "failures": [str(error)]}
+    return TaskCheck.model_validate(
+        {"task": task_id, "task_digest": digest, "taskset_digest": set_digest, "time": timestamp(), **findings}
+    )
+
+
+def _findings(sandbox: Sandbox, stored: StoredTask, settings: Settings) -> dict[str, object]:
+    """Examine a task's soundness, secrets, prompt and strength of tests, and return the fields of its TaskCheck."""
+    examiner = SoundnessExaminer(sandbox, stored, settings)
+    result = examiner.examine(_SOLUTION_TRIALS)
+    failures = [fault.message for fault in result.faults]
+    if not result.solution_grades:
+        return {"sound": False, "failures": failures}
+    evidence = examiner.evidence
+    failures += secret_warnings(evidence.secrets, settings.secrets)
+    partial_fixes = [] if failures else sample_partial_fixes(stored, evidence.source_paths)
+    return {
+        "sound": not failures,
+        "failures": failures,
+        "notes": prompt_checks.omissions(stored.task.prompt, evidence),
+        "hunks_tried": len(partial_fixes),
+        "unneeded_hunks": [fix.hunk for fix in partial_fixes if still_passes(examiner.grader, fix)],
+        "flaky": _flaky_tests(result.solution_grades),
+        "conditions": conditions(sandbox, examiner.grader.setup),
+    }
+
+
+def _flaky_tests(solution_grades: list[Grade]) -> list[str]:
+    """Return the pass_to_pass tests that the solution broke in some trials, provided that it passed another trial.
+
+    No test is blamed if a trial failed a fail_to_pass test or did not finish, since the cause may lie elsewhere.
+    """
+    if not any(grade.passed for grade in solution_grades):
+        return []
+    broken: set[str] = set()
+    for grade in solution_grades:
+        if grade.not_fixed or grade.detail:
+            return []
+        broken.update(grade.broken)
+    return sorted(broken)
+
+
+def _save_check(editor: TaskSetEditor, check: TaskCheck, is_twin: bool) -> None:
+    """Save a result, and show it in the task's status. A failure of our machinery is not saved."""
+    if check.sound is None:
+        return
+    documents.save(check, editor.taskset.check(check.task))
+    if not is_twin:
+        warning = f"check_failed: {check.failures[0]}" if check.failures else ""
+        editor.reassess(check.task, unsound=warning)
+
+
+def _record_flaky_tests(editor: TaskSetEditor, check: TaskCheck) -> bool:
+    """Add a check's flaky tests to the notes on its repository, and return whether any of them was new."""
+    if not check.flaky:
+        return False
+    source = editor.ledger.candidates[check.task].source
+    notes = SuiteNotes(editor.taskset.suite_notes(source))
+    new_tests = set(check.flaky) - notes.flaky_among(check.flaky)
+    if not new_tests:
+        return False
+    log.info("%s is flaky, so it is taken out of every task's pass_to_pass.", min(new_tests))
+    notes.add_flaky(new_tests)
+    return True

@@ -1,194 +1,217 @@
-"""A task set opened for writing: its ledger, its table and its tasks, kept in step."""
+"""Opening a task set for writing, so that its ledger, its table, its tasks and their twins stay in step."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from taskmine.core import documents
-from taskmine.core.cache import digest
 from taskmine.core.errors import InputError
 from taskmine.core.taskset import TaskSet
-from taskmine.curation import edits, table
-from taskmine.curation.edits import Edits
+from taskmine.curation.edits import RECORD_FIELDS, Edits, PendingEdits, find_edits
+from taskmine.curation.flaky import changes_for_flaky_tests, flaky_tests_digest
 from taskmine.curation.roles import HoldoutGuard
-from taskmine.curation.status import assess
-from taskmine.curation.table import Row
-from taskmine.curation.twins import follow
+from taskmine.curation.secret_gate import SecretGate
+from taskmine.curation.status import assess_candidate
+from taskmine.curation.table import TableRow, read_table, write_table
+from taskmine.curation.twins import update_twins
 from taskmine.tasks.records import exposures
 from taskmine.tasks.records.ledger import Candidate, Ledger
 from taskmine.tasks.records.suites import SuiteNotes
-from taskmine.tasks.records.task import StoredTask, Task, task_digest
+from taskmine.tasks.records.task import StoredTask, task_digest
 
 log = logging.getLogger("taskmine")
 
 
-def _without_flaky(task: Task, notes: SuiteNotes) -> dict[str, object]:
-    """The keys of a task's record that must change. A fix may be the cure for a race, so fail_to_pass only warns."""
-    values: dict[str, object] = {}
-    if flaky := notes.flaky_among(task.pass_to_pass):
-        values["unstable"] = sorted({*task.unstable, *flaky})
-        values["pass_to_pass"] = [test for test in task.pass_to_pass if test not in flaky]
-    if flaky := notes.flaky_among(task.fail_to_pass):
-        warning = f"flaky_test: {min(flaky)} is in fail_to_pass, and its function has been flaky in another task."
-        values["warnings"] = list(dict.fromkeys([*task.warnings, warning]))
-    return values
-
-
 class TaskSetEditor:
+    """A task set that is locked for writing. Get one with `TaskSetEditor.open`.
+
+    The ledger (candidates.jsonl) is the source of truth about each candidate. The table (candidates.tsv) is written
+    from the ledger, and a curator's edits in the table or in a task.yaml stay pending until `curate` applies them.
+    """
+
     def __init__(self, taskset: TaskSet) -> None:
-        self.taskset, self.settings = taskset, taskset.settings()
+        self.taskset = taskset
+        self.settings = taskset.settings()
         self.ledger = Ledger(taskset.ledger)
-        self._rows = table.read(taskset.table)  # a broken table is reported before the long part, not after it
-        self._applied: list[Row] = []
+        # The table is read now so that a broken one is reported before a command's long work, not after it.
+        self._table_rows = read_table(taskset.table)
+        self._applied_rows: list[TableRow] = []
 
     @classmethod
     @contextmanager
     def open(cls, taskset: TaskSet, patience: float = 1) -> Iterator["TaskSetEditor"]:
+        """Lock a task set and yield its editor. On leaving, even after an error, bring the table and twins up to date.
+
+        Raises InputError if another command still holds the lock after `patience` seconds.
+        """
         with taskset.locked(patience):
             editor = cls(taskset)
-            before = dict(editor.ledger.candidates)
+            candidates_before = dict(editor.ledger.candidates)
             try:
                 yield editor
             except InputError:
-                if editor.ledger.candidates != before:  # otherwise the table stays as it was saved, to be corrected
-                    editor.close()
+                # If nothing was recorded, the table stays as the curator saved it, ready to be corrected.
+                if editor.ledger.candidates != candidates_before:
+                    editor._finish()
                 raise
             except BaseException:
-                editor.close()
+                editor._finish()
                 raise
-            editor.close()
+            editor._finish()
+
+    def _finish(self) -> None:
+        """Rewrite the table, update the twins and compact the ledger."""
+        self.write_table()
+        update_twins(self.taskset, self.ledger)
+        self.ledger.compact()
 
     def write_table(self) -> None:
-        table.write(self.taskset.table, self.ledger.candidates.values(), self._applied)
+        """Rewrite candidates.tsv from the ledger, keeping the curator's pending edits."""
+        write_table(self.taskset.table, self.ledger.candidates.values(), self._applied_rows)
 
-    def close(self) -> None:
-        self.write_table()
-        self._bring_twins_along()
-        self.ledger.tidy()
+    def spent(self) -> HoldoutGuard:
+        """Return the guard that says which tasks can no longer be holdout, given the roles recorded so far."""
+        return HoldoutGuard(self.ledger.candidates.values(), exposures.read(self.taskset))
 
-    def spent(self, rows: Sequence[Candidate] | None = None) -> HoldoutGuard:
-        past = [(exposure.task, exposure.to) for exposure in exposures.read(self.taskset) if exposure.kind == "role"]
-        return HoldoutGuard(self.ledger.candidates.values() if rows is None else rows, past)
+    def secret_gate(self) -> SecretGate:
+        """Return the gate that says which tasks may leave the machine, given the decisions on their secrets."""
+        return SecretGate(self.taskset, self.ledger, self.settings.secrets)
 
-    def assessed(self, row: Candidate) -> Candidate:
-        return assess(row, StoredTask.load(self.taskset, row.id), self.settings)
+    def assessed(self, candidate: Candidate) -> Candidate:
+        """Return a copy of a ledger entry whose status and warnings agree with its task's files. Nothing is saved."""
+        return assess_candidate(candidate, StoredTask.load(self.taskset, candidate.id), self.settings)
 
     def reassess(self, task_id: str, **changes: object) -> None:
-        self.ledger.record([self.assessed(self.ledger.candidates[task_id].model_copy(update=changes))])
-
-    def curate(self, other: Path | None = None) -> dict[str, Edits]:
-        """Apply the edits in the table, in each task.yaml and in another table: all of them, or none."""
-        present = set(self.taskset.task_ids())
-        rows = dict(self.ledger.candidates)
-        for task_id in present - {row.id for row in rows.values() if row.is_task}:  # put there by hand
-            task = StoredTask.load(self.taskset, task_id).task
-            new = Candidate(
-                id=task_id, source=task.source, status="ready", commit=task.fix_commit or "", date=task.date or ""
-            )
-            rows[task_id] = self.assessed(rows.get(task_id) or new.model_copy(update={"prompt_by": "curator"}))
-        stale = {name for name in present if rows[name].task_digest != task_digest(self.taskset.task(name))}
-        typed, found = self._find_edits(rows, stale, [*self._rows, *(table.read(other) if other else ())])
-        rows |= {name: rows[name].model_copy(update=own) for name, own in found.items()}
-        self._require_fair_roles([rows[name] for name in present], rows, found)
-        exposures.log(
-            self.taskset,
-            "role",
-            [(name, own["role"]) for name, own in found.items() if own.get("role", "holdout") != "holdout"],
-        )
-        for name, own in typed.items():
-            if name in present and (values := {key: value for key, value in own.items() if key in ("role", "prompt")}):
-                documents.amend(self.taskset.task(name).record, values)
-                if "prompt" in values or name in stale:
-                    stale.add(name)
-                else:  # a role alone changes no warning
-                    rows[name] = rows[name].model_copy(update={"task_digest": task_digest(self.taskset.task(name))})
-        for name in stale | {name for name in present if rows[name].secrets}:
-            if "prompt" in found.get(name, ()):
-                rows[name] = rows[name].model_copy(update={"prompt_by": "curator"})
-            rows[name] = self.assessed(rows[name])
-        self.ledger.record(rows.values())
-        self._applied = self._rows
-        self.drop_flaky_tests()
-        self._bring_twins_along()
-        return found
-
-    def _bring_twins_along(self) -> None:
-        rows, followed = self.ledger.candidates, {}
-        for twin, name in self.taskset.twins().items():
-            if (
-                name in rows
-                and rows[name].twins_follow != rows[name].task_digest
-                and self.taskset.task(name).record.exists()
-            ):
-                follow(self.taskset, twin, name)
-                followed[name] = rows[name].model_copy(update={"twins_follow": rows[name].task_digest})
-        self.ledger.record(followed.values())
-
-    def drop_flaky_tests(self) -> None:
-        """Take what one task showed to be flaky out of the others' pass_to_pass. Pending edits wait for `curate`."""
-        tasks = [row for row in self.ledger.candidates.values() if row.is_task]
-        for source in {row.source for row in tasks}:
-            notes = SuiteNotes(self.taskset.suite_notes(source))
-            known = digest(sorted(notes.flaky))[:8] if notes.flaky else ""
-            for row in (row for row in tasks if row.source == source and row.flaky_known != known):
-                folder = self.taskset.task(row.id)
-                if folder.record.exists() and task_digest(folder) == row.task_digest:
-                    if values := _without_flaky(StoredTask.load(self.taskset, row.id).task, notes):
-                        documents.amend(folder.record, values)
-                    self.reassess(row.id, flaky_known=known)
-
-    def _find_edits(
-        self, known: dict[str, Candidate], stale: set[str], typed: list[Row]
-    ) -> tuple[dict[str, Edits], dict[str, Edits]]:
-        """By id: the edits in the tables, and those together with the edits in task.yaml files."""
-        in_tables: dict[str, Edits] = {}
-        places: dict[str, str] = {}
-        for row in typed:
-            if row.id not in known:
-                if any(row.cells.get(name, "").strip() for name in table.EDITABLE):
-                    whose = f"the unknown id {row.id!r}, perhaps read as a number" if row.id else "no id"
-                    raise InputError(f"{row.where} has {whose}; put the id back as text, or delete the row.")
-            elif own := edits.in_row(row, known[row.id]):
-                in_tables[row.id] = edits.combined(
-                    in_tables.get(row.id, {}), own, row.id, (places.get(row.id), row.where)
-                )
-                places[row.id] = row.where
-        found = dict(in_tables)
-        for name in sorted(stale):
-            stored = StoredTask.load(self.taskset, name)
-            if own := edits.in_record(stored.task, known[name]):
-                found[name] = edits.combined(found.get(name, {}), own, name, (places.get(name), stored.folder.record))
-        return in_tables, found
-
-    def _require_fair_roles(self, tasks: list[Candidate], rows: dict[str, Candidate], found: dict[str, Edits]) -> None:
-        if not any("role" in own for own in found.values()):
-            return
-        spent = self.spent(list(rows.values()))
-        held = sorted((row for row in tasks if row.role == "holdout"), key=lambda row: (row.date, row.id), reverse=True)
-        if refused := [(row.id, why) for row in held if (why := spent.why(row))]:
-            others = f", nor can {len(refused) - 1} older tasks" if refused[1:] else ""
-            raise InputError(
-                f"{refused[0][0]} cannot be holdout, since {refused[0][1]}{others}; set the role to dev or train."
-            )
+        """Set some fields of a task's ledger entry, work out its status again, and record the result."""
+        candidate = self.ledger.candidates[task_id].model_copy(update=changes)
+        self.ledger.record([self.assessed(candidate)])
 
     def choose(self, ids: Sequence[str] = (), everything: bool = False) -> list[str]:
-        """The named tasks; or those that are kept, or ready and not dropped. Pending edits are applied first."""
+        """Apply pending edits, and return the ids of the tasks that a command should work on.
+
+        These are the named tasks and twins or, with no `ids`, the tasks that are kept, or ready and not dropped.
+        `everything` adds the tasks that are still to review. Raises InputError if an id is unknown.
+        """
         if applied := self.curate():
             log.info("Applied the curator's edits to %d rows first.", len(applied))
-        present = self.taskset.task_ids()
-        if unknown := sorted(set(ids).difference(present, self.taskset.twins())):
-            raise InputError(f"{self.taskset.root} has no task {unknown[0]}; take an id from its candidates.tsv.")
+        task_ids = self.taskset.task_ids()
+        unknown = set(ids).difference(task_ids, self.taskset.twins())
+        if unknown:
+            raise InputError(f"{self.taskset.root} has no task {min(unknown)}; take an id from its candidates.tsv.")
         if ids:
             return list(dict.fromkeys(ids))
-        rows = [self.ledger.candidates[name] for name in present]
-        wanted = [row for row in rows if row.decision != "drop"]
-        chosen = [row.id for row in wanted if everything or row.decision == "keep" or row.status == "ready"]
-        if len(chosen) < len(rows):
-            waiting = f"{len(wanted) - len(chosen)} still to review (--all takes them)"
-            log.info("Left out: %d dropped, %s.", len(rows) - len(wanted), waiting)
+        tasks = [self.ledger.candidates[task_id] for task_id in task_ids]
+        not_dropped = [task for task in tasks if task.decision != "drop"]
+        chosen = [task.id for task in not_dropped if everything or task.decision == "keep" or task.status == "ready"]
+        if len(chosen) < len(tasks):
+            dropped_count = len(tasks) - len(not_dropped)
+            waiting_count = len(not_dropped) - len(chosen)
+            log.info("Left out: %d dropped, %d still to review (--all takes them).", dropped_count, waiting_count)
         return chosen
 
     def with_twins(self, ids: Sequence[str]) -> list[str]:
+        """Return the ids, followed by the ids of those tasks' twins."""
         originals = set(ids)
-        return list(dict.fromkeys([*ids, *(twin for twin, of in self.taskset.twins().items() if of in originals)]))
+        twins = [twin for twin, original in self.taskset.twins().items() if original in originals]
+        return list(dict.fromkeys([*ids, *twins]))
+
+    def curate(self, other_table: Path | None = None) -> dict[str, Edits]:
+        """Apply the edits in candidates.tsv, in each task.yaml and in `other_table`, and return them by candidate id.
+
+        Raises InputError, and applies nothing, if any edit is not valid.
+        """
+        task_ids = set(self.taskset.task_ids())
+        candidates = self._candidates_with_added_tasks(task_ids)
+        changed_ids = {task_id for task_id in task_ids if candidates[task_id].task_digest != self._digest(task_id)}
+        rows = list(self._table_rows)
+        if other_table:
+            rows += read_table(other_table)
+        pending = find_edits(self.taskset, candidates, rows, changed_ids)
+        for candidate_id, edits in pending.everywhere.items():
+            candidates[candidate_id] = candidates[candidate_id].model_copy(update=edits)
+
+        self._check_and_log_roles(pending, candidates, task_ids)
+        for task_id in sorted(task_ids):
+            candidates[task_id] = self._apply_to_task(candidates[task_id], pending, task_id in changed_ids)
+        self.ledger.record(candidates.values())
+        self._applied_rows = self._table_rows
+        self.drop_flaky_tests()
+        update_twins(self.taskset, self.ledger)
+        return pending.everywhere
+
+    def _digest(self, task_id: str) -> str:
+        """Return the digest of a task's task.yaml as it is on disk now."""
+        return task_digest(self.taskset.task(task_id))
+
+    def _candidates_with_added_tasks(self, task_ids: set[str]) -> dict[str, Candidate]:
+        """Return a copy of the ledger's entries, with an entry for each task whose folder was put there by hand."""
+        candidates = dict(self.ledger.candidates)
+        for task_id in task_ids:
+            if task_id not in candidates:
+                task = StoredTask.load(self.taskset, task_id).task
+                candidate = Candidate(
+                    id=task_id,
+                    source=task.source,
+                    status="ready",
+                    commit=task.fix_commit or "",
+                    date=task.date or "",
+                    prompt_by="curator",
+                )
+                candidates[task_id] = self.assessed(candidate)
+            elif not candidates[task_id].is_task:
+                candidates[task_id] = self.assessed(candidates[task_id])
+        return candidates
+
+    def _check_and_log_roles(
+        self, pending: PendingEdits, candidates: dict[str, Candidate], task_ids: Iterable[str]
+    ) -> None:
+        """Log each new dev or train role. Raises InputError first if the new roles leave a holdout task unfair."""
+        new_roles = {task_id: edits["role"] for task_id, edits in pending.everywhere.items() if "role" in edits}
+        if not new_roles:
+            return
+        guard = HoldoutGuard(candidates.values(), exposures.read(self.taskset))
+        guard.require_valid_roles([candidates[task_id] for task_id in task_ids])
+        exposed = [(task_id, role) for task_id, role in new_roles.items() if role != "holdout"]
+        exposures.log(self.taskset, "role", exposed)
+
+    def _apply_to_task(self, candidate: Candidate, pending: PendingEdits, record_changed: bool) -> Candidate:
+        """Write a role or prompt that was edited in a table to task.yaml, and return the task's new ledger entry."""
+        table_edits = pending.in_tables.get(candidate.id, {})
+        record_edits = {name: value for name, value in table_edits.items() if name in RECORD_FIELDS}
+        if record_edits:
+            documents.amend(self.taskset.task(candidate.id).record, record_edits)
+        if "prompt" in pending.everywhere.get(candidate.id, {}):
+            return self.assessed(candidate.model_copy(update={"prompt_by": "curator"}))
+        if record_changed:
+            return self.assessed(candidate)
+        if record_edits:
+            # A role alone changes no warning, so the slow assessment is skipped and the last check's finding stands.
+            candidate = candidate.model_copy(update={"task_digest": self._digest(candidate.id)})
+        if candidate.secrets:
+            # The decisions on secrets are in taskmine.yaml, which may have changed although the task has not.
+            return self.assessed(candidate)
+        return candidate
+
+    def drop_flaky_tests(self) -> None:
+        """Take the tests that any task has shown to be flaky out of the pass_to_pass of every task of that repository.
+
+        A task whose task.yaml has pending edits is left alone until those are applied.
+        """
+        tasks_by_source = defaultdict(list)
+        for candidate in self.ledger.candidates.values():
+            if candidate.is_task:
+                tasks_by_source[candidate.source].append(candidate)
+        for source, tasks in tasks_by_source.items():
+            notes = SuiteNotes(self.taskset.suite_notes(source))
+            flaky_digest = flaky_tests_digest(notes)
+            for candidate in tasks:
+                if candidate.flaky_known == flaky_digest:
+                    continue
+                record = self.taskset.task(candidate.id).record
+                if not record.exists() or self._digest(candidate.id) != candidate.task_digest:
+                    continue
+                if changes := changes_for_flaky_tests(StoredTask.load(self.taskset, candidate.id).task, notes):
+                    documents.amend(record, changes)
+                self.reassess(candidate.id, flaky_known=flaky_digest)

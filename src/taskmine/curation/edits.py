@@ -1,56 +1,119 @@
-"""What a curator changed: a table's row and a task's record, each against what we last wrote to both."""
+"""Finding what a curator has edited, by comparing the table and each task.yaml with the ledger."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import get_args
 
 from taskmine.core.errors import InputError, one_line
-from taskmine.curation import table
-from taskmine.curation.table import Row
+from taskmine.core.taskset import TaskSet
+from taskmine.curation.cells import cell_matches, from_cell
+from taskmine.curation.columns import EDITABLE_COLUMNS
+from taskmine.curation.table import TableRow
 from taskmine.tasks.records.ledger import Candidate, Decision
-from taskmine.tasks.records.task import Role, Task
+from taskmine.tasks.records.task import Role, StoredTask, Task
 
-MAX_PROMPT = 32_000  # a spreadsheet's cell holds little more
+RECORD_FIELDS = ("role", "prompt")  # These can be edited in task.yaml as well as in the table.
+_MAX_PROMPT_CHARACTERS = 32_000  # A spreadsheet's cell holds little more.
+_FORMULA_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A")
+_LIBREOFFICE_ERROR_PREFIX = "Err:5"
 
-Edits = dict[str, str]
-
-
-def _word(row: Row, name: str, allowed: tuple[str, ...]) -> str:
-    word = row.cells[name].strip().lower()
-    if word and word not in allowed:
-        choices = " or ".join(filter(None, allowed))
-        raise InputError(f"{row.where} has the {name} {one_line(word, 40)!r}; write {choices}, or leave it empty.")
-    return word
+Edits = dict[str, str]  # The new values of one candidate, by column name.
 
 
-def in_row(row: Row, known: Candidate) -> Edits:
-    """A column that is gone, or an emptied role or prompt, is no edit."""
-    edits, cells = Edits(), row.cells
-    if "decision" in cells and (decision := _word(row, "decision", get_args(Decision))) != known.decision:
-        edits["decision"] = decision
-    if "note" in cells and not table.same_text(cells["note"], known.note):
-        edits["note"] = table.from_cell(cells["note"])
-    if not known.is_task:
+@dataclass(frozen=True)
+class PendingEdits:
+    """The edits that are not in the ledger yet, by candidate id."""
+
+    in_tables: dict[str, Edits]
+    everywhere: dict[str, Edits]  # Those in the tables, together with those in task.yaml files.
+
+
+def find_edits(
+    taskset: TaskSet, candidates: Mapping[str, Candidate], rows: Iterable[TableRow], changed_ids: Iterable[str]
+) -> PendingEdits:
+    """Return the edits in the table rows, and in the task.yaml of each task in `changed_ids`.
+
+    Raises InputError if a cell is not valid, or if one value was edited differently in two places.
+    """
+    in_tables: dict[str, Edits] = {}
+    locations: dict[str, str] = {}
+    for row in rows:
+        if row.id not in candidates:
+            _require_no_edits(row)
+        elif edits := _edits_in_row(row, candidates[row.id]):
+            if row.id in in_tables:
+                _require_agreement(row.id, in_tables[row.id], locations[row.id], edits, row.location)
+            in_tables[row.id] = in_tables.get(row.id, {}) | edits
+            locations[row.id] = row.location
+
+    everywhere = dict(in_tables)
+    for task_id in sorted(changed_ids):
+        stored = StoredTask.load(taskset, task_id)
+        if edits := _edits_in_record(stored.task, candidates[task_id]):
+            if task_id in in_tables:
+                _require_agreement(task_id, in_tables[task_id], locations[task_id], edits, str(stored.folder.record))
+            everywhere[task_id] = in_tables.get(task_id, {}) | edits
+    return PendingEdits(in_tables, everywhere)
+
+
+def _require_no_edits(row: TableRow) -> None:
+    """Raise InputError if a row that belongs to no candidate has text in an editable column, which would be lost."""
+    if not any(row.cells.get(name, "").strip() for name in EDITABLE_COLUMNS):
+        return
+    problem = f"the unknown id {row.id!r}, perhaps read as a number" if row.id else "no id"
+    raise InputError(f"{row.location} has {problem}; put the id back as text, or delete the row.")
+
+
+def _require_agreement(task_id: str, first: Edits, first_location: str, second: Edits, second_location: str) -> None:
+    """Raise InputError if two sets of edits give one column values that differ in more than white space."""
+    for name in first:
+        if name in second and first[name].split() != second[name].split():
+            both = f"{first_location.rstrip(',')} and {second_location.rstrip(',')}"
+            raise InputError(f"The {name} of {task_id} was edited differently in {both}; make the two agree.")
+
+
+def _edits_in_row(row: TableRow, candidate: Candidate) -> Edits:
+    """Return a row's cells that differ from the ledger. A deleted column or an empty role or prompt is no edit."""
+    edits: Edits = {}
+    if "decision" in row.cells:
+        decision = _read_choice(row, "decision", get_args(Decision))
+        if decision != candidate.decision:
+            edits["decision"] = decision
+    if "note" in row.cells and not cell_matches(row.cells["note"], candidate.note):
+        edits["note"] = from_cell(row.cells["note"])
+    if not candidate.is_task:
         return edits
-    if "role" in cells and (role := _word(row, "role", get_args(Role))) not in ("", known.role):
-        edits["role"] = role
-    prompt = cells.get("prompt", "")
-    if not any(table.same_text(prompt, text) for text in (known.prompt, known.replaced_draft, "")):
-        if len(prompt) > MAX_PROMPT:
-            raise InputError(f"{row.where} has a prompt over {MAX_PROMPT:,} characters; edit it in its task.yaml.")
-        if prompt.strip() in ("#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A") or prompt.startswith("Err:5"):
-            raise InputError(
-                f"{row.where} has a formula's error as its prompt; retype it, starting with an apostrophe."
-            )
-        edits["prompt"] = table.from_cell(prompt) + "\n"
+    if "role" in row.cells:
+        role = _read_choice(row, "role", get_args(Role))
+        if role and role != candidate.role:
+            edits["role"] = role
+    unedited_prompts = (candidate.prompt, candidate.replaced_draft, "")
+    if not any(cell_matches(row.cells.get("prompt", ""), prompt) for prompt in unedited_prompts):
+        edits["prompt"] = _read_prompt(row)
     return edits
 
 
-def in_record(task: Task, known: Candidate) -> Edits:
-    return {name: getattr(task, name) for name in ("role", "prompt") if getattr(task, name) != getattr(known, name)}
+def _read_choice(row: TableRow, column: str, allowed: tuple[str, ...]) -> str:
+    """Return a cell in lower case. Raises InputError unless it is empty or one of the allowed words."""
+    word = row.cells[column].strip().lower()
+    if word and word not in allowed:
+        choices = " or ".join(choice for choice in allowed if choice)
+        raise InputError(f"{row.location} has the {column} {one_line(word, 40)!r}; write {choices}, or leave it empty.")
+    return word
 
 
-def combined(first: Edits, second: Edits, task_id: str, places: tuple[object, object]) -> Edits:
-    for name in first.keys() & second.keys():
-        if first[name].split() != second[name].split():
-            both = " and ".join(str(place).rstrip(",") for place in places)
-            raise InputError(f"The {name} of {task_id} was edited differently in {both}; make the two agree.")
-    return first | second
+def _read_prompt(row: TableRow) -> str:
+    """Return the prompt in a row. Raises InputError if a spreadsheet may have cut it short or run it as a formula."""
+    cell = row.cells["prompt"]
+    if len(cell) > _MAX_PROMPT_CHARACTERS:
+        raise InputError(
+            f"{row.location} has a prompt over {_MAX_PROMPT_CHARACTERS:,} characters; edit it in its task.yaml."
+        )
+    if cell.strip() in _FORMULA_ERRORS or cell.startswith(_LIBREOFFICE_ERROR_PREFIX):
+        raise InputError(f"{row.location} has a formula's error as its prompt; retype it, starting with an apostrophe.")
+    return from_cell(cell) + "\n"
+
+
+def _edits_in_record(task: Task, candidate: Candidate) -> Edits:
+    """Return the role and the prompt of a task.yaml, each only if it differs from the ledger's."""
+    return {name: getattr(task, name) for name in RECORD_FIELDS if getattr(task, name) != getattr(candidate, name)}

@@ -1,32 +1,69 @@
-"""When a task can no longer be held out. Pure functions."""
+"""The rule on which tasks may have the role `holdout`, which promises that nobody has tuned or trained on them."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
+from taskmine.core.errors import InputError
+from taskmine.tasks.records.exposures import Exposure
 from taskmine.tasks.records.ledger import Candidate
 
 
-def _precedes(row: Candidate, later: Candidate) -> bool:
-    """Whether a task's fix may be in another's start. Deepening a clone shifts depths, so dates count too."""
-    if row.id == later.id or row.source != later.source or row.depth is None or later.depth is None:
-        return False
-    return row.depth < later.depth or row.date < later.date
-
-
 class HoldoutGuard:
-    def __init__(self, rows: Iterable[Candidate], past_roles: Iterable[tuple[str, str]]) -> None:
-        """`past_roles` pairs a task's id with each role, other than holdout, that it ever had."""
-        self._was = dict(past := list(past_roles))
-        trained = {task for task, role in past if role == "train"}
-        latest: dict[tuple[str, str], Candidate] = {}
-        for row in (row for row in rows if row.depth is not None and (row.role == "train" or row.id in trained)):
-            for field in ("depth", "date"):
-                known = latest.setdefault((row.source, field), row)
-                latest[row.source, field] = max(known, row, key=lambda candidate: getattr(candidate, field))
-        self._trained = list(latest.values())
+    """A judge of whether a task can be holdout, given the present and past roles of all the tasks.
 
-    def why(self, row: Candidate) -> str | None:
-        """Why this task cannot be holdout, or None if it can."""
-        if row.id in self._was:
-            return f"it has been {self._was[row.id]}"
-        later = next((other for other in self._trained if _precedes(row, other)), None)
-        return f"its fix is in the start of the train task {later.id}" if later else None
+    A task cannot be holdout if it was ever dev or train, or if its fix is part of the code that a train task starts
+    from.
+    """
+
+    def __init__(self, candidates: Iterable[Candidate], exposures: Iterable[Exposure]) -> None:
+        role_changes = [exposure for exposure in exposures if exposure.kind == "role"]
+        self._past_role = {change.task: change.to for change in role_changes}
+        once_train = {change.task for change in role_changes if change.to == "train"}
+        self._latest_train_tasks = _latest_of_each_source(
+            candidate for candidate in candidates if candidate.role == "train" or candidate.id in once_train
+        )
+
+    def why(self, candidate: Candidate) -> str | None:
+        """Return the reason why a task cannot be holdout, or None if it can be."""
+        if candidate.id in self._past_role:
+            return f"it has been {self._past_role[candidate.id]}"
+        for train_task in self._latest_train_tasks:
+            if _precedes(candidate, train_task):
+                return f"its fix is in the start of the train task {train_task.id}"
+        return None
+
+    def require_valid_roles(self, tasks: Sequence[Candidate]) -> None:
+        """Raise InputError if any of the tasks is holdout and may not be. The message names the newest such task."""
+        refused = [task for task in tasks if task.role == "holdout" and self.why(task)]
+        if not refused:
+            return
+        newest = max(refused, key=lambda task: (task.date, task.id))
+        others = f", nor can {len(refused) - 1} older tasks" if len(refused) > 1 else ""
+        raise InputError(
+            f"{newest.id} cannot be holdout, since {self.why(newest)}{others}; set the role to dev or train."
+        )
+
+
+def _latest_of_each_source(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Return two tasks for each repository: the one with the longest history, and the one with the latest date."""
+    by_source = defaultdict(list)
+    for candidate in candidates:
+        if candidate.depth is not None:
+            by_source[candidate.source].append(candidate)
+    latest = []
+    for group in by_source.values():
+        latest.append(max(group, key=lambda candidate: candidate.depth or 0))
+        latest.append(max(group, key=lambda candidate: candidate.date))
+    return latest
+
+
+def _precedes(earlier: Candidate, later: Candidate) -> bool:
+    """Return whether the fix of `earlier` may be part of the code that `later` starts from.
+
+    Deepening a shallow clone shifts the depths of its commits, so the dates are compared too.
+    """
+    if earlier.id == later.id or earlier.source != later.source:
+        return False
+    if earlier.depth is None or later.depth is None:
+        return False
+    return earlier.depth < later.depth or earlier.date < later.date

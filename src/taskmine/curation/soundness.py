@@ -1,131 +1,110 @@
-"""Proving one task sound, from its files alone."""
+"""The one definition of a sound task, which `check` and the audit share.
 
-import difflib
-from collections.abc import Iterator
-from contextlib import closing
-from datetime import datetime, timezone
+A task is sound if its files match their digests, nothing that an agent is given holds the answer, doing nothing fails,
+and its own solution passes.
+"""
 
-from taskmine.core.documents import Record
-from taskmine.core.errors import InputError
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
 from taskmine.core.settings import Settings
-from taskmine.core.tree import File, Tree
-from taskmine.curation.status import secret_warnings
-from taskmine.languages.runner import TestRunner
-from taskmine.prompts import prompt_checks
-from taskmine.prompts.evidence import collect_stored_evidence, statements
-from taskmine.sandbox.backends import ENVIRONMENT
+from taskmine.curation.leaks import leaks_in_environment, leaks_in_task
+from taskmine.prompts.evidence import collect_stored_evidence
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.tasks import secrets
-from taskmine.tasks.grader import Grader, conditions
+from taskmine.tasks.grader import Grade, Grader
 from taskmine.tasks.records.evidence import Evidence
-from taskmine.tasks.records.task import RunConditions, StoredTask, file_digests, task_digest
-
-TRIALS = 3
-MAX_HUNKS = 6
+from taskmine.tasks.records.task import StoredTask, file_digests
 
 
-class TaskCheck(Record):
-    """`checks/ID.yaml`. It only speaks for the version of the task that it names."""
+@dataclass(frozen=True)
+class SoundnessFault:
+    """One reason why a task is not sound."""
 
-    task: str
-    task_digest: str
-    taskset_digest: str
-    time: str
-    sound: bool | None  # none: our machinery failed
-    failures: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    hunks_tried: int = 0
-    unneeded_hunks: tuple[str, ...] = ()  # the tests pass without each of these
-    flaky: tuple[str, ...] = ()  # pass_to_pass tests that the solution passed in some trials only
-    conditions: RunConditions | None = None
+    kind: Literal["altered_file", "no_solution", "leak", "start_passes", "solution_fails"]
+    message: str  # A whole sentence for the user.
+    culprit: str = ""  # The altered file, or the test that the solution fails (the verdict, if it fails none).
+
+
+@dataclass(frozen=True)
+class SoundnessResult:
+    """What an examination of one task found. The task is sound if there are no faults."""
+
+    faults: list[SoundnessFault]
+    solution_grades: list[Grade]  # This is empty if the task's files were not fit to be run.
 
 
 def altered_files(stored: StoredTask) -> list[str]:
-    recorded, found = stored.task.digests, file_digests(stored.folder)
-    return sorted(path for path in recorded.keys() | found.keys() if recorded and recorded.get(path) != found.get(path))
+    """Return the paths of a task's files that were changed, added or removed since its digests were recorded.
+
+    A task that records no digests, such as one written by hand, has no altered files.
+    """
+    recorded = stored.task.digests
+    if not recorded:
+        return []
+    actual = file_digests(stored.folder)
+    return sorted(path for path in recorded.keys() | actual.keys() if recorded.get(path) != actual.get(path))
 
 
-def record(task_id: str, digest: str, taskset_digest: str, /, **findings: object) -> TaskCheck:
-    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    return TaskCheck.model_validate(
-        {"task": task_id, "task_digest": digest, "taskset_digest": taskset_digest, "time": now, **findings}
-    )
+class SoundnessExaminer:
+    """An examiner of one task's soundness, which works from the task's files alone and grades with the real grader."""
+
+    def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: Settings) -> None:
+        self._sandbox = sandbox
+        self._stored = stored
+        self._settings = settings.for_repository(stored.task.source)
+        self.grader = Grader(sandbox, stored, self._settings)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Return the task's evidence, collected afresh so that a stale evidence.json cannot hide a leak."""
+        return collect_stored_evidence(self._stored, self._settings)
+
+    def examine(self, solution_trials: int) -> SoundnessResult:
+        """Look for every fault of the task. Its solution is graded `solution_trials` times, and must always pass.
+
+        Raises InputError if the task's files cannot be used, and MachineryError if its tests cannot be run.
+        """
+        stored = self._stored
+        if altered := altered_files(stored):
+            remedy = "restore it, or run `check --accept-edits` if the edit was meant"
+            message = f"{altered[0]} does not match its digest; {remedy}."
+            return SoundnessResult([SoundnessFault("altered_file", message, altered[0])], [])
+        if stored.solution is None:
+            message = f"{stored.folder.solution} is missing, so the task cannot be shown to be solvable."
+            return SoundnessResult([SoundnessFault("no_solution", message)], [])
+
+        leaks = leaks_in_task(stored, self.evidence)
+        leaks += leaks_in_environment(self._sandbox, self.grader.setup, stored, self.evidence, self._settings)
+        faults = [SoundnessFault("leak", leak) for leak in leaks]
+        start_grade, _ = self.grader.run(stored.start)
+        faults += _faults_of_start(start_grade)
+        solution_grades = []
+        for _trial in range(solution_trials):
+            grade, _ = self.grader.run(stored.solution)
+            solution_grades.append(grade)
+        faults += _faults_of_solution(solution_grades)
+        return SoundnessResult(faults, solution_grades)
 
 
-def check(sandbox: Sandbox, stored: StoredTask, settings: Settings, taskset_digest: str) -> TaskCheck:
-    task, own = stored.task, settings.for_repository(stored.task.source)
-    names = (task.id, task_digest(stored.folder), taskset_digest)
-    if altered := altered_files(stored):
-        cure = "restore it, or run `check --accept-edits` if the edit was meant"
-        return record(*names, sound=False, failures=[f"{altered[0]} does not match its digest; {cure}."])
-    if stored.solution is None:
-        raise InputError(f"{stored.folder.solution} is missing, so the task cannot be shown to be solvable.")
-    grader, evidence = Grader(sandbox, stored, own), collect_stored_evidence(stored, own)
-    failures = [*_leaks(stored, evidence), *secret_warnings(evidence, settings.secrets)]
-    failures += _in_environment(sandbox, grader, stored, evidence, settings)
-    if grader.run(stored.start)[0].passed:
-        failures.append("Doing nothing passes.")
-    trials = [grader.run(stored.solution)[0] for _ in range(TRIALS)]
-    flaky = set[str]().union(*(grade.broken for grade in trials)) if any(grade.passed for grade in trials) else set()
-    if failed := next((grade for grade in trials if not grade.passed), None):
-        test = next(iter(failed.not_fixed + failed.broken), "")
-        failures.append(f"The solution does not pass ({failed.verdict}: {test}).")
-    wrong = [] if failures else _spread(list(_partial_fixes(stored.start, stored.solution, evidence)))
-    unneeded = [name for name, tree in wrong if grader.run(tree, False)[0].passed and grader.run(tree)[0].passed]
-    notes = [
-        fault for fault in prompt_checks.faults(task.prompt, evidence, task.fix_commit) if not fault.startswith("leak")
-    ]
-    findings = {"failures": failures, "notes": notes, "hunks_tried": len(wrong), "unneeded_hunks": unneeded}
-    findings["flaky"] = sorted(flaky) if all(not grade.not_fixed and not grade.detail for grade in trials) else []
-    return record(*names, sound=not failures, conditions=conditions(sandbox, grader.setup), **findings)
+def _faults_of_start(grade: Grade) -> list[SoundnessFault]:
+    """Return a fault unless the unchanged start, graded like any attempt, fails a fail_to_pass test.
+
+    The grade must come from a run of both test lists, since a test may pass only after another has run. A broken
+    pass_to_pass test does not count as failing, since it does not show that the task's problem is there.
+    """
+    if grade.passed:
+        return [SoundnessFault("start_passes", "Doing nothing passes.")]
+    if not grade.not_fixed:
+        return [SoundnessFault("start_passes", "Doing nothing passes every fail_to_pass test.")]
+    return []
 
 
-def _leaks(stored: StoredTask, evidence: Evidence) -> Iterator[str]:
-    task = stored.task
-    yield from (f"{path} in the snapshot holds the fix or a hidden test." for path in evidence.copies)
-    if leaked := prompt_checks.leak(task.prompt, evidence, task.fix_commit):
-        yield f"The prompt holds {leaked}."
-    shown = {"The prompt": File.of(task.prompt.encode(errors="replace")), **stored.start}
-    yield from (f"{name} holds a canary." for name, file in shown.items() if secrets.holds_canary(file))
-
-
-def _in_environment(
-    sandbox: Sandbox, grader: Grader, stored: StoredTask, evidence: Evidence, settings: Settings
-) -> list[str]:
-    """Search the installed packages, in a real sandbox, for the fixed files, the hidden tests and canaries."""
-    fixed = [stored.solution[path] for path in evidence.source_paths if stored.solution and path in stored.solution]
-    groups = [[secrets.CANARY]]
-    for file in (*fixed, *stored.hidden.values()):
-        lines = sorted(set(map(str.strip, file.text().splitlines())) - {""}, key=lambda line: (-len(line), line))
-        new = [line for line in lines if line in evidence.fix_lines or line in evidence.test_lines]
-        if new and len(lines) > 1:  # a copy has the new lines, and the file's other long lines too
-            groups.append(list(dict.fromkeys(new[:3] + lines[:5])))
-    files, searches = dict[str, File](), []
-    for number, group in enumerate(groups):
-        files |= {f"{number}.{at}": File.of(line.encode()) for at, line in enumerate(group)}
-        narrowing = "".join(f" | xargs -r -0 grep -lZFf {number}.{at}" for at in range(len(group)))
-        searches.append(f"cat suspects{narrowing} | tr '\\0' '\\n'")
-    files["first"] = File.of("\n".join(group[0] for group in groups).encode())
-    script = f"grep -rlZIFf first {ENVIRONMENT}* > suspects; {'; '.join(searches)}"
-    setup = grader.setup
-    own = settings.for_repository(stored.task.source)
-    with closing(TestRunner(sandbox, setup, own, trusted=False)) as bench:
-        found = sorted(set(bench.shell(script, files).splitlines()))
-    return [f"{path} in the environment holds the fix, a hidden test or a canary." for path in found]
-
-
-def _partial_fixes(start: Tree, solution: Tree, evidence: Evidence) -> Iterator[tuple[str, Tree]]:
-    """The fix less one hunk, for each hunk that changes what the code does."""
-    for path in (path for path in evidence.source_paths if path in solution):
-        fixed = solution[path]
-        old, new = (tree[path].read().splitlines(keepends=True) if path in tree else [] for tree in (start, solution))
-        for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(1):
-            (_, old_from, _, new_from, _), (_, _, old_to, _, new_to) = group[0], group[-1]
-            partial = File.of(b"".join(new[:new_from] + old[old_from:old_to] + new[new_to:]), fixed.mode)
-            if statements(path, partial) != statements(path, fixed):
-                yield f"{path}:{new_from + 1}-{new_to}", {**solution, path: partial}
-
-
-def _spread(fixes: list[tuple[str, Tree]]) -> list[tuple[str, Tree]]:
-    """At most so many, evenly over the change."""
-    return fixes if len(fixes) <= MAX_HUNKS else [fixes[at * len(fixes) // MAX_HUNKS] for at in range(MAX_HUNKS)]
+def _faults_of_solution(grades: list[Grade]) -> list[SoundnessFault]:
+    """Return a fault for the first of the solution's grades that is not a pass, or an empty list if all are."""
+    for grade in grades:
+        if not grade.passed:
+            test = next(iter(grade.not_fixed + grade.broken), "")
+            message = f"The solution does not pass ({grade.verdict}: {test})."
+            return [SoundnessFault("solution_fails", message, test or grade.verdict)]
+    return []

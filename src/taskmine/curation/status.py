@@ -1,8 +1,7 @@
-"""A task's standing in the table: ready, or to review and why. These checks are cheap, and run nothing."""
+"""A task's status in candidates.tsv: `ready`, or `review` with the reasons. Nothing here runs a task's code."""
 
-from collections.abc import Mapping
-
-from taskmine.core.settings import SecretDecision, Settings
+from taskmine.core.settings import Settings
+from taskmine.curation.secret_gate import secret_warnings
 from taskmine.prompts import prompt_checks
 from taskmine.prompts.evidence import load_evidence
 from taskmine.tasks.records.evidence import Evidence
@@ -12,41 +11,23 @@ from taskmine.tasks.records.task import StoredTask, task_digest
 _MAX_NEEDS = 25
 
 
-def secret_warnings(evidence: Evidence, decisions: Mapping[str, SecretDecision]) -> list[str]:
-    open_ones = [secret for secret in evidence.secrets if decisions.get(secret.fingerprint) != "accept"]
-    if not open_ones:
-        return []
-    first, others = open_ones[0], len({secret.fingerprint for secret in open_ones}) - 1
-    cure = f"add `{first.fingerprint}: accept`, `replace` or `exclude` under `secrets` in taskmine.yaml"
-    if first.fingerprint in decisions:
-        cure = f"harvest or package it again to {decisions[first.fingerprint]} it"
-    more = f" (and {others} more; `taskmine review` lists them)" if others else ""
-    return [f"secret: {first.path} holds what looks like a real {first.kind}{more}; {cure}."]
-
-
-def static_warnings(evidence: Evidence) -> list[str]:
-    found = []
-    if evidence.internals:
-        found.append(f"pins_internals: The tests need `{evidence.internals[0]}`, which another right fix may not have.")
-    if len(evidence.needs) > _MAX_NEEDS:
-        found.append(f"large_interface: The tests need {len(evidence.needs)} new names and texts.")
-    if evidence.copies:
-        found.append(f"leak: {evidence.copies[0]} in the snapshot already holds the fix or a hidden test.")
-    return found
-
-
-def assess(row: Candidate, stored: StoredTask, settings: Settings) -> Candidate:
-    """The row, brought in line with the task's files."""
-    task, digest = stored.task, task_digest(stored.folder)
+def assess_candidate(candidate: Candidate, stored: StoredTask, settings: Settings) -> Candidate:
+    """Return a copy of a ledger entry whose status, warnings and other fields agree with the task's files."""
+    task = stored.task
+    digest = task_digest(stored.folder)
     evidence = load_evidence(stored, settings.for_repository(task.source))
-    unsound = row.unsound if digest == row.task_digest else ""
-    warnings = [*filter(None, [unsound]), *task.warnings, *static_warnings(evidence)]
-    warnings += secret_warnings(evidence, settings.secrets) + prompt_checks.faults(
-        task.prompt, evidence, task.fix_commit
-    )
-    if row.prompt_by == "draft":
-        warnings += prompt_checks.doubts_about_draft(task.prompt, evidence, row.subject)
-    return row.model_copy(
+    # A failed check speaks only for the version of the task that was checked.
+    check_failure = candidate.unsound if digest == candidate.task_digest else ""
+
+    warnings = [check_failure] if check_failure else []
+    warnings += task.warnings
+    warnings += _evidence_warnings(evidence)
+    warnings += secret_warnings(evidence.secrets, settings.secrets)
+    warnings += prompt_checks.prompt_faults(task.prompt, evidence, task.fix_commit)
+    if candidate.prompt_by == "draft":
+        warnings += prompt_checks.doubts_about_draft(task.prompt, evidence, candidate.subject)
+
+    return candidate.model_copy(
         update={
             "status": "review" if warnings else "ready",
             "code": "",
@@ -58,6 +39,19 @@ def assess(row: Candidate, stored: StoredTask, settings: Settings) -> Candidate:
             "prompt": task.prompt,
             "task_digest": digest,
             "secrets": tuple(sorted({secret.fingerprint for secret in evidence.secrets})),
-            "unsound": unsound,
+            "unsound": check_failure,
         }
     )
+
+
+def _evidence_warnings(evidence: Evidence) -> list[str]:
+    """Return the warnings about a task's tests and snapshot, which no change of its prompt can remove."""
+    warnings = []
+    if evidence.internals:
+        name = evidence.internals[0]
+        warnings.append(f"pins_internals: The tests need `{name}`, which another right fix may not have.")
+    if len(evidence.needs) > _MAX_NEEDS:
+        warnings.append(f"large_interface: The tests need {len(evidence.needs)} new names and texts.")
+    if evidence.copies:
+        warnings.append(f"leak: {evidence.copies[0]} in the snapshot already holds the fix or a hidden test.")
+    return warnings

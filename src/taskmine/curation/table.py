@@ -1,9 +1,12 @@
-"""`candidates.tsv`: the ledger as a curator sees it. Rewriting it keeps all that the curator typed."""
+"""Reading and writing `candidates.tsv`, the table in which a curator sees the candidates and decides on them.
+
+The table is generated from the ledger, but a rewrite keeps everything that the curator has typed into it.
+"""
 
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -11,65 +14,66 @@ from typing import get_args
 from taskmine.core.atomic import write_file
 from taskmine.core.documents import MAX_BYTES, read_text
 from taskmine.core.errors import InputError
-from taskmine.tasks.records.ledger import Candidate, Status
+from taskmine.curation.cells import cell_matches, to_cell
+from taskmine.curation.columns import COLUMN_NAMES, COLUMNS, EDITABLE_COLUMNS
+from taskmine.tasks.records.ledger import Candidate, CandidateStatus, newest_first
 
-COLUMNS = (
-    *("id", "decision", "status", "reason", "source", "commit", "date", "subject", "fail_to_pass", "pass_to_pass"),
-    *("lines", "functions", "complexity", "audit_advice", "role", "prompt", "note"),
-)
-EDITABLE = ("decision", "role", "prompt", "note")
-_LINE_BREAK = "↵"  # keeps each row on one line
-_HEADER = re.compile(r"""(?im)^(?:.*([\t;,|]))?[ "]*id[ "]*(?:([\t;,|]).*)?$""")
+# Matches a line that has a cell `id`, such as `note;"ID";role`, and captures the separators around that cell.
+_HEADER = re.compile(r"""(?im)^(?:.*(?P<before>[\t;,|]))?[ "]*id[ "]*(?:(?P<after>[\t;,|]).*)?$""")
+_UNNAMED = "column "  # A column with no heading is called this, followed by its number.
+
+Cells = dict[str, str]  # The cells of one row, by column name.
 
 
 @dataclass(frozen=True)
-class Row:
-    where: str
-    cells: dict[str, str]
+class TableRow:
+    """One row of a table, as the curator saved it."""
+
+    location: str  # The start of an error message, such as "candidates.tsv, row 3,".
+    cells: Cells
 
     @property
     def id(self) -> str:
+        """Return the id of the candidate that the row is about, or "" if that cell is empty."""
         return self.cells.get("id", "").strip()
 
 
-def to_cell(value: object) -> str:
-    """Text, made safe for a spreadsheet."""
-    text = f" {_LINE_BREAK} ".join(str("" if value is None else value).strip().splitlines())
-    text = re.sub(r"[\x00-\x1f\x7f]", " ", text)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+def read_table(path: Path) -> list[TableRow]:
+    """Return the rows of a table, or an empty list if the file is missing or blank.
 
-
-def from_cell(cell: str) -> str:
-    return re.sub(f" ?{_LINE_BREAK} ?", "\n", re.sub(r"^'(?=[=+@-])", "", cell.strip()))
-
-
-def same_text(cell: str, text: str) -> bool:
-    """Spreadsheets trim and rewrap, and that is no edit."""
-    return cell == (ours := to_cell(text)) or from_cell(cell).split() == from_cell(ours).split()
-
-
-def read(path: Path) -> list[Row]:
-    if not path.exists() or not (text := io.StringIO(read_text(path), newline=None).read()).strip():
+    Any usual separator, any order of columns, and lines above the header are accepted, since spreadsheets save all of
+    these. Raises InputError if the table is ambiguous.
+    """
+    if not path.exists():
+        return []
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    if not text.strip():
         return []
     header = _HEADER.search(text)
-    if not header or not (delimiter := header[2] or header[1]):
+    if not header or not (header["after"] or header["before"]):
         raise InputError(
             f"{path} has no header row with an `id` column; put it back, or delete the file to start afresh."
         )
+    header_number = text.count("\n", 0, header.start()) + 1
+    return _parse_rows(text[header.start() :], header["after"] or header["before"], path, header_number)
+
+
+def _parse_rows(text: str, separator: str, path: Path, header_number: int) -> list[TableRow]:
+    """Parse a table whose first line is its header, dropping blank rows, repeated headers and exact duplicates."""
     csv.field_size_limit(MAX_BYTES)
-    reader = csv.reader(io.StringIO(text[header.start() :]), delimiter=delimiter, strict=True)
-    rows: dict[str, Row] = {}
-    number = text.count("\n", 0, header.start()) + 1
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    rows: dict[str, TableRow] = {}
+    number = header_number
     try:
         names = _column_names(next(reader), path)
-        for number, cells in enumerate(reader, number + 1):  # noqa: B020
-            row = Row(f"{path}, row {number},", dict(zip(names, cells + [""] * len(names), strict=False)))
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise InputError(f"{row.where} has more cells than the header; remove the stray separator.")
+        for cells in reader:
+            number += 1
+            row = _make_row(names, cells, f"{path}, row {number},")
             if not "".join(cells).strip() or row.id.lower() == "id":
                 continue
-            if rows.setdefault(row.id or row.where, row).cells != row.cells:
-                raise InputError(f"{row.where} repeats the id {row.id} with other values; keep one of the two rows.")
+            first_with_id = rows.setdefault(row.id or row.location, row)
+            if first_with_id.cells != row.cells:
+                raise InputError(f"{row.location} repeats the id {row.id} with other values; keep one of the two rows.")
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number + 1}, has quotes that do not match ({error}); "
@@ -78,66 +82,99 @@ def read(path: Path) -> list[Row]:
     return list(rows.values())
 
 
+def _make_row(names: list[str], cells: list[str], location: str) -> TableRow:
+    """Pair cells with column names, padding a short row. Raises InputError if the row has text past the last column."""
+    if any(cell.strip() for cell in cells[len(names) :]):
+        raise InputError(f"{location} has more cells than the header; remove the stray separator.")
+    padded = cells + [""] * len(names)
+    return TableRow(location, dict(zip(names, padded, strict=False)))
+
+
 def _column_names(header: list[str], path: Path) -> list[str]:
-    tidy = (re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in header)
-    pairs = enumerate(zip(tidy, header, strict=True), 1)
-    names = [name if name in COLUMNS else cell.strip() or f"column {at}" for at, (name, cell) in pairs]
-    if repeated := {name for name in names if names.count(name) > 1}:
+    """Return a name for each heading, reading "Fail to pass" as `fail_to_pass`. Raises InputError on a repeat."""
+    names = []
+    for number, cell in enumerate(header, 1):
+        heading = cell.strip()
+        normalised = re.sub(r"[\s-]+", "_", heading.lower())
+        if normalised in COLUMN_NAMES:
+            names.append(normalised)
+        elif heading:
+            names.append(heading)
+        else:
+            names.append(f"{_UNNAMED}{number}")
+    repeated = {name for name in names if names.count(name) > 1}
+    if repeated:
         raise InputError(f"{path} has two columns called `{min(repeated)}`; rename one.")
     return names
 
 
-def _cells(candidate: Candidate) -> dict[str, str]:
-    values = {name: getattr(candidate, name, "") for name in COLUMNS}
-    values["audit_advice"] = " ".join(candidate.advice.values())
-    values["reason"] = f"{candidate.code}: {candidate.reason}" if candidate.code else candidate.reason
-    values["functions"] = ", ".join(candidate.functions)
-    values["date"] = candidate.date[:10]
-    return {name: to_cell(value) for name, value in values.items()}
+def write_table(path: Path, candidates: Iterable[Candidate], applied_rows: Iterable[TableRow] = ()) -> None:
+    """Write a row for each candidate, ordered by status and then newest first, keeping the curator's pending edits.
 
-
-def write(path: Path, candidates: Iterable[Candidate], applied: Iterable[Row] = ()) -> None:
-    """Tasks come first, newest first. A curator's cell stays, unless it is just as it was in the `applied` rows.
-
-    The file is read at the last moment, since the curator may just have saved it.
+    `applied_rows` are the rows whose edits are already in the ledger: a cell that is still as it was in those rows is
+    overwritten. Raises InputError, and leaves the file alone, if the present table is ambiguous.
     """
-    ordered = sorted(candidates, key=lambda candidate: (candidate.date, candidate.id), reverse=True)
-    ordered.sort(key=lambda candidate: get_args(Status).index(candidate.status))
-    ours, settled = {candidate.id: candidate for candidate in ordered}, {row.id: row.cells for row in applied}
+    statuses = get_args(CandidateStatus)
+    ordered = sorted(newest_first(candidates), key=lambda candidate: statuses.index(candidate.status))
+    by_id = {candidate.id: candidate for candidate in ordered}
+    applied = {row.id: row.cells for row in applied_rows}
+    # The curator may save the file at any moment, so it is read as late as possible, and again if it has changed.
     while True:
-        before = path.read_bytes() if path.exists() else None
-        data = _merged(ours, read(path), settled)
-        if before == (path.read_bytes() if path.exists() else None):
+        old_content = _content(path)
+        new_content = _render(by_id, read_table(path), applied)
+        if _content(path) == old_content:
             break
-    if data != before:
-        write_file(path, data)
+    if new_content != old_content:
+        write_file(path, new_content)
 
 
-def _is_pending(candidate: Candidate, name: str, cell: str, settled: dict[str, str]) -> bool:
-    if name not in COLUMNS:
-        return bool(cell)
-    if name in ("role", "prompt") and (not cell.strip() or same_text(cell, candidate.replaced_draft)):
-        return False
-    has_no_home = name == "prompt" and not candidate.is_task
-    return name in EDITABLE and (settled.get(name) != cell or has_no_home)
+def _content(path: Path) -> bytes | None:
+    """Return a file's bytes, or None if it does not exist."""
+    return path.read_bytes() if path.exists() else None
 
 
-def _merged(ours: dict[str, Candidate], typed: list[Row], settled: dict[str, dict[str, str]]) -> bytes:
-    rows, strangers = {name: _cells(candidate) for name, candidate in ours.items()}, []
-    for row in typed:
-        if candidate := ours.get(row.id):
-            done = settled.get(row.id, {})
-            rows[row.id] |= {name: cell for name, cell in row.cells.items() if _is_pending(candidate, name, cell, done)}
-        else:
-            strangers.append(row.cells)
+def _render(candidates: Mapping[str, Candidate], saved_rows: list[TableRow], applied: Mapping[str, Cells]) -> bytes:
+    """Return the table's bytes: the candidates' cells, overlaid with the curator's own cells, columns and rows."""
+    rows = {candidate.id: _generated_cells(candidate) for candidate in candidates.values()}
+    unknown_rows = []
+    for row in saved_rows:
+        if row.id not in candidates:
+            unknown_rows.append(row.cells)
+            continue
+        for name, cell in row.cells.items():
+            if _must_keep(candidates[row.id], name, cell, applied.get(row.id, {})):
+                rows[row.id][name] = cell
     text = io.StringIO()
-    columns = dict.fromkeys(
-        [
-            *COLUMNS,
-            *(name for row in typed for name, cell in row.cells.items() if cell or not name.startswith("column ")),
-        ]
-    )
-    writer = csv.DictWriter(text, list(columns), delimiter="\t", lineterminator="\n", extrasaction="ignore")
+    writer = csv.DictWriter(text, _headings(saved_rows), delimiter="\t", lineterminator="\n", extrasaction="ignore")
     writer.writeheader()
-    writer.writerows([*rows.values(), *strangers])
+    writer.writerows([*rows.values(), *unknown_rows])
     return text.getvalue().encode(errors="backslashreplace")
+
+
+def _generated_cells(candidate: Candidate) -> Cells:
+    """Return a candidate's row as the ledger has it, with none of the curator's pending edits."""
+    return {column.name: to_cell(column.value(candidate)) for column in COLUMNS}
+
+
+def _must_keep(candidate: Candidate, name: str, cell: str, applied_cells: Cells) -> bool:
+    """Return whether a saved cell may hold the curator's work, which the ledger's value must not overwrite."""
+    if name not in COLUMN_NAMES:
+        return bool(cell)
+    if name not in EDITABLE_COLUMNS:
+        return False
+    if name in ("role", "prompt") and (not cell.strip() or cell_matches(cell, candidate.replaced_draft)):
+        return False
+    if name == "prompt" and not candidate.is_task:
+        # There is no task.yaml to put this prompt in, so the table is the only place that has it.
+        return True
+    return applied_cells.get(name) != cell
+
+
+def _headings(saved_rows: list[TableRow]) -> list[str]:
+    """Return our column names and then the curator's own, less those columns that have no heading and no content."""
+    headings = dict.fromkeys(COLUMN_NAMES)
+    for row in saved_rows:
+        for name, cell in row.cells.items():
+            if cell or not name.startswith(_UNNAMED):
+                headings.setdefault(name)
+    return list(headings)

@@ -1,4 +1,8 @@
-"""A twin has no row of its own: its prompt, role, budget and lists are its original's, renamed."""
+"""Keeping each twin in step with the task that it was made from.
+
+A twin is a copy of a task with its identifiers renamed. It has no row in the table: it takes its prompt, role, budget
+and test lists from its original.
+"""
 
 import logging
 
@@ -8,6 +12,7 @@ from taskmine.core.cache import digest
 from taskmine.core.taskset import TaskSet
 from taskmine.prompts import prompt_checks
 from taskmine.tasks.records.evidence import Evidence
+from taskmine.tasks.records.ledger import Ledger
 from taskmine.tasks.records.task import StoredTask, Task
 from taskmine.tasks.twins.record import Renaming, Twin
 from taskmine.tasks.twins.text import Rewriter
@@ -16,22 +21,14 @@ log = logging.getLogger("taskmine")
 
 
 def files_digest(task: Task) -> str:
+    """Return a digest of a task's files and environment. A twin records it, to notice when its original changes."""
     return digest(task.digests, task.environment)
 
 
-def renamed_prompt(prompt: str, renaming: Renaming, theirs: Evidence, ours: Evidence) -> str:
-    """An interface section that we wrote is written again from the twin's own evidence, which cannot be wrong."""
-    text, _, section = prompt.partition(f"{prompt_checks.INTERFACE_HEADING}\n")
-    if theirs.needs and set(section.splitlines()) == {f"- {need.statement}" for need in theirs.needs}:
-        return prompt_checks.with_interface(Rewriter(renaming).prose(text), ours.needs)
-    renamed = Rewriter(renaming).prose(prompt)
-    lost = () if prompt_checks.missing(prompt, theirs) else tuple(prompt_checks.missing(renamed, ours))
-    return prompt_checks.with_interface(renamed, lost) if lost else renamed
-
-
-def inherited(original: Task, twin: Twin, theirs: Evidence, ours: Evidence) -> dict[str, object]:
+def inherited(original: Task, twin: Twin, original_evidence: Evidence, twin_evidence: Evidence) -> dict[str, object]:
+    """Return the values of task.yaml that a twin takes from its original, with the twin's names put in."""
     return {
-        "prompt": renamed_prompt(original.prompt, twin.renaming, theirs, ours),
+        "prompt": _renamed_prompt(original.prompt, twin.renaming, original_evidence, twin_evidence),
         "role": original.role,
         "budget": original.budget.model_dump(exclude_none=True),
         "fail_to_pass": sorted(twin.tests[test] for test in original.fail_to_pass),
@@ -39,15 +36,48 @@ def inherited(original: Task, twin: Twin, theirs: Evidence, ours: Evidence) -> d
     }
 
 
-def follow(taskset: TaskSet, twin_id: str, original_id: str) -> None:
-    original, folder = StoredTask.load(taskset, original_id), taskset.task(twin_id)
-    task, twin = original.task, documents.load_json(Twin, folder.renaming)
-    if twin.original_files != files_digest(task) or {*task.fail_to_pass, *task.pass_to_pass} - twin.tests.keys():
+def _renamed_prompt(prompt: str, renaming: Renaming, original_evidence: Evidence, twin_evidence: Evidence) -> str:
+    """Return the original's prompt with the twin's names, still giving everything that the twin's tests need."""
+    text, _, interface = prompt.partition(f"{prompt_checks.INTERFACE_HEADING}\n")
+    generated_lines = {f"- {need.statement}" for need in original_evidence.needs}
+    if generated_lines and set(interface.splitlines()) == generated_lines:
+        # Nobody has edited the interface section, so it is generated afresh, which is safer than renaming its words.
+        return prompt_checks.with_interface(Rewriter(renaming).prose(text), twin_evidence.needs)
+    renamed = Rewriter(renaming).prose(prompt)
+    if prompt_checks.missing_needs(prompt, original_evidence):
+        # The twin's prompt must not say more than the original's, or their results could not be compared.
+        return renamed
+    if lost := prompt_checks.missing_needs(renamed, twin_evidence):
+        return prompt_checks.with_interface(renamed, lost)
+    return renamed
+
+
+def update_twins(taskset: TaskSet, ledger: Ledger) -> None:
+    """Update or remove the twins of every task that has changed since its twins were last updated."""
+    updated = {}
+    for twin_id, original_id in taskset.twins().items():
+        original = ledger.candidates.get(original_id)
+        if original and original.twins_follow != original.task_digest and taskset.task(original_id).record.exists():
+            _update_twin(taskset, twin_id, original_id)
+            updated[original_id] = original.model_copy(update={"twins_follow": original.task_digest})
+    ledger.record(updated.values())
+
+
+def _update_twin(taskset: TaskSet, twin_id: str, original_id: str) -> None:
+    """Copy the original's edits into its twin, or remove the twin if the original's files or tests changed."""
+    original = StoredTask.load(taskset, original_id)
+    folder = taskset.task(twin_id)
+    twin = documents.load_json(Twin, folder.renaming)
+    new_tests = {*original.task.fail_to_pass, *original.task.pass_to_pass} - twin.tests.keys()
+    if twin.original_files != files_digest(original.task) or new_tests:
         log.info("The files or tests of %s changed, so its twin was removed; run `taskmine twin`.", original_id)
         remove_folder(folder.root)
         return
-    evidence = (documents.load_json(Evidence, place.evidence) for place in (original.folder, folder))
-    values, now = inherited(task, twin, *evidence), documents.load(Task, folder.record)
-    wanted = Task.model_validate({**dict(now), **values})
-    if stale := {key: value for key, value in values.items() if getattr(now, key) != getattr(wanted, key)}:
-        documents.amend(folder.record, stale)
+    original_evidence = documents.load_json(Evidence, original.folder.evidence)
+    twin_evidence = documents.load_json(Evidence, folder.evidence)
+    values = inherited(original.task, twin, original_evidence, twin_evidence)
+    current = documents.load(Task, folder.record)
+    wanted = Task.model_validate({**dict(current), **values})
+    changes = {name: value for name, value in values.items() if getattr(current, name) != getattr(wanted, name)}
+    if changes:
+        documents.amend(folder.record, changes)

@@ -1,25 +1,29 @@
-"""The review page: one file, with no outside resource, for reading tasks and deciding on them."""
+"""The review page: one HTML file, with no outside resource, on which a curator reads tasks and decides on them."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib.resources import files
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from jinja2 import Environment
 
 from taskmine.core.atomic import write_file
 from taskmine.core.cache import digest
-from taskmine.curation.checking import load_current_check
 from taskmine.curation.editor import TaskSetEditor
+from taskmine.curation.secret_gate import is_blocking
 from taskmine.prompts.evidence import load_evidence
-from taskmine.tasks.records.ledger import Candidate
-from taskmine.tasks.records.task import StoredTask
+from taskmine.tasks.records.checks import load_current_check
+from taskmine.tasks.records.ledger import Candidate, newest_first
+from taskmine.tasks.records.task import StoredTask, solution_text
 
-_MAX_DIFF = 30_000
-_SHOWN = (
+_MAX_DIFF_CHARACTERS = 30_000
+# The page's script is given these fields of every candidate.
+_CANDIDATE_FIELDS = (
     "id",
     "status",
+    "code",
     "reason",
     "source",
     "commit",
@@ -33,62 +37,98 @@ _SHOWN = (
 )
 
 
-def _sections(patch: str) -> Iterator[tuple[str, str]]:
-    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-        header, _, rest = section.partition("\n")
-        hunks = rest[rest.find("\n@@") + 1 :] if "\n@@" in rest else "(binary, or only its mode changed)"
-        yield header[len(header) // 2 + 1 :].strip('"').removeprefix("b/"), hunks
+class _FileHunks(NamedTuple):
+    """The part of a patch that changes one file. The page's script reads it as a pair."""
+
+    path: str
+    hunks: str
 
 
-def _details(editor: TaskSetEditor, row: Candidate) -> dict[str, object]:
-    folder = editor.taskset.task(row.id)
-    if folder.evidence.exists():  # read as plain data, which is several times quicker over a thousand tasks
-        evidence = json.loads(folder.evidence.read_bytes())
-    else:
-        evidence = load_evidence(
-            StoredTask.load(editor.taskset, row.id), editor.settings.for_repository(row.source)
-        ).model_dump()
-    patch = folder.solution.read_bytes().decode(errors="replace") if folder.solution.exists() else ""
-    diff, room = [], _MAX_DIFF
-    for path, hunks in sorted(_sections(patch), key=lambda section: section[0] not in evidence["source_paths"]):
-        diff.append((path, hunks if len(hunks) <= room else f"{hunks[:room]}\n(cut; see solution.patch)"))
-        room = max(0, room - len(hunks))
-    check = load_current_check(editor.taskset, row.id, row.task_digest)
+def write_review_page(editor: TaskSetEditor, path: Path) -> None:
+    """Write the review page for every candidate of a task set to `path`."""
+    candidates = newest_first(editor.ledger.candidates.values())
+    task_ids = set(editor.taskset.task_ids())
+    rows = []
+    for candidate in candidates:
+        row = {name: getattr(candidate, name) for name in _CANDIDATE_FIELDS}
+        row["date"] = candidate.day
+        if candidate.id in task_ids:
+            row.update(_task_details(editor, candidate))
+        rows.append(row)
+    template = Environment(autoescape=True).from_string(_read_asset("review.html"))
+    page = template.render(
+        title=", ".join(sorted({candidate.source for candidate in candidates})),
+        funnel=_funnel(candidates, len(task_ids)),
+        reasons=Counter(candidate.code for candidate in candidates if candidate.code).most_common(),
+        # The key keeps one task set's unsaved decisions apart from another's in the browser's storage.
+        data={"rows": rows, "tasksetKey": digest(str(editor.taskset.root.resolve()))},
+        style=_read_asset("review.css"),
+        script=_read_asset("review.js"),
+    )
+    write_file(path, page.encode(errors="replace"), durable=False)
+
+
+def _read_asset(name: str) -> str:
+    """Return the text of a file in this package's `templates` folder."""
+    return (files(__package__) / "templates" / name).read_text("utf-8")
+
+
+def _funnel(candidates: list[Candidate], task_count: int) -> dict[str, int]:
+    """Return how many commits reached each stage on the way to becoming tasks, by the label that the page shows."""
+    statuses = Counter(candidate.status for candidate in candidates)
     return {
-        "prompt": row.prompt,
-        "diff": diff,
-        "red": evidence["red"],
-        "secrets": [secret for secret in evidence["secrets"] if secret["fingerprint"] not in editor.settings.secrets],
-        "check": check and check.model_dump(include={"sound", "time", "hunks_tried", "unneeded_hunks"}),
-    }
-
-
-def write_page(editor: TaskSetEditor, path: Path) -> int:
-    """Gives the number of tasks on the page."""
-    rows = sorted(editor.ledger.candidates.values(), key=lambda row: (row.date, row.id), reverse=True)
-    present = set(editor.taskset.task_ids())
-    data = [
-        {**{name: getattr(row, name) for name in _SHOWN}, "date": row.date[:10], "code": row.code}
-        | (_details(editor, row) if row.id in present else {})
-        for row in rows
-    ]
-    statuses = Counter(row.status for row in rows)
-    funnel = {
-        "commits": len(rows),
-        "candidates": sum(bool(row.judged_under) or row.is_task for row in rows),
-        "tasks": len(present),
+        "commits": len(candidates),
+        "candidates": sum(1 for candidate in candidates if candidate.judged_under or candidate.is_task),
+        "tasks": task_count,
         "ready": statuses["ready"],
         "to review": statuses["review"],
     }
-    assets = files(__package__) / "templates"
-    template = Environment(autoescape=True).from_string((assets / "review.html").read_text("utf-8"))
-    page = template.render(
-        title=", ".join(sorted({row.source for row in rows})),
-        funnel=funnel,
-        reasons=Counter(row.code for row in rows if row.code).most_common(),
-        data={"rows": data, "version": digest(str(editor.taskset.root.resolve()))},
-        style=(assets / "review.css").read_text("utf-8"),
-        script=(assets / "review.js").read_text("utf-8"),
-    )
-    write_file(path, page.encode(errors="replace"), durable=False)
-    return len(present)
+
+
+def _task_details(editor: TaskSetEditor, candidate: Candidate) -> dict[str, object]:
+    """Return what the page shows only for a task: its prompt, solution, failing tests, open secrets and last check."""
+    evidence = _evidence_as_dict(editor, candidate)
+    patch = solution_text(editor.taskset.task(candidate.id))
+    check = load_current_check(editor.taskset, candidate.id, candidate.task_digest)
+    decisions = editor.settings.secrets
+    return {
+        "prompt": candidate.prompt,
+        "diff": _shortened_diff(patch, evidence["source_paths"]),
+        "red": evidence["red"],
+        "secrets": [secret for secret in evidence["secrets"] if is_blocking(secret["fingerprint"], decisions)],
+        "check": check.model_dump(include={"sound", "time", "hunks_tried", "unneeded_hunks"}) if check else None,
+    }
+
+
+def _evidence_as_dict(editor: TaskSetEditor, candidate: Candidate) -> Any:
+    """Return a task's evidence as plain data, which is several times quicker than validating it for each task."""
+    path = editor.taskset.task(candidate.id).evidence
+    if path.exists():
+        return json.loads(path.read_bytes())
+    stored = StoredTask.load(editor.taskset, candidate.id)
+    return load_evidence(stored, editor.settings.for_repository(candidate.source)).model_dump()
+
+
+def _shortened_diff(patch: str, source_paths: Collection[str]) -> list[_FileHunks]:
+    """Split a patch by file, with the source files first, and cut it short where it grows too long for the page."""
+    shown = []
+    room = _MAX_DIFF_CHARACTERS
+    for file in sorted(_split_patch(patch), key=lambda file: file.path not in source_paths):
+        if len(file.hunks) <= room:
+            shown.append(file)
+        else:
+            shown.append(_FileHunks(file.path, f"{file.hunks[:room]}\n(cut; see solution.patch)"))
+        room = max(0, room - len(file.hunks))
+    return shown
+
+
+def _split_patch(patch: str) -> Iterator[_FileHunks]:
+    """Yield the path and the hunks of each file in a git patch."""
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        header, _, body = section.partition("\n")
+        # The header is `a/PATH b/PATH`. A path may hold spaces, so the header is cut in the middle, not at a space.
+        path = header[len(header) // 2 + 1 :].strip('"').removeprefix("b/")
+        if "\n@@" in body:
+            yield _FileHunks(path, body[body.index("\n@@") + 1 :])
+        else:
+            yield _FileHunks(path, "(binary, or only its mode changed)")

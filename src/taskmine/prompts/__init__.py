@@ -1,1 +1,1 @@
-"""Prompts: drafted from what a change says about itself, or rewritten by a model that is passed in."""
+"""A task's prompt: collecting evidence on what it must and must not say, drafting it, and checking it."""

@@ -1,110 +1,169 @@
-"""The three faults of a prompt: it leaks, it is too thin, or the tests need what it does not give. Pure functions."""
+"""Checking a prompt for three faults: it leaks the answer, it says too little, or it omits what the tests need.
+
+The checks compare text, in English or Chinese, with a task's evidence. They read no file and call no model.
+"""
 
 import re
+from collections.abc import Iterable
 
 from taskmine.core.errors import one_line
 from taskmine.tasks.records.evidence import Evidence, Need
 
 INTERFACE_HEADING = "The result must provide:"
 SYMPTOMS_HEADING = "What goes wrong today:"
-ENOUGH_WORDS = 7
 
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_ENOUGH_WORDS = 7
+_MAX_KEYS_LISTED = 4
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # These are the Japanese, Chinese and Korean characters.
+_PLAIN_PUNCTUATION = str.maketrans("'“”‘’（），：", '"""""(),:')  # noqa: RUF001
+# Matches the words that say nothing about a particular problem, such as each word of "Please fix the bug".
 _FILLER = re.compile(
     r"an?|the|and|or|of|to|in|on|for|with|by|from|at|as|is|are|be|its?|this|that|so|we|i|you|should|must|please|now|"
     r"fix(e[sd]|ing)?|bugs?|issues?|problem|error|code|tests?|add(s|ed)?|(update|change|improve)[sd]?|minor|small|some|"
     r"more|new|makes?|works?|feat|chore|refactor|wip|merge|pull|request|branch"
 )
+# Matches the same kind of word in Chinese: fix, problem, error, update, add, test, code, please and so on.
+_CJK_FILLER = re.compile("修复|修正|修改|问题|错误|更新|添加|增加|测试|代码|一下|一些|这个|一个|请|了|的")
+# Matches the words that describe an edit to code, as in "Use X instead of Y" or "Remove the call".
 _EDIT_WORDS = re.compile(
     r"(?i)\b(us(e[sd]?|ing)|chang(e[sd]?|ing)|replac\w+|remov\w+|switch\w*|call(s|ing)?|catch\w*|move[sd]?|"
     r"instead of)\b"
 )
-_CJK_FILLER = re.compile("修复|修正|修改|问题|错误|更新|添加|增加|测试|代码|一下|一些|这个|一个|请|了|的")
+# Matches text that puts calls in order, such as "flush after `write()` and before `close()`".
+_ORDER_OF_CALLS = re.compile(r"(?s)\b(before|after) `?[\w.]+\(\).*\b(before|after) `?[\w.]+\(\)")
+# Matches a line that starts a diff or a hunk, such as `@@ -1,3 +1,4 @@`.
+_DIFF_HEADER = re.compile(r"(?m)^(diff --git |@@ -\d+(,\d+)? \+\d+)")
 
 
-def compact(text: str) -> str:
-    """Text as it compares whatever its spacing and quotes."""
-    return "".join(text.split()).translate(str.maketrans("'“”‘’（），：", '"""""(),:'))  # noqa: RUF001
+def prompt_faults(prompt: str, evidence: Evidence, commit: str | None = None) -> list[str]:
+    """Return a warning for each fault of a prompt, or an empty list if it has none. `commit` is the fix's commit."""
+    faults = []
+    if leaked := leak(prompt, evidence, commit):
+        faults.append(f"leak: The prompt holds {leaked}; reword it.")
+    return faults + omissions(prompt, evidence)
 
 
-def _has_word(text: str, word: str) -> bool:
-    """Only ASCII letters join a name, so one is also found between Chinese characters."""
-    return word in text and bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(word)}(?![A-Za-z0-9_])", text))
+def omissions(prompt: str, evidence: Evidence) -> list[str]:
+    """Return a warning if a prompt says too little, and another if it lacks a name or text that the tests need."""
+    warnings = []
+    if count_informative_words(prompt) < _ENOUGH_WORDS:
+        warnings.append("thin_prompt: The prompt says too little to work from; write more.")
+    if needs := missing_needs(prompt, evidence):
+        warnings.append(f"missing_interface: The tests need {_list_keys(needs)}; say so in the prompt.")
+    return warnings
 
 
-def telling_words(prompt: str) -> int:
-    """How many different words say something. Two Chinese or Japanese characters count as one."""
-    # A test's failure, without the test, only helps a reader who already knows what the change is about.
+def leak(text: str, evidence: Evidence, commit: str | None = None) -> str | None:
+    """Return a phrase for the first thing that the text gives away, such as "a diff", or None if it gives nothing away.
+
+    The text must not hold the fix's `commit`, a diff, a hidden test's name, or lines of the fix or of a hidden test.
+    """
+    if commit and commit[:7] in text:
+        return "the fix's commit"
+    if _DIFF_HEADER.search(text):
+        return "a diff"
+    for name in evidence.test_names:
+        if _has_word(text, name):
+            return f"the name of the hidden test {name}"
+    comparable = comparable_text(text)
+    for line in evidence.fix_lines:
+        if comparable_text(line) in comparable:
+            return f"the fix's line `{one_line(line, 60)}`"
+    # A line or two of a test may be a fair example of use, but an assertion is the answer.
+    quoted_lines = [line for line in evidence.test_lines if comparable_text(line) in comparable]
+    if len(quoted_lines) > 2 or any("assert" in line for line in quoted_lines):
+        return f"the hidden test's line `{one_line(quoted_lines[-1], 60)}`"
+    return None
+
+
+def missing_needs(prompt: str, evidence: Evidence) -> list[Need]:
+    """Return the modules, names, parameters and texts that the tests need and the prompt does not give."""
+    comparable = comparable_text(prompt)
+    missing = []
+    for need in evidence.needs:
+        if need.kind == "text":
+            is_given = all(comparable_text(key) in comparable for key in need.keys)
+        else:
+            is_given = all(_has_word(prompt, key) for key in need.keys)
+        if not is_given:
+            missing.append(need)
+    return missing
+
+
+def count_informative_words(prompt: str) -> int:
+    """Count the different words of a prompt that are not filler. Two Chinese or Japanese characters count as one word.
+
+    The generated lists of interface and symptoms do not count, since they only help a reader who already knows what
+    the change is about.
+    """
     text = prompt.partition(INTERFACE_HEADING)[0].partition(f"{SYMPTOMS_HEADING}\n- ")[0].lower()
     characters = set(re.findall(f"[{_CJK}]", _CJK_FILLER.sub("", text)))
     words = {word for word in re.findall(rf"[^\W{_CJK}]+", text) if not _FILLER.fullmatch(word)}
     return len(words) + len(characters) // 2
 
 
-def leak(text: str, evidence: Evidence, commit: str | None = None) -> str | None:
-    """What the text gives away, if anything."""
-    flat = compact(text)
-    if commit and commit[:7] in text:
-        return "the fix's commit"
-    if re.search(r"(?m)^(diff --git |@@ -\d+(,\d+)? \+\d+)", text):
-        return "a diff"
-    if name := next((name for name in evidence.test_names if _has_word(text, name)), None):
-        return f"the name of the hidden test {name}"
-    if line := next((line for line in evidence.fix_lines if compact(line) in flat), None):
-        return f"the fix's line `{one_line(line, 60)}`"
-    quoted = [line for line in evidence.test_lines if compact(line) in flat]
-    if len(quoted) > 2 or any("assert" in line for line in quoted):
-        return f"the hidden test's line `{one_line(quoted[-1], 60)}`"
-    return None
-
-
-def missing(prompt: str, evidence: Evidence) -> list[Need]:
-    flat = compact(prompt)
-
-    def given(need: Need) -> bool:
-        return all(compact(key) in flat if need.kind == "text" else _has_word(prompt, key) for key in need.keys)
-
-    return [need for need in evidence.needs if not given(need)]
-
-
-def faults(prompt: str, evidence: Evidence, commit: str | None = None) -> list[str]:
-    found = []
-    if leaked := leak(prompt, evidence, commit):
-        found.append(f"leak: The prompt holds {leaked}; reword it.")
-    if telling_words(prompt) < ENOUGH_WORDS:
-        found.append("thin_prompt: The prompt says too little to work from; write more.")
-    if lacking := missing(prompt, evidence):
-        keys = list(dict.fromkeys(key for need in lacking for key in need.keys))
-        listing = ", ".join(f"`{one_line(key, 40)}`" for key in keys[:4]) + (" and more" if keys[4:] else "")
-        found.append(f"missing_interface: The tests need {listing}; say so in the prompt.")
-    return found
-
-
 def spells_out_the_fix(paragraph: str, evidence: Evidence) -> bool:
-    """Commit messages say how, which a prompt must not. Too rough a test for words that somebody chose with care."""
-    whole = evidence.fix_words and all(_has_word(paragraph.lower(), word.lower()) for word in evidence.fix_words)
-    named = [name for name in evidence.inner_names if _has_word(paragraph, name)]
-    edits = _EDIT_WORDS.search(paragraph)
-    steps = re.search(r"(?s)\b(before|after) `?[\w.]+\(\).*\b(before|after) `?[\w.]+\(\)", paragraph)
-    return bool(whole or steps or (named and edits) or any(name.startswith("_") for name in named))
+    """Return whether a paragraph seems to say how the fix works, as commit messages do and prompts must not.
+
+    The test is rough, so it is applied to drafts only, and not to words that somebody chose with care.
+    """
+    if evidence.fix_words and all(_has_word(paragraph.lower(), word.lower()) for word in evidence.fix_words):
+        return True
+    if _ORDER_OF_CALLS.search(paragraph):
+        return True
+    inner_names = [name for name in evidence.inner_names if _has_word(paragraph, name)]
+    if any(name.startswith("_") for name in inner_names):
+        return True
+    return bool(inner_names and _EDIT_WORDS.search(paragraph))
 
 
 def doubts_about_draft(prompt: str, evidence: Evidence, subject: str) -> list[str]:
-    """Kinds of change whose own words seldom say all that their tests need."""
-    own_words = re.split(f"{SYMPTOMS_HEADING}|{INTERFACE_HEADING}", prompt)[0]
-    if any(spells_out_the_fix(paragraph, evidence) for paragraph in own_words.split("\n\n")):
+    """Return one warning if a draft may say too much or too little, or else an empty list.
+
+    `subject` is the commit's subject. Some kinds of commit seldom describe everything that their tests need.
+    """
+    description = prompt.partition(SYMPTOMS_HEADING)[0].partition(INTERFACE_HEADING)[0]
+    if any(spells_out_the_fix(paragraph, evidence) for paragraph in description.split("\n\n")):
         return ["doubtful_draft: The draft may say how the fix is done; see that it only says what is wanted."]
+    # A larger fix needs a longer description: one more word for every three lines, up to ten more words.
+    expected_words = _ENOUGH_WORDS + min(len(evidence.fix_lines), 30) // 3
     if evidence.changed_expectations:
-        why = f"The fix changes what {evidence.changed_expectations[0]} expects"
+        reason = f"The fix changes what {evidence.changed_expectations[0]} expects"
     elif evidence.changelog_entries > 2 or subject.startswith("Revert"):
-        why = "The commit bundles or reverts other changes"
-    elif ENOUGH_WORDS <= telling_words(prompt) < ENOUGH_WORDS + min(len(evidence.fix_lines), 30) // 3:
-        why = "The draft is short for a fix of this size"
+        reason = "The commit bundles or reverts other changes"
+    elif _ENOUGH_WORDS <= count_informative_words(prompt) < expected_words:
+        reason = "The draft is short for a fix of this size"
     else:
         return []
-    return [f"doubtful_draft: {why}; see that the prompt says all that the tests need."]
+    return [f"doubtful_draft: {reason}; see that the prompt says all that the tests need."]
 
 
-def with_interface(text: str, needs: tuple[Need, ...]) -> str:
-    lines = dict.fromkeys(f"- {need.statement}" for need in needs)
-    return "\n\n".join(filter(None, [text.strip(), "\n".join([INTERFACE_HEADING, *lines]) if lines else ""])) + "\n"
+def with_interface(text: str, needs: Iterable[Need]) -> str:
+    """Return a finished prompt: the text and then, if there are any needs, the interface section that lists them."""
+    sections = []
+    if text.strip():
+        sections.append(text.strip())
+    if items := dict.fromkeys(f"- {need.statement}" for need in needs):
+        sections.append("\n".join([INTERFACE_HEADING, *items]))
+    return "\n\n".join(sections) + "\n"
+
+
+def comparable_text(text: str) -> str:
+    """Return text with no white space and one style of quotes and brackets, so that a retyped line still matches."""
+    return "".join(text.split()).translate(_PLAIN_PUNCTUATION)
+
+
+def _has_word(text: str, word: str) -> bool:
+    """Return whether the text holds a whole identifier. Chinese characters next to it do not count as part of it."""
+    return word in text and bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(word)}(?![A-Za-z0-9_])", text))
+
+
+def _list_keys(needs: list[Need]) -> str:
+    """Return the first few names and texts of some needs, quoted for a warning."""
+    keys: dict[str, None] = {}
+    for need in needs:
+        keys.update(dict.fromkeys(need.keys))
+    listing = ", ".join(f"`{one_line(key, 40)}`" for key in list(keys)[:_MAX_KEYS_LISTED])
+    if len(keys) > _MAX_KEYS_LISTED:
+        return f"{listing} and more"
+    return listing

@@ -1,60 +1,99 @@
-"""What goes wrong today, in words, from the red run's messages and without the tests' code."""
+"""Putting into words what goes wrong before a fix, from the tests' failure messages and without showing their code."""
 
 import re
-from collections.abc import Iterator
 
 from taskmine.core.errors import one_line
 from taskmine.tasks.records.evidence import Evidence
 
-_MAX = 4
-# These only say that something in the interface section is missing.
-_ABSENT = re.compile(
+_MAX_SYMPTOMS = 4
+_MIN_VALUES_CHARACTERS = 17  # Two shorter values, such as `1` and `2`, say nothing without their test.
+# Matches the errors that only say that something does not exist, such as "module 'm' has no attribute 'f'".
+_ABSENCE = re.compile(
     r"(ModuleNotFound|Import)Error|has no attribute|unexpected keyword|NoReverseMatch|KeyError|"
     r"is not a (function|constructor)|Cannot find module|does not provide an export|undefined: "
 )
-# How JavaScript's assertions, and Go's tests by custom, give the two values.
-_COMPARISONS = (
-    r"(?m)^Expected[\w ]*: +(?P<wanted>.+)\nReceived[\w ]*: +(?P<got>.+)",
-    r"^\w*Error: expected (?P<got>[^…\n]+) to (?:be|(?:deeply |strictly )?equal) (?P<wanted>[^…\n]+?)( //.*)?(\n|$)",
-    r"^\S+_test\.go:\d+: .*\bgot:? (?P<got>.+?)[,;]? (?:want(?:ed)?|expected):? (?P<wanted>.+)",
-    r"^\S+_test\.go:\d+: .*\b(?:want(?:ed)?|[Ee]xpected):? (?P<wanted>.+?)[,;]? (?:but )?got:? (?P<got>.+)",
+# Matches pytest's "DID NOT RAISE <class 'a.ValidationError'>" and unittest's "ValueError not raised".
+_NOT_RAISED = re.compile(
+    r"DID NOT (?:RAISE|WARN)\W*(?:<class ')?(?:\w+\.)*(?P<pytest>\w+Error|\w+Warning|\w*Exception)|"
+    r"(?P<unittest>\w+) not (?:raised|triggered)"
 )
-
-
-def _code(text: str) -> str:
-    return f"`{one_line(text, 160)}`"
-
-
-def _describe(message: str) -> str | None:
-    first = message.strip().partition("\n")[0].removeprefix("AssertionError: ").removeprefix("Failed: ")
-    if found := re.match(
-        r"DID NOT (?:RAISE|WARN)\W*(?:<class ')?(?:\w+\.)*(\w+Error|\w+Warning|\w*Exception)|"
-        r"(\w+) not (?:raised|triggered)",
-        first,
-    ):
-        return f"No `{found[1] or found[2]}` is raised where one is expected."
-    if found := re.search(r"Couldn't find (.+?) in (?:the following )?response", first):
-        return f"A response lacks {_code(found[1])}."
-    if found := re.fullmatch(r"assert (.+?) (==|is) (.+)|(?:\w+ differ: )?(.+?) != (.+)", first):
-        got, wanted = (found[1], found[3]) if found[1] else (found[4], found[5])
-        call = re.search(rf"(?m)^ \+  where {re.escape(got)} = (\w+\(.*\))$", message)
-        if call:
-            return f"{_code(call[1])} gives {_code(got)}, not {_code(wanted)}."
-        telling = len(got + wanted) > 16 and not re.search(r"\.\.\.|\[\d+ chars\]", first)
-        return f"Two values differ that should not: {_code(got)} and {_code(wanted)}." if telling else None
-    if found := next(filter(None, (re.search(pattern, message) for pattern in _COMPARISONS)), None):
-        got, wanted = found["got"], found["wanted"]
-        return f"A result is {_code(got)}, and should be {_code(wanted)}." if len(got + wanted) > 16 else None
-    if re.match(r"[\w.]+(Error|Exception|Warning|Exist)\b.*: \S", first):
-        return f"It raises {_code(first)}."
-    return "It never finishes." if "stall limit" in first else None
+# Matches Django's "Couldn't find 'Overdue' in response".
+_NOT_IN_RESPONSE = re.compile(r"Couldn't find (.+?) in (?:the following )?response")
+# Matches pytest's "assert 1 == 2".
+_PYTEST_COMPARISON = re.compile(r"assert (?P<got>.+?) (==|is) (?P<wanted>.+)")
+# Matches unittest's "1 != 2" and "Lists differ: [1] != [2]".
+_UNITTEST_COMPARISON = re.compile(r"(?:\w+ differ: )?(?P<got>.+?) != (?P<wanted>.+)")
+# Matches the marks of a value that the test runner cut short: "..." and "[120 chars]".
+_SHORTENED_VALUE = re.compile(r"\.\.\.|\[\d+ chars\]")
+_OTHER_COMPARISONS = (
+    # Matches Jest's "Expected: 2", followed by the line "Received: 1".
+    re.compile(r"(?m)^Expected[\w ]*: +(?P<wanted>.+)\nReceived[\w ]*: +(?P<got>.+)"),
+    # Matches Chai's and Vitest's "AssertionError: expected 1 to equal 2".
+    re.compile(
+        r"^\w*Error: expected (?P<got>[^…\n]+) to (?:be|(?:deeply |strictly )?equal) (?P<wanted>[^…\n]+?)( //.*)?(\n|$)"
+    ),
+    # Matches the custom of Go's tests, "a_test.go:12: got 1, want 2".
+    re.compile(r"^\S+_test\.go:\d+: .*\bgot:? (?P<got>.+?)[,;]? (?:want(?:ed)?|expected):? (?P<wanted>.+)"),
+    # Matches the other order, "a_test.go:12: expected 2, but got 1".
+    re.compile(r"^\S+_test\.go:\d+: .*\b(?:want(?:ed)?|[Ee]xpected):? (?P<wanted>.+?)[,;]? (?:but )?got:? (?P<got>.+)"),
+)
+# Matches an exception with a message, such as "ZeroDivisionError: division by zero".
+_EXCEPTION = re.compile(r"[\w.]+(Error|Exception|Warning|Exist)\b.*: \S")
 
 
 def symptoms(evidence: Evidence) -> list[str]:
-    def described() -> Iterator[str | None]:
-        keys = [key for need in evidence.needs for key in need.keys]
-        for red in evidence.red:
-            if not (_ABSENT.search(red.message) and any(key in red.message for key in keys)):
-                yield _describe(red.message)
+    """Return a few different sentences on how the task's tests fail before the fix, such as "It never finishes."
 
-    return list(dict.fromkeys(filter(None, described())))[:_MAX]
+    A failure that only says that a needed name is missing is left out, since the interface section gives that name.
+    """
+    needed_keys: list[str] = []
+    for need in evidence.needs:
+        needed_keys += need.keys
+    sentences = []
+    for red in evidence.red:
+        if _ABSENCE.search(red.message) and any(key in red.message for key in needed_keys):
+            continue
+        if sentence := _describe_failure(red.message):
+            sentences.append(sentence)
+    return list(dict.fromkeys(sentences))[:_MAX_SYMPTOMS]
+
+
+def _describe_failure(message: str) -> str | None:
+    """Return a sentence for a test's failure message, or None if the message would mean nothing without the test."""
+    first_line = message.strip().partition("\n")[0].removeprefix("AssertionError: ").removeprefix("Failed: ")
+    if match := _NOT_RAISED.match(first_line):
+        return f"No `{match['pytest'] or match['unittest']}` is raised where one is expected."
+    if match := _NOT_IN_RESPONSE.search(first_line):
+        return f"A response lacks {_as_code(match[1])}."
+    for pattern in (_PYTEST_COMPARISON, _UNITTEST_COMPARISON):
+        if match := pattern.fullmatch(first_line):
+            return _describe_python_comparison(match, message)
+    for pattern in _OTHER_COMPARISONS:
+        if match := pattern.search(message):
+            if len(match["got"] + match["wanted"]) < _MIN_VALUES_CHARACTERS:
+                return None
+            return f"A result is {_as_code(match['got'])}, and should be {_as_code(match['wanted'])}."
+    if _EXCEPTION.match(first_line):
+        return f"It raises {_as_code(first_line)}."
+    if "stall limit" in first_line:
+        return "It never finishes."
+    return None
+
+
+def _describe_python_comparison(comparison: re.Match[str], message: str) -> str | None:
+    """Return a sentence for a failed comparison of two values, or None if the values are too short or were cut off."""
+    got = comparison["got"]
+    wanted = comparison["wanted"]
+    # pytest says where a value came from in a line such as " +  where -1 = add(2, 3)".
+    call = re.search(rf"(?m)^ \+  where {re.escape(got)} = (\w+\(.*\))$", message)
+    if call:
+        return f"{_as_code(call[1])} gives {_as_code(got)}, not {_as_code(wanted)}."
+    if len(got + wanted) < _MIN_VALUES_CHARACTERS or _SHORTENED_VALUE.search(comparison[0]):
+        return None
+    # unittest's assertEqual takes its values in either order, so the sentence does not say which one is right.
+    return f"Two values differ that should not: {_as_code(got)} and {_as_code(wanted)}."
+
+
+def _as_code(text: str) -> str:
+    """Return text on one line, shortened and in backticks."""
+    return f"`{one_line(text, 160)}`"

@@ -1,20 +1,21 @@
 "use strict";
-// Repository text only ever enters the page through textContent.
-const { rows, version } = JSON.parse(document.getElementById("data").textContent);
+// The review page: a list of candidates, the details of the selected one, and keys for keeping or dropping it.
+// Repository text only ever enters the page through textContent, so it can never run as markup.
+const { rows, tasksetKey } = JSON.parse(document.getElementById("data").textContent);
 const $ = (selector) => document.querySelector(selector);
 const MAX_LISTED = 2000;
-const storageKey = `taskmine-review-${version}`;
+const storageKey = `taskmine-review-${tasksetKey}`;
 
 // Unsaved edits outlive a reload, for as long as the row is still as it was when they were made.
-const stored = JSON.parse(localStorage.getItem(storageKey) || "{}");
+const storedEdits = JSON.parse(localStorage.getItem(storageKey) || "{}");
 for (const row of rows) {
-  row.title = (row.subject.startsWith("Merge ") && row.prompt?.split("\n")[0]) || row.subject;
+  row.title = titleOf(row);
   row.was = { decision: row.decision, note: row.note };
-  const edit = stored[row.id];
+  const edit = storedEdits[row.id];
   if (edit && JSON.stringify(edit.was) === JSON.stringify(row.was)) Object.assign(row, edit.now);
 }
 const isTask = (row) => "prompt" in row;
-const edited = () => rows.filter((row) => row.decision !== row.was.decision || row.note !== row.was.note);
+const editedRows = () => rows.filter((row) => row.decision !== row.was.decision || row.note !== row.was.note);
 const views = {
   tasks: isTask,
   undecided: (row) => isTask(row) && !row.decision,
@@ -22,18 +23,28 @@ const views = {
   ready: (row) => row.status === "ready",
   others: (row) => !isTask(row),
 };
-let listed = [];
-let current = null;
+let listed = []; // The rows that the list shows, in order.
+let current = null; // The selected row.
 
+/** Return a row's subject. A merge's subject says little, so the first line of its prompt is preferred. */
+function titleOf(row) {
+  const firstLine = row.prompt?.split("\n")[0];
+  return row.subject.startsWith("Merge ") && firstLine ? firstLine : row.subject;
+}
+
+/** Create an element that holds plain text. */
 function element(tag, text = "", className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
+/** Fill in the cells of a row's line in the list. The decision and the status are also class names, for their colours. */
 function drawRow(row) {
-  const cells = [row.decision, row.status, row.title, row.date, row.lines, row.fail_to_pass];
-  row.line.replaceChildren(...cells.map((value, at) => element("td", value ?? "", at < 2 ? value : "")));
+  const coloured = [row.decision, row.status].map((value) => element("td", value, value));
+  const plain = [row.title, row.date, row.lines, row.fail_to_pass].map((value) => element("td", value ?? ""));
+  row.line.replaceChildren(...coloured, ...plain);
 }
 
+/** Rebuild the list from the rows that match the chosen view and every word of the filter. */
 function drawList() {
   const words = $("#search").value.toLowerCase().split(/\s+/);
   const text = (row) => [row.id, row.commit, row.subject, row.code, row.reason, row.prompt, row.note].join(" ").toLowerCase();
@@ -53,6 +64,7 @@ function drawList() {
   select(listed.includes(current) ? current : listed[0]);
 }
 
+/** Return a block that shows one file's hunks, coloured line by line. */
 function diffBlock(hunks) {
   const block = element("pre");
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
@@ -60,18 +72,24 @@ function diffBlock(hunks) {
   return block;
 }
 
+/** Return a row's rejection, or each of its warnings. A warning starts with a code, as in "leak: The prompt...". */
+function reasonsOf(row) {
+  if (row.code) return [`${row.code}: ${row.reason}`];
+  return row.reason.split(/(?<=\.) (?=[a-z_]+: [A-Za-z`])/).filter(Boolean);
+}
+
+/** Yield the elements that describe a row: its warnings and, for a task, its prompt, solution and hidden tests. */
 function* details(row) {
   yield element("h2", row.title || row.id);
   const counts = isTask(row) ? [row.role, `${row.fail_to_pass} fail_to_pass`, `${row.pass_to_pass} pass_to_pass`] : [];
   yield element("p", [row.id, row.source, row.date, ...counts].join(" · "), "quiet");
-  const reasons = row.code ? [`${row.code}: ${row.reason}`] : row.reason.split(/(?<=\.) (?=[a-z_]+: [A-Za-z`])/);
-  for (const reason of reasons.filter(Boolean)) yield element("p", reason, "warning");
+  for (const reason of reasonsOf(row)) yield element("p", reason, "warning");
   if (!isTask(row)) return;
   for (const secret of row.secrets) yield element("p", `${secret.fingerprint}: ${secret.kind} in ${secret.path}`, "quiet");
   yield element("h3", "Prompt");
   yield element("pre", row.prompt.trimEnd(), "prompt");
   const note = Object.assign(element("input"), { id: "note", value: row.note, placeholder: "Note" });
-  note.oninput = () => change(row, { note: note.value });
+  note.oninput = () => editRow(row, { note: note.value });
   yield note;
   yield element("h3", "Solution");
   for (const [path, hunks] of row.diff) yield* [element("h4", path), diffBlock(hunks)];
@@ -86,6 +104,7 @@ function* details(row) {
   }
 }
 
+/** Highlight a row and show its details. With no row, say that nothing matches. */
 function select(row) {
   current?.line?.setAttribute("aria-selected", false);
   current = row;
@@ -95,33 +114,39 @@ function select(row) {
   row?.line.scrollIntoView({ block: "nearest" });
 }
 
+/** Show how many tasks are decided, and how many rows were edited on this page. */
 function drawProgress() {
   const tasks = rows.filter(isTask);
-  $("#progress").textContent = `${tasks.filter((row) => row.decision).length} of ${tasks.length} decided, ${edited().length} edited here`;
+  $("#progress").textContent = `${tasks.filter((row) => row.decision).length} of ${tasks.length} decided, ${editedRows().length} edited here`;
 }
 
-function change(row, values) {
+/** Set a row's decision or note, and keep all the edits in the browser's storage. */
+function editRow(row, values) {
   Object.assign(row, values);
-  const edits = edited().map((one) => [one.id, { was: one.was, now: { decision: one.decision, note: one.note } }]);
+  const edits = editedRows().map(({ id, was, decision, note }) => [id, { was, now: { decision, note } }]);
   localStorage.setItem(storageKey, JSON.stringify(Object.fromEntries(edits)));
   drawRow(row);
   drawProgress();
 }
 
+/** Select the next row of the list, or the previous one if `step` is -1. */
 function move(step) {
   const next = listed[listed.indexOf(current) + step];
   if (next) select(next);
 }
 
+/** Set the selected task's decision, and go on to the next row unless the decision was cleared. */
 function decide(decision) {
   if (!current || !isTask(current)) return;
-  change(current, { decision });
+  editRow(current, { decision });
   if (decision) move(1);
 }
 
+/** Download the edited rows as decisions.tsv, for `taskmine curate --from`. */
 function save() {
+  // A cell is quoted, and an apostrophe keeps a spreadsheet from running text such as "=1+1" as a formula.
   const cell = (text) => `"${text.replace(/^(?=[=+@-])/, "'").replaceAll('"', '""')}"`;
-  const lines = edited().map((row) => [row.id, row.decision, row.note].map(cell).join("\t"));
+  const lines = editedRows().map((row) => [row.id, row.decision, row.note].map(cell).join("\t"));
   const file = new Blob([["id\tdecision\tnote", ...lines, ""].join("\n")], { type: "text/tab-separated-values" });
   Object.assign(element("a"), { href: URL.createObjectURL(file), download: "decisions.tsv" }).click();
 }

@@ -1,0 +1,75 @@
+"""Searching what an agent is given for the fix, the hidden tests and canaries."""
+
+from contextlib import closing
+
+from taskmine.core.settings import RepositorySettings
+from taskmine.core.tree import File
+from taskmine.languages.recipe import TaskSetup
+from taskmine.languages.runner import TestRunner
+from taskmine.prompts import prompt_checks
+from taskmine.sandbox.backends import ENVIRONMENT
+from taskmine.sandbox.isolation import Sandbox
+from taskmine.tasks.records.evidence import Evidence
+from taskmine.tasks.records.task import StoredTask
+from taskmine.tasks.secrets import CANARY, holds_canary
+
+
+def leaks_in_task(stored: StoredTask, evidence: Evidence) -> list[str]:
+    """Return a sentence for each leak in a task's prompt or snapshot."""
+    task = stored.task
+    leaks = [f"{path} in the snapshot holds the fix or a hidden test." for path in evidence.copies]
+    if leaked := prompt_checks.leak(task.prompt, evidence, task.fix_commit):
+        leaks.append(f"The prompt holds {leaked}.")
+    if holds_canary(File.of(task.prompt.encode(errors="replace"))):
+        leaks.append("The prompt holds a canary.")
+    leaks += [f"{path} holds a canary." for path, file in stored.start.items() if holds_canary(file)]
+    return leaks
+
+
+def leaks_in_environment(
+    sandbox: Sandbox, setup: TaskSetup, stored: StoredTask, evidence: Evidence, settings: RepositorySettings
+) -> list[str]:
+    """Return a sentence for each installed file that holds a fixed file, a hidden test or a canary.
+
+    The search runs in a real sandbox, so it sees the packages just as an agent would.
+    """
+    script, pattern_files = _search_script([[CANARY], *_file_signatures(stored, evidence)])
+    with closing(TestRunner(sandbox, setup, settings, trusted=False)) as runner:
+        paths = set(runner.shell(script, pattern_files).splitlines())
+    return [f"{path} in the environment holds the fix, a hidden test or a canary." for path in sorted(paths)]
+
+
+def _file_signatures(stored: StoredTask, evidence: Evidence) -> list[list[str]]:
+    """Return, for each fixed source file and each hidden file, a few lines that any copy of that file would hold.
+
+    These are the file's longest new lines, and its longest lines of all, so that one common line is not a match.
+    """
+    solution = stored.solution or {}
+    fixed_files = [solution[path] for path in evidence.source_paths if path in solution]
+    signatures = []
+    for file in (*fixed_files, *stored.hidden.values()):
+        distinct_lines = {line.strip() for line in file.text().splitlines()} - {""}
+        lines = sorted(distinct_lines, key=lambda line: (-len(line), line))
+        new_lines = [line for line in lines if line in evidence.fix_lines or line in evidence.test_lines]
+        if new_lines and len(lines) > 1:
+            signatures.append(list(dict.fromkeys(new_lines[:3] + lines[:5])))
+    return signatures
+
+
+def _search_script(signatures: list[list[str]]) -> tuple[str, dict[str, File]]:
+    """Return a shell script that prints each installed file with all the lines of some signature, and its input files.
+
+    The environment is read only once, to find the files that hold the first line of any signature. Each line reaches
+    grep in a file, so that the shell never sees a repository's text.
+    """
+    pattern_files = {"first": File.of("\n".join(lines[0] for lines in signatures).encode())}
+    commands = [f"grep -rlZIFf first {ENVIRONMENT}* > suspects"]
+    for signature_number, lines in enumerate(signatures):
+        pipeline = ["cat suspects"]
+        for line_number, line in enumerate(lines):
+            name = f"{signature_number}.{line_number}"
+            pattern_files[name] = File.of(line.encode())
+            pipeline.append(f"xargs -r -0 grep -lZFf {name}")
+        pipeline.append(r"tr '\0' '\n'")
+        commands.append(" | ".join(pipeline))
+    return "; ".join(commands), pattern_files

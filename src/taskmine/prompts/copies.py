@@ -1,0 +1,50 @@
+"""Finding the files of a task's snapshot that already hold its fix or a hidden test."""
+
+from collections.abc import Sequence
+
+from taskmine.core.tree import Tree
+from taskmine.languages.running import file_of
+from taskmine.tasks.changes.change import Change
+from taskmine.tasks.records.evidence import RedTest
+
+_BACKUP_SUFFIXES = (".patch", ".diff", ".orig", ".bak", ".rej", "~")
+
+
+def find_copies(change: Change, snapshot: Tree, fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[str]:
+    """Return the paths in a snapshot that hold the fix or a hidden test, such as a build folder, backup or patch.
+
+    A copy is a file that equals a changed file's new version, or that has all the lines of the fix or of one test.
+    """
+    changed_paths = [path for path in (*change.source_paths, *change.touched_modules) if path in change.fix]
+    new_versions = set()
+    for path in changed_paths:
+        if path in change.start and change.start[path] != change.fix[path]:
+            new_versions.add(change.fix[path].oid)
+    searched_suffixes = (*{path[path.rfind(".") :] for path in changed_paths}, *_BACKUP_SUFFIXES)
+    original_paths = {*changed_paths, *(file_of(red.test) for red in red_tests)}
+    line_groups = _line_groups(fix_lines, red_tests)
+
+    copies = []
+    for path, file in snapshot.items():
+        is_identical = file.oid in new_versions and bool(file.read().strip())
+        is_searched = path.endswith(searched_suffixes) and path not in original_paths
+        if is_identical or (is_searched and _holds_a_whole_group(file.read(), line_groups)):
+            copies.append(path)
+    return copies
+
+
+def _line_groups(fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[list[bytes]]:
+    """Return the lines of the fix and the lines of each test, each group with its longest and rarest line first."""
+    groups = []
+    # Another file could hold one or two short lines by chance.
+    if len(fix_lines) > 2 or sum(len(line) for line in fix_lines) > 100:
+        groups.append(fix_lines)
+    for red in red_tests:
+        if red.code:
+            groups.append([line.strip() for line in red.code.splitlines() if line.strip()])
+    return [[line.encode() for line in sorted(group, key=len, reverse=True)] for group in groups]
+
+
+def _holds_a_whole_group(data: bytes, line_groups: list[list[bytes]]) -> bool:
+    """Return whether a file's content holds every line of at least one group."""
+    return any(all(line in data for line in group) for group in line_groups)

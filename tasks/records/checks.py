@@ -1,0 +1,31 @@
+"""`checks/ID.yaml`: the result of the last `taskmine check` of one task."""
+
+from taskmine.core import documents
+from taskmine.core.documents import Record
+from taskmine.core.taskset import TaskSet
+from taskmine.tasks.records.task import RunConditions
+
+
+class TaskCheck(Record):
+    """The result of checking one task. It speaks only for the version of the task that `task_digest` names."""
+
+    task: str
+    task_digest: str
+    taskset_digest: str
+    time: str
+    sound: bool | None  # None means that our machinery failed, so the answer is not known.
+    failures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # Faults of the prompt that do not make the task unsound.
+    hunks_tried: int = 0
+    unneeded_hunks: tuple[str, ...] = ()  # The tests still pass when any one of these hunks is left out of the fix.
+    flaky: tuple[str, ...] = ()  # The pass_to_pass tests that the solution passed in some trials only.
+    conditions: RunConditions | None = None
+
+
+def load_current_check(taskset: TaskSet, task_id: str, task_digest: str) -> TaskCheck | None:
+    """Return a task's saved check, or None if it has none or the check was of another version of the task."""
+    path = taskset.check(task_id)
+    if not path.exists():
+        return None
+    check = documents.load(TaskCheck, path)
+    return check if check.task_digest == task_digest else None
