@@ -1,1 +1,1 @@
-"""Where a task set's files are, its settings, atomic writes, the lock and errors."""
+"""What every other package builds on: file trees, patches, the task set's layout, settings, the cache and errors."""

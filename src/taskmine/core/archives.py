@@ -1,4 +1,4 @@
-"""A tree of files, held by content id and read on demand. Git commits, folders and archives all become trees."""
+"""Converting between a tree of files and a `.tar.gz` archive, such as a task's `start.tar.gz`."""
 
 import gzip
 import io
@@ -12,67 +12,75 @@ from pathlib import Path
 from typing import BinaryIO
 
 from taskmine.core.errors import InputError
-from taskmine.core.tree import (
-    LINK,
-    MTIME,
-    File,
-    Tree,
-    content_id,
-    git_mode,
-    is_safe,
-)
+from taskmine.core.tree import LINK, MTIME, File, Tree, content_id, git_mode, is_safe
 
 
 def write_archive(tree: Tree, stream: BinaryIO) -> None:
-    """A .tar.gz whose bytes depend on the tree alone."""
+    """Write a tree as a `.tar.gz` whose bytes depend on the tree alone, not on the time, the user or the order."""
     with (
         gzip.GzipFile(filename="", mode="wb", fileobj=stream, compresslevel=3, mtime=0) as zipped,
         tarfile.open(fileobj=zipped, mode="w", format=tarfile.GNU_FORMAT, encoding="utf-8") as archive,
     ):
         for path in sorted(tree):
-            file, member = tree[path], tarfile.TarInfo(path)
+            file = tree[path]
             data = file.read()
+            member = tarfile.TarInfo(path)
             member.mtime = MTIME
             if file.mode == LINK:
-                member.type, member.mode, member.linkname = tarfile.SYMTYPE, 0o777, os.fsdecode(data)
+                member.type = tarfile.SYMTYPE
+                member.mode = 0o777
+                member.linkname = os.fsdecode(data)
             else:
-                member.mode, member.size = file.mode & 0o777, len(data)
+                member.mode = file.mode & 0o777
+                member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
 
 
 class _Spool:
-    """A nameless temporary file that lives as long as the tree that reads from it."""
+    """A nameless temporary file that holds an archive's unpacked contents, so that they stay out of memory.
+
+    It is deleted when the last `File` that reads from it is garbage-collected.
+    """
 
     def __init__(self) -> None:
         self.stream = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self.stream.close)
 
-    def keep(self, data: bytes, mode: int) -> File:
-        file = File(mode, content_id(data), partial(self._read, len(data), self.stream.tell()))
+    def add(self, data: bytes, mode: int) -> File:
+        """Append one file's content, and return a `File` that reads it back once `stream` has been flushed."""
+        offset = self.stream.tell()
         self.stream.write(data)
-        return file
+        return File(mode, content_id(data), partial(self._read, len(data), offset))
 
     def _read(self, size: int, offset: int) -> bytes:
         return os.pread(self.stream.fileno(), size, offset)
 
 
 def read_archive(path: Path) -> dict[str, File]:
-    tree: dict[str, File] = {}
-    spool = _Spool()
+    """Return the files and links in a tar archive as a tree, leaving out any `.git` folder.
+
+    Raises InputError if the archive is missing or damaged, or if a member's path leads outside the tree.
+    """
     try:
         with tarfile.open(path, encoding="utf-8") as archive:
-            for member in archive:
-                name = member.name.removeprefix("./")
-                if member.isdir() or ".git" in name.split("/"):
-                    continue
-                if not is_safe(name):
-                    raise tarfile.TarError(f"{member.name!r} lies outside the tree")
-                if member.issym():
-                    tree[name] = File.of(os.fsencode(member.linkname), LINK)
-                elif content := archive.extractfile(member):
-                    tree[name] = spool.keep(content.read(), git_mode(member.mode))
+            return _read_members(archive)
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, FileNotFoundError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"{path} is missing or damaged ({reason}); restore it from a good copy.") from None
+
+
+def _read_members(archive: tarfile.TarFile) -> dict[str, File]:
+    tree = {}
+    spool = _Spool()
+    for member in archive:
+        name = member.name.removeprefix("./")
+        if member.isdir() or ".git" in name.split("/"):
+            continue
+        if not is_safe(name):
+            raise tarfile.TarError(f"{member.name!r} lies outside the tree")
+        if member.issym():
+            tree[name] = File.of(os.fsencode(member.linkname), LINK)
+        elif content := archive.extractfile(member):
+            tree[name] = spool.add(content.read(), git_mode(member.mode))
     spool.stream.flush()
     return tree

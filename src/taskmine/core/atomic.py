@@ -1,4 +1,7 @@
-"""Writes that happen whole or not at all."""
+"""Writing and removing files and folders so that a kill or a full disk never leaves one half done.
+
+Each change is prepared under a temporary name in the same folder, and takes effect with one rename.
+"""
 
 import os
 import shutil
@@ -7,17 +10,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_PREFIX = ".partial-"
+_PARTIAL_PREFIX = ".partial-"
 
 
-def _beside(path: Path) -> Path:
+def _temporary_sibling(path: Path) -> Path:
+    """Return an unused name in the same folder as `path`, and create that folder if it is missing."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(_PREFIX + uuid.uuid4().hex)
+    return path.with_name(_PARTIAL_PREFIX + uuid.uuid4().hex)
 
 
 def write_file(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """Replace a file. Caches pass `durable=False`: they need not outlive a power cut."""
-    partial = _beside(path)
+    """Create or replace a file atomically, making its folder if necessary.
+
+    `durable=False` skips the wait for the disk. That suits caches, which need not survive a power cut.
+    """
+    partial = _temporary_sibling(path)
     try:
         with partial.open("wb") as stream:
             stream.write(data)
@@ -31,8 +38,11 @@ def write_file(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a folder to fill, which becomes `path` if the block succeeds and nobody else got there first."""
-    partial = _beside(path)
+    """Yield an empty temporary folder to fill, and rename it to `path` if the block succeeds.
+
+    If another writer has filled `path` by then, that writer's folder stays and the temporary one is discarded.
+    """
+    partial = _temporary_sibling(path)
     partial.mkdir()
     try:
         yield partial
@@ -46,15 +56,23 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def remove_folder(path: Path) -> None:
-    aside = _beside(path)
-    path.rename(aside)
-    shutil.rmtree(aside)
+    """Remove a folder and its contents. It is renamed first, so nobody finds it half emptied under its own name."""
+    partial = _temporary_sibling(path)
+    path.rename(partial)
+    shutil.rmtree(partial)
 
 
 def sweep(folder: Path) -> None:
-    """Remove what killed writers left in a folder. The caller holds the folder's lock."""
-    names = os.listdir(folder) if folder.is_dir() else []
-    for partial in (folder / name for name in names if name.startswith(_PREFIX)):
+    """Remove the temporary files and folders that killed writers left directly inside a folder.
+
+    The caller must hold the folder's lock, or a live writer's work could be removed.
+    """
+    if not folder.is_dir():
+        return
+    for name in os.listdir(folder):
+        if not name.startswith(_PARTIAL_PREFIX):
+            continue
+        partial = folder / name
         if partial.is_dir():
             shutil.rmtree(partial)
         else:

@@ -1,4 +1,4 @@
-"""The user's cache folder. Everything in it can be rebuilt."""
+"""The user's cache folder, with its locks, logs and small JSON values. Everything in it can be rebuilt."""
 
 import hashlib
 import json
@@ -14,23 +14,30 @@ from taskmine.core.atomic import write_file
 
 
 def root() -> Path:
-    folder = Path(os.environ.get("TASKMINE_CACHE") or platformdirs.user_cache_dir()).absolute() / "taskmine"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds private code
+    """Return the cache folder, creating it if necessary. The variable TASKMINE_CACHE overrides its parent folder."""
+    parent = os.environ.get("TASKMINE_CACHE") or platformdirs.user_cache_dir()
+    folder = Path(parent).absolute() / "taskmine"
+    # Only the owner may look inside, because the cache holds private code.
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 def digest(*parts: object) -> str:
-    """A short, stable name for JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
+    """Return a hash of JSON-like values, as 24 hexadecimal digits.
+
+    Task sets store ids that are made with this function, so its results must never change.
+    """
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 def lock(name: str) -> BaseFileLock:
-    """Excludes other threads and other processes."""
+    """Return a named lock, not yet acquired, that excludes other threads and other processes which use this cache."""
     return FileLock(root() / "locks" / name)
 
 
 def recall(kind: str, key: str) -> Any:
-    """What `remember` stored, or None."""
+    """Return the value that `remember` stored, or None if there is none or its file is damaged."""
     try:
         return json.loads((root() / kind / key).read_bytes())
     except (FileNotFoundError, ValueError):
@@ -38,14 +45,17 @@ def recall(kind: str, key: str) -> Any:
 
 
 def remember(kind: str, key: str, value: object) -> None:
+    """Store a value as JSON in the cache's file `KIND/KEY`."""
     write_file(root() / kind / key, json.dumps(value).encode(), durable=False)
 
 
 def forget(kind: str, key: str) -> None:
+    """Remove the value that `remember` stored, if there is one."""
     (root() / kind / key).unlink(missing_ok=True)
 
 
 def write_log(name: str, text: str) -> Path:
+    """Write a time-stamped log file in the cache, and return its path."""
     path = root() / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}.log"
     write_file(path, text.encode(errors="backslashreplace"), durable=False)
     return path

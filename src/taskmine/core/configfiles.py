@@ -1,4 +1,7 @@
-"""Reading a repository's TOML and INI files. One that does not parse declares nothing."""
+"""Lenient reading of other tools' TOML and INI files, such as `pyproject.toml` and `setup.cfg`.
+
+A history holds broken files too. A file that does not parse, or a value of the wrong type, is treated as empty.
+"""
 
 import configparser
 from functools import lru_cache
@@ -11,34 +14,50 @@ from taskmine.core.tree import File
 
 @lru_cache(maxsize=128)
 def toml(file: File | None) -> dict[str, Any]:
+    """Parse a TOML file; a missing or invalid file gives an empty dict. The result is cached, so do not change it."""
+    if file is None:
+        return {}
     try:
-        return tomli.loads(file.text()) if file else {}
+        return tomli.loads(file.text())
     except tomli.TOMLDecodeError:
         return {}
 
 
 @lru_cache(maxsize=128)
 def ini(file: File | None) -> dict[str, Any]:
+    """Parse an INI file into a dict for each section; a missing or invalid file gives an empty dict.
+
+    The result is cached, so do not change it.
+    """
+    if file is None:
+        return {}
     parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
     try:
-        parser.read_string(file.text() if file else "")
+        parser.read_string(file.text())
+    # configparser raises AttributeError when an indented line follows a key that has no value.
     except (configparser.Error, AttributeError):
         return {}
     return {section: dict(parser[section]) for section in parser.sections()}
 
 
 def table(data: object, *keys: str) -> dict[str, Any]:
-    """The table at a path of keys, or an empty one."""
+    """Return the nested dict that the keys lead to, as in `table(data, "tool", "uv")`, or an empty dict."""
     for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
+        if not isinstance(data, dict):
+            return {}
+        data = data.get(key)
     return data if isinstance(data, dict) else {}
 
 
 def lines(value: object) -> list[str]:
-    """The strings of a TOML list, or the lines of an INI value."""
-    items = value.splitlines() if isinstance(value, str) else value if isinstance(value, list) else []
-    return [item.strip() for item in items if isinstance(item, str) and item.strip()]
+    """Return the strings of a TOML list, or the lines of an INI value, stripped and without the blank ones."""
+    if isinstance(value, str):
+        value = value.splitlines()
+    if not isinstance(value, list):
+        return []
+    return [item.strip() for item in value if isinstance(item, str) and item.strip()]
 
 
 def words(value: object) -> list[str]:
-    return [word for line in lines(value) for word in line.replace(",", " ").split()]
+    """Split a TOML list or an INI value into words, at commas and white space."""
+    return " ".join(lines(value)).replace(",", " ").split()

@@ -1,88 +1,59 @@
-"""Typed records, and the YAML files that hold them."""
+"""The base classes of typed records, and the reading and writing of the YAML and JSON files that hold them."""
 
 import difflib
-import io
 import json
-import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import ScalarNode
-from ruamel.yaml.representer import SafeRepresenter
-from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from taskmine.core.atomic import write_file
 from taskmine.core.errors import InputError, one_line
+from taskmine.core.yaml_editing import replace_values
+from taskmine.core.yaml_text import dump_yaml, parse_yaml
 
 FORMAT = 1
 MAX_BYTES = 256 << 20
-_SURROGATE = re.compile("[\udc80-\udcff]")
 
 
-def listed(value: object) -> object:
+def wrap_lone_string(value: object) -> object:
+    """Put a string in a list and leave any other value alone, so that a list of one item needs no brackets."""
     return [value] if isinstance(value, str) else value
 
 
-Strings = Annotated[tuple[str, ...], BeforeValidator(listed)]
+# A field of this type accepts a list of strings, or a single string.
+Strings = Annotated[tuple[str, ...], BeforeValidator(wrap_lone_string)]
 
 
 class FrozenModel(BaseModel):
+    """An immutable pydantic model that refuses unknown keys. Its validator is built on first use, for a quick start."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Record(FrozenModel):
-    """Something stored in a task set, which later releases must be able to open."""
+    """A model that is stored in a task set. It carries a format version, so that later releases can still open it."""
 
     format: int = FORMAT
 
     @field_validator("format")
     @classmethod
-    def _known(cls, version: int) -> int:
+    def _refuse_later_format(cls, version: int) -> int:
         if version > FORMAT:
             raise ValueError(f"version {version} was written by a later taskmine, so upgrade this one")
         return version
 
 
-M = TypeVar("M", bound=FrozenModel)
-
-
-class _Representer(SafeRepresenter):
-    def text(self, value: str) -> Any:
-        if _SURROGATE.search(value):  # a file name that is not UTF-8
-            return self.represent_binary(os.fsencode(value))
-        return self.represent_scalar("tag:yaml.org,2002:str", value, style="|" if "\n" in value else None)
-
-
-class _Constructor(SafeConstructor):
-    def file_name(self, node: Any) -> str:
-        return os.fsdecode(self.construct_yaml_binary(node))
-
-
-_Representer.add_representer(str, _Representer.text)
-_Constructor.add_constructor("tag:yaml.org,2002:binary", _Constructor.file_name)
-# Scalars stay as they were typed, so that `python: 3.10` is not 3.1 and an all-digit commit is not a number.
-# The models convert the fields that really are numbers.
-for _tag in ("int", "float", "bool", "timestamp"):
-    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
-
-
-class _Resolver(VersionedResolver):
-    """Only these plain scalars are not text, and telling the others apart would be most of the time to load a task."""
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        if kind is ScalarNode and value not in ("", "~", "null", "Null", "NULL", "<<"):
-            return self.DEFAULT_SCALAR_TAG
-        return super().resolve(kind, value, implicit)
+Model = TypeVar("Model", bound=FrozenModel)
 
 
 def read_text(path: Path) -> str:
-    """A file that a person may have saved: UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    """Read a text file that a person may have saved as UTF-8, UTF-16 or UTF-32, with or without a byte order mark.
+
+    Raises InputError if the file cannot be read, is larger than `MAX_BYTES` or has another encoding.
+    """
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB; check that it is the right file.")
@@ -95,86 +66,92 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}, line {line}, is not Unicode text; save the file as UTF-8.") from None
 
 
-def parse(model: type[M], data: object, where: object) -> M:
+def parse(model: type[Model], data: object, where: object) -> Model:
+    """Validate plain data as a model. Raises InputError, whose message names the data's origin as `where`."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = error.errors()
-        first = min(problems, key=lambda problem: problem["loc"] != ("format",))
-        key = ".".join(map(str, first["loc"]))
-        if first["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(str(first["loc"][-1]), list(model.model_fields), n=1)
-            cure = f"did you mean `{near[0]}`?" if near else "remove it or check its spelling."
-            raise InputError(f"{where} has an unknown key `{key}`; {cure}") from None
-        if not key and first["type"] == "model_type":
-            raise InputError(f"{where} must hold `key: value` lines; correct it.") from None
-        reason = first["msg"].removeprefix("Value error, ")
-        raise InputError(
-            f"{where}: `{key}` is wrong ({reason}); correct it." if key else f"{where}: {reason}."
-        ) from None
+        raise InputError(_describe_first_problem(error, model, where)) from None
+
+
+def _describe_first_problem(error: ValidationError, model: type[FrozenModel], where: object) -> str:
+    # A format that is too new would explain every other problem, so it is reported first.
+    problem = min(error.errors(), key=lambda problem: problem["loc"] != ("format",))
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        similar = difflib.get_close_matches(str(problem["loc"][-1]), list(model.model_fields), n=1)
+        advice = f"did you mean `{similar[0]}`?" if similar else "remove it or check its spelling."
+        return f"{where} has an unknown key `{key}`; {advice}"
+    reason = problem["msg"].removeprefix("Value error, ")
+    if key:
+        return f"{where}: `{key}` is wrong ({reason}); correct it."
+    if problem["type"] == "model_type":
+        return f"{where} must hold `key: value` lines; correct it."
+    return f"{where}: {reason}."
 
 
 def _without_blanks(data: Any) -> Any:
-    """A key with nothing after it means the default."""
+    """Drop, at every depth, the keys that have no value, so that their fields take the default."""
     if isinstance(data, dict):
         return {key: _without_blanks(value) for key, value in data.items() if value is not None}
     return data
 
 
-def _parse_yaml(text: str, pure: bool = False) -> Any:
-    yaml = YAML(typ="safe", pure=pure)
-    yaml.Constructor, yaml.Resolver = _Constructor, _Resolver
-    try:
-        return yaml.load(text)
-    except YAMLError:
-        if pure:
-            raise
-    # The C parser is eight times quicker, but it refuses some valid YAML, such as `[tests/a.py::test_b]`.
-    return _parse_yaml(text, pure=True)
+def _invalid_yaml(path: Path, error: YAMLError) -> InputError:
+    """Turn the parser's error into a message that names the file and, if it is known, the line."""
+    where = str(path)
+    problem = str(error)
+    if isinstance(error, MarkedYAMLError):
+        problem = error.problem or problem
+        if error.problem_mark:
+            where = f"{path}, line {error.problem_mark.line + 1},"
+    return InputError(f"{where} is not valid YAML ({one_line(problem)}); check its indentation and quotes.")
 
 
-def load(model: type[M], path: Path) -> M:
+def load(model: type[Model], path: Path) -> Model:
+    """Read a YAML file as a model. Raises InputError if the file is unreadable or does not fit the model."""
     try:
-        data = _parse_yaml(read_text(path))
+        data = parse_yaml(read_text(path))
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}," if mark else path
-        problem = one_line(getattr(error, "problem", None) or str(error))
-        raise InputError(f"{where} is not valid YAML ({problem}); check its indentation and quotes.") from None
-    return parse(model, _without_blanks({} if data is None else data), path)
-
-
-def _dump(data: object) -> bytes:
-    yaml = YAML(typ="safe")
-    yaml.Representer = _Representer
-    yaml.default_flow_style = False
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 1 << 20
-    text = io.BytesIO()
-    yaml.dump(data, text)
-    return text.getvalue()
+        raise _invalid_yaml(path, error) from None
+    if data is None:
+        data = {}
+    return parse(model, _without_blanks(data), path)
 
 
 def save(record: FrozenModel, path: Path) -> None:
-    write_file(path, _dump(record.model_dump(exclude_none=True)))
+    """Write a model to a YAML file atomically, leaving out the fields that are None."""
+    write_file(path, dump_yaml(record.model_dump(exclude_none=True)).encode())
 
 
 def amend(path: Path, values: Mapping[str, object]) -> None:
-    """Replace some top-level keys, and leave the rest of the file as it was typed, comments included."""
-    text = read_text(path).replace("\r\n", "\n").removesuffix("\n") + "\n"
-    for key, value in values.items():
-        block = _dump({key: value}).decode().removesuffix("...\n")
-        old = re.search(rf"(?m)^{key}:.*\n(?:[ \t-].*\n|\n)*", text)
-        text = text[: old.start()] + block + text[old.end() :] if old else text + block
-    write_file(path, text.encode())
+    """Set some top-level keys of a YAML file, keeping its comments, order and quoting.
 
-
-def load_json(model: type[M], path: Path) -> M:
+    A file that already holds these values is not written, so its digest stays the same. Raises InputError, and leaves
+    the file alone, if it is invalid or cannot be edited safely.
+    """
+    text = read_text(path).replace("\r\n", "\n")
     try:
-        return parse(model, json.loads(read_text(path)), path)
+        edited = replace_values(text, values)
+    except YAMLError as error:
+        raise _invalid_yaml(path, error) from None
+    if edited is None:
+        keys = " and ".join(f"`{key}`" for key in values)
+        raise InputError(f"{path} has a layout in which {keys} cannot be changed safely; make the change by hand.")
+    if edited != text:
+        write_file(path, edited.encode())
+
+
+def load_json(model: type[Model], path: Path) -> Model:
+    """Read a JSON file as a model. Raises InputError if the file is unreadable or does not fit the model."""
+    try:
+        data = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}, is not valid JSON; restore the file.") from None
+    return parse(model, data, path)
 
 
 def save_json(record: FrozenModel, path: Path) -> None:
-    write_file(path, json.dumps(record.model_dump(exclude_none=True), indent=1).encode() + b"\n")
+    """Write a model to a JSON file atomically, leaving out the fields that are None."""
+    text = json.dumps(record.model_dump(exclude_none=True), indent=1)
+    write_file(path, text.encode() + b"\n")

@@ -1,33 +1,58 @@
-"""The two ways a command can fail. Each message is one sentence with the cause and the cure."""
+"""The ways in which a command can fail, and how other programs' output is quoted in the messages.
+
+Each message is one sentence that gives the cause and, after a semicolon, what to do about it.
+"""
 
 import re
 
+# This matches a line that names an error, such as `ValueError: bad`, `npm error: gone` or Django's
+# `ImproperlyConfigured: no settings`. The `E` that pytest puts before such a line is left out of the group.
+_ERROR_LINE = re.compile(r"(?m)^(?:E\s+)?(.{0,200}\b(?:\w*Error|error|ERROR|\w*Exception|\w+Configured):.*)")
+
 
 class TaskmineError(Exception):
+    """The base of the errors that are shown to the user as one sentence, with no traceback."""
+
     exit_status = 3
 
 
 class InputError(TaskmineError):
-    """Bad usage or input: the user can put it right."""
+    """Bad usage or bad input, which the user can put right."""
 
     exit_status = 2
 
 
 class MachineryError(TaskmineError):
-    """Our machinery failed. This is never a verdict on a candidate or an attempt."""
+    """A failure of taskmine or of something that it relies on, such as the sandbox or a package index.
+
+    It must never be recorded as a rejected candidate or a failed attempt.
+    """
 
 
 class WorkerLost(BaseException):
-    """A cluster's worker is gone. No handler makes a verdict of this, so the whole job is done again elsewhere."""
+    """The loss of the cluster worker on which the current job was running.
+
+    It is not an `Exception`, so no handler inside the job can turn it into a verdict. The whole job is run again on
+    another worker.
+    """
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    """Another program's words, shortened to fit inside one of our sentences."""
+    """Flatten text to one line of at most `limit` characters, so that it can be quoted inside a message."""
     flat = " ".join(text.split())
-    return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+    if len(flat) <= limit:
+        return flat
+    return flat[: limit - 1] + "…"
 
 
 def last_error(output: str) -> str:
-    """The line of another program's output that most likely names what went wrong."""
-    errors = re.findall(r"(?m)^(?:E\s+)?(.{0,200}\b(?:\w*Error|error|ERROR|\w*Exception|\w+Configured):.*)", output)
-    return errors[-1] if errors else output.strip()[-300:] if len(output) > 2000 else output.strip()
+    """Return the last line of a program's output that names an error.
+
+    If no line does, return the whole of a short output, or the end of a long one.
+    """
+    errors: list[str] = _ERROR_LINE.findall(output)
+    if errors:
+        return errors[-1]
+    if len(output) > 2000:
+        return output.strip()[-300:]
+    return output.strip()

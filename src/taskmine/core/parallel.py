@@ -1,4 +1,4 @@
-"""Running one job for each of many items, under a progress bar."""
+"""Running one job for each of many items, in threads and under a progress bar."""
 
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -6,25 +6,34 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-T = TypeVar("T")
-R = TypeVar("R")
+Item = TypeVar("Item")
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True)
 class Workers:
+    """How a command runs its jobs: how many at once, whether with a progress bar, and on which machine."""
+
     jobs: int = 1
     progress: bool = False
-    place: Callable[[Callable[[], Any]], Any] = lambda job: job()  # does one job, on whichever machine
+    # This runs one job and returns its result. A cluster supplies a function that first picks a worker for the job.
+    place: Callable[[Callable[[], Any]], Any] = lambda job: job()
 
     def results(
-        self, job: Callable[[T], R], items: Sequence[T], doing: str, abort: Callable[[], None] = lambda: None
-    ) -> Generator[R, None, None]:
-        """As they finish. If the caller stops early, `abort` must make the running jobs return."""
+        self, job: Callable[[Item], Output], items: Sequence[Item], title: str, abort: Callable[[], None] = lambda: None
+    ) -> Generator[Output, None, None]:
+        """Call `job` on each item, and yield the results in the order in which they finish.
+
+        `title` labels the progress bar. If a job raises, or the caller closes the generator early, the waiting jobs
+        are cancelled and `abort` is called, which must make the running jobs return.
+        """
         from tqdm import tqdm
 
-        bar = tqdm(total=len(items), desc=doing, unit="", disable=None if self.progress else True)
+        # With `disable=None`, tqdm shows the bar only on a terminal.
+        bar = tqdm(total=len(items), desc=title, unit="", disable=None if self.progress else True)
         with bar, ThreadPoolExecutor(self.jobs) as pool:
             try:
+                # No variable holds the list of futures, so that each result can be freed once it has been used.
                 for future in as_completed([pool.submit(self.place, partial(job, item)) for item in items]):
                     yield future.result()
                     bar.update()

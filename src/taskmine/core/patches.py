@@ -1,88 +1,137 @@
-"""Patches between trees, made and applied by git in scratch folders. They stay bytes throughout."""
+"""Making and applying patches between trees, by running git in scratch folders.
 
+Patches are bytes throughout, because the files in them may have any encoding.
+"""
+
+import codecs
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from taskmine.core.errors import InputError, MachineryError, one_line
-from taskmine.core.tree import MTIME, Tree, ancestors, changed, is_safe, read_folder, write_folder
+from taskmine.core.tree import MTIME, File, Tree, ancestors, changed, is_safe, read_folder, under, write_folder
 
 MAX_PATCH_BYTES = 256 << 20
 
 
 class DidNotApply(Exception):
-    pass
-
-
-def _git(folder: str, *arguments: str, given: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
-    """Git with none of the user's settings, and blind to any repository above the folder."""
-    variables = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
-    variables["GIT_CEILING_DIRECTORIES"] = os.path.dirname(os.path.realpath(folder))
-    return subprocess.run(["git", *arguments], cwd=folder, input=given, env=variables, capture_output=True, check=False)
-
-
-def _commit(branch: bytes, tree: Tree, paths: Iterable[str]) -> Iterator[bytes]:
-    yield b"commit refs/heads/%s\ncommitter taskmine <> %d +0000\ndata 5\nStart\n" % (branch, MTIME)
-    for path in filter(tree.__contains__, paths):
-        quoted, data = b"".join(b"\\%03o" % byte for byte in os.fsencode(path)), tree[path].read()
-        yield b'M %o inline "%s"\ndata %d\n%s\n' % (tree[path].mode, quoted, len(data), data)
-
-
-def _import_and(folder: str, commits: Iterable[bytes], *command: str) -> bytes:
-    for arguments, given in (
-        (("init", "--quiet", "--template=", "--initial-branch=main"), b""),
-        (("-c", "core.fsync=none", "-c", "pack.compression=1", "fast-import", "--quiet"), b"".join(commits)),
-        (command, b""),
-    ):
-        if (done := _git(folder, *arguments, given=given)).returncode:
-            raise MachineryError(f"git failed on a task's files ({one_line(done.stderr.decode(errors='replace'))}).")
-    return done.stdout
+    """The error for a patch that does not fit its tree. The message says why, usually in git's words."""
 
 
 def make_patch(old: Tree, new: Tree) -> bytes:
-    if not (paths := changed(old, new)):
+    """Return a git patch, binary files included, that turns `old` into `new`. It is empty if they are equal."""
+    paths = changed(old, new)
+    if not paths:
         return b""
-    commits = [*_commit(b"old", old, paths), *_commit(b"new", new, paths)]
     with tempfile.TemporaryDirectory() as folder:
-        return _import_and(folder, commits, "diff-tree", "-p", "--binary", "--no-renames", "old", "new")
+        _create_repository(folder, _commit_stream(b"old", old, paths) + _commit_stream(b"new", new, paths))
+        return _git_output(folder, "diff-tree", "-p", "--binary", "--no-renames", "old", "new")
 
 
 def git_folder(tree: Tree) -> Tree:
-    """The `.git` of a new repository whose one commit is this tree. A sandbox's image need not have git."""
+    """Return the `.git` folder of a new repository whose only commit holds this tree.
+
+    The repository is made on the host because a sandbox's image need not have git.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        _import_and(folder, _commit(b"main", tree, tree), "read-tree", "main")
-        with open(f"{folder}/.git/config", "a") as settings:
-            settings.write("[user]\nname = agent\nemail = agent@localhost\n")
-        return {f".git/{path}": file.held() for path, file in read_folder(Path(folder, ".git")).items()}
+        _create_repository(folder, _commit_stream(b"main", tree, tree))
+        _git_output(folder, "read-tree", "main")
+        with open(f"{folder}/.git/config", "a") as config:
+            config.write("[user]\nname = agent\nemail = agent@localhost\n")
+        return under(".git", _read_into_memory(Path(folder, ".git")))
 
 
 def apply_patch(tree: Tree, patch: bytes) -> Tree:
-    """Exactly as written: never with fuzz, never reversed, and never outside the tree."""
+    """Return the tree with a patch applied exactly as written: never with fuzz, in reverse or outside the tree.
+
+    Raises DidNotApply if the patch does not fit, and InputError if it is larger than `MAX_PATCH_BYTES`.
+    """
     if len(patch) > MAX_PATCH_BYTES:
         raise InputError(f"The patch is over the limit of {MAX_PATCH_BYTES >> 20} MB; grade a folder with --dir.")
     if not patch.strip():
         return tree
-    patch = patch.removeprefix(b"\xef\xbb\xbf") + (b"" if patch.endswith(b"\n") else b"\n")
+    # An editor may have added a byte order mark or dropped the last line break, and git accepts neither.
+    patch = patch.removeprefix(codecs.BOM_UTF8)
+    if not patch.endswith(b"\n"):
+        patch += b"\n"
+
     with tempfile.TemporaryDirectory() as folder:
+        # For speed, git is given only the files that the patch names, and any file or link that stands where the
+        # patch expects a folder.
+        named = _paths_in_patch(folder, patch)
+        involved = named.union(*map(ancestors, named))
+        write_folder({path: tree[path] for path in involved & tree.keys()}, Path(folder))
+        _git_apply(folder, patch)
+        patched = _read_into_memory(Path(folder))
 
-        def git_apply(*options: str) -> bytes:
-            done = _git(folder, "apply", "--whitespace=nowarn", *options, given=patch)
-            if done.returncode:
-                raise DidNotApply(one_line(done.stderr.decode(errors="replace")))
-            return done.stdout
-
-        # Only the files that it names are written out. A listing in reverse has the old names of renamed ones.
-        listing = git_apply("--numstat", "-z") + git_apply("--numstat", "-z", "--reverse")
-        named = {os.fsdecode(entry.split(b"\t", 2)[-1]) for entry in listing.split(b"\0") if entry}
-        if unsafe := [path for path in named if not is_safe(path)]:
-            raise DidNotApply(f"{unsafe[0]} is outside the work tree")
-        around = named.union(*map(ancestors, named))
-        write_folder({path: tree[path] for path in around & tree.keys()}, Path(folder))
-        git_apply()
-        edited = {path: file.held() for path, file in read_folder(Path(folder)).items()}
-    result = {path: file for path, file in tree.items() if path not in around} | edited
-    if clash := edited.keys() & {folder for path in result for folder in ancestors(path)}:
-        raise DidNotApply(f"{min(clash)} is a folder")
+    result = {path: file for path, file in tree.items() if path not in involved} | patched
+    # Git did not see the other files, so it cannot have noticed a new file in the place of one of their folders.
+    clashes = patched.keys() & set().union(*map(ancestors, result))
+    if clashes:
+        raise DidNotApply(f"{min(clashes)} is a folder")
     return result
+
+
+def _paths_in_patch(folder: str, patch: bytes) -> set[str]:
+    """Return every path that a patch touches. Raises DidNotApply if any lies outside the tree."""
+    # A listing gives only the new name of a renamed file. The listing of the reversed patch gives the old name.
+    listing = _git_apply(folder, patch, "--numstat", "-z") + _git_apply(folder, patch, "--numstat", "-z", "--reverse")
+    paths = {os.fsdecode(entry.split(b"\t", 2)[-1]) for entry in listing.split(b"\0") if entry}
+    for path in sorted(paths):
+        if not is_safe(path):
+            raise DidNotApply(f"{path} is outside the work tree")
+    return paths
+
+
+def _read_into_memory(folder: Path) -> dict[str, File]:
+    """Read a folder as a tree that stays readable after the folder is deleted."""
+    return {path: file.held() for path, file in read_folder(folder).items()}
+
+
+def _commit_stream(branch: bytes, tree: Tree, paths: Iterable[str]) -> bytes:
+    """Return the input for `git fast-import` that commits the listed paths, skipping any that the tree lacks."""
+    commands = [b"commit refs/heads/%s\ncommitter taskmine <> %d +0000\ndata 5\nStart\n" % (branch, MTIME)]
+    for path in paths:
+        if path not in tree:
+            continue
+        # Every byte is written as an octal escape, which is safe for any file name.
+        quoted_path = b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+        data = tree[path].read()
+        commands.append(b'M %o inline "%s"\ndata %d\n%s\n' % (tree[path].mode, quoted_path, len(data), data))
+    return b"".join(commands)
+
+
+def _create_repository(folder: str, commit_stream: bytes) -> None:
+    _git_output(folder, "init", "--quiet", "--template=", "--initial-branch=main")
+    _git_output(
+        folder, "-c", "core.fsync=none", "-c", "pack.compression=1", "fast-import", "--quiet", stdin=commit_stream
+    )
+
+
+def _git_apply(folder: str, patch: bytes, *options: str) -> bytes:
+    """Run `git apply` on a patch and return its output. Raises DidNotApply if git refuses."""
+    process = _run_git(folder, "apply", "--whitespace=nowarn", *options, stdin=patch)
+    if process.returncode:
+        raise DidNotApply(one_line(process.stderr.decode(errors="replace")))
+    return process.stdout
+
+
+def _git_output(folder: str, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Run a git command that ought to succeed, and return its output. Raises MachineryError if it fails."""
+    process = _run_git(folder, *arguments, stdin=stdin)
+    if process.returncode:
+        raise MachineryError(f"git failed on a task's files ({one_line(process.stderr.decode(errors='replace'))}).")
+    return process.stdout
+
+
+def _run_git(folder: str, *arguments: str, stdin: bytes) -> subprocess.CompletedProcess[bytes]:
+    """Run git in a folder, with none of the user's settings and without finding any repository above that folder."""
+    variables = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "LC_ALL": "C",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CEILING_DIRECTORIES": os.path.dirname(os.path.realpath(folder)),
+    }
+    return subprocess.run(["git", *arguments], cwd=folder, input=stdin, env=variables, capture_output=True, check=False)

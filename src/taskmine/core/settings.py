@@ -1,4 +1,4 @@
-"""`taskmine.yaml`: overrides for whatever is detected."""
+"""The settings in a task set's `taskmine.yaml`, which override whatever is detected. See docs/settings.md."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from taskmine.core.agent_settings import Budget, HarnessSettings, Price, Sampling
-from taskmine.core.documents import FrozenModel, Record, Strings, listed, load
+from taskmine.core.documents import FrozenModel, Record, Strings, load, wrap_lone_string
 
 FileClass = Literal["source", "test", "docs", "config", "generated"]
 SandboxName = Literal["docker", "bubblewrap"]
@@ -24,7 +24,7 @@ SecretDecision = Literal["accept", "replace", "exclude"]
 RunnerName = Literal["pytest", "unittest", "django"]
 
 
-def _requirement(text: str) -> str:
+def _check_requirement(text: str) -> str:
     try:
         Requirement(text)
     except ValueError:
@@ -32,7 +32,8 @@ def _requirement(text: str) -> str:
     return text
 
 
-def _without_password(url: str) -> str:
+def _check_address(url: str) -> str:
+    """Return a registry's URL unchanged. Raises ValueError if it is not HTTP or HTTPS, or holds credentials."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https"):
         raise ValueError("it must start with https:// or http://")
@@ -41,13 +42,17 @@ def _without_password(url: str) -> str:
     return url
 
 
-Address = Annotated[str, AfterValidator(_without_password)]
-PythonVersion = Annotated[str, Field(pattern=r"^3\.\d+$")]
-SystemPackage = Annotated[str, Field(pattern=r"^[a-z0-9][\w.+:=~-]*$")]
+Address = Annotated[str, AfterValidator(_check_address)]
+PythonRequirement = Annotated[str, AfterValidator(_check_requirement)]
+PythonVersion = Annotated[str, Field(pattern=r"^3\.\d+$")]  # 3.12
+NodeVersion = Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")]  # 20, 20.11 or 20.11.1
+GoVersion = Annotated[str, Field(pattern=r"^1\.\d+(\.\d+)?$")]  # 1.22 or 1.22.3
+SystemPackage = Annotated[str, Field(pattern=r"^[a-z0-9][\w.+:=~-]*$")]  # libpq-dev, or g++=4:12.2.0-3
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 
 
 class Limits(FrozenModel):
-    """What one run in a sandbox may use."""
+    """The most time, memory, disk space and processes that one command in a sandbox may use."""
 
     run_seconds: PositiveInt = 1800
     test_seconds: PositiveInt = 120
@@ -57,7 +62,7 @@ class Limits(FrozenModel):
 
 
 class JUnit(FrozenModel):
-    """A language that taskmine does not know, by way of any runner that writes JUnit XML."""
+    """The settings for testing a language that taskmine does not know, with any runner that writes JUnit XML."""
 
     command: str
     report: str
@@ -70,7 +75,7 @@ class JUnit(FrozenModel):
 
     @field_validator("report")
     @classmethod
-    def _inside(cls, path: str) -> str:
+    def _check_inside_repository(cls, path: str) -> str:
         if path.startswith("/") or ".." in path.split("/"):
             raise ValueError("it must be a path or pattern inside the repository")
         return path
@@ -83,18 +88,18 @@ class RepositorySettings(FrozenModel):
     max_lines: PositiveInt = 500
     files: dict[FileClass, Strings] = Field(default_factory=dict)
     python: PythonVersion | None = None
-    node: Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")] | None = None
-    go: Annotated[str, Field(pattern=r"^1\.\d+(\.\d+)?$")] | None = None
+    node: NodeVersion | None = None
+    go: GoVersion | None = None
     junit: JUnit | None = None
-    packages: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], BeforeValidator(listed)] = ()
+    packages: Annotated[tuple[PythonRequirement, ...], BeforeValidator(wrap_lone_string)] = ()
     groups: Strings = ()
-    system_packages: Annotated[tuple[SystemPackage, ...], BeforeValidator(listed)] = ()
+    system_packages: Annotated[tuple[SystemPackage, ...], BeforeValidator(wrap_lone_string)] = ()
     index_url: Address | None = None
     npm_registry: Address | None = None
     go_proxy: Address | None = None
     conda_channel: Address | None = None
     runner: RunnerName | None = None
-    variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field(default_factory=dict)
+    variables: dict[VariableName, str] = Field(default_factory=dict)
     prepare: str | None = None
     service: str | None = None
     suite_seconds: PositiveInt = 60
@@ -102,13 +107,15 @@ class RepositorySettings(FrozenModel):
     budget: Budget = Field(default_factory=Budget)
 
     @model_validator(mode="after")
-    def _ordered(self) -> "RepositorySettings":
+    def _check_size_range(self) -> "RepositorySettings":
         if self.min_lines > self.max_lines:
             raise ValueError("`min_lines` is above `max_lines`, so no change could pass; lower it")
         return self
 
 
 class Settings(RepositorySettings, Record):
+    """The whole of `taskmine.yaml`: the defaults for every repository, and the settings of the task set itself."""
+
     sandbox: SandboxName | None = None
     image: str | None = None
     secrets: dict[str, SecretDecision] = Field(default_factory=dict)
@@ -118,11 +125,14 @@ class Settings(RepositorySettings, Record):
     repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
 
     def for_repository(self, name: str) -> RepositorySettings:
-        own = self.repositories.get(name)
+        """Return the settings for one repository. Each key under `repositories.NAME` replaces the general one whole."""
         values = {key: getattr(self, key) for key in RepositorySettings.model_fields}
-        values.update({key: getattr(own, key) for key in own.model_fields_set} if own else {})
+        if name in self.repositories:
+            overrides = self.repositories[name]
+            values.update({key: getattr(overrides, key) for key in overrides.model_fields_set})
         return RepositorySettings.model_construct(**values)
 
 
 def load_settings(path: Path) -> Settings:
+    """Read a settings file, or return the defaults if it does not exist. Raises InputError if it is invalid."""
     return load(Settings, path) if path.exists() else Settings()

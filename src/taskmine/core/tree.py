@@ -1,4 +1,8 @@
-"""A tree of files, held by content id and read on demand. Git commits, folders and archives all become trees."""
+"""Trees of files, and their paths.
+
+A tree maps relative paths, with `/` between their parts, to files. Folders have no entries of their own, and the top
+folder is called `.`. Git commits, folders on disk and archives all become trees, so they can be compared and mixed.
+"""
 
 import hashlib
 import json
@@ -10,26 +14,38 @@ from pathlib import Path
 
 from taskmine.core.errors import InputError
 
-PLAIN, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000
-MTIME = 1577836800  # every file's time, in snapshots and sandboxes; zip files cannot hold one before 1980
+# These are the three file modes that git records.
+PLAIN = 0o100644
+EXECUTABLE = 0o100755
+LINK = 0o120000
+
+# Every file in a snapshot or a sandbox is dated 1 January 2020. Zero would not do: zip files hold no date before 1980.
+MTIME = 1577836800
 MAX_FILES = 500_000
 
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file or symbolic link whose content is read on demand. A link's content is its target.
+
+    Two files are equal when their modes and their git object ids (`oid`) are, so comparing them reads nothing.
+    """
+
     mode: int
     oid: str
     read: Callable[[], bytes] = field(compare=False, repr=False)
 
     @classmethod
     def of(cls, data: bytes, mode: int = PLAIN) -> "File":
+        """Make a file from content that is in memory."""
         return cls(mode, content_id(data), lambda: data)
 
     def held(self) -> "File":
-        """A copy that no longer needs the place it was read from."""
+        """Return a copy whose content is in memory, so that it outlives the folder or repository it came from."""
         return File.of(self.read(), self.mode)
 
     def text(self) -> str:
+        """Decode the content as UTF-8, UTF-16 or UTF-32, replacing any bytes that are invalid."""
         data = self.read()
         return data.decode(json.detect_encoding(data), "replace")
 
@@ -38,71 +54,98 @@ Tree = Mapping[str, File]
 
 
 def content_id(data: bytes) -> str:
-    """The id that git gives these bytes, so that trees from different origins compare equal."""
+    """Return the object id that git gives these bytes, so that trees from different origins compare equal."""
     digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
     digest.update(data)
     return digest.hexdigest()
 
 
 def git_mode(mode: int) -> int:
-    return LINK if stat.S_ISLNK(mode) else EXECUTABLE if mode & stat.S_IXUSR else PLAIN
+    """Reduce a file system's mode bits to `LINK`, `EXECUTABLE` or `PLAIN`, as git does."""
+    if stat.S_ISLNK(mode):
+        return LINK
+    if mode & stat.S_IXUSR:
+        return EXECUTABLE
+    return PLAIN
 
 
 def join(folder: str, path: str) -> str:
-    """Like `posixpath.join`, where the top of a tree is `.`."""
+    """Join a folder and a path below it. The top folder, written `.` or left empty, adds no prefix."""
     return path if folder in ("", ".") else f"{folder}/{path}"
 
 
 def folder_of(path: str) -> str:
+    """Return the folder that holds a path, which is `.` at the top of the tree."""
     return path.rpartition("/")[0] or "."
 
 
 def ancestors(path: str) -> list[str]:
-    """The folders above a path, nearest first, ending with `.`."""
-    parts = path.split("/")
-    return [*("/".join(parts[:end]) for end in range(len(parts) - 1, 0, -1)), "."]
+    """Return the folders above a path, nearest first: `a/b/c.py` gives `a/b`, `a` and `.`."""
+    folders = []
+    while "/" in path:
+        path = path.rpartition("/")[0]
+        folders.append(path)
+    folders.append(".")
+    return folders
 
 
 def is_within(path: str, folder: str) -> bool:
+    """Tell whether a path is the folder itself or lies below it."""
     return folder in (".", path) or path.startswith(folder + "/")
 
 
 def is_safe(path: str) -> bool:
+    """Tell whether a path is relative and normalised, and can neither leave the tree nor enter a `.git` folder."""
     return all(part.lower() not in ("", ".", "..", ".git") for part in path.split("/"))
 
 
 def under(folder: str, tree: Tree) -> dict[str, File]:
+    """Return the tree with every path moved below a folder."""
     return {join(folder, path): file for path, file in tree.items()}
 
 
 def changed(old: Tree, new: Tree) -> list[str]:
+    """Return the sorted paths that were added, removed or modified between two trees."""
     return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
 
 
 def read_files(folder: Path, paths: Iterable[str]) -> dict[str, File]:
-    """Those of the paths that are files or links. Links are never followed."""
+    """Read the listed paths below a folder as a tree, leaving out any that is neither a file nor a link.
+
+    A link is recorded as a link, and its target is not read.
+    """
     tree = {}
     for path in paths:
-        full = folder / path
-        mode = full.lstat().st_mode if os.path.lexists(full) else 0
+        full_path = folder / path
+        if not os.path.lexists(full_path):
+            continue
+        mode = full_path.lstat().st_mode
         if stat.S_ISLNK(mode):
-            tree[path] = File.of(os.readlink(bytes(full)), LINK)
+            tree[path] = File.of(os.readlink(bytes(full_path)), LINK)
         elif stat.S_ISREG(mode):
-            tree[path] = File(git_mode(mode), content_id(full.read_bytes()), full.read_bytes)
+            tree[path] = File(git_mode(mode), content_id(full_path.read_bytes()), full_path.read_bytes)
     return tree
 
 
 def read_folder(folder: Path, skip: Callable[[Path], bool] = lambda folder: False) -> dict[str, File]:
-    paths: list[str] = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != ".git" and not skip(Path(parent, name))]
-        paths += (os.path.relpath(os.path.join(parent, name), folder) for name in files + folders if name != ".git")
+    """Read a folder as a tree, leaving out `.git` and each subfolder for which `skip` is true.
+
+    A missing folder gives an empty tree. Raises InputError if there are more than `MAX_FILES` entries.
+    """
+    paths = []
+    for parent, subfolders, files in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if name != ".git" and not skip(Path(parent, name))]
+        # `os.walk` lists links to folders among the subfolders, so those names are looked at too.
+        for name in files + subfolders:
+            if name != ".git":
+                paths.append(os.path.relpath(os.path.join(parent, name), folder))
         if len(paths) > MAX_FILES:
             raise InputError(f"{folder} is over the limit of {MAX_FILES:,} files; check that it is the right folder.")
     return read_files(folder, sorted(paths))
 
 
 def write_folder(tree: Tree, folder: Path) -> None:
+    """Write a tree's files and links below a folder, which is created if necessary."""
     folder.mkdir(parents=True, exist_ok=True)
     for path, file in in_writing_order(tree):
         target = folder / path
@@ -115,5 +158,5 @@ def write_folder(tree: Tree, folder: Path) -> None:
 
 
 def in_writing_order(tree: Tree) -> list[tuple[str, File]]:
-    """An order in which nothing is written through a link."""
+    """Return a tree's entries with links last and longer paths first, so that nothing is written through a link."""
     return sorted(tree.items(), key=lambda item: (item[1].mode == LINK, -len(item[0])))

@@ -1,0 +1,123 @@
+"""Changing top-level values in YAML text while keeping the comments, order, quoting and indentation of the rest."""
+
+import io
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import DocumentStartEvent
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from taskmine.core.yaml_text import LINE_WIDTH, TextResolver, dump_yaml, parse_yaml, undo_dump
+
+# ruamel keeps a list of comment slots for each entry of a collection. These slots hold what follows the entry.
+_SLOT_AFTER_MAPPING_VALUE = 2
+_SLOT_AFTER_LIST_ITEM = 0
+
+
+def replace_values(text: str, values: Mapping[str, object]) -> str | None:
+    """Return a YAML mapping's text with some top-level keys set. New keys go at the end.
+
+    The text comes back unchanged if it already holds these values. Return None if the edit cannot be made without
+    changing the meaning of something else. Raises ruamel's YAMLError if the text is invalid.
+    """
+    # Round-trip mode is pure Python, and far too slow for a thousand tasks that each list a thousand tests. Text that
+    # nobody has edited has no layout to keep, so it is simply written again.
+    data = undo_dump(text)
+    if isinstance(data, dict):
+        return dump_yaml({**data, **values})
+
+    old = parse_yaml(text)
+    if not isinstance(old, dict):
+        return None
+    new = parse_yaml(dump_yaml(dict(values)))
+    changes = {key: value for key, value in values.items() if key not in old or old[key] != new[key]}
+    if not changes:
+        return text
+    # A comment that lands just after a `|` block can become part of the block. Quoted text is safe beside any comment.
+    for quote_text in (False, True):
+        edited = _edit_round_trip(text, changes, quote_text)
+        if _parses_as(edited, old | new):
+            return edited
+    return None
+
+
+def _parses_as(text: str, expected: object) -> bool:
+    try:
+        return bool(parse_yaml(text) == expected)
+    except YAMLError:
+        return False
+
+
+def _edit_round_trip(text: str, changes: Mapping[str, object], quote_text: bool) -> str:
+    """Set keys with ruamel's round-trip mode. With `quote_text`, new text goes in double quotes."""
+    yaml = YAML()
+    yaml.Resolver = TextResolver
+    yaml.preserve_quotes = True
+    yaml.width = LINE_WIDTH
+
+    # ruamel moves indented keys to the margin but leaves their comments where they were.
+    if text.startswith(" "):
+        text = textwrap.dedent(text)
+    # ruamel drops the comments above a `---` line, so that part of the text is carried over as it is.
+    start = next(event for event in YAML().parse(text) if isinstance(event, DocumentStartEvent))
+    header = text[: start.start_mark.index] if start.explicit else ""
+    yaml.explicit_start = start.explicit
+    document = yaml.load(text.removeprefix(header))
+    _copy_indentation(document, yaml)
+    # A file that was saved as JSON would otherwise come out as one long line.
+    document.fa.set_block_style()
+
+    # The new values go through `dump_yaml`, so that they are quoted as in the files that taskmine writes.
+    for key, value in yaml.load(dump_yaml(dict(changes))).items():
+        if quote_text and isinstance(value, str):
+            value = DoubleQuotedScalarString(value)
+        _set_keeping_comments(document, key, value)
+    stream = io.StringIO()
+    yaml.dump(document, stream)
+    return header + stream.getvalue()
+
+
+def _is_block_collection(value: object) -> bool:
+    """Tell whether a value is a list or mapping that is written with one entry on each line."""
+    return isinstance(value, (CommentedMap, CommentedSeq)) and bool(value) and not value.fa.flow_style()
+
+
+def _copy_indentation(document: CommentedMap, yaml: YAML) -> None:
+    """Make the emitter indent as the document's first nested mapping and first list do. ruamel does not record this."""
+    for value in reversed(list(document.values())):
+        if not _is_block_collection(value):
+            continue
+        column = value.lc.col - document.lc.col
+        if isinstance(value, CommentedMap):
+            yaml.indent(mapping=column)
+        else:
+            yaml.indent(sequence=column + len("- "), offset=column)
+
+
+def _set_keeping_comments(document: CommentedMap, key: str, value: object) -> None:
+    """Set a key, and keep the comments that followed its old value, which often describe the next key."""
+    if key not in document:
+        document[key] = value
+        return
+    slots, index = _last_comment_slot(document, key)
+    comment = slots[index]
+    slots[index] = None
+    document[key] = value
+    slots, index = _last_comment_slot(document, key)
+    slots[index] = comment
+
+
+def _last_comment_slot(collection: Any, key: object) -> tuple[list[Any], int]:
+    """Return the list of slots, and the index in it, where ruamel keeps the comments after an entry's last line."""
+    value = collection[key]
+    if _is_block_collection(value):
+        last_key = list(value)[-1] if isinstance(value, CommentedMap) else len(value) - 1
+        return _last_comment_slot(value, last_key)
+    slots = collection.ca.items.setdefault(key, [None, None, None, None])
+    if isinstance(collection, CommentedMap):
+        return slots, _SLOT_AFTER_MAPPING_VALUE
+    return slots, _SLOT_AFTER_LIST_ITEM
