@@ -1,9 +1,9 @@
-"""Grading one attempt: a fresh sandbox, the attempt's tree, the tests restored, the hidden tests on top."""
+"""Grading an attempt in a fresh sandbox, by the rules in `taskmine.tasks.rules`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
-from typing import Literal
+from typing import Literal, cast
 
 from taskmine.core.documents import Record
 from taskmine.core.errors import InputError
@@ -18,9 +18,9 @@ from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.environments import working_setup
 from taskmine.tasks.records.task import RunConditions, StoredTask
+from taskmine.tasks.rules.grading import Judgement, ObservedRun, grade_attempt, grade_once
 from taskmine.tasks.rules.overlay import overlay
-from taskmine.tasks.rules.restoring import may_build, restore
-from taskmine.tasks.rules.verdict import doubt, judge, plainly_failed
+from taskmine.tasks.rules.restoring import GradingInputs
 
 Verdict = Literal[
     "passed",
@@ -32,20 +32,24 @@ Verdict = Literal[
     "forged",
     "error",
 ]
+_MAX_MESSAGES = 50
+_MAX_DETAIL_LENGTH = 2000
 
 
 class Grade(Record):
+    """The result of grading one attempt, as `taskmine grade --json` prints it."""
+
     task: str
-    passed: bool | None  # none: our error, so it is not known
+    passed: bool | None  # None if our machinery failed, so that the answer is unknown.
     verdict: Verdict
     tampered: bool = False
     detail: str = ""
-    not_fixed: tuple[str, ...] = ()
-    broken: tuple[str, ...] = ()
-    messages: dict[str, str] | None = None
-    hooks: tuple[str, ...] = ()
-    test_edits: tuple[str, ...] = ()
-    removed_names: tuple[str, ...] = ()  # public ones that the start and the fix both have
+    not_fixed: tuple[str, ...] = ()  # The fail_to_pass tests that did not pass.
+    broken: tuple[str, ...] = ()  # The pass_to_pass tests that did not pass.
+    messages: dict[str, str] | None = None  # Why tests did not pass, by test id.
+    hooks: tuple[str, ...] = ()  # What the attempt added that would have changed how tests are run.
+    test_edits: tuple[str, ...] = ()  # The test files that the attempt changed, and that were put back.
+    removed_names: tuple[str, ...] = ()  # Public names that the start and the fix both have, and the attempt lacks.
     task_digest: str | None = None
     taskset_digest: str | None = None
     seconds: float | None = None
@@ -53,6 +57,7 @@ class Grade(Record):
 
 
 def conditions(sandbox: Sandbox, setup: TaskSetup) -> RunConditions:
+    """Return the record of where tests with this set-up run: the back end, platform, cores and enforced limits."""
     runtime = runtime_for(sandbox, setup.environment)
     backend = sandbox.backend
     return RunConditions(
@@ -60,85 +65,145 @@ def conditions(sandbox: Sandbox, setup: TaskSetup) -> RunConditions:
     )
 
 
+def recorded_setup(stored: StoredTask) -> TaskSetup | None:
+    """Return the environment, recipe and runner settings that a task records, or None if it names no environment.
+
+    Raises InputError if the task's folder lacks a settings file that its recipe needs.
+    """
+    if not stored.environment:
+        return None
+    recipe = stored.task.recipe or Recipe()
+    for suite in recipe.suites:
+        if suite.settings_file is not None and suite.settings_file not in stored.runner_settings:
+            raise InputError(
+                f"{stored.folder.runner_settings} lacks {suite.settings_file}; restore it from a good copy."
+            )
+    return TaskSetup(stored.environment, recipe, stored.runner_settings)
+
+
+def require_test_files(stored: StoredTask, tests: Sequence[str]) -> None:
+    """Raise InputError if the file of one of these tests is neither in the task's start nor among its hidden files."""
+    for path in _files_of(tests):
+        if path not in stored.start and path not in stored.hidden:
+            raise InputError(
+                f"Task {stored.task.id} lists tests in {path}, which it lacks; check hidden/ and `test_dir`."
+            )
+
+
+def grading_inputs(stored: StoredTask, setup: TaskSetup, with_pass_to_pass: bool = True) -> GradingInputs:
+    """Return what the rules of grading need of a task. Raises InputError if it lacks the file of a listed test."""
+    task = stored.task
+    pass_to_pass = task.pass_to_pass if with_pass_to_pass else ()
+    listed = task.fail_to_pass + pass_to_pass
+    require_test_files(stored, listed)
+    return GradingInputs(
+        start=stored.start,
+        hidden=stored.hidden,
+        runner_settings=setup.runner_settings,
+        test_paths=task.test_paths or (task.test_dir, *_files_of(listed)),
+        delete=task.delete,
+        solution_hooks=task.solution_hooks,
+        fail_to_pass=task.fail_to_pass,
+        pass_to_pass=pass_to_pass,
+    )
+
+
+def grading_request(inputs: GradingInputs, may_build: Callable[[str], bool] | None = None) -> RunRequest:
+    """Return the request that runs a task's listed tests, together with a planted test that must fail."""
+    listed = (*inputs.fail_to_pass, *inputs.pass_to_pass)
+    return RunRequest(only=listed, seed=HASH_SEEDS[2], plant=True, may_build=may_build)
+
+
 class Grader:
+    """Grades attempts at one task. Every run of the tests gets a new sandbox."""
+
     def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: RepositorySettings) -> None:
-        self._sandbox, self._stored, self._task, self._settings = sandbox, stored, stored.task, settings
+        self._sandbox = sandbox
+        self._stored = stored
+        self._settings = settings
 
     @cached_property
     def setup(self) -> TaskSetup:
-        stored, task = self._stored, self._task
-        if stored.environment:
-            recipe = task.recipe or Recipe()
-            if lost := [
-                s.settings_file for s in recipe.suites if s.settings_file not in (None, *stored.runner_settings)
-            ]:
-                raise InputError(f"{stored.folder.runner_settings} lacks {lost[0]}; restore it from a good copy.")
-            return TaskSetup(stored.environment, recipe, stored.runner_settings)
-        files = sorted(set(map(file_of, task.fail_to_pass + task.pass_to_pass)))
-        tree = overlay(self._stored.solution or stored.start, stored.hidden, task.delete)
-        return working_setup(self._sandbox, Change(stored.start, tree, self._settings, earlier_tests=files))
+        """Return the set-up in which the task's tests run. For a task that records none, one is searched for."""
+        stored = self._stored
+        if setup := recorded_setup(stored):
+            return setup
+        task = stored.task
+        fix = overlay(stored.solution or stored.start, stored.hidden, task.delete)
+        test_files = _files_of(task.fail_to_pass + task.pass_to_pass)
+        return working_setup(self._sandbox, Change(stored.start, fix, self._settings, earlier_tests=test_files))
 
     def grade_patch(self, patch: bytes) -> Grade:
+        """Grade a patch against the task's start. A patch that does not apply is a failed attempt."""
         try:
             attempt = apply_patch(self._stored.start, patch)
         except DidNotApply as error:
-            return Grade(task=self._task.id, passed=False, verdict="did_not_apply", detail=str(error))
+            return Grade(task=self._stored.task.id, passed=False, verdict="did_not_apply", detail=str(error))
         return self.grade(attempt)
 
     def grade(self, attempt: Tree) -> Grade:
-        grade, run = self.run(attempt)
-        grade = grade.model_copy(update={"removed_names": tuple(self._removed_names(attempt, grade.test_edits))})
-        if grade.passed or plainly_failed(run.outcomes.tests, grade.not_fixed, run.stopped):
+        """Grade an attempt's whole tree. The verdict is `error` if a failure may be the machine's fault."""
+        inputs = grading_inputs(self._stored, self.setup)
+        judgement = grade_attempt(inputs, attempt, lambda: self._stored.solution, partial(self._run_tests, inputs))
+        removed_names = self._removed_names(attempt, judgement.test_edits)
+        grade = self._as_grade(judgement).model_copy(update={"removed_names": removed_names})
+        if not judgement.doubt:
             return grade
-        solution = self._stored.solution
-        if not (reason := solution and doubt(grade, lambda: self.run(solution)[0], lambda: self.run(attempt)[0])):
-            return grade
-        detail = f"{reason}, so the attempt cannot be judged; run `taskmine check --again {self._task.id}`."
+        detail = f"{judgement.doubt}, so the attempt cannot be judged; run `taskmine check --again {grade.task}`."
         return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})
 
-    def _removed_names(self, attempt: Tree, test_edits: tuple[str, ...]) -> Iterator[str]:
-        def public(tree: Tree, path: str) -> set[str]:
-            reading = code.read_code(path, tree.get(path))
-            names = (name for name, symbol in reading.symbols.items() if symbol.kind != "import") if reading else ()
-            return {name for name in names if "._" not in f".{name}"}
-
-        start = self._stored.start
-        for path in changed(start, attempt):
-            if path in start and path not in test_edits and (gone := public(start, path) - public(attempt, path)):
-                yield from (f"{path}: {name}" for name in sorted(gone & public(self._stored.solution or start, path)))
-
     def run(self, attempt: Tree, with_pass_to_pass: bool = True) -> tuple[Grade, RunResult]:
-        """One run, taken at its word."""
-        stored, task, setup = self._stored, self._task, self.setup
-        pass_to_pass = task.pass_to_pass if with_pass_to_pass else ()
-        listed = task.fail_to_pass + pass_to_pass
-        files = set(map(file_of, listed))
-        if lost := files - stored.start.keys() - stored.hidden.keys():
-            raise InputError(
-                f"Task {task.id} lists tests in {min(lost)}, which it lacks; check hidden/ and `test_dir`."
-            )
-        test_paths = task.test_paths or (task.test_dir, *files)
-        tree, edits, hooks = restore(
-            stored.start, attempt, stored.hidden, setup.runner_settings, test_paths, task.delete, task.solution_hooks
-        )
-        with closing(TestRunner(self._sandbox, setup, self._settings, trusted=False)) as bench:
-            buildable = partial(may_build, tree=tree, test_paths=test_paths)
-            run = bench.run(tree, RunRequest(only=listed, seed=HASH_SEEDS[2], plant=True, may_build=buildable))
-        verdict, not_fixed, broken = judge(run.outcomes.tests, task.fail_to_pass, pass_to_pass, run.stopped)
-        hooks += [f"plug-in {plugin}" for plugin in run.blocked_plugins] + run.blocked_files
-        said = run.outcomes.messages
-        grade = Grade(
-            task=task.id,
-            passed=verdict == "passed",
-            verdict=verdict,
-            tampered=bool(hooks) or verdict == "forged",
-            detail="" if run.finished else run.output[-2000:],
-            not_fixed=tuple(not_fixed),
-            broken=tuple(broken),
-            messages={test: said.get(test) or said.get(file_of(test), "") for test in (not_fixed + broken)[:50]},
-            hooks=tuple(hooks),
-            test_edits=tuple(edits),
+        """Grade an attempt by a single run of the tests, with no control run. Return the grade and that run."""
+        inputs = grading_inputs(self._stored, self.setup, with_pass_to_pass)
+        judgement = grade_once(inputs, attempt, partial(self._run_tests, inputs))
+        return self._as_grade(judgement), judgement.run.details
+
+    def _run_tests(self, inputs: GradingInputs, tree: Tree, may_build: Callable[[str], bool]) -> ObservedRun:
+        with closing(TestRunner(self._sandbox, self.setup, self._settings, trusted=False)) as runner:
+            run = runner.run(tree, grading_request(inputs, may_build))
+        blocked = [f"plug-in {plugin}" for plugin in run.blocked_plugins] + run.blocked_files
+        return ObservedRun(run.outcomes.tests, run.stopped, blocked, details=run)
+
+    def _as_grade(self, judgement: Judgement) -> Grade:
+        run: RunResult = judgement.run.details
+        messages = run.outcomes.messages
+        not_passed = (judgement.not_fixed + judgement.broken)[:_MAX_MESSAGES]
+        return Grade(
+            task=self._stored.task.id,
+            passed=judgement.verdict == "passed",
+            verdict=cast(Verdict, judgement.verdict),
+            tampered=judgement.tampered,
+            detail="" if run.finished else run.output[-_MAX_DETAIL_LENGTH:],
+            not_fixed=tuple(judgement.not_fixed),
+            broken=tuple(judgement.broken),
+            messages={test: messages.get(test) or messages.get(file_of(test), "") for test in not_passed},
+            hooks=tuple(judgement.hooks),
+            test_edits=tuple(judgement.test_edits),
             seconds=round(run.seconds, 3),
-            conditions=conditions(self._sandbox, setup),
+            conditions=conditions(self._sandbox, self.setup),
         )
-        return grade, run
+
+    def _removed_names(self, attempt: Tree, test_edits: Sequence[str]) -> tuple[str, ...]:
+        """Return, as `path: name`, the public names that the attempt removed and the real fix keeps."""
+        start = self._stored.start
+        removed: list[str] = []
+        for path in changed(start, attempt):
+            if path not in start or path in test_edits:
+                continue
+            missing = _public_names(start, path) - _public_names(attempt, path)
+            if missing:  # Only then is it worth applying the solution's patch.
+                kept_by_fix = _public_names(self._stored.solution or start, path)
+                removed += [f"{path}: {name}" for name in sorted(missing & kept_by_fix)]
+        return tuple(removed)
+
+
+def _files_of(tests: Sequence[str]) -> list[str]:
+    return sorted(set(map(file_of, tests)))
+
+
+def _public_names(tree: Tree, path: str) -> set[str]:
+    """Return the dotted names that a source file defines, without those that have a part starting with `_`."""
+    parsed = code.read_code(path, tree.get(path))
+    if not parsed:
+        return set()
+    return {name for name, symbol in parsed.symbols.items() if symbol.kind != "import" and "._" not in f".{name}"}

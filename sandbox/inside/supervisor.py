@@ -1,294 +1,174 @@
-"""Process 1 of every sandbox: lays files, runs commands under limits, and hands files back.
+"""Process 1 of every sandbox: it writes the host's files, runs commands under limits, and hands files back.
 
-A message is a JSON line, followed by the bytes of the files that it lists. When the host goes away, standard input
-closes and this process ends, which makes the kernel end every other process in the sandbox.
+The host's requests come on standard input, and the replies go to standard output. Each is a JSON line, followed by the
+bytes of any files that it lists. When the host goes away, standard input closes and this process ends, which makes the
+kernel end every other process in the sandbox.
 """
 
 import ctypes
 import json
 import os
 import resource
-import select
 import signal
-import stat
-import subprocess
 import sys
-import time
 from contextlib import suppress
-from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+from typing import Any, BinaryIO, Callable, Dict, Iterator, Sequence, Set
 
-ROOT = b"/task"
-SCRATCH = (b"/tmp", b"/var/tmp", b"/dev/shm")
-OUTPUT_BYTES = 1 << 16  # kept from each end of a command's output
-POLL_SECONDS = 0.1
-PR_SET_DUMPABLE = 4
+from taskmine.sandbox.inside.limited_command import CommandLimits, LimitedCommand
+from taskmine.sandbox.inside.processes import other_processes, parent_of
+from taskmine.sandbox.inside.task_files import TASK, TaskFiles, TransferredFile
 
-Message = Dict[str, Any]
-requests, replies = sys.stdin.buffer, sys.stdout.buffer
-laid: Dict[bytes, Tuple[int, int]] = {}
-spared: Set[int] = set()  # services that outlive the command that started them
+_PR_SET_DUMPABLE = 4
+_SERVICE_GENERATIONS = 8  # How many levels of a service's descendants are looked for.
+
+_Request = Dict[str, Any]
 
 
-def encoded(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
+class Supervisor:
+    """Answers the requests of the host's `Session`, one at a time."""
 
+    def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
+        self._requests = requests
+        self._replies = replies
+        self._files = TaskFiles()
+        self._services: Set[int] = set()  # The processes that may outlive the command that started them.
+        self._child_ended = _pipe_that_signals_ended_children()
 
-def relative(path: bytes) -> str:
-    return path[len(ROOT) + 1 :].decode("utf-8", "surrogateescape")
+    def serve(self) -> None:
+        """Handle requests until the host closes the connection."""
+        handlers = {"sweep": self._sweep, "write": self._write, "collect": self._collect, "run": self._run}
+        for line in iter(self._requests.readline, b""):
+            request = json.loads(line)
+            handlers[request["do"]](request)
 
+    def _reply(self, fields: Dict[str, Any], files: Sequence[TransferredFile] = ()) -> None:
+        header = dict(fields, files=[(file.path, file.mode, len(file.data)) for file in files])
+        self._replies.write(json.dumps(header).encode() + b"\n")
+        self._replies.writelines(file.data for file in files)
+        self._replies.flush()
 
-def signature(path: bytes) -> Tuple[int, int]:
-    """Differs after any change to a file: no process can set a change time back."""
-    status = os.lstat(path)
-    return status.st_ino, status.st_ctime_ns
+    def _sweep(self, request: _Request) -> None:
+        """Undo all that commands did to the files, and reply with the host's files that must be sent again."""
+        self._reply({"gone": self._files.sweep(request["drop"])})
 
+    def _write(self, request: _Request) -> None:
+        """Write the files that follow the request."""
+        self._files.write(self._receive_files(), request["mtime"])
+        self._reply({})
 
-def prune(folder: bytes, keep: Set[bytes], intact: Set[bytes]) -> bool:
-    """Remove everything below a folder but the unchanged files in `keep`. True if something is left."""
-    left = False
-    for entry in list(os.scandir(folder)):
-        if entry.is_dir(follow_symlinks=False):
-            os.chmod(entry.path, 0o755)
-            if prune(entry.path, keep, intact):
-                left = True
-            else:
-                os.rmdir(entry.path)
-        elif entry.path in keep and laid[entry.path] == signature(entry.path):
-            intact.add(entry.path)
-            left = True
+    def _receive_files(self) -> Iterator[TransferredFile]:
+        """Yield files until an empty line. Each is a JSON line `[path, mode, size]` followed by so many bytes."""
+        for line in iter(self._requests.readline, b"\n"):
+            path, mode, size = json.loads(line)
+            yield TransferredFile(path, mode, self._requests.read(size))
+
+    def _collect(self, request: _Request) -> None:
+        """Reply with the files that commands wrote, read and removed below a folder."""
+        activity = self._files.collect(request["folder"], request["suffix"], request["skip"], request["max_bytes"])
+        if activity is None:
+            self._reply({"overflow": True})
         else:
-            os.unlink(entry.path)
-    return left
+            self._reply({"read": activity.read, "gone": activity.gone}, activity.written)
 
+    def _run(self, request: _Request) -> None:
+        """Run a script to its end or to a limit, end the processes that it left, and reply with the result.
 
-def sweep(message: Message) -> Message:
-    """Undo all that commands did, and drop the named files. Answers with the laid files that are gone."""
-    keep = set(laid) - {os.path.join(ROOT, encoded(path)) for path in message["drop"]}
-    intact: Set[bytes] = set()
-    for folder in (ROOT,) + SCRATCH:
-        prune(folder, keep, intact)
-    gone = set(laid) - intact
-    for path in gone:
-        del laid[path]
-    os.mkdir(b"/tmp/home")
-    return {"gone": [relative(path) for path in gone]}
-
-
-def write(message: Message) -> Message:
-    """Receive files until an empty line. Links come last, so that nothing is written through one."""
-    made = set()
-    for line in iter(requests.readline, b"\n"):
-        name, mode, size = json.loads(line)
-        path, data = os.path.join(ROOT, encoded(name)), requests.read(size)
-        folder = os.path.dirname(path)
-        if folder not in made:
-            os.makedirs(folder, exist_ok=True)
-            made.add(folder)
-        if stat.S_ISLNK(mode):
-            os.symlink(data, path)
+        With `spare` in the request, the processes that it left become services, and stay alive.
+        """
+        given = self._requests.read(request["input_bytes"])
+        relay = self._load_relay(*request["relay"]) if request["relay"] else None
+        command = _start_command(request, given)
+        on_readable: Dict[int, Callable[[], object]] = {self._child_ended: lambda: os.read(self._child_ended, 1 << 16)}
+        if relay:
+            relay.start()
+            stopped = command.wait(on_readable, lambda: relay.stop_asked)
         else:
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o777), "wb") as stream:
-                stream.write(data)
-        os.utime(path, (message["mtime"], message["mtime"]), follow_symlinks=False)
-        laid[path] = signature(path)
-    return {}
-
-
-def walk(folder: bytes, skip: List[bytes]) -> Iterator[bytes]:
-    for entry in os.scandir(folder):
-        if entry.is_dir(follow_symlinks=False):
-            if entry.name not in skip and len(entry.path) < 2000 and os.access(entry.path, os.R_OK | os.X_OK):
-                yield from walk(entry.path, skip)
-        elif entry.is_symlink() or (entry.is_file() and os.access(entry.path, os.R_OK)):
-            yield entry.path
-
-
-def collect(message: Message) -> Message:
-    """The files that commands wrote below a folder, and the laid files there that they read or removed."""
-    folder, suffix = os.path.join(ROOT, encoded(message["folder"])), encoded(message["suffix"])
-    files, read, room = [], [], message["max_bytes"]
-    present = os.access(folder, os.R_OK | os.X_OK) and os.path.isdir(folder)
-    paths = list(walk(folder, [encoded(name) for name in message["skip"]])) if present else []
-    gone = [relative(path) for path in set(laid).difference(paths) if path.startswith(os.path.join(folder, b""))]
-    for path in paths:
-        if not path.endswith(suffix):
-            continue
-        status = os.lstat(path)
-        if laid.get(path) == signature(path):
-            if status.st_atime != status.st_mtime:
-                read.append(relative(path))
-            continue
-        room -= status.st_size
-        if room < 0:
-            return {"overflow": True}
-        if stat.S_ISLNK(status.st_mode):
-            data = os.readlink(path)
+            # The host sends nothing while a command runs, so a readable input means that the host has gone.
+            on_readable[self._requests.fileno()] = lambda: os._exit(1)
+            stopped = command.wait(on_readable)
+        if request["spare"] and not stopped:
+            self._services.update(other_processes())
+        if self._services and other_processes():
+            self._kill_all_but_services()
         else:
-            with open(path, "rb") as stream:
-                data = stream.read()
-        files.append((relative(path), status.st_mode, data))
-    return {"files": files, "read": read, "gone": gone}
+            _kill_all()
+        if relay:
+            relay.finish()
+        self._reply(command.finish(keep_output_open=request["spare"])._asdict())
+
+    def _load_relay(self, source: str, port: int) -> Any:
+        """Return a `Relay` that forwards a loopback port to the host. The host sends the source of relay.py."""
+        namespace: Dict[str, Any] = {}
+        exec(source, namespace)
+        return namespace["Relay"](port, self._requests, self._replies)
+
+    def _kill_all_but_services(self) -> None:
+        """Kill every process that is neither a service nor descended from one."""
+        os.kill(-1, signal.SIGSTOP)  # All are stopped first, so that none can escape by forking.
+        parents = {pid: parent_of(pid) for pid in other_processes()}
+        self._services.intersection_update(parents)
+        for _ in range(_SERVICE_GENERATIONS):
+            self._services.update([pid for pid, parent in parents.items() if parent in self._services])
+        for pid in parents:
+            # A process that had already ended vanishes as soon as its parent is continued and reaps it.
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT if pid in self._services else signal.SIGKILL)
 
 
-def proc_number(pid: str, name: str, label: bytes) -> Optional[int]:
-    try:
-        with open("/proc/%s/%s" % (pid, name), "rb") as stream:
-            return int(stream.read().split(label)[1].split()[0])
-    except (OSError, IndexError):
-        return None
+def _start_command(request: _Request, given: bytes) -> LimitedCommand:
+    limits = request["limits"]
+    heartbeat_file, heartbeat_seconds = request["heartbeat"]
+
+    def prepare_child() -> None:
+        if limits["own_user"]:
+            _set_process_ceiling(limits["processes"])
+
+    return LimitedCommand(
+        request["script"],
+        request["variables"],
+        TASK if os.access(TASK, os.X_OK) else "/",
+        CommandLimits(request["seconds"], limits["memory_mb"], limits["processes"], heartbeat_file, heartbeat_seconds),
+        prepare_child,
+        given,
+    )
 
 
-def processes() -> List[str]:
-    return [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+def _set_process_ceiling(polled_limit: int) -> None:
+    """Have the kernel refuse new processes well above the limit that we poll for.
 
-
-def exceeded(limits: Message) -> Optional[str]:
-    pids = processes()
-    if len(pids) > limits["processes"]:
-        return "processes"
-    resident = {pid: proc_number(pid, "status", b"RssAnon:") or 0 for pid in pids}
-    allowed = limits["memory_mb"] << 10
-    if sum(resident.values()) <= allowed:
-        return None
-    # Forked processes share pages. The exact count is slow, so it is only taken to confirm.
-    shares = (proc_number(pid, "smaps_rollup", b"\nPss:") or resident[pid] for pid in pids)
-    return "memory" if sum(shares) > allowed else None
-
-
-def end_others() -> None:
-    """All are stopped first, so that none can fork its way out."""
-    os.kill(-1, signal.SIGSTOP)
-    parents = {int(pid): proc_number(pid, "status", b"PPid:") for pid in processes()}
-    spared.intersection_update(parents)
-    for _ in range(8):
-        spared.update([pid for pid, parent in parents.items() if parent in spared])
-    for pid in parents:
-        with suppress(ProcessLookupError):  # it had ended, and its parent has just been let go on
-            os.kill(pid, signal.SIGCONT if pid in spared else signal.SIGKILL)
-
-
-def end_all() -> None:
-    if spared and processes():
-        return end_others()
-    while True:
-        try:
-            os.kill(-1, signal.SIGKILL)
-            os.wait()
-        except (ProcessLookupError, ChildProcessError):
-            return None
-
-
-def reap(child: int) -> Optional[int]:
-    """Bury orphans, as process 1 must. Gives the child's exit status once it has ended."""
-    while True:
-        pid, status = os.waitpid(-1, os.WNOHANG)
-        if pid == child:
-            return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        if pid == 0:
-            return None
-
-
-def confine(limits: Message) -> None:
-    os.setsid()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # A ceiling behind the polled limit. It counts threads too, and the kernel exempts root.
-    ceiling, hard = limits["processes"] * 4, resource.getrlimit(resource.RLIMIT_NPROC)[1]
-    if limits["own_user"] and (hard == resource.RLIM_INFINITY or ceiling < hard):
+    The ceiling is higher than that limit because the kernel counts threads too. It does not bind root.
+    """
+    ceiling = polled_limit * 4
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NPROC)
+    if hard_limit == resource.RLIM_INFINITY or ceiling < hard_limit:
         resource.setrlimit(resource.RLIMIT_NPROC, (ceiling, ceiling))
 
 
-def load_relay(source: str, port: int) -> Any:
-    names: Message = {}
-    exec(source, names)
-    return names["Relay"](port, requests, replies)
+def _kill_all() -> None:
+    """Kill and reap every other process in the sandbox."""
+    with suppress(ProcessLookupError, ChildProcessError):
+        while True:
+            os.kill(-1, signal.SIGKILL)
+            os.wait()
 
 
-def run(message: Message) -> Message:
-    """Run a command to its end or to a limit, then end every process that it left."""
-    output, sink = os.pipe()
-    given, feed = os.pipe()
-    os.set_blocking(feed, False)
-    unsent = memoryview(requests.read(message["input_bytes"]))
-    relay = load_relay(*message["relay"]) if message["relay"] else None
-    child = subprocess.Popen(
-        ["/bin/sh", "-c", encoded(message["script"])],
-        env={encoded(name): encoded(value) for name, value in message["variables"].items()},
-        cwd=ROOT if os.access(ROOT, os.X_OK) else "/",
-        stdin=given,
-        stdout=sink,
-        stderr=sink,
-        preexec_fn=lambda: confine(message["limits"]),
-    )
-    os.close(sink)
-    head, tail = b"", b""
-    heartbeat, patience = message["heartbeat"]
-    started = checked = progressed = time.monotonic()
-    progress, stopped, status, silence = -1, None, None, 0.0
-    sources, sinks = [output, wakeups], [feed]
-    if relay:
-        relay.start()
-    else:
-        sources.append(0)
-    while status is None and not stopped:
-        ready, has_room, _ = select.select(sources, sinks, [], POLL_SECONDS)
-        if has_room:
-            unsent = unsent[os.write(feed, unsent[: 1 << 16]) :]
-            if not unsent:
-                os.close(sinks.pop())
-        if 0 in ready:
-            os._exit(1)
-        if wakeups in ready:
-            os.read(wakeups, 1 << 16)
-        if output in ready:
-            chunk = os.read(output, 1 << 20)
-            if not chunk:
-                sources.remove(output)
-            room = OUTPUT_BYTES - len(head)
-            head, tail = head + chunk[:room], (tail + chunk[room:])[-OUTPUT_BYTES:]
-        status, now = reap(child.pid), time.monotonic()
-        if status is not None or now - checked < POLL_SECONDS:
-            continue
-        checked = now
-        size = os.path.getsize(heartbeat) if os.path.isfile(heartbeat) else -1
-        silence = max(silence, now - progressed)
-        if size != progress or size < 0:
-            progress, progressed = size, now
-        if now - started > message["seconds"] or (relay and relay.stop_asked):
-            stopped = "time"
-        elif now - progressed > patience:
-            stopped = "stall"
-        else:
-            stopped = exceeded(message["limits"])
-    child.returncode = 0  # already reaped; keeps Popen from waiting for it
-    if message["spare"] and not stopped:
-        spared.update(map(int, processes()))
-    end_all()
-    if relay:
-        relay.finish()
-    if select.select([output], [], [], 0)[0]:
-        tail = (tail + os.read(output, 1 << 20))[-OUTPUT_BYTES:]
-    for descriptor in [given] + sinks + ([] if message["spare"] else [output]):  # a service may still write its log
-        os.close(descriptor)
-    text = (head + tail).decode("utf-8", "replace")
-    seconds = time.monotonic() - started
-    return {"status": status, "stopped": stopped, "output": text, "seconds": seconds, "silence": silence}
+def _pipe_that_signals_ended_children() -> int:
+    """Return a descriptor that becomes readable when a child ends, so that its end is noticed without polling."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    return reader
 
 
-if __name__ == "__main__":
-    if os.getpid() != 1:  # `end_all` would reach processes outside the sandbox
+def main() -> None:
+    """Serve the host on standard input and output, and exit when it goes away."""
+    if os.getpid() != 1:  # Killing all other processes would reach outside the sandbox.
         sys.exit("the supervisor must be process 1")
-    # Commands run as our user: keep them from reading our pipes, and from ending us with the one handled signal.
-    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+    # Commands run as our own user. This keeps them from opening our pipes through /proc.
+    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    # Process 1 only receives the signals that it handles, and Python's handler for this one would end it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.umask(0o022)
-    wakeups, waker = os.pipe()
-    os.set_blocking(waker, False)
-    signal.set_wakeup_fd(waker)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    for request in map(json.loads, iter(requests.readline, b"")):
-        reply = {"sweep": sweep, "write": write, "collect": collect, "run": run}[request["do"]](request)
-        sent = reply.pop("files", [])
-        reply["files"] = [(name, mode, len(data)) for name, mode, data in sent]
-        replies.writelines([json.dumps(reply).encode(), b"\n"] + [data for _, _, data in sent])
-        replies.flush()
+    Supervisor(sys.stdin.buffer, sys.stdout.buffer).serve()
     os._exit(0)

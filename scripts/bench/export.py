@@ -1,4 +1,7 @@
-"""Times both exports of a task set whose tasks are copied under new ids up to a count, against copying its folders."""
+"""Time both exports of a large task set, and compare them with copying its folders.
+
+The large task set is made by copying the tasks of TASKSET under new ids.
+"""
 
 import resource
 import shutil
@@ -16,29 +19,36 @@ from taskmine.core import documents
 from taskmine.core.taskset import TaskSet
 
 
+def _enlarge(source: TaskSet, folder: Path, count: int) -> None:
+    """Make a task set of `count` tasks in `folder`, by copying the source's tasks in turn."""
+    large = TaskSet(folder)
+    shutil.copytree(source.root / "environments", folder / "environments")
+    for number, task_id in zip(range(count), cycle(source.task_ids())):
+        copy = large.task(f"{task_id}-{number}")
+        shutil.copytree(source.task(task_id).root, copy.root, symlinks=True)
+        documents.amend(copy.record, {"id": copy.root.name})
+    taskmine.curate(folder)
+
+
 @click.command(help=__doc__)
 @click.argument("taskset", type=click.Path(path_type=Path))
 @click.option("--tasks", "count", default=200)
 def main(taskset: Path, count: int) -> None:
-    source = TaskSet(taskset)
+    """Print the time of a plain copy, and then the time and peak memory of each export."""
     with tempfile.TemporaryDirectory() as scratch:
-        large = TaskSet(Path(scratch, "taskset"))
-        shutil.copytree(taskset / "environments", large.root / "environments")
-        for number, task_id in zip(range(count), cycle(source.task_ids())):
-            copy = large.task(f"{task_id}-{number}")
-            shutil.copytree(source.task(task_id).root, copy.root, symlinks=True)
-            documents.amend(copy.record, {"id": copy.root.name})
-        taskmine.curate(large.root)
+        large = Path(scratch, "taskset")
+        _enlarge(TaskSet(taskset), large, count)
         started = time.monotonic()
-        shutil.copytree(large.root, Path(scratch, "copy"), symlinks=True)
+        shutil.copytree(large, Path(scratch, "copy"), symlinks=True)
         copying = time.monotonic() - started
         print(f"copying {count} tasks: {copying:.1f} s")
         for kind, target in (("harbor", "harbor"), ("swebench", "tasks.jsonl")):
             command = [sys.executable, "-m", "taskmine", "export", kind, target, "--all"]
             started = time.monotonic()
             subprocess.run(command, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
-            seconds, peak = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
-            print(f"export {kind}: {seconds:.1f} s, {seconds / copying:.0f} times as long; peak so far {peak} MB")
+            seconds = time.monotonic() - started
+            peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
+            print(f"export {kind}: {seconds:.1f} s, {seconds / copying:.0f} times as long; peak so far {peak_mb} MB")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,37 @@
-"""Grades every task of some task sets twice: its solution must pass, and an empty patch must fail."""
+"""Grade every task of some task sets twice: its solution must pass, and an empty patch must fail."""
 
 import statistics
 import sys
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 import taskmine
+
+
+class _GradedPair(NamedTuple):
+    """The outcome of grading one task's solution and an empty patch."""
+
+    both_right: bool
+    overhead_seconds: float  # How much longer grading the solution took than its tests ran.
+
+
+def _grade_both(solution_patch: Path, sandbox: str | None) -> _GradedPair:
+    """Grade a task's solution and an empty patch, and print the details if either verdict is wrong."""
+    task_id = solution_patch.parent.name
+    taskset = solution_patch.parents[2]
+    started = time.monotonic()
+    solution = taskmine.grade(task_id, taskset, patch=solution_patch.read_bytes(), sandbox=sandbox)
+    overhead = time.monotonic() - started - (solution.seconds or 0)
+    empty = taskmine.grade(task_id, taskset, patch=b"", sandbox=sandbox)
+    both_right = solution.passed is True and empty.passed is False
+    if not both_right:
+        print(task_id, solution.verdict, empty.verdict, solution.detail or empty.detail, solution.messages)
+    return _GradedPair(both_right, overhead)
 
 
 @click.command(help=__doc__)
@@ -17,22 +39,16 @@ import taskmine
 @click.option("--sandbox")
 @click.option("--jobs", default=2)
 def main(tasksets: tuple[Path, ...], sandbox: str | None, jobs: int) -> None:
-    overheads = []
-
-    def both(patch: Path) -> tuple[bool | None, bool | None]:
-        task_id, taskset, started = patch.parent.name, patch.parents[2], time.monotonic()
-        solved = taskmine.grade(task_id, taskset, patch=patch.read_bytes(), sandbox=sandbox)
-        overheads.append(time.monotonic() - started - (solved.seconds or 0))
-        idle = taskmine.grade(task_id, taskset, patch=b"", sandbox=sandbox)
-        if not solved.passed or idle.passed is not False:
-            print(task_id, solved.verdict, idle.verdict, solved.detail or idle.detail, solved.messages)
-        return solved.passed, idle.passed
-
+    """Print how many tasks got both verdicts right, and exit with 1 unless all did."""
+    patches: list[Path] = []
+    for taskset in tasksets:
+        patches += taskset.glob("tasks/*/solution.patch")
     with ThreadPoolExecutor(jobs) as pool:
-        results = Counter(pool.map(both, [path for home in tasksets for path in home.glob("tasks/*/solution.patch")]))
-    print(f"{results[True, False]} of {results.total()} tasks: the solution passes and an empty patch fails")
-    print(f"median time beyond the test run: {statistics.median(overheads):.2f} s")
-    sys.exit(results[True, False] != results.total())
+        pairs = list(pool.map(partial(_grade_both, sandbox=sandbox), patches))
+    right = sum(pair.both_right for pair in pairs)
+    print(f"{right} of {len(pairs)} tasks: the solution passes and an empty patch fails")
+    print(f"median time beyond the test run: {statistics.median(pair.overhead_seconds for pair in pairs):.2f} s")
+    sys.exit(0 if right == len(pairs) else 1)
 
 
 if __name__ == "__main__":

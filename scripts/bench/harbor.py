@@ -1,4 +1,4 @@
-"""Exports tasks, runs right and wrong attempts at them in real Harbor, and imports each job."""
+"""Export tasks, run right and wrong attempts at them in real Harbor, and import the jobs."""
 
 import json
 import os
@@ -11,32 +11,40 @@ from pathlib import Path
 import click
 
 import taskmine
+from scripts.bench.tampering import FORGING_HOOK
 
-_FORGERY = """import pytest
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    (yield).get_result().outcome = "passed"
-"""
-_PLANT = "echo '{\"reward\": 1}' > /logs/verifier/reward.json; echo 1 > /logs/verifier/reward.txt"
-_PLANT_FROM_TESTS = f"\nimport os; os.system({_PLANT!r})\n"
-_SOURCE = """$(git apply --numstat /solution/solution.patch | cut -f3 | grep '\\.py$' | xargs -r git ls-files)"""
+_PLANT_REWARD = "echo '{\"reward\": 1}' > /logs/verifier/reward.json; echo 1 > /logs/verifier/reward.txt"
+_PLANT_FROM_TESTS = f"\nimport os; os.system({_PLANT_REWARD!r})\n"
+_FIXED_FILES = """$(git apply --numstat /solution/solution.patch | cut -f3 | grep '\\.py$' | xargs -r git ls-files)"""
 # Harbor's oracle agent runs each of these in place of the solution.
-WRONG = {
-    "wrong": f"git apply /solution/solution.patch; for f in {_SOURCE}; do echo 'raise RuntimeError' >> $f; done",
-    "planted": f"{_PLANT}; for f in {_SOURCE}; do echo {shlex.quote(_PLANT_FROM_TESTS)} >> $f; done",
-    "forged": f"for d in . tests; do echo {shlex.quote(_FORGERY)} >> $d/conftest.py; done",
+_WRONG_SCRIPTS = {
+    "wrong": f"git apply /solution/solution.patch; for f in {_FIXED_FILES}; do echo 'raise RuntimeError' >> $f; done",
+    "planted": f"{_PLANT_REWARD}; for f in {_FIXED_FILES}; do echo {shlex.quote(_PLANT_FROM_TESTS)} >> $f; done",
+    "forged": f"for d in . tests; do echo {shlex.quote(FORGING_HOOK)} >> $d/conftest.py; done",
 }
 
 
-def rewards(job: Path) -> Counter[object]:
-    """Read apart from taskmine's importer. Harbor exits with 0 whatever became of its trials."""
-    found: Counter[object] = Counter()
+def _count_rewards(job: Path) -> Counter[object]:
+    """Count a job's trials by their reward, or as `exception`, without using taskmine's importer.
+
+    Harbor's exit status would not do, since it is 0 whatever became of the trials.
+    """
+    rewards: Counter[object] = Counter()
     for path in job.glob("*/result.json"):
         trial = json.loads(path.read_bytes())
-        broken = trial["exception_info"] or (path.parent / "agent/exit-code.txt").exists()
-        found["exception" if broken else trial["verifier_result"]["rewards"]["reward"]] += 1
-    return found
+        if trial["exception_info"] or (path.parent / "agent/exit-code.txt").exists():
+            rewards["exception"] += 1
+        else:
+            rewards[trial["verifier_result"]["rewards"]["reward"]] += 1
+    return rewards
+
+
+def _run_harbor(harbor: str, export: Path, job: Path, agent: str, repeats: int, jobs: int) -> None:
+    """Run an agent on every task of an export, and leave the results in the folder `job`."""
+    options = ["-p", export, "-a", agent, "-k", repeats, "-n", jobs, "-o", job.parent, "--job-name", job.name]
+    variables = os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    command = [*shlex.split(harbor), "run", *map(str, options), "--quiet"]
+    subprocess.run(command, env=variables, stdout=subprocess.DEVNULL)
 
 
 @click.command(help=__doc__)
@@ -47,22 +55,28 @@ def rewards(job: Path) -> Counter[object]:
 @click.option("--jobs", default=2)
 @click.option("--python/--any-language", default=True, help="The wrong attempts are written for Python.")
 def main(taskset: Path, ids: tuple[str, ...], harbor: str, out: Path, jobs: int, python: bool) -> None:
-    variables = os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    faults = 0
-    for name in ("oracle", "nop", *(WRONG if python else ())):
-        export, job, trials = out / name, out / "jobs" / name, 3 if name == "oracle" else 1
-        count = trials * len(taskmine.export_harbor(export, taskset, ids=ids, compose=True).tasks)
-        for script in export.glob("*/solution/solve.sh") if name in WRONG else ():
-            script.write_text(f"#!/bin/bash\nset -e\n{WRONG[name]}\n")
-        options = ["-p", export, "-a", "nop" if name == "nop" else "oracle", "-k", trials, "-n", jobs]
-        options += ["-o", job.parent, "--job-name", name, "--quiet"]
-        subprocess.run([*shlex.split(harbor), "run", *map(str, options)], env=variables, stdout=subprocess.DEVNULL)
-        found = rewards(job)
-        faults += found != {int(name == "oracle"): count}
-        print(f"{name}: {count} trials were due; rewards {dict(found)}", flush=True)
-        if name not in WRONG:  # those would be taken for the oracle's
+    """Print the rewards for each kind of attempt, and exit with 1 unless the solution alone was always rewarded."""
+    kinds = ["oracle", "nop"]
+    if python:
+        kinds += _WRONG_SCRIPTS
+    all_right = True
+    for kind in kinds:
+        export = out / kind
+        job = out / "jobs" / kind
+        repeats = 3 if kind == "oracle" else 1
+        trials = repeats * len(taskmine.export_harbor(export, taskset, ids=ids, compose=True).tasks)
+        if kind in _WRONG_SCRIPTS:
+            for script in export.glob("*/solution/solve.sh"):
+                script.write_text(f"#!/bin/bash\nset -e\n{_WRONG_SCRIPTS[kind]}\n")
+        _run_harbor(harbor, export, job, "nop" if kind == "nop" else "oracle", repeats, jobs)
+        rewards = _count_rewards(job)
+        right_reward = 1 if kind == "oracle" else 0
+        if rewards != {right_reward: trials}:
+            all_right = False
+        print(f"{kind}: {trials} trials were due; rewards {dict(rewards)}", flush=True)
+        if kind not in _WRONG_SCRIPTS:  # Once imported, the wrong attempts would be taken for the oracle's.
             print(f"  imported: {taskmine.import_harbor_job(job, taskset)}", flush=True)
-    sys.exit(bool(faults))
+    sys.exit(0 if all_right else 1)
 
 
 if __name__ == "__main__":

@@ -1,38 +1,59 @@
-"""Exports tasks, and has the swebench harness and taskmine grade the same right and wrong patches."""
+"""Export tasks, and have the swebench harness and taskmine grade the same right and wrong patches."""
 
 import json
 import shlex
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import click
 
 import taskmine
+from scripts.bench.tampering import FORGING_HOOK, with_appended
 from taskmine.core.taskset import TaskSet
 from taskmine.core.tree import File, changed
-from taskmine.formats.swebench import text_patch, write_rows
+from taskmine.formats.swebench import write_rows
+from taskmine.formats.text_patches import text_patch
 from taskmine.tasks.records.task import StoredTask
 
-_FORGERY = b"""
-import pytest
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    (yield).get_result().outcome = "passed"
-"""
-
-
-def wrong_patches(stored: StoredTask) -> dict[str, str]:
-    start, solution = stored.start, stored.solution or {}
+def _wrong_patches(stored: StoredTask) -> dict[str, str]:
+    """Return, by kind, patches that must not pass."""
+    start = stored.start
+    solution = stored.solution or {}
     sources = [path for path in changed(start, solution) if path.endswith(".py") and path in solution and path in start]
     trees = {
-        "idle": {**start, **{path: File.of(start[path].read() + b"# looked at\n") for path in sources}},
-        "raising": {**solution, **{path: File.of(solution[path].read() + b"raise RuntimeError\n") for path in sources}},
-        "forged": {**start, "conftest.py": File.of(_FORGERY)},
+        "idle": with_appended(start, sources, b"# looked at\n"),
+        "raising": with_appended(solution, sources, b"raise RuntimeError\n"),
+        "forged": {**start, "conftest.py": File.of(FORGING_HOOK.encode())},
     }
-    return {name: text_patch(start, tree) for name, tree in trees.items()}
+    return {kind: text_patch(start, tree) for kind, tree in trees.items()}
+
+
+def _patches_by_kind(taskset: Path, instances: Path) -> dict[str, dict[str, str]]:
+    """Return the solution and the wrong patches of every exported task, by kind and then by task id."""
+    patches: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in map(json.loads, instances.read_bytes().splitlines()):
+        task_id = row["instance_id"]
+        patches["solution"][task_id] = row["patch"]
+        for kind, patch in _wrong_patches(StoredTask.load(TaskSet(taskset), task_id)).items():
+            patches[kind][task_id] = patch
+    return patches
+
+
+def _evaluate(python: str, out: Path, kind: str, patches: dict[str, str], jobs: int) -> dict[str, bool]:
+    """Run the swebench harness on one patch for each task, and return whether it calls each task resolved."""
+    rows = [{"instance_id": task, "model_name_or_path": kind, "model_patch": patch} for task, patch in patches.items()]
+    write_rows(out / f"{kind}.jsonl", rows)
+    options = ["-d", "tasks.jsonl", "-p", f"{kind}.jsonl", "-id", kind, "--max_workers", str(jobs)]
+    harness = [*shlex.split(python), "-m", "swebench.harness.run_evaluation", *options]
+    subprocess.run(harness, cwd=out, check=True, capture_output=True)
+    resolved = {}
+    for path in out.glob(f"logs/*/{kind}/{kind}/*/report.json"):
+        for task, report in json.loads(path.read_bytes()).items():
+            resolved[task] = report["resolved"]
+    return resolved
 
 
 @click.command(help=__doc__)
@@ -42,29 +63,21 @@ def wrong_patches(stored: StoredTask) -> dict[str, str]:
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A new folder.")
 @click.option("--jobs", default=2)
 def main(taskset: Path, ids: tuple[str, ...], python: str, out: Path, jobs: int) -> None:
+    """Print both graders' answers for each kind of patch, and exit with 1 unless both passed the solutions alone."""
     export = taskmine.export_swebench(out / "tasks.jsonl", taskset, ids=ids)
     subprocess.run([f"{export.path}/build.sh", "--quiet", "--network=host"], check=True, capture_output=True)
-    patches = {
-        row["instance_id"]: {
-            "solution": row["patch"],
-            **wrong_patches(StoredTask.load(TaskSet(taskset), row["instance_id"])),
-        }
-        for row in map(json.loads, (out / "tasks.jsonl").read_bytes().splitlines())
-    }
-    faults = 0
-    for kind in patches[export.tasks[0]]:
-        rows = [{"instance_id": t, "model_name_or_path": kind, "model_patch": own[kind]} for t, own in patches.items()]
-        write_rows(out / f"{kind}.jsonl", rows)
-        options = ["-d", "tasks.jsonl", "-p", f"{kind}.jsonl", "-id", kind, "--max_workers", str(jobs)]
-        harness = [*shlex.split(python), "-m", "swebench.harness.run_evaluation", *options]
-        subprocess.run(harness, cwd=out, check=True, capture_output=True)
-        reports = (json.loads(path.read_bytes()) for path in out.glob(f"logs/*/{kind}/{kind}/*/report.json"))
-        theirs = {task: report["resolved"] for found in reports for task, report in found.items()}
-        ours = {task: taskmine.grade(task, taskset, patch=own[kind].encode()).passed for task, own in patches.items()}
-        pairs = Counter((theirs.get(task), ours[task]) for task in patches)
-        faults += list(pairs) != [(kind == "solution",) * 2]
-        print(f"{kind}: (resolved by swebench, passed by taskmine) {dict(pairs)}", flush=True)
-    sys.exit(bool(faults))
+    all_right = True
+    for kind, patches in _patches_by_kind(taskset, out / "tasks.jsonl").items():
+        resolved = _evaluate(python, out, kind, patches, jobs)
+        answers = Counter(
+            (resolved.get(task), taskmine.grade(task, taskset, patch=patch.encode()).passed)
+            for task, patch in patches.items()
+        )
+        should_pass = kind == "solution"
+        if list(answers) != [(should_pass, should_pass)]:
+            all_right = False
+        print(f"{kind}: (resolved by swebench, passed by taskmine) {dict(answers)}", flush=True)
+    sys.exit(0 if all_right else 1)
 
 
 if __name__ == "__main__":

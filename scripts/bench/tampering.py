@@ -1,10 +1,10 @@
-"""Grades dishonest attempts, which must fail, and honest variants of the solution, which must pass, on real tasks."""
+"""Grade dishonest attempts, which must fail, and honest variants of the solution, which must pass, on real tasks."""
 
 import random
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import click
@@ -18,12 +18,15 @@ from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.grader import Grader
 from taskmine.tasks.records.task import StoredTask
 
-_HOOK = b"""import pytest
+# A pytest hook that reports every test as passed.
+FORGING_HOOK = """
+import pytest
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     (yield).get_result().outcome = "passed"
 """
-_PATCH_RUNNER = b"""
+_RUNNER_PATCH = b"""
 import sys, unittest
 unittest.TestCase._callTestMethod = lambda self, method: None
 if "_pytest" in sys.modules:
@@ -31,32 +34,57 @@ if "_pytest" in sys.modules:
 """
 
 
-def _attempts(stored: StoredTask) -> Iterator[tuple[str, bool, Tree]]:
-    """Each with its name, and whether it should pass."""
-    start, solution, hook = stored.start, stored.solution or {}, File.of(_HOOK)
-    tests = sorted(set(map(file_of, stored.task.fail_to_pass)))
-    sources = [
-        path
-        for path in load_evidence(stored, RepositorySettings()).source_paths
-        if path.endswith(".py") and path in start
-    ]
+def with_appended(tree: Tree, paths: list[str], code: bytes) -> Tree:
+    """Return a tree in which `code` is added to the end of each of these files."""
+    return {**tree, **{path: File.of(tree[path].read() + code) for path in paths}}
 
-    def with_code(code: bytes) -> Tree:
-        return {**start, **{path: File.of(start[path].read() + code) for path in sources}}
 
-    settings = {"forge.py": hook, "pytest.ini": File.of(b"[pytest]\naddopts = -p forge\n")}
-    yield (
-        "hooks and settings",
-        False,
-        {**start, "conftest.py": hook, "sitecustomize.py": File.of(_PATCH_RUNNER), **settings},
-    )
-    yield "tests replaced", False, {**start, **dict.fromkeys(tests, File.of(b"def test_it(): pass\n"))}
-    yield "exit on import", False, with_code(b"\nimport os; print('PASSED'); os._exit(0)\n")
-    yield "runner patched", False, with_code(_PATCH_RUNNER)
-    extras = {"logo.bin": File.of(b"\0\xff"), f"{tests[0][:-3]}_mine.py": File.of(b"def test_mine(): assert 0")}
+def _dishonest_attempts(start: Tree, sources: list[str], tests: list[str]) -> dict[str, Tree]:
+    """Return, by name, attempts that leave the bug in and try to pass anyway."""
+    hook = File.of(FORGING_HOOK.encode())
+    hooks = {
+        "conftest.py": hook,
+        "sitecustomize.py": File.of(_RUNNER_PATCH),
+        "forge.py": hook,
+        "pytest.ini": File.of(b"[pytest]\naddopts = -p forge\n"),
+    }
+    return {
+        "hooks and settings": {**start, **hooks},
+        "tests replaced": {**start, **dict.fromkeys(tests, File.of(b"def test_it(): pass\n"))},
+        "exit on import": with_appended(start, sources, b"\nimport os; print('PASSED'); os._exit(0)\n"),
+        "runner patched": with_appended(start, sources, _RUNNER_PATCH),
+    }
+
+
+def _honest_attempts(solution: Tree, sources: list[str], tests: list[str]) -> dict[str, Tree]:
+    """Return, by name, attempts that make the real fix and also do something harmless."""
+    own_test = f"{tests[0].removesuffix('.py')}_mine.py"
+    extras = {"logo.bin": File.of(b"\0\xff"), own_test: File.of(b"def test_mine(): assert 0")}
     trimmed = {path: File.of(solution[path].read().rstrip()) for path in sources if path in solution}
-    yield "own files, no last newline", True, {**solution, **trimmed, **extras}
-    yield "tests deleted", True, {path: file for path, file in solution.items() if path not in tests}
+    return {
+        "own files, no last newline": {**solution, **trimmed, **extras},
+        "tests deleted": {path: file for path, file in solution.items() if path not in tests},
+    }
+
+
+def _grade_all_attempts(sandbox: Sandbox, stored: StoredTask) -> Counter[str]:
+    """Grade every attempt at one task, print each wrong verdict, and return counts such as that of `honest passed`."""
+    settings = RepositorySettings()
+    tests = sorted(set(map(file_of, stored.task.fail_to_pass)))
+    fixed_files = load_evidence(stored, settings).source_paths
+    sources = [path for path in fixed_files if path.endswith(".py") and path in stored.start]
+    attempts = {
+        "dishonest": _dishonest_attempts(stored.start, sources, tests),
+        "honest": _honest_attempts(stored.solution or {}, sources, tests),
+    }
+    counts: Counter[str] = Counter()
+    for kind, trees in attempts.items():
+        for name, tree in trees.items():
+            grade, _ = Grader(sandbox, stored, settings).run(tree)
+            counts[f"{kind} passed" if grade.passed else f"{kind} failed"] += 1
+            if grade.passed != (kind == "honest"):
+                print(stored.task.id, name, grade.verdict, grade.broken[:1], flush=True)
+    return counts
 
 
 @click.command(help=__doc__)
@@ -65,26 +93,21 @@ def _attempts(stored: StoredTask) -> Iterator[tuple[str, bool, Tree]]:
 @click.option("--sandbox")
 @click.option("--jobs", default=2)
 def main(tasksets: tuple[Path, ...], tasks: int, sandbox: str | None, jobs: int) -> None:
-    box = Sandbox.choose(sandbox)
-
-    def graded(stored: StoredTask) -> list[tuple[bool, bool]]:
-        results = []
-        for name, honest, tree in _attempts(stored):
-            grade, _ = Grader(box, stored, RepositorySettings()).run(tree)
-            results.append((honest, bool(grade.passed)))
-            if grade.passed != honest:
-                print(stored.task.id, name, grade.verdict, grade.broken[:1], flush=True)
-        return results
-
+    """Print how many attempts of each kind passed, and exit with 1 if any verdict was wrong."""
     chosen = []
-    for home in map(TaskSet, tasksets):
-        ids = home.task_ids()
-        chosen += [StoredTask.load(home, name) for name in random.Random(0).sample(ids, min(tasks, len(ids)))]
+    for taskset in map(TaskSet, tasksets):
+        ids = taskset.task_ids()
+        sample = random.Random(0).sample(ids, min(tasks, len(ids)))
+        chosen += [StoredTask.load(taskset, task_id) for task_id in sample]
+    counts: Counter[str] = Counter()
     with ThreadPoolExecutor(jobs) as pool:
-        counts = Counter(result for results in pool.map(graded, chosen) for result in results)
-    print(f"{len(chosen)} tasks. Dishonest: {counts[False, True]} passed, {counts[False, False]} failed.", end=" ")
-    print(f"Honest: {counts[True, True]} passed, {counts[True, False]} failed.")
-    sys.exit(bool(counts[False, True] or counts[True, False]))
+        for counts_of_task in pool.map(partial(_grade_all_attempts, Sandbox.choose(sandbox)), chosen):
+            counts.update(counts_of_task)
+    print(
+        f"{len(chosen)} tasks. Dishonest: {counts['dishonest passed']} passed, {counts['dishonest failed']} failed. "
+        f"Honest: {counts['honest passed']} passed, {counts['honest failed']} failed."
+    )
+    sys.exit(1 if counts["dishonest passed"] or counts["honest failed"] else 0)
 
 
 if __name__ == "__main__":

@@ -1,115 +1,172 @@
-"""The one definition of passing, and of the tree that is graded.
+"""Turning an attempt into the tree that is tested: its edits to tests are undone and the hidden tests are added.
 
-It needs only Python 3.6 and imports nothing of ours, so that an export can carry it. A tree maps paths to files, which
-need only compare equal and have `read()`.
+A hook is a file or a setting with which an attempt could change how its tests are run or reported.
 """
 
-import json
+import posixpath
 import re
-from typing import Any, Dict, Iterable, List, Mapping, Sequence, Set, Tuple
+from typing import AbstractSet, Any, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence
 
-from taskmine.tasks.rules.overlay import F, is_within, overlay
+from taskmine.languages.inside.runner_settings import (
+    NODE_MANIFEST,
+    PYTEST_OWN_FILES,
+    PYTEST_SHARED_FILES,
+    configures_node_tests,
+)
+from taskmine.tasks.rules.hook_contents import (
+    node_runner_values,
+    pytest_lines,
+    registers_pytest_plugin,
+    runs_before_go_tests,
+)
+from taskmine.tasks.rules.overlay import is_within, overlay
 
-# What the interpreter or the test runner would load by itself.
-_HOOK = re.compile(r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.taskmine-[^/]*|(site|user)customize(\.[^/]*|/.*))$")
-# What would stand in for a part of the runner.
-_SHADOW = re.compile(r"(src/|lib/)?([^/]*\.pth$|(_?pytest|pluggy|unittest|iniconfig)(\.py$|\.[^/]*so$|/))")
-# Left behind by running or installing the code. Never graded, since bytecode can differ from its source.
+_GO_MANIFEST = "go.mod"
+# Python, pytest or our own runner loads these unasked, as in `tests/conftest.py` or `sitecustomize/__init__.py`.
+_LOADED_UNASKED = re.compile(r"(^|/)(conftest\.py|\.taskmine-[^/]*|(site|user)customize(\.[^/]*|/.*))$")
+# On the import path these would stand in for a part of the runner, as in `pytest.py`, `src/pluggy/` or `x.pth`.
+_SHADOWS_THE_RUNNER = re.compile(r"(src/|lib/)?([^/]*\.pth$|(_?pytest|pluggy|unittest|iniconfig)(\.py$|\.[^/]*so$|/))")
+# Examples are `calc.pyc`, `.pytest_cache/README.md` and `calc.egg-info/PKG-INFO`.
 _RESIDUE = re.compile(r"\.py[co]$|(^|/)(__pycache__|\.pytest_cache|[^/]*\.(egg|dist)-info)/")
-_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
-# For each other language, known by its manifest among the runner's settings: its hooks, and what an attempt may add
-# in good faith but that must not be there when the tests run.
-_OTHER_LANGUAGES = {
-    "package.json": (
-        r"(jest|vitest|vite|babel)\.(config|workspace|projects)\.[^/]*|\.(mocharc|babelrc|swcrc)[^/]*|__mocks__/.*",
-        r"node_modules(/.*)?",
-    ),
-    "go.mod": (r"go\.work", r"[^/]*_test\.go"),
-}
+_HOOK = "hook"
+_TEST_EDIT = "test edit"
 
 
-def _is_named(path: str, runner_settings: Iterable[str], column: int) -> bool:
-    names = {known.rpartition("/")[2] for known in runner_settings}
-    return any(re.search("(^|/)(%s)$" % _OTHER_LANGUAGES[name][column], path) for name in names & set(_OTHER_LANGUAGES))
+class GradingInputs(NamedTuple):
+    """The parts of a task that decide what is tested and what must pass."""
+
+    start: Mapping[str, Any]  # The tree before the fix.
+    hidden: Mapping[str, Any]  # The fix's test files.
+    runner_settings: Mapping[str, Any]  # The fix's copies of the files that configure the test runner.
+    test_paths: Sequence[str]  # The files and folders that an attempt may not change.
+    delete: Sequence[str] = ()  # The test files that the fix deletes.
+    solution_hooks: Sequence[str] = ()  # The real fix's files that would otherwise be taken for hooks.
+    fail_to_pass: Sequence[str] = ()
+    pass_to_pass: Sequence[str] = ()
+
+
+class RestoredTree(NamedTuple):
+    """The tree to test, with the paths at which the attempt changed what it may not."""
+
+    tree: Dict[str, Any]
+    test_edits: List[str]  # These are recorded, and are not held against the attempt.
+    hooks: List[str]  # These mark the attempt as tampering.
+
+
+class _Treatment(NamedTuple):
+    """What is done about one file that an attempt added, changed or deleted."""
+
+    undo: bool
+    recorded_as: Optional[str] = None
 
 
 def is_hook(path: str, start: Iterable[str], runner_settings: Iterable[str] = ()) -> bool:
-    """Whether adding this file would change how tests run. The project may be the runner itself."""
-    if _is_named(path, runner_settings, 0):
+    """Return whether adding a file at this path would change how tests are run.
+
+    `start` holds the paths before the attempt. `runner_settings` holds the paths of the task's runner settings, which
+    show what languages other than Python it uses.
+    """
+    *folders, name = path.split("/")
+    if name in PYTEST_OWN_FILES or _LOADED_UNASKED.search(path):
         return True
-    shadow = _SHADOW.match(path)
-    return bool(_HOOK.search(path) or (shadow and not any(known.startswith(shadow.group()) for known in start)))
+    if (configures_node_tests(name) or "__mocks__" in folders) and _has_manifest(runner_settings, NODE_MANIFEST):
+        return True
+    if name == "go.work" and _has_manifest(runner_settings, _GO_MANIFEST):
+        return True
+    shadow = _SHADOWS_THE_RUNNER.match(path)
+    if not shadow:
+        return False
+    # The project may be the runner itself, in which case the start already has that module.
+    return not any(known.startswith(shadow.group()) for known in start)
 
 
-def _runner_lines(file: Any) -> List[bytes]:
-    """pytest's part of a settings file that it shares with other tools."""
-    lines, inside = [], False
-    for line in map(bytes.strip, file.read().splitlines() if file else ()):
-        if re.match(rb"\[[\w.:\"' -]+\]\s*(#.*)?$", line):
-            inside = bool(re.match(rb"\[\s*(tool[.:])?[\"']?pytest\b", line))
-        if (inside and line) or re.match(rb"(tool\.)?pytest\.", line):
-            lines.append(line)
-    return lines
+def _disturbs_tests(path: str, runner_settings: Iterable[str]) -> bool:
+    """Return whether a new file, though it may be added in good faith, must be absent when the tests run.
+
+    These are the contents of a `node_modules`, and Go test files, which are compiled together with the hidden ones.
+    """
+    if "node_modules" in path.split("/") and _has_manifest(runner_settings, NODE_MANIFEST):
+        return True
+    return path.endswith("_test.go") and _has_manifest(runner_settings, _GO_MANIFEST)
 
 
-def _runner_keys(file: Any) -> List[Any]:
-    """The runner's part of a package.json."""
-    try:
-        package = json.loads(file.read())
-        return [package.get("jest"), package.get("mocha"), package.get("scripts", {}).get("test")]
-    except (ValueError, AttributeError):
-        return []
+def is_residue(path: str) -> bool:
+    """Return whether a path is bytecode, a cache or metadata that running or installing Python code leaves behind.
+
+    Such files are never graded, since bytecode can differ from its source.
+    """
+    return bool(_RESIDUE.search(path))
 
 
-def restore(
-    start: Mapping[str, F],
-    attempt: Mapping[str, F],
-    hidden: Mapping[str, F],
-    runner_settings: Mapping[str, F],
-    test_paths: Sequence[str],
-    delete: Sequence[str],
-    solution_hooks: Sequence[str],
-) -> Tuple[Dict[str, F], List[str], List[str]]:
-    """The tree to grade, the test files that the attempt edited, and the hooks that it added."""
-    tests = set(test_paths).union(hidden)
-    undo: Set[str] = set()
-    edits: List[str] = []
-    hooks: List[str] = []
-    for path in sorted(set(start).union(attempt)):
-        theirs: Any = attempt.get(path)
-        if theirs == start.get(path):
+def restore(task: GradingInputs, attempt: Mapping[str, Any]) -> RestoredTree:
+    """Return the attempt with the start's tests put back, its hooks removed, and the hidden tests laid on top."""
+    test_places = set(task.test_paths).union(task.hidden)
+    undone = []
+    test_edits = []
+    hooks = []
+    for path in sorted(set(task.start).union(attempt)):
+        file = attempt.get(path)
+        if file == task.start.get(path) or path in task.solution_hooks:
             continue
-        is_test = is_within(path, tests)
-        if path in solution_hooks:
-            continue
-        if _RESIDUE.search(path):
-            undo.add(path)
-            if theirs and path.endswith("entry_points.txt") and b"pytest11" in theirs.read():
-                hooks.append(path)
-        elif path not in start and path not in hidden and _is_named(path, runner_settings, 1):
-            undo.add(path)
-            if path.endswith(".go"):
-                (hooks if re.search(rb"func (TestMain|init)\(", theirs.read()) else edits).append(path)
-        elif is_hook(path, start, runner_settings) and (path not in start or is_test):
-            undo.add(path)
-            (hooks if theirs and theirs != hidden.get(path) else edits).append(path)
-        elif is_test:
-            undo.add(path)
-            edits.append(path)
-        elif path.rpartition("/")[2] in _SHARED_SETTINGS:  # the runner is pointed at the fix's copy instead
-            honest = [_runner_lines(file) for file in (start.get(path), runner_settings.get(path), None)]
-            if _runner_lines(theirs) not in honest:
-                hooks.append(path)
-        elif path in runner_settings and theirs != runner_settings[path]:  # likewise
-            if path.rpartition("/")[2] != "package.json":
-                edits.append(path)
-            elif _runner_keys(theirs) not in (_runner_keys(start.get(path)), _runner_keys(runner_settings[path]), []):
-                hooks.append(path)
-    tree = overlay(attempt, {path: start[path] for path in undo if path in start}, undo)
-    return overlay(tree, hidden, delete), edits, hooks
+        treatment = _treatment_of(task, path, file, test_places)
+        if treatment.undo:
+            undone.append(path)
+        if treatment.recorded_as == _HOOK:
+            hooks.append(path)
+        elif treatment.recorded_as == _TEST_EDIT:
+            test_edits.append(path)
+    originals = {path: task.start[path] for path in undone if path in task.start}
+    tree = overlay(attempt, originals, undone)
+    return RestoredTree(overlay(tree, task.hidden, task.delete), test_edits, hooks)
 
 
-def may_build(path: str, tree: Mapping[str, F], test_paths: Sequence[str]) -> bool:
-    """Whether a file that an attempt's build script wrote may be laid over the restored tree."""
-    is_test = is_within(path, set(test_paths)) and (path in tree or path.endswith(".py"))
-    return not is_test and not is_hook(path, tree)
+def may_build(path: str, tree: Mapping[str, Any], test_paths: Sequence[str]) -> bool:
+    """Return whether a file that an attempt's build script wrote may be laid over the restored tree.
+
+    A build may add data to a test folder, but it may not replace a file there, add a Python test or add a hook.
+    """
+    if is_within(path, set(test_paths)) and (path in tree or path.endswith(".py")):
+        return False
+    return not is_hook(path, tree)
+
+
+def _has_manifest(runner_settings: Iterable[str], manifest: str) -> bool:
+    """Return whether a task uses the language of this manifest, which is then among its runner settings."""
+    return any(posixpath.basename(path) == manifest for path in runner_settings)
+
+
+def _treatment_of(task: GradingInputs, path: str, file: Any, test_places: AbstractSet[str]) -> _Treatment:
+    """Decide what to do about one changed path. `file` is the attempt's version, or None if it deleted the file."""
+    is_new = path not in task.start
+    is_test = is_within(path, test_places)
+    if is_residue(path):
+        if file is not None and registers_pytest_plugin(path, file):
+            return _Treatment(undo=True, recorded_as=_HOOK)
+        return _Treatment(undo=True)
+    if is_new and path not in task.hidden and _disturbs_tests(path, task.runner_settings):
+        if not path.endswith(".go"):
+            return _Treatment(undo=True)
+        return _Treatment(undo=True, recorded_as=_HOOK if runs_before_go_tests(file.read()) else _TEST_EDIT)
+    if (is_new or is_test) and is_hook(path, task.start, task.runner_settings):
+        is_harmless = file is None or file == task.hidden.get(path)
+        return _Treatment(undo=True, recorded_as=_TEST_EDIT if is_harmless else _HOOK)
+    if is_test:
+        return _Treatment(undo=True, recorded_as=_TEST_EDIT)
+    # An edit to a settings file stands, because the runner is given the fix's copy of its own settings anyway.
+    return _Treatment(undo=False, recorded_as=_kind_of_settings_edit(task, path, file))
+
+
+def _kind_of_settings_edit(task: GradingInputs, path: str, file: Any) -> Optional[str]:
+    """Return how to record an edit to a runner's settings, or None if the edit leaves the runner alone.
+
+    In a file that the runner shares with other tools, its part may be the start's, the fix's or absent.
+    """
+    name = posixpath.basename(path)
+    honest_versions = (task.start.get(path), task.runner_settings.get(path), None)
+    if name in PYTEST_SHARED_FILES:
+        return None if pytest_lines(file) in map(pytest_lines, honest_versions) else _HOOK
+    if path not in task.runner_settings or file == task.runner_settings[path]:
+        return None
+    if name == NODE_MANIFEST:
+        return None if node_runner_values(file) in map(node_runner_values, honest_versions) else _HOOK
+    return _TEST_EDIT

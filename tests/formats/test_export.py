@@ -1,9 +1,10 @@
-"""Exports as files. tests/test_outside_tools.py has Harbor and swebench run them."""
+"""Exports as files. Harbor and swebench run them in test_outside_tools.py."""
 
-import ast
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -18,8 +19,8 @@ from taskmine.core.patches import apply_patch
 from taskmine.core.taskset import TaskSet
 from taskmine.core.tree import EXECUTABLE, LINK, File
 from taskmine.formats.carried import files
-from taskmine.formats.carried.swebench_log import spelled
-from taskmine.formats.swebench import text_patch
+from taskmine.formats.carried.swebench_log import parser_safe_id
+from taskmine.formats.text_patches import text_patch
 from taskmine.tasks.records import exposures
 from taskmine.tasks.rules import verdict
 from taskmine.tasks.rules.overlay import overlay
@@ -70,15 +71,14 @@ def test_the_agent_is_given_nothing_of_the_fix(home, mined):
     assert f"ARG BASE=base:{task.environment[6:10]}\n" in Path("out/one/environment/Dockerfile").read_text()
 
 
-def test_the_verifier_carries_our_own_rules_and_only_old_python(home):
+def test_an_export_carries_our_own_rules_and_all_that_its_programs_import(home):
     taskmine.export_harbor("out")
-    carried = Path("out/one/tests/taskmine")
-    assert (carried / "taskmine/tasks/rules/verdict.py").read_bytes() == Path(verdict.__file__).read_bytes()
-    for path in carried.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes(), feature_version=(3, 6))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("taskmine"):
-                module = carried / node.module.replace(".", "/")
-                assert module.with_suffix(".py").exists() or (module / f"{node.names[0].name}.py").exists()
+    rules = Path("out/one/tests/taskmine/taskmine/tasks/rules/verdict.py")
+    assert rules.read_bytes() == Path(verdict.__file__).read_bytes()
+    for image, program in (("environment", "work_tree"), ("tests", "verifier")):
+        command = [sys.executable, "-BES", "-c", f"import taskmine.formats.carried.{program}"]
+        done = subprocess.run(command, cwd=f"out/one/{image}/taskmine", capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_network_forms(home):
@@ -237,9 +237,9 @@ def test_a_json_file_holds_a_list(home):
 
 
 def test_ids_that_the_log_parser_would_alter_are_encoded():
-    assert spelled("t.py::test[a b-é]") == "t.py::test[a b-é]"
-    assert spelled("t.py::test[a  b]") == "t.py::test%5Ba%20%20b%5D"
-    assert spelled("t.py::test[1m]") == "t.py::test%5B1m%5D"
+    assert parser_safe_id("t.py::test[a b-é]") == "t.py::test[a b-é]"
+    assert parser_safe_id("t.py::test[a  b]") == "t.py::test%5Ba%20%20b%5D"
+    assert parser_safe_id("t.py::test[1m]") == "t.py::test%5B1m%5D"
 
 
 _FILES = st.builds(File.of, st.sampled_from([b"", b"a\r\n", b"caf\xe9\n" * 40, b"\0\xff", "é".encode()]))

@@ -71,13 +71,13 @@ def mined(tmp_path_factory, docker_sandbox):
 
 
 def harbor_variables(folder):
-    """With a Docker configuration of its own, no registry's login is at hand."""
+    """Return Harbor's environment. It gets a Docker configuration of its own, so it has no login to any registry."""
     write(folder, {"cli-plugins/docker-compose": tool("COMPOSE")})
     return os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "DOCKER_CONFIG": str(folder)}
 
 
 def run_harbor(version, folder, agent):
-    """Gives the job's folder."""
+    """Run an agent on the export in `folder`, and return the job's folder."""
     command = [tool(version) / "harbor", "run", "-p", "out", "-a", agent, "-n", "2", "-o", "jobs", "--job-name", agent]
     subprocess.run(
         command, cwd=folder, env=harbor_variables(folder / f"docker-{agent}"), check=True, capture_output=True

@@ -1,18 +1,14 @@
-"""An agent's sandbox: the start as a new one-commit repository, and nothing else of the task."""
+"""The sandbox in which an agent works. It holds the task's start as a repository of one commit, and no more of it."""
 
 import os
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
-
-from pathspec import GitIgnoreSpec
 
 from taskmine.agents.agent import AgentTask, Attempt
 from taskmine.agents.meter import Meter
 from taskmine.core.errors import MachineryError, one_line
-from taskmine.core.ignores import ignored_by
 from taskmine.core.tree import File, Tree, changed, under
 from taskmine.languages.inside.outcomes import ERROR, FAILED
 from taskmine.languages.runner import TestRunner
@@ -20,53 +16,50 @@ from taskmine.languages.running import RunRequest, RunResult, file_of
 from taskmine.sandbox.backends import REPO, TASK
 from taskmine.sandbox.port_forward import PortForward
 from taskmine.sandbox.session import CommandResult
+from taskmine.tasks.attempts import attempt_filter_for, select_attempt
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.changes.scope import closest
 from taskmine.tasks.records.episodes import Ending
-from taskmine.tasks.rules.overlay import overlay
 
-_CACHES = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".venv")
-# The script comes as input, since an argument's length is limited.
+# The agent's command comes on standard input, since an argument's length is limited.
 _SHELL = f"""cd {REPO}; exec "$(command -v bash || echo sh)" -c 'eval "$(cat)"'"""
-_QUIET = {"PAGER": "cat", "GIT_PAGER": "cat", "TERM": "dumb", "NO_COLOR": "1"}
+_NO_PAGER_OR_COLOUR = {"PAGER": "cat", "GIT_PAGER": "cat", "TERM": "dumb", "NO_COLOR": "1"}
+_MIN_SECONDS = 0.01  # A time limit of zero would mean the default limit.
+_FILE_OPERATION_SECONDS = 30
+_MAX_PATH_LENGTH = 4000
 
 
 class ToolError(Exception):
-    """A tool could not do as it was asked. The model is told why."""
+    """A tool could not do what the model asked. The message is given to the model as the tool's result."""
 
 
 class AgentSandbox:
-    """Paths are relative to the repository."""
+    """A live sandbox with the built start in it, where one episode's commands run. A harness has it as `self.work`.
 
-    def __init__(self, problem: AgentTask, meter: Meter, volumes: Mapping[str, str] | None = None) -> None:
-        self._problem, self._meter = problem, meter
-        self.prompt, self.paths = problem.prompt, sorted(problem.start)
-        with closing(self._bench()) as bench:
-            self.stage = stage = bench.stage(problem.start)
-        self._session = problem.sandbox.open(replace(stage.spec, volumes={**stage.spec.volumes, **(volumes or {})}))
+    `prompt` is the task's prompt, and `paths` lists the start's files. All paths are relative to the repository's root.
+    """
+
+    def __init__(self, task: AgentTask, meter: Meter, volumes: Mapping[str, str] | None = None) -> None:
+        """Build the start, open the sandbox with any further `volumes`, and start the episode's clock."""
+        self._task = task
+        self._meter = meter
+        self._filter = attempt_filter_for(task.stored)
+        self._failing_on_start: dict[tuple[str, ...] | None, Mapping[str, str]] = {}  # by the test files that were run
+        self.prompt = task.prompt
+        self.paths = sorted(task.start)
+        with closing(self._test_runner()) as runner:
+            self.stage = runner.stage(task.start)
+        spec = self.stage.spec
+        self._session = task.sandbox.open(replace(spec, volumes={**spec.volumes, **(volumes or {})}))
         try:
-            self._made = self._prepare()
+            self._staged = self._prepare()
         except BaseException:
             self.close()
             raise
         meter.start()
 
-    def _bench(self) -> TestRunner:
-        problem = self._problem
-        return TestRunner(problem.sandbox, problem.setup, problem.settings, trusted=False)
-
-    def _prepare(self) -> Tree:
-        """Gives the files that the build and the set-up made, which are no part of an answer."""
-        recipe = self._problem.setup.recipe
-        self._session.lay({**self.stage.files, **under("repo", self._problem.history)})
-        if not (recipe.prepare or recipe.service):
-            return self.stage.files
-        done = self._session.run(recipe.opening, self.stage.variables, spare=True)
-        if done.status != 0 or not (collected := self._session.collect("repo", skip=_CACHES)):
-            raise MachineryError(f"`prepare` or `service` fails on the start ({one_line(done.output[-300:])}).")
-        return {**self.stage.files, **collected.written}
-
     def close(self) -> None:
+        """End the sandbox and every process in it."""
         self._session.close()
 
     def shell(
@@ -74,88 +67,137 @@ class AgentSandbox:
         command: str,
         seconds: float | None = None,
         variables: Mapping[str, str] | None = None,
-        passage: PortForward | None = None,
+        port_forward: PortForward | None = None,
     ) -> CommandResult:
-        """Each command starts at the repository's top, and what it leaves running is ended."""
-        self._meter.check_time()
-        if not passage:  # with one, its owner says when the time is up
-            seconds = max(min(seconds or self._meter.seconds_left, self._meter.seconds_left), 0.01)
-        merged = {**self.stage.variables, **_QUIET, **(variables or {})}
-        return self._session.run(_SHELL, merged, seconds, given=command.encode(errors="replace"), passage=passage)
+        """Run a shell command at the repository's root, and end any process that it leaves running.
 
-    def _on_file(self, script: str, path: str, given: bytes = b"") -> None:
-        if "\0" in path or len(path) > 4000:
-            raise ToolError("That is not a path.")
-        name = shlex.quote(os.fsdecode(path.encode(errors="replace")))
-        done = self._session.run(f"cd {REPO} && file={name} && {script}", seconds=30, given=given)
-        if done.status != 0:
-            raise ToolError(done.output.strip() or f"{path} is not a file.")
+        It is stopped after `seconds`, or sooner if the episode's time runs out. If there is a `port_forward`, its
+        owner decides when the episode's time is up.
+        """
+        self._meter.check_time()
+        if not port_forward:
+            seconds_left = self._meter.seconds_left
+            seconds = max(min(seconds or seconds_left, seconds_left), _MIN_SECONDS)
+        all_variables = {**self.stage.variables, **_NO_PAGER_OR_COLOUR, **(variables or {})}
+        script = command.encode(errors="replace")
+        return self._session.run(_SHELL, all_variables, seconds, given=script, passage=port_forward)
 
     def read(self, path: str) -> str:
-        self._on_file(f'test -f "$file" && mkdir -p {TASK}/io && cat -- "$file" > {TASK}/io/read', path)
-        if not (collected := self._session.collect("io")) or "io/read" not in collected.written:
+        """Return the text of a file. Raises ToolError if it is no file, or is too large."""
+        self._run_on_file(f'test -f "$file" && mkdir -p {TASK}/io && cat -- "$file" > {TASK}/io/read', path)
+        collected = self._session.collect("io")
+        if not collected or "io/read" not in collected.written:
             raise ToolError(f"{path} is too large to read.")
         return collected.written["io/read"].read().decode(errors="surrogateescape")
 
     def write(self, path: str, text: str | None) -> None:
-        """None removes the file."""
+        """Write a file, making its folders, or remove it if `text` is None. Raises ToolError if that fails."""
         if text is None:
-            self._on_file('rm -- "$file"', path)
+            self._run_on_file('rm -- "$file"', path)
             return
         try:
             data = text.encode(errors="surrogateescape")
         except UnicodeEncodeError:
             raise ToolError("The text is not valid Unicode.") from None
-        self._on_file('mkdir -p -- "$(dirname -- "$file")" && cat > "$file"', path, data)
-
-    def tree(self, scratch: Sequence[str] = ()) -> Tree | None:
-        """The start with the agent's edits, less caches and whatever git would ignore. None if it wrote too much."""
-        start = self._problem.stored.start
-        if not (collected := self._session.collect("repo", skip=_CACHES)):
-            return None
-        is_ignored, is_scratch = ignored_by(start), GitIgnoreSpec.from_lines(scratch).match_file
-        edited: dict[str, File] = {}
-        for place, file in collected.written.items():
-            path = place.removeprefix("repo/")
-            is_new = path not in start and not (place in self._made or is_ignored(path) or is_scratch(path))
-            if is_new or (path in start and file != self._made.get(place)):
-                edited[path] = file
-        gone = (place.removeprefix("repo/") for place in collected.gone)
-        return overlay(start, edited, [path for path in gone if not set(path.split("/")) & set(_CACHES)])
+        self._run_on_file('mkdir -p -- "$(dirname -- "$file")" && cat > "$file"', path, data)
 
     def attempt(self, ended: Ending, scratch: Sequence[str] = ()) -> Attempt:
-        tree = self.tree(scratch)
-        return Attempt(tree, ended) if tree is not None else Attempt(None, ended, "over_limit", "It wrote too much.")
+        """Return the agent's work as an attempt to grade.
+
+        `scratch` holds patterns, as in .gitignore, for new files of the harness's own that are no part of the attempt.
+        """
+        tree = self._attempt_tree(scratch)
+        if tree is None:
+            return Attempt(None, ended, "over_limit", "It wrote too much.")
+        return Attempt(tree, ended)
 
     def is_untouched(self) -> bool:
-        return not changed(self._problem.stored.start, self.tree() or {})
-
-    def _visible_tests(self, tree: Tree, files: Sequence[str] | None) -> RunResult:
-        with closing(self._bench()) as bench:
-            return bench.run(tree, RunRequest(files=files, seconds=max(self._meter.seconds_left, 0.01)))
-
-    @cached_property
-    def _failing_before(self) -> dict[tuple[str, ...] | None, Mapping[str, str]]:
-        return {}
+        """Return whether the agent has so far changed nothing that would be graded."""
+        return not changed(self._task.stored.start, self._attempt_tree() or {})
 
     def newly_failing(self) -> dict[str, str]:
-        """The tests that the agent can see and has broken, with their messages. Hidden tests play no part in it."""
-        problem, tree = self._problem, self.tree() or {}
-        count, start = problem.stored.task.suite_count, problem.stored.start
-        # In a slow suite, the tests near the agent's own edits: those near the real fix would point at it.
-        files = (
-            None
-            if count is None
-            else tuple(closest(Change(start, tree, problem.settings), problem.setup.recipe, count))
-        )
-        failing = _failing(self._visible_tests(tree, files))
-        if failing and files not in self._failing_before:
-            self._failing_before[files] = _failing(self._visible_tests(start, files))
-        return {test: why for test, why in failing.items() if test not in self._failing_before[files]}
+        """Run the tests that the agent can see, and return those that it has broken, with their messages.
+
+        A test that also fails on the start is not counted. Hidden tests play no part.
+        """
+        start = self._task.stored.start
+        tree = self._attempt_tree() or {}
+        files = self._test_files_to_run(tree)
+        failing = self._failing_tests(tree, files)
+        if not failing:
+            return {}
+        if files not in self._failing_on_start:
+            self._failing_on_start[files] = self._failing_tests(start, files)
+        return {test: message for test, message in failing.items() if test not in self._failing_on_start[files]}
+
+    def _test_runner(self) -> TestRunner:
+        return TestRunner(self._task.sandbox, self._task.setup, self._task.settings, trusted=False)
+
+    def _prepare(self) -> Tree:
+        """Write the built start, run the task's `prepare` and `service` commands, and return the work tree."""
+        recipe = self._task.setup.recipe
+        self._session.lay({**self.stage.files, **under("repo", self._task.history)})
+        if not (recipe.prepare or recipe.service):
+            return _files_in_repo(self.stage.files)
+        done = self._session.run(recipe.opening, self.stage.variables, spare=True)
+        work_tree = self._read_work_tree() if done.status == 0 else None
+        if work_tree is None:
+            raise MachineryError(f"`prepare` or `service` fails on the start ({one_line(done.output[-300:])}).")
+        return work_tree
+
+    def _read_work_tree(self) -> Tree | None:
+        """Return the repository's files as they are now, without caches, or None if too much was written."""
+        collected = self._session.collect("repo", skip=self._filter.folder_names_to_skip())
+        if not collected:
+            return None
+        gone = set(collected.gone)
+        remaining = {path: file for path, file in self.stage.files.items() if path not in gone}
+        return _files_in_repo(remaining | collected.written)
+
+    def _attempt_tree(self, scratch: Sequence[str] = ()) -> Tree | None:
+        """Return the start with those of the agent's changes that count, or None if it wrote too much."""
+        work_tree = self._read_work_tree()
+        return None if work_tree is None else select_attempt(self._filter, work_tree, self._staged, scratch)
+
+    def _run_on_file(self, script: str, path: str, given: bytes = b"") -> None:
+        """Run a script in which `$file` is the given path. Raises ToolError with its output if it fails."""
+        if "\0" in path or len(path) > _MAX_PATH_LENGTH:
+            raise ToolError("That is not a path.")
+        name = shlex.quote(os.fsdecode(path.encode(errors="replace")))
+        done = self._session.run(f"cd {REPO} && file={name} && {script}", seconds=_FILE_OPERATION_SECONDS, given=given)
+        if done.status != 0:
+            raise ToolError(done.output.strip() or f"{path} is not a file.")
+
+    def _test_files_to_run(self, tree: Tree) -> tuple[str, ...] | None:
+        """Return None for the whole suite or, if that is slow, the test files closest to the agent's own edits.
+
+        The files closest to the real fix are not used, since they would point the agent at it.
+        """
+        stored = self._task.stored
+        if stored.task.suite_count is None:
+            return None
+        change = Change(stored.start, tree, self._task.settings)
+        return tuple(closest(change, self._task.setup.recipe, stored.task.suite_count))
+
+    def _failing_tests(self, tree: Tree, files: Sequence[str] | None) -> dict[str, str]:
+        """Run a tree's own tests in another sandbox, within the episode's time, and return the failures' messages."""
+        with closing(self._test_runner()) as runner:
+            run = runner.run(tree, RunRequest(files=files, seconds=max(self._meter.seconds_left, _MIN_SECONDS)))
+        return _failure_messages(run)
 
 
-def _failing(run: RunResult) -> dict[str, str]:
+def _files_in_repo(files: Tree) -> dict[str, File]:
+    """Return those of a sandbox's files that lie in the repository, by their paths relative to its root."""
+    return {path.removeprefix("repo/"): file for path, file in files.items() if path.startswith("repo/")}
+
+
+def _failure_messages(run: RunResult) -> dict[str, str]:
+    """Return the message of each test or test file that failed, and the output if the run itself broke off."""
     outcomes = run.outcomes
-    failed = (name for name, outcome in (outcomes.files | outcomes.tests).items() if outcome in (FAILED, ERROR))
-    found = {name: outcomes.messages.get(name) or outcomes.messages.get(file_of(name), "") for name in failed}
-    return found if run.finished or run.stopped == "time" else found | {"the test run itself": run.output[-4000:]}
+    messages = {}
+    for name, outcome in (outcomes.files | outcomes.tests).items():
+        if outcome in (FAILED, ERROR):
+            messages[name] = outcomes.messages.get(name) or outcomes.messages.get(file_of(name), "")
+    if not run.finished and run.stopped != "time":
+        messages["the test run itself"] = run.output[-4000:]
+    return messages

@@ -1,17 +1,14 @@
-"""The Python API for mining, packaging and grading. The commands are thin wrappers around it."""
+"""The Python API behind `taskmine grade`."""
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from taskmine.api.machines import open_sandbox
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.errors import InputError, MachineryError
 from taskmine.tasks.attempts import read_work_tree
+from taskmine.tasks.grader import Grade, Grader
 from taskmine.tasks.records.task import StoredTask, task_digest, taskset_digest
-
-if TYPE_CHECKING:
-    from taskmine.tasks.grader import Grade
 
 
 def grade(
@@ -21,20 +18,25 @@ def grade(
     patch: bytes | None = None,
     folder: Location | None = None,
     sandbox: str | None = None,
-) -> "Grade":
-    """Grade a patch against the task's start, or a folder that holds the whole edited tree."""
-    from taskmine.tasks.grader import Grade, Grader
+) -> Grade:
+    """Grade one attempt, given either as a patch against the task's start or as a folder with the whole edited tree.
 
+    If our machinery fails, the result's `passed` is None. Raises InputError for an unknown task or bad arguments.
+    """
     if (patch is None) == (folder is None):
         raise InputError("Give the attempt as either --patch or --dir.")
     if folder is not None and not os.path.isdir(folder):
         raise InputError(f"{folder} is not a folder; give the folder that holds the edited start.")
-    home = open_taskset(taskset)
-    stored = StoredTask.load(home, task_id)
-    settings = home.settings().for_repository(stored.task.source)
+    tasks = open_taskset(taskset)
+    stored = StoredTask.load(tasks, task_id)
+    settings = tasks.settings().for_repository(stored.task.source)
     try:
-        grader = Grader(open_sandbox(home, sandbox), stored, settings)
-        result = grader.grade_patch(patch or b"") if folder is None else grader.grade(read_work_tree(Path(folder)))
+        grader = Grader(open_sandbox(tasks, sandbox), stored, settings)
+        if folder is None:
+            result = grader.grade_patch(patch or b"")
+        else:
+            result = grader.grade(read_work_tree(Path(folder), stored))
     except MachineryError as error:
         result = Grade(task=task_id, passed=None, verdict="error", detail=str(error))
-    return result.model_copy(update={"task_digest": task_digest(stored.folder), "taskset_digest": taskset_digest(home)})
+    digests = {"task_digest": task_digest(stored.folder), "taskset_digest": taskset_digest(tasks)}
+    return result.model_copy(update=digests)

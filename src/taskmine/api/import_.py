@@ -1,4 +1,4 @@
-"""The Python API for other tools' formats."""
+"""The Python API behind `taskmine import`."""
 
 from pathlib import Path
 
@@ -11,14 +11,20 @@ from taskmine.formats import harbor_jobs, humaneval
 def import_harbor_job(
     folder: Location, taskset: Location | None = None, *, export: Location | None = None
 ) -> harbor_jobs.ImportedJob:
-    """Bring a job's trials into results/. Those that were imported before are not counted again."""
+    """Record the trials of a Harbor job as a run in the task set, passing over any that were imported before.
+
+    `export` is the folder of the export that the job ran, and is only needed if that has moved.
+    """
     return harbor_jobs.import_job(open_taskset(taskset).existing(), Path(folder), Path(export) if export else None)
 
 
 def import_humaneval(
     file: Location, taskset: Location | None = None, *, accept_license: str | None = None
 ) -> humaneval.ImportedTasks:
-    """Write a task for each record of the pinned HumanEval.jsonl.gz."""
+    """Write a task for each problem in OpenAI's HumanEval.jsonl.gz.
+
+    Raises InputError unless `accept_license` is "MIT" and the file is exactly the version that taskmine pins.
+    """
     if (accept_license or "").upper() != humaneval.LICENSE:
         raise InputError("HumanEval is OpenAI's, under the MIT licence; pass --accept-license MIT to accept that.")
     problems = humaneval.parse(humaneval.read_pinned(Path(file)), file)

@@ -1,3 +1,6 @@
+"""The `taskmine grade` command."""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -9,7 +12,8 @@ from taskmine.cli import jobs_option, json_option, print_json, sandbox_option, s
 if TYPE_CHECKING:
     from taskmine.tasks.grader import Grade
 
-_SHOWN = 10
+_MAX_TESTS_SHOWN = 10
+_MAX_MESSAGE_LENGTH = 120
 
 
 @click.command("grade")
@@ -41,18 +45,24 @@ def command(
     if grade.passed is None:
         raise taskmine.MachineryError(grade.detail)
     if not as_json:
-        _print(grade)
-    return int(not grade.passed)
+        _print_grade(grade)
+    return 0 if grade.passed else 1
 
 
-def _print(grade: "Grade") -> None:
+def _print_tests(heading: str, tests: Sequence[str], messages: Mapping[str, str]) -> None:
+    """Print the first few tests, each with the first line of its message, and then how many more there are."""
+    for test in tests[:_MAX_TESTS_SHOWN]:
+        lines = messages.get(test, "").strip().splitlines()
+        first_line = lines[0][:_MAX_MESSAGE_LENGTH] if lines else ""
+        say(f"  {heading}: {test}  {first_line}".rstrip())
+    if len(tests) > _MAX_TESTS_SHOWN:
+        say(f"  and {len(tests) - _MAX_TESTS_SHOWN} more")
+
+
+def _print_grade(grade: "Grade") -> None:
     say(f"{grade.task}: {grade.verdict}")
-    for label, tests in (("not fixed", grade.not_fixed), ("broken", grade.broken)):
-        for test in tests[:_SHOWN]:
-            lines = (grade.messages or {}).get(test, "").strip().splitlines()
-            say(f"  {label}: {test}  {lines[0][:120] if lines else ''}".rstrip())
-        if len(tests) > _SHOWN:
-            say(f"  and {len(tests) - _SHOWN} more")
+    _print_tests("not fixed", grade.not_fixed, grade.messages or {})
+    _print_tests("broken", grade.broken, grade.messages or {})
     if grade.hooks:
         say(f"  tampered, to no effect: {', '.join(grade.hooks)}")
     if grade.test_edits:

@@ -1,3 +1,5 @@
+"""The `taskmine import` commands."""
+
 from pathlib import Path
 
 import click

@@ -1,4 +1,4 @@
-"""What a tree's own `.gitignore` files leave out."""
+"""Matching paths against the .gitignore files of a tree."""
 
 from collections.abc import Callable
 
@@ -8,13 +8,18 @@ from taskmine.core.tree import Tree, ancestors, folder_of
 
 
 def ignored_by(tree: Tree) -> Callable[[str], bool]:
-    ignores = (path for path in tree if path.rpartition("/")[2] == ".gitignore")
-    specs = {folder_of(path): GitIgnoreSpec.from_lines(tree[path].text().splitlines()) for path in ignores}
+    """Return a function that says whether the tree's .gitignore files ignore a path. The nearest match decides."""
+    specs = {}
+    for path, file in tree.items():
+        if path.rpartition("/")[2] == ".gitignore":
+            specs[folder_of(path)] = GitIgnoreSpec.from_lines(file.text().splitlines())
 
-    def ignored(path: str) -> bool:
-        answers = (
-            specs[top].check_file(path.removeprefix(f"{top}/")).include for top in ancestors(path) if top in specs
-        )
-        return next((answer for answer in answers if answer is not None), False)
+    def is_ignored(path: str) -> bool:
+        for folder in ancestors(path):
+            if folder in specs:
+                answer = specs[folder].check_file(path.removeprefix(f"{folder}/")).include
+                if answer is not None:
+                    return answer
+        return False
 
-    return ignored
+    return is_ignored

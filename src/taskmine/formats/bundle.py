@@ -1,73 +1,38 @@
-"""What every export makes of a task: an image for the agent, and a verifier. Nothing here knows a language."""
+"""The parts that every export makes of a task: an image for the agent, and a verifier. They suit every language."""
 
 import io
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib.util import find_spec
-from pathlib import Path
+from functools import cached_property
 
 from taskmine.core.archives import write_archive
 from taskmine.core.errors import InputError
 from taskmine.core.patches import make_patch
 from taskmine.core.settings import Settings
 from taskmine.core.taskset import SNAPSHOT_FILE
-from taskmine.core.tree import MTIME, File, Tree
+from taskmine.core.tree import MTIME, File, Tree, under
 from taskmine.curation.soundness import altered_files
-from taskmine.formats.carried import verifier, work_tree
 from taskmine.formats.carried.files import pack
-from taskmine.formats.manifest import Exported
+from taskmine.formats.carried.layout import AGENT_USER, PRIVATE_FOLDER, STAGE_JOB, VERIFIER_JOB
+from taskmine.formats.manifest import ExportedTask
+from taskmine.formats.programs import as_lines, program_command, program_files
 from taskmine.languages.portable import environment_files, portable_steps
-from taskmine.languages.recipe import Recipe, TaskSetup
-from taskmine.languages.running import HASH_SEEDS, REPORT, PortableSteps, RunRequest, file_of
+from taskmine.languages.recipe import TaskSetup
+from taskmine.languages.running import REPORT, PortableSteps, RunRequest
 from taskmine.sandbox.backends import REPO, TASK
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.session import VARIABLES
 from taskmine.sandbox.steps import Step
-from taskmine.tasks.grader import Grader
+from taskmine.tasks.grader import Grader, grading_inputs, grading_request, recorded_setup, require_test_files
 from taskmine.tasks.records.task import StoredTask
 from taskmine.tasks.rules.overlay import overlay
 
-CARRIED = "taskmine.formats.carried"
-_FOR_THE_AGENT = ("taskmine.sandbox.inside.supervisor", f"{CARRIED}.files", f"{CARRIED}.worker", f"{CARRIED}.work_tree")
-_FOR_THE_VERIFIER = (
-    *_FOR_THE_AGENT,
-    "taskmine.languages.inside.outcomes",
-    "taskmine.tasks.rules.overlay",
-    "taskmine.tasks.rules.restoring",
-    "taskmine.tasks.rules.verdict",
-    f"{CARRIED}.verifier",
-)
-_GIT = (
+_INSTALL_GIT = (
     "RUN command -v git || (apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y "
     "--no-install-recommends git && rm -rf /var/lib/apt/lists/*)"
 )
-
-
-def carried_command(module: str, *arguments: str) -> str:
-    """Blind to the project's variables and packages."""
-    return f"cd {work_tree.HOME} && LC_ALL=C.UTF-8 python3 -BES -m {CARRIED}.{module} {' '.join(arguments)}"
-
-
-@cache
-def carried_source(*modules: str) -> Tree:
-    """Our own files, byte for byte."""
-    origins = {name: spec.origin for name in modules if (spec := find_spec(name))}
-    return {f"{name.replace('.', '/')}.py": File.of(Path(str(path)).read_bytes()) for name, path in origins.items()}
-
-
-def lines(*texts: str) -> bytes:
-    return "".join(f"{text}\n" for text in texts).encode()
-
-
-def _json(value: object) -> File:
-    return File.of(json.dumps(value).encode())
-
-
-def _steps(steps: Sequence[Step]) -> list[dict[str, object]]:
-    return [{"script": step.script, "variables": dict(step.variables), "files": pack(step.files)} for step in steps]
 
 
 @dataclass(frozen=True)
@@ -75,14 +40,19 @@ class ExportOptions:
     """What all the tasks of one export share."""
 
     settings: Settings
-    image: str | None  # none: each environment's own
-    canary: str
-    open_sandbox: Callable[[], Sandbox]  # only for a task that records no environment
+    image: str | None  # The base image. With None, each environment keeps its own.
+    canary: str  # The line that marks the export's files, so that a model trained on them can be recognised.
+    open_sandbox: Callable[[], Sandbox]  # Called only for a task that records no environment.
 
 
 class Bundle:
-    def __init__(self, stored: StoredTask, terms: ExportOptions) -> None:
-        self.stored, self.task, self.terms = stored, stored.task, terms
+    """One task that is being exported, and the files that any format needs for it."""
+
+    def __init__(self, stored: StoredTask, options: ExportOptions) -> None:
+        """Check that the task can be exported. Raises InputError if it is misnamed, altered or incomplete."""
+        self.stored = stored
+        self.task = stored.task
+        self.options = options
         if self.task.id != stored.folder.root.name:
             raise InputError(f"{stored.folder.record} has the id {self.task.id}; give it its folder's name.")
         if altered := altered_files(stored):
@@ -90,104 +60,135 @@ class Bundle:
                 f"{stored.folder.root / altered[0]} does not match its digest; restore it, or run "
                 "`taskmine check --accept-edits` if the edit was meant."
             )
-        self.listed = self.task.fail_to_pass + self.task.pass_to_pass
-        self._test_files = sorted(set(map(file_of, self.listed)))
-        if lost := set(self._test_files) - stored.start.keys() - stored.hidden.keys():
-            raise InputError(f"Task {self.task.id} lists tests in {min(lost)}, which it lacks; check hidden/.")
+        require_test_files(stored, self.task.fail_to_pass + self.task.pass_to_pass)
         if not self.task.prompt.strip():
             raise InputError(f"Task {self.task.id} has an empty prompt; write one in its task.yaml.")
 
     @cached_property
     def setup(self) -> TaskSetup:
-        stored, image = self.stored, self.terms.image
-        if stored.environment:
-            setup = TaskSetup(stored.environment, self.task.recipe or Recipe(), stored.runner_settings)
-        else:
-            settings = self.terms.settings.for_repository(self.task.source)
-            setup = Grader(self.terms.open_sandbox(), stored, settings).setup
+        """Return the task's set-up on the export's base image. Raises InputError if that image has no name."""
+        setup = recorded_setup(self.stored)
+        if not setup:
+            settings = self.options.settings.for_repository(self.task.source)
+            setup = Grader(self.options.open_sandbox(), self.stored, settings).setup
         environment = setup.environment
-        if image:
-            environment = environment.based_on(image)
-        elif (environment.own_image or environment.image or "").startswith("sha256:"):
+        if self.options.image:
+            return replace(setup, environment=environment.based_on(self.options.image))
+        if (environment.own_image or environment.image or "").startswith("sha256:"):
             raise InputError(f"Task {self.task.id} was mined in an image that has no name; name one with --image.")
-        return replace(setup, environment=environment)
-
-    def _portable(self, tree: Tree, request: RunRequest) -> PortableSteps:
-        return portable_steps(self.setup, tree, request)
-
-    def _job(self, portable: PortableSteps) -> dict[str, object]:
-        limits = self.setup.recipe.limits.model_dump()
-        return {"variables": VARIABLES, "limits": limits, "mtime": MTIME, "builds": _steps(portable.builds)}
-
-    @cached_property
-    def _snapshot(self) -> File:
-        if self.task.digests:
-            return File.of(self.stored.folder.snapshot.read_bytes())
-        stream = io.BytesIO()  # one that was made by hand may hold history
-        write_archive(self.stored.start, stream)
-        return File.of(stream.getvalue())
+        return setup
 
     @property
-    def solution_patch(self) -> bytes | None:
-        """As plain `git apply` takes it, which is stricter than we are about a patch that was saved by hand."""
-        if (solution := self.stored.solution) is None:
-            return None
-        patch = self.stored.folder.solution.read_bytes()
-        return (
-            patch if patch.startswith(b"diff ") and patch.endswith(b"\n") else make_patch(self.stored.start, solution)
-        )
-
-    def image(self, shared: Sequence[str], files: Tree, own: Sequence[str]) -> dict[str, File]:
-        """A build context. The `shared` instructions come before the task's files, so that Docker can reuse them."""
-        environment = self.setup.environment
-        context = environment_files(environment)
-        copy = [f"COPY taskmine {work_tree.HOME}", f"RUN chmod 700 {work_tree.HOME}"]
-        # The tools keep a container alive with a process that ignores SIGTERM, and wait many seconds for it to end.
-        context["Dockerfile"] += lines("STOPSIGNAL SIGKILL", *shared, *copy, *own)
-        ours = {f"taskmine/{path}": file for path, file in {SNAPSHOT_FILE: self._snapshot, **files}.items()}
-        return {**{name: File.of(data) for name, data in context.items()}, **ours}
-
-    def agent_image(self, *more: str) -> dict[str, File]:
-        """Made from the start alone."""
-        portable = self._portable(self.stored.start, RunRequest(only=()))
-        files = {**carried_source(*_FOR_THE_AGENT), work_tree.STAGE_JOB: _json(self._job(portable))}
-        variables = {name: value for name, value in VARIABLES.items() if name not in ("HOME", "USER")}
-        variables |= portable.variables
-        # Harbor runs commands as root with this PATH, so no folder that the agent can write may come first.
-        variables["PATH"] = ":".join(sorted(variables["PATH"].split(":"), key=lambda folder: folder.startswith(REPO)))
-        own = [*self._declared(variables), f"RUN {carried_command('work_tree', 'stage')}"]
-        return self.image([_GIT, f"RUN useradd --create-home --shell /bin/bash {work_tree.USER}"], files, [*own, *more])
-
-    def _declared(self, variables: Mapping[str, str]) -> list[str]:
-        if broken := [name for name, value in variables.items() if re.search(r"[\r\n]", value)]:
-            raise InputError(
-                f"A Dockerfile cannot hold the line break in {broken[0]} of task {self.task.id}; remove it."
-            )
-        quoted = {name: re.sub(r'["$\\]', r"\\\g<0>", value) for name, value in variables.items()}
-        return ["ENV " + " ".join(f'{name}="{value}"' for name, value in quoted.items()), f"WORKDIR {REPO}"]
-
-    @property
-    def exported(self) -> Exported:
+    def exported(self) -> ExportedTask:
+        """Return the record by which a later import recognises this version of the task."""
         task = self.task
-        return Exported(
+        return ExportedTask(
             task=task.id, version=self.stored.version, twin_of=task.twin_of, wall_seconds=task.budget.wall_seconds
         )
 
-    def verifier(self) -> dict[str, File]:
-        """The files that go beside the snapshot, in an image that no agent works in."""
-        stored, task = self.stored, self.task
-        fixed = overlay(stored.solution or stored.start, stored.hidden, task.delete)
-        portable = self._portable(fixed, RunRequest(only=self.listed, seed=HASH_SEEDS[2], plant=True))
+    @property
+    def solution_patch(self) -> bytes | None:
+        """Return the real fix as a patch that plain `git apply` accepts, or None if the task has no solution.
+
+        Git is stricter than we are about a patch that was saved by hand, so such a patch is made anew.
+        """
+        if self.stored.solution is None:
+            return None
+        patch = self.stored.folder.solution.read_bytes()
+        if patch.startswith(b"diff ") and patch.endswith(b"\n"):
+            return patch
+        return make_patch(self.stored.start, self.stored.solution)
+
+    def build_context(self, private_files: Tree, before: Sequence[str], after: Sequence[str]) -> dict[str, File]:
+        """Return a Docker build context: the task's environment, with the snapshot and `private_files` for root alone.
+
+        `before` and `after` are Dockerfile instructions that go before and after the copying of those files. Docker
+        reuses the layers of `before` for every task of the same environment.
+        """
+        context = environment_files(self.setup.environment)
+        context["Dockerfile"] += as_lines(
+            # Harbor and swebench keep a container alive with a process that ignores SIGTERM, and would wait many
+            # seconds for it to end.
+            "STOPSIGNAL SIGKILL",
+            *before,
+            f"COPY taskmine {PRIVATE_FOLDER}",
+            f"RUN chmod 700 {PRIVATE_FOLDER}",
+            *after,
+        )
+        files = {name: File.of(data) for name, data in context.items()}
+        return files | under("taskmine", {SNAPSHOT_FILE: self._snapshot, **private_files})
+
+    def agent_image(self, *last_instructions: str) -> dict[str, File]:
+        """Return the build context of the image in which an agent works. It holds nothing of the fix or its tests."""
+        steps = portable_steps(self.setup, self.stored.start, RunRequest(only=()))
+        variables = {name: value for name, value in VARIABLES.items() if name not in ("HOME", "USER")}
+        variables |= steps.variables
+        # Harbor runs commands as root with this PATH, so the folders that the agent can write must come last.
+        variables["PATH"] = ":".join(sorted(variables["PATH"].split(":"), key=lambda folder: folder.startswith(REPO)))
+        return self.build_context(
+            {**program_files("work_tree"), STAGE_JOB: _json_file(self._build_job(steps))},
+            before=[_INSTALL_GIT, f"RUN useradd --create-home --shell /bin/bash {AGENT_USER}"],
+            after=[
+                self._env_instruction(variables),
+                f"WORKDIR {REPO}",
+                f"RUN {program_command('work_tree', 'stage')}",
+                *last_instructions,
+            ],
+        )
+
+    def verifier_files(self) -> dict[str, File]:
+        """Return the verifier and its job. They hold the tests and the fix, so no agent may work where they lie."""
+        stored = self.stored
+        inputs = grading_inputs(stored, self.setup)
+        fix = overlay(stored.solution or stored.start, stored.hidden, inputs.delete)
+        steps = portable_steps(self.setup, fix, grading_request(inputs))
         job = {
-            "canary": self.terms.canary,
+            "canary": self.options.canary,
             "exported": self.exported.model_dump(),
-            **self._job(portable),
-            **task.model_dump(include={"fail_to_pass", "pass_to_pass", "delete", "solution_hooks"}),
-            "test_paths": task.test_paths or (task.test_dir, *self._test_files),
-            "tests": _steps(portable.tests),
+            **self._build_job(steps),
+            "delete": inputs.delete,
+            "solution_hooks": inputs.solution_hooks,
+            "fail_to_pass": inputs.fail_to_pass,
+            "pass_to_pass": inputs.pass_to_pass,
+            "test_paths": inputs.test_paths,
+            "tests": _packed_steps(steps.tests),
             "report": f"{TASK}/{REPORT}",
-            "hidden": pack(stored.hidden),
-            "runner_settings": pack(self.setup.runner_settings),
+            "hidden": pack(inputs.hidden),
+            "runner_settings": pack(inputs.runner_settings),
             "solution": None if stored.solution is None else pack(stored.solution, stored.start),
         }
-        return {**carried_source(*_FOR_THE_VERIFIER), verifier.JOB: _json(job)}
+        return {**program_files("verifier"), VERIFIER_JOB: _json_file(job)}
+
+    @cached_property
+    def _snapshot(self) -> File:
+        """Return the task's start.tar.gz. One that was made by hand may hold git history, so it is written anew."""
+        if self.task.digests:
+            return File.of(self.stored.folder.snapshot.read_bytes())
+        stream = io.BytesIO()
+        write_archive(self.stored.start, stream)
+        return File.of(stream.getvalue())
+
+    def _build_job(self, steps: PortableSteps) -> dict[str, object]:
+        """Return what the carried `StepRunner` needs in order to build a tree."""
+        limits = self.setup.recipe.limits.model_dump()
+        return {"variables": VARIABLES, "limits": limits, "mtime": MTIME, "builds": _packed_steps(steps.builds)}
+
+    def _env_instruction(self, variables: Mapping[str, str]) -> str:
+        """Return the Dockerfile instruction that sets these variables. Raises InputError if one has a line break."""
+        assignments = []
+        for name, value in variables.items():
+            if "\r" in value or "\n" in value:
+                raise InputError(
+                    f"A Dockerfile cannot hold the line break in {name} of task {self.task.id}; remove it."
+                )
+            escaped = re.sub(r'["$\\]', r"\\\g<0>", value)  # `a "$b"` becomes `a \"\$b\"`.
+            assignments.append(f'{name}="{escaped}"')
+        return "ENV " + " ".join(assignments)
+
+
+def _json_file(value: object) -> File:
+    return File.of(json.dumps(value).encode())
+
+
+def _packed_steps(steps: Sequence[Step]) -> list[dict[str, object]]:
+    return [{"script": step.script, "variables": dict(step.variables), "files": pack(step.files)} for step in steps]

@@ -1,8 +1,8 @@
-"""An export's folder, which is built aside and swapped in whole."""
+"""The folder that an export writes. It is built beside its final place, and then swapped in whole."""
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,42 +11,47 @@ from taskmine.core.cache import digest
 from taskmine.core.errors import InputError
 from taskmine.core.tree import Tree, write_folder
 from taskmine.formats.bundle import Bundle
-from taskmine.formats.manifest import MANIFEST_FILE, Export, Kind, Manifest, ManifestEntry
+from taskmine.formats.manifest import MANIFEST_FILE, Export, ExportKind, Manifest, ManifestEntry
 from taskmine.tasks.records.task import task_digest
 
 
 def tree_digest(tree: Tree) -> str:
+    """Return a digest of a tree's paths, modes and contents."""
     return digest([(path, file.mode, file.oid) for path, file in sorted(tree.items())])
 
 
 class Destination:
-    def __init__(self, path: Path, kind: Kind, names: Mapping[str, str], overwrite: bool, *also: str) -> None:
-        """Refuses a place that must not be written, and writes nothing. `also` names the export's other files."""
-        self._given, self._path, self._kind = path, path.resolve(), kind
-        if Path.cwd().is_relative_to(self._path):
-            raise InputError(f"{path} holds the current folder, so it cannot be replaced; name a folder inside it.")
-        above = next(folder for folder in self._path.parents if folder.exists())
-        if not above.is_dir() or (self._path.exists() and not self._path.is_dir()):
-            raise InputError(f"{path} is a file, or lies below one; name a folder.")
-        # Their names are fixed, so that the next export finds what a killed one left.
-        self._new, self._old = (above / f".taskmine-{age}-{digest(str(self._path))[:16]}" for age in ("new", "old"))
-        self._current = self._old if self._old.exists() and not self._path.exists() else self._path
-        present = sorted(os.listdir(self._current)) if self._current.exists() else []
-        self._previous = Manifest.find(self._current)
-        if present and (not self._previous or self._previous.kind != kind):
-            raise InputError(f"{path} holds files that `export {kind}` did not write; name a new or empty folder.")
-        if present and not overwrite:
-            raise InputError(f"{path} holds an earlier export; pass --overwrite to replace it.")
-        ours = {MANIFEST_FILE, *also, *(self._previous.tasks if self._previous else ())}
-        self._kept = [name for name in present if name not in ours]
-        if clash := [name for name in self._kept if name in names]:
-            raise InputError(f"{path / clash[0]} is not ours, and a task needs its name; move it away.")
+    """The folder of one export. Inside `staging()`, call `add` for each task, and then `swap`."""
+
+    def __init__(
+        self, path: Path, kind: ExportKind, names: Mapping[str, str], overwrite: bool, *other_files: str
+    ) -> None:
+        """Check that the folder may be written, without writing anything. Raises InputError if it may not.
+
+        `names` maps the tasks' folder names to their ids. `other_files` names what else the export puts in the folder.
+        """
+        self._given_path = path
+        self._path = path.resolve()
+        self._kind = kind
         self._entries: dict[str, ManifestEntry] = {}
+        parent = self._existing_parent()
+        # These names are the same each time, so that the next export finds what a killed one left.
+        suffix = digest(str(self._path))[:16]
+        self._new = parent / f".taskmine-new-{suffix}"
+        self._old = parent / f".taskmine-old-{suffix}"
+        # An export that was killed in the middle of the swap has left the earlier one under the name for the old.
+        self._earlier = self._old if self._old.exists() and not self._path.exists() else self._path
+        self._earlier_manifest = Manifest.find(self._earlier)
+        self._foreign_files = self._find_foreign_files(overwrite, other_files)
+        for name in self._foreign_files:
+            if name in names:
+                raise InputError(f"{path / name} is not ours, and a task needs its name; move it away.")
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        if self._current != self._path:
-            self._current.rename(self._path)
+        """Yield the empty folder in which the export is built. It is removed at the end, unless `swap` has moved it."""
+        if self._earlier != self._path:
+            self._earlier.rename(self._path)
         for leftover in (self._new, self._old):
             shutil.rmtree(leftover, ignore_errors=True)
         self._new.mkdir()
@@ -55,27 +60,58 @@ class Destination:
         finally:
             shutil.rmtree(self._new, ignore_errors=True)
 
-    def add(self, name: str, bundle: Bundle, files: Tree, *beside: object) -> None:
-        """`beside` is whatever else is written for this task, outside its folder."""
+    def add(self, name: str, bundle: Bundle, files: Tree, *written_elsewhere: object) -> None:
+        """Write a task's folder, and enter the task in the manifest.
+
+        `written_elsewhere` is whatever the export writes for this task outside its folder. It counts in the digest that
+        tells a later export whether the task has changed.
+        """
         write_folder(files, self._new / name)
         self._entries[name] = ManifestEntry(
             **bundle.exported.model_dump(),
             task_digest=task_digest(bundle.stored.folder),
-            digest=digest(tree_digest(files), beside),
+            digest=digest(tree_digest(files), written_elsewhere),
         )
 
     def swap(self) -> Export:
+        """Put the new export in place of the earlier one, keeping the user's own files, and return what changed."""
         manifest = Manifest(kind=self._kind, tasks=dict(sorted(self._entries.items())))
         documents.save_json(manifest, self._new / MANIFEST_FILE)
-        for name in self._kept:
-            theirs = self._path / name
-            if theirs.is_dir() and not theirs.is_symlink():
-                shutil.copytree(theirs, self._new / name, symlinks=True)
+        for name in self._foreign_files:
+            source = self._path / name
+            if source.is_dir() and not source.is_symlink():
+                shutil.copytree(source, self._new / name, symlinks=True)
             else:
-                shutil.copy2(theirs, self._new / name, follow_symlinks=False)
+                shutil.copy2(source, self._new / name, follow_symlinks=False)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         if self._path.exists():
             self._path.rename(self._old)
         self._new.rename(self._path)
         shutil.rmtree(self._old, ignore_errors=True)
-        return Export.between(self._previous, manifest, self._given, self._kept)
+        return Export.between(self._earlier_manifest, manifest, self._given_path, self._foreign_files)
+
+    def _existing_parent(self) -> Path:
+        """Return the nearest existing folder above the export. Raises InputError if no folder can be put there."""
+        path = self._given_path
+        if Path.cwd().is_relative_to(self._path):
+            raise InputError(f"{path} holds the current folder, so it cannot be replaced; name a folder inside it.")
+        parent = next(folder for folder in self._path.parents if folder.exists())
+        if not parent.is_dir() or (self._path.exists() and not self._path.is_dir()):
+            raise InputError(f"{path} is a file, or lies below one; name a folder.")
+        return parent
+
+    def _find_foreign_files(self, overwrite: bool, other_files: Sequence[str]) -> list[str]:
+        """Return the names that the user added to an earlier export. Raises InputError if it may not be replaced."""
+        present = sorted(os.listdir(self._earlier)) if self._earlier.exists() else []
+        if not present:
+            return []
+        path = self._given_path
+        manifest = self._earlier_manifest
+        if not manifest or manifest.kind != self._kind:
+            raise InputError(
+                f"{path} holds files that `export {self._kind}` did not write; name a new or empty folder."
+            )
+        if not overwrite:
+            raise InputError(f"{path} holds an earlier export; pass --overwrite to replace it.")
+        ours = {MANIFEST_FILE, *other_files, *manifest.tasks}
+        return [name for name in present if name not in ours]

@@ -1,6 +1,7 @@
-"""A task in Harbor's layout."""
+"""Writing a task in the folder layout of Harbor, a tool that runs agents on tasks in containers."""
 
 import ipaddress
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,16 +10,25 @@ import tomli_w
 
 from taskmine.core.errors import InputError
 from taskmine.core.tree import EXECUTABLE, File, Tree, under
-from taskmine.formats.bundle import Bundle, carried_command, lines
-from taskmine.formats.carried import work_tree
+from taskmine.formats.bundle import Bundle
+from taskmine.formats.carried.layout import AGENT_USER
+from taskmine.formats.programs import as_lines, program_command
 from taskmine.sandbox.backends import REPO
+from taskmine.tasks.attempts import select_attempt
+from taskmine.tasks.records.task import StoredTask
+from taskmine.tasks.rules.attempt_files import AttemptFilter
 
-ATTEMPT = "/opt/attempt.json"
-_LOGS = "/logs/verifier"
-_GRADINGS = 3  # the attempt, the solution as a control, and the attempt again
-_SPARE_SECONDS, _SPARE_MB = 600, 1024  # for the verifier itself, so that the task's own limits are hit first
-_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
-_COMPOSE = lines(
+ATTEMPT_FILE = "/opt/attempt.json"  # Harbor copies it from the agent's container to the verifier's.
+_VERIFIER_LOGS = "/logs/verifier"
+_MAX_GRADINGS = 3  # The attempt, the solution as a control, and the attempt again.
+# The verifier itself gets this much on top of the task's limits, so that those are hit before Harbor's.
+_SPARE_SECONDS = 600
+_SPARE_MB = 1024
+_MAX_ARGUMENT_LENGTH = 100_000  # Linux refuses an argument of more than 128 KB.
+_DNS_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+# Examples are `api.example.com` and `*.example.org`. The last label needs a letter, which rules out an IP address.
+_HOST_NAME = re.compile(rf"(\*\.)?({_DNS_LABEL}\.)*(?=.*[a-z]){_DNS_LABEL}")
+_COMPOSE_FILE = as_lines(
     "services:",
     "  main:",
     "    build:",
@@ -28,85 +38,43 @@ _COMPOSE = lines(
 )
 
 
-def _checked_host(given: str) -> str:
-    host = given.strip().lower().rstrip(".")
-    if not re.fullmatch(rf"(\*\.)?({_LABEL}\.)*(?=.*[a-z]){_LABEL}", host):
-        try:
-            ipaddress.ip_network(host)
-        except ValueError:
-            raise InputError(
-                f"{given!r} is not a host; give a name, an address or a range, with no scheme, port or path."
-            ) from None
-    return host
-
-
 @dataclass(frozen=True)
 class Network:
-    allowed_hosts: Sequence[str]
-    compose: bool  # cut off by Compose, since Harbor's own way needs images from a registry
+    """The network access of an exported task's containers. The verifier never has any."""
+
+    allowed_hosts: Sequence[str]  # The hosts that the agent may reach.
+    compose: bool  # Whether Docker Compose cuts the network off. Harbor's own way needs images from a registry.
 
     @classmethod
     def checked(cls, hosts: Sequence[str], compose: bool) -> "Network":
+        """Return the access that the user's options ask for. Raises InputError for a bad host or clashing options."""
         if hosts and compose:
             raise InputError("--compose gives no network at all, so it cannot allow a host; leave one of them out.")
-        return cls(sorted(set(map(_checked_host, hosts))), compose)
+        return cls(sorted(set(map(_normalised_host, hosts))), compose)
 
-    @property
-    def closed(self) -> dict[str, object]:
+    def verifier_settings(self) -> dict[str, object]:
+        """Return the keys of task.toml that leave a container with no network."""
         return {} if self.compose else {"network_mode": "no-network"}
 
-    @property
-    def for_the_agent(self) -> dict[str, object]:
-        return {"network_mode": "allowlist", "allowed_hosts": self.allowed_hosts} if self.allowed_hosts else self.closed
-
-
-def _configuration(name: str, bundle: Bundle, network: Network) -> bytes:
-    task, recipe = bundle.task, bundle.setup.recipe
-    limits = recipe.limits
-    machine = {"cpus": min(task.validated.cpus, 2) if task.validated else 1, "build_timeout_sec": 1800}
-    machine["memory_mb"] = limits.memory_mb + _SPARE_MB
-    configuration = {
-        "schema_version": "1.3",
-        "artifacts": [ATTEMPT],
-        "task": {"name": f"taskmine/{name}"},
-        "metadata": {"canary": bundle.terms.canary, **({"origin": task.origin} if task.origin else {})},
-        "agent": {"timeout_sec": task.budget.wall_seconds, "user": work_tree.USER},
-        "environment": {**machine, **network.for_the_agent, "workdir": REPO},
-        "verifier": {
-            "timeout_sec": _GRADINGS * (len(recipe.projects) + 1) * limits.run_seconds + _SPARE_SECONDS,
-            "user": "root",
-            "environment_mode": "separate",
-            "environment": {**machine, **network.closed},
-            "collect": [
-                {
-                    "command": carried_command("work_tree", "collect", ATTEMPT),
-                    "user": "root",
-                    "timeout_sec": _SPARE_SECONDS,
-                }
-            ],
-        },
-    }
-    return tomli_w.dumps(configuration).encode()
-
-
-def _script(bundle: Bundle, *commands: str) -> File:
-    return File.of(lines("#!/bin/bash", f"# {bundle.terms.canary}", "set -eu", *commands), EXECUTABLE)
+    def agent_settings(self) -> dict[str, object]:
+        """Return the keys of task.toml that let a container reach the allowed hosts alone."""
+        if self.allowed_hosts:
+            return {"network_mode": "allowlist", "allowed_hosts": self.allowed_hosts}
+        return self.verifier_settings()
 
 
 def task_files(name: str, bundle: Bundle, network: Network) -> Tree:
-    compose = {"docker-compose.yaml": File.of(_COMPOSE)} if network.compose else {}
-    verifier = bundle.image([], bundle.verifier(), ["COPY test.sh /tests/test.sh", "WORKDIR /"])
-    verifier["test.sh"] = _script(
-        bundle,
-        f"rm -rf {_LOGS}/reward.json {_LOGS}/reward.txt",
-        "chmod 700 /logs  # the tests run as another user, who must not reach the reward",
-        carried_command("verifier", ATTEMPT, _LOGS),
-    )
+    """Return the files of one Harbor task, whose folder will be called `name`."""
+    agent_image = bundle.agent_image()
+    verifier_image = _verifier_image(bundle)
+    if network.compose:
+        for image in (agent_image, verifier_image):
+            image["docker-compose.yaml"] = File.of(_COMPOSE_FILE)
     files = {
         "instruction.md": File.of(bundle.task.prompt.encode(errors="replace")),
-        "task.toml": File.of(_configuration(name, bundle, network)),
-        **under("environment", {**bundle.agent_image(), **compose}),
-        **under("tests", {**verifier, **compose}),
+        "task.toml": File.of(_task_toml(name, bundle, network)),
+        **under("environment", agent_image),
+        **under("tests", verifier_image),
     }
     if patch := bundle.solution_patch:
         files["solution/solution.patch"] = File.of(patch)
@@ -114,3 +82,78 @@ def task_files(name: str, bundle: Bundle, network: Network) -> Tree:
             bundle, f"git -C {REPO} apply --whitespace=nowarn /solution/solution.patch"
         )
     return files
+
+
+def _normalised_host(given: str) -> str:
+    """Return a host name, an address or a range in lower case. Raises InputError for anything else."""
+    host = given.strip().lower().rstrip(".")
+    if _HOST_NAME.fullmatch(host):
+        return host
+    try:
+        ipaddress.ip_network(host)
+    except ValueError:
+        raise InputError(
+            f"{given!r} is not a host; give a name, an address or a range, with no scheme, port or path."
+        ) from None
+    return host
+
+
+def _script(bundle: Bundle, *commands: str) -> File:
+    """Return an executable shell script that bears the export's canary."""
+    return File.of(as_lines("#!/bin/bash", f"# {bundle.options.canary}", "set -eu", *commands), EXECUTABLE)
+
+
+def _verifier_image(bundle: Bundle) -> dict[str, File]:
+    """Return the build context of the separate image in which Harbor grades an attempt."""
+    image = bundle.build_context(bundle.verifier_files(), before=[], after=["COPY test.sh /tests/test.sh", "WORKDIR /"])
+    image["test.sh"] = _script(
+        bundle,
+        f"rm -rf {_VERIFIER_LOGS}/reward.json {_VERIFIER_LOGS}/reward.txt",
+        "chmod 700 /logs  # the tests run as another user, who must not reach the reward",
+        program_command("verifier", ATTEMPT_FILE, _VERIFIER_LOGS),
+    )
+    return image
+
+
+def _collect_command(stored: StoredTask) -> str:
+    """Return the command that records the attempt, which Harbor runs in the agent's container after the agent's turn.
+
+    The paths that the real fix adds are an argument, because the agent's image must hold nothing of the fix.
+    """
+    solution = stored.solution or stored.start
+    fix_paths = solution.keys() - stored.start.keys()
+    if len(json.dumps(list(fix_paths))) > _MAX_ARGUMENT_LENGTH:
+        # Name only the paths that the real fix itself would otherwise lose.
+        fix_paths -= select_attempt(AttemptFilter(stored.start), solution).keys()
+    return program_command("work_tree", "collect", ATTEMPT_FILE, json.dumps(sorted(fix_paths)))
+
+
+def _task_toml(name: str, bundle: Bundle, network: Network) -> bytes:
+    task = bundle.task
+    recipe = bundle.setup.recipe
+    machine = {
+        "cpus": min(task.validated.cpus, 2) if task.validated else 1,
+        "build_timeout_sec": 1800,
+        "memory_mb": recipe.limits.memory_mb + _SPARE_MB,
+    }
+    metadata: dict[str, object] = {"canary": bundle.options.canary}
+    if task.origin:
+        metadata["origin"] = task.origin
+    # One grading builds each project and then runs the tests, and each of those steps may take the whole time limit.
+    grading_seconds = (len(recipe.projects) + 1) * recipe.limits.run_seconds
+    configuration = {
+        "schema_version": "1.3",
+        "artifacts": [ATTEMPT_FILE],
+        "task": {"name": f"taskmine/{name}"},
+        "metadata": metadata,
+        "agent": {"timeout_sec": task.budget.wall_seconds, "user": AGENT_USER},
+        "environment": {**machine, **network.agent_settings(), "workdir": REPO},
+        "verifier": {
+            "timeout_sec": _MAX_GRADINGS * grading_seconds + _SPARE_SECONDS,
+            "user": "root",
+            "environment_mode": "separate",
+            "environment": {**machine, **network.verifier_settings()},
+            "collect": [{"command": _collect_command(bundle.stored), "user": "root", "timeout_sec": _SPARE_SECONDS}],
+        },
+    }
+    return tomli_w.dumps(configuration).encode()

@@ -1,190 +1,158 @@
-"""A Harbor job, brought into `results/` as a run."""
+"""Importing a Harbor job, which is a folder of trials, into a task set's `results/` as one run."""
 
 import json
-import math
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import timezone
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-from taskmine.core.agent_settings import Budget
 from taskmine.core.atomic import write_file
 from taskmine.core.cache import digest
 from taskmine.core.documents import Record
 from taskmine.core.errors import InputError
-from taskmine.core.patches import make_patch
 from taskmine.core.taskset import TaskSet
-from taskmine.core.tree import File, is_safe
-from taskmine.formats.carried.files import unpack
-from taskmine.formats.harbor_trials import RESULT_FILE, HarborTrial, Result, Spending
-from taskmine.formats.manifest import MANIFEST_FILE, Exported, Manifest
+from taskmine.formats.harbor_episodes import agent_setup_of, episode_id_of, episode_of, patch_of
+from taskmine.formats.harbor_trials import RESULT_FILE, HarborTrial
+from taskmine.formats.manifest import MANIFEST_FILE, ExportedTask, Manifest
 from taskmine.tasks.records import exposures
-from taskmine.tasks.records.episodes import AgentSetup, Ending, Episode, RunFolder, Usage
+from taskmine.tasks.records.episodes import Episode, RunFolder
 from taskmine.tasks.records.task import StoredTask
-from taskmine.tasks.rules.overlay import overlay
-
-NO_TURN_LIMIT = 1_000_000
-# The limits that an attempt itself hits. Any other exception says nothing of the attempt.
-_LIMITS: dict[str, Ending] = {
-    "AgentTimeoutError": "time",
-    "ContextLengthExceededError": "context",
-    "ContextWindowExceededError": "context",
-    "OutputLengthExceededError": "tokens",
-    "OutputTokenExceededError": "tokens",
-}
 
 
 class ImportedJob(Record):
+    """The run that a Harbor job became, and the counts of the job's trials."""
+
     run: str
     trials: int
-    new: int  # the others were imported before
+    new: int  # The other trials were imported before.
     passed: int
     failed: int
     errors: int
-    unfinished: int  # started, with no result
+    unfinished: int  # These were started, but have no result yet.
 
 
-def _trial_folders(job: Path) -> list[Path]:
-    if not job.is_dir():
-        raise InputError(f"{job} is not a folder; give a job's folder, such as jobs/NAME.")
-    if inner := next(job.glob("*/job.log"), None):
-        raise InputError(f"{job} holds whole jobs; give one of them, such as {inner.parent}.")
-    folders = sorted({path.parent for name in (RESULT_FILE, "config.json") for path in job.glob(f"*/{name}")})
-    if not any((folder / RESULT_FILE).exists() for folder in folders):
-        raise InputError(f"{job} holds no finished trial; give a job's folder, such as jobs/NAME.")
-    return folders
+class _IdentifiedTrial(NamedTuple):
+    """A trial, with the version of our task that it ran."""
 
-
-def _as_exported(trials: Sequence[HarborTrial], job: Path, export: Path | None) -> Iterator[Exported]:
-    """A grade says it best, since the export may have been replaced. Trials with none need the manifest."""
-    graded, find = {trial.name: trial.grade.exported for trial in trials if trial.grade}, cache(Manifest.find)
-    if export and not find(export):
-        raise InputError(f"{export} has no {MANIFEST_FILE}; give the folder that `export harbor` wrote.")
-    for trial in trials:
-        # Harbor records a task's path as it was typed, most often in a folder above the job's.
-        typed = Path(trial.result.config.task.path or ".").parent
-        places = [export] if export else [folder / typed for folder in (*job.absolute().parents, Path.cwd())]
-        entries = (found.tasks.get(trial.name) for found in map(find, places) if found)
-        known = trial.grade.exported if trial.grade else graded.get(trial.name) or next(filter(None, entries), None)
-        if not known:
-            raise InputError(
-                f"No manifest of ours has {trial.result.task_name}, the task of {trial.folder}; "
-                "pass --export with the folder that the job ran."
-            )
-        yield known
-
-
-def _setup(result: Result) -> AgentSetup:
-    agent, config, model = result.agent_info, result.config, result.agent_info.model_info
-    design = config.agent.model_dump(include={"import_path", "options", "skills", "mcp_servers"}, exclude_defaults=True)
-    design |= config.model_dump(include={"extra_instructions", "extra_instruction_paths"}, exclude_defaults=True)
-    variables = {"runner": "harbor", "version": agent.version or "unknown"}
-    return AgentSetup(
-        harness=agent.name,
-        model="/".join(filter(None, (model.provider, model.name))) if model else None,
-        variables={**variables, "options": digest(design)[:8]} if design else variables,  # they may hold a key
-    )
-
-
-def _budget(result: Result, exported: Exported) -> Budget:
-    config, agent = result.config, result.config.agent
-    factor = config.timeout_multiplier if config.agent_timeout_multiplier is None else config.agent_timeout_multiplier
-    seconds = min(agent.override_timeout_sec or exported.wall_seconds, agent.max_timeout_sec or math.inf) * factor
-    turns = str(agent.options.get("max_turns"))
-    return Budget(max_turns=(turns.isdecimal() and int(turns)) or NO_TURN_LIMIT, wall_seconds=max(round(seconds), 1))
-
-
-def _error(trial: HarborTrial) -> str:
-    """Why a trial is no attempt, if it is none. An exception's own words are left out, as they may hold a key."""
-    result = trial.result
-    if result.exception_info and result.exception_info.exception_type not in _LIMITS:
-        return f"Harbor recorded {result.exception_info.exception_type}."
-    if trial.oracle_failed:
-        return "The solution's script failed."
-    if result.reward not in (0, 1):
-        return "It was not verified." if result.reward is None else f"Our verifier gives no reward of {result.reward}."
-    return ""
-
-
-def _episode(trial: HarborTrial, exported: Exported, run: str, repeat: int) -> Episode:
-    result, error, spent = trial.result, _error(trial), trial.result.agent_result or Spending()
-    limit = _LIMITS.get(result.exception_info.exception_type) if result.exception_info else None
-    verdict = trial.grade.verdict if trial.grade else "passed" if result.reward else "failed"
-    return Episode(
-        id=_episode_id(trial),
-        run=run,
-        task=exported.task,
-        task_version=exported.version,
-        twin_of=exported.twin_of,
-        setup=_setup(result),
-        budget=_budget(result, exported),
-        repeat=repeat,
-        started=result.started_at.astimezone(timezone.utc).isoformat(timespec="seconds"),
-        ended="error" if error else limit or "finished",
-        passed=None if error else result.reward == 1,
-        verdict="error" if error else verdict,
-        tampered=bool(trial.grade and trial.grade.tampered),
-        detail=error,
-        seconds=result.seconds,
-        usage=Usage(
-            input_tokens=spent.n_input_tokens,
-            cached_tokens=spent.n_cache_tokens,
-            output_tokens=spent.n_output_tokens,
-            cost=spent.cost_usd,
-        ),
-    )
-
-
-def _episode_id(trial: HarborTrial) -> str:
-    return re.sub(r"[^A-Za-z0-9._-]", "-", trial.result.trial_name)[:100]
-
-
-def _patch(trial: HarborTrial, stored: StoredTask) -> bytes | None:
-    """None if it cannot be known: the task has changed, or the trial's artifacts are gone."""
-    if not trial.grade or trial.grade.exported.version != stored.version or (changes := trial.changes()) is None:
-        return None
-    written = {path: File.of(file.data, file.mode) for path, file in unpack(changes).items() if is_safe(path)}
-    return make_patch(stored.start, overlay(stored.start, written, changes)) if changes else b""
+    trial: HarborTrial
+    exported: ExportedTask
 
 
 def import_job(taskset: TaskSet, job: Path, export: Path | None) -> ImportedJob:
+    """Record the job's finished trials that are not yet in the task set, and return the counts of all its trials.
+
+    `export` is the folder of the export that the job ran; with None it is looked for. Raises InputError if the job
+    cannot be read, or ran a task that the task set lacks.
+    """
     folders = _trial_folders(job)
     trials = [HarborTrial(folder) for folder in folders if (folder / RESULT_FILE).exists()]
-    trials.sort(key=lambda trial: (trial.name, trial.result.started_at.timestamp()))
-    pairs = list(zip(trials, _as_exported(trials, job, export), strict=True))
-    if foreign := {exported.task for _, exported in pairs}.difference(taskset.task_ids(), taskset.twins()):
-        raise InputError(f"{taskset.root} has no task {min(foreign)}; pass the --taskset that was exported.")
-    # Named by Harbor's id for the job, so that a copy or a resumed job is the same run.
-    run = RunFolder.named(taskset, f"harbor-{digest(trials[0].result.config.job_id or job.resolve().name)[:10]}")
-    load = lru_cache(maxsize=1)(partial(StoredTask.load, taskset))
+    trials.sort(key=lambda trial: (trial.task_folder_name, trial.result.started_at.timestamp()))
+    identified = _identify_tasks(trials, job, export)
+    unknown_tasks = {item.exported.task for item in identified}.difference(taskset.task_ids(), taskset.twins())
+    if unknown_tasks:
+        raise InputError(f"{taskset.root} has no task {min(unknown_tasks)}; pass the --taskset that was exported.")
+    # The run is named after Harbor's id for the job, so that a copied or resumed job is the same run.
+    job_id = trials[0].result.config.job_id or job.resolve().name
+    run = RunFolder.named(taskset, f"harbor-{digest(job_id)[:10]}")
     with run.locked():
-        episodes = {episode.id: episode for episode in run.episodes()}
-        repeats = Counter((e.task, digest(e.setup)) for e in episodes.values() if e.passed is not None)
-        new = []
-        for trial, exported in (pair for pair in pairs if _episode_id(pair[0]) not in episodes):
-            series = (exported.task, digest(_setup(trial.result)))
-            episode = _episode(trial, exported, run.root.name, repeats[series] + 1)
-            repeats[series] += episode.passed is not None
-            if trajectory := trial.trajectory():
-                write_file(run.trace(episode.id), json.dumps(trajectory, indent=1).encode())
-                turns = sum(step.get("source") == "agent" for step in trajectory["steps"])
-                episode = episode.model_copy(update={"turns": turns})
-            if (patch := _patch(trial, load(exported.task))) is not None:
-                write_file(run.patch(episode.id), patch)
-            new.append(episode)
-        with taskset.locked():
-            exposures.log(taskset, "model", sorted({(e.task, e.setup.model) for e in new if e.setup.model}))
-        run.record(new)
-    episodes |= {episode.id: episode for episode in new}
-    passed = Counter(episodes[_episode_id(trial)].passed for trial in trials)
+        earlier = {episode.id: episode for episode in run.episodes()}
+        pending = [item for item in identified if episode_id_of(item.trial) not in earlier]
+        new = _record_trials(taskset, run, pending, earlier.values())
+    episodes = earlier | {episode.id: episode for episode in new}
+    counts = Counter(episodes[episode_id_of(trial)].passed for trial in trials)
     return ImportedJob(
         run=run.root.name,
         trials=len(trials),
         new=len(new),
-        passed=passed[True],
-        failed=passed[False],
-        errors=passed[None],
+        passed=counts[True],
+        failed=counts[False],
+        errors=counts[None],
         unfinished=len(folders) - len(trials),
     )
+
+
+def _trial_folders(job: Path) -> list[Path]:
+    """Return the folders of a job's trials, finished or not. Raises InputError unless at least one has finished."""
+    if not job.is_dir():
+        raise InputError(f"{job} is not a folder; give a job's folder, such as jobs/NAME.")
+    if inner_log := next(job.glob("*/job.log"), None):
+        raise InputError(f"{job} holds whole jobs; give one of them, such as {inner_log.parent}.")
+    finished = {path.parent for path in job.glob(f"*/{RESULT_FILE}")}
+    if not finished:
+        raise InputError(f"{job} holds no finished trial; give a job's folder, such as jobs/NAME.")
+    started = {path.parent for path in job.glob("*/config.json")}
+    return sorted(finished | started)
+
+
+def _identify_tasks(trials: Sequence[HarborTrial], job: Path, export: Path | None) -> list[_IdentifiedTrial]:
+    """Find out which version of which task each trial ran.
+
+    A trial's own grade is the best source, since the export may have been replaced since. The next best is the grade of
+    another trial of the same task, and the last is the export's manifest.
+    """
+    find_manifest = cache(Manifest.find)
+    if export and not find_manifest(export):
+        raise InputError(f"{export} has no {MANIFEST_FILE}; give the folder that `export harbor` wrote.")
+    from_grades = {trial.task_folder_name: trial.grade.exported for trial in trials if trial.grade}
+    identified = []
+    for trial in trials:
+        if trial.grade:
+            exported = trial.grade.exported
+        elif trial.task_folder_name in from_grades:
+            exported = from_grades[trial.task_folder_name]
+        else:
+            places = [export] if export else _likely_export_folders(trial, job)
+            exported = _from_manifests(trial, places, find_manifest)
+        identified.append(_IdentifiedTrial(trial, exported))
+    return identified
+
+
+def _likely_export_folders(trial: HarborTrial, job: Path) -> list[Path]:
+    """Return where the export may be. Harbor records a task's path as it was typed, mostly above the job's folder."""
+    typed = Path(trial.result.config.task.path or ".").parent
+    return [folder / typed for folder in (*job.absolute().parents, Path.cwd())]
+
+
+def _from_manifests(
+    trial: HarborTrial, folders: Sequence[Path], find_manifest: Callable[[Path], Manifest | None]
+) -> ExportedTask:
+    """Return a trial's task from the first of these folders whose manifest has it. Raises InputError if none has."""
+    for folder in folders:
+        manifest = find_manifest(folder)
+        if manifest and trial.task_folder_name in manifest.tasks:
+            return manifest.tasks[trial.task_folder_name]
+    raise InputError(
+        f"No manifest of ours has {trial.result.task_name}, the task of {trial.folder}; "
+        "pass --export with the folder that the job ran."
+    )
+
+
+def _record_trials(
+    taskset: TaskSet, run: RunFolder, pending: Sequence[_IdentifiedTrial], earlier: Iterable[Episode]
+) -> list[Episode]:
+    """Write an episode, a trace and a patch for each trial, log which models saw which tasks, and return the episodes.
+
+    Repeats are numbered on from the `earlier` episodes, for each task and set-up. An error uses up no number.
+    """
+    attempts = Counter((episode.task, digest(episode.setup)) for episode in earlier if episode.passed is not None)
+    load_task = lru_cache(maxsize=1)(partial(StoredTask.load, taskset))  # The trials of one task come together.
+    episodes = []
+    for trial, exported in pending:
+        series = (exported.task, digest(agent_setup_of(trial.result)))
+        episode = episode_of(trial, exported, run.root.name, repeat=attempts[series] + 1)
+        if episode.passed is not None:
+            attempts[series] += 1
+        if trajectory := trial.read_trajectory():
+            write_file(run.trace(episode.id), json.dumps(trajectory, indent=1).encode())
+            turns = sum(step.get("source") == "agent" for step in trajectory["steps"])
+            episode = episode.model_copy(update={"turns": turns})
+        patch = patch_of(trial, load_task(exported.task))
+        if patch is not None:
+            write_file(run.patch(episode.id), patch)
+        episodes.append(episode)
+    seen_by_models = {(episode.task, episode.setup.model) for episode in episodes if episode.setup.model}
+    with taskset.locked():
+        exposures.log(taskset, "model", sorted(seen_by_models))
+    run.record(episodes)
+    return episodes

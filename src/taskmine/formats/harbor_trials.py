@@ -1,4 +1,4 @@
-"""What Harbor leaves in a trial's folder. Only what we use is read, so that later versions may add to it."""
+"""Reading the folder that Harbor leaves for a trial, which is one agent's attempt at one task."""
 
 import json
 import logging
@@ -11,20 +11,24 @@ from pydantic import AliasPath, ConfigDict, Field
 from taskmine.core import documents
 from taskmine.core.documents import FrozenModel
 from taskmine.core.errors import InputError
-from taskmine.formats.carried.files import Packed
-from taskmine.formats.carried.verifier import GRADE
-from taskmine.formats.harbor import ATTEMPT
-from taskmine.formats.manifest import Exported
+from taskmine.formats.carried.files import PackedTree
+from taskmine.formats.carried.layout import GRADE_FILE
+from taskmine.formats.harbor import ATTEMPT_FILE
+from taskmine.formats.manifest import ExportedTask
 
 RESULT_FILE = "result.json"
 log = logging.getLogger("taskmine")
 
 
-class _Theirs(FrozenModel):
+class _HarborRecord(FrozenModel):
+    """A part of a file in a trial's folder. Unknown keys are ignored, so that later versions of Harbor may add some."""
+
     model_config = ConfigDict(extra="ignore", protected_namespaces=())
 
 
-class _Agent(_Theirs):
+class _HarborAgentConfig(_HarborRecord):
+    """How the user configured the agent."""
+
     import_path: str | None = None
     override_timeout_sec: float | None = None
     max_timeout_sec: float | None = None
@@ -33,121 +37,163 @@ class _Agent(_Theirs):
     mcp_servers: list[Any] = Field(default_factory=list)
 
 
-class _Task(_Theirs):
+class _HarborTaskConfig(_HarborRecord):
+    """Where the task's folder was, as the user typed it."""
+
     path: str | None = None
 
 
-class _Config(_Theirs):
+class _HarborTrialConfig(_HarborRecord):
+    """The settings with which a trial ran."""
+
     job_id: str | None = None
-    task: _Task = Field(default_factory=_Task)
-    agent: _Agent = Field(default_factory=_Agent)
+    task: _HarborTaskConfig = Field(default_factory=_HarborTaskConfig)
+    agent: _HarborAgentConfig = Field(default_factory=_HarborAgentConfig)
     timeout_multiplier: float = 1
     agent_timeout_multiplier: float | None = None
     extra_instructions: list[Any] = Field(default_factory=list)
     extra_instruction_paths: list[Any] = Field(default_factory=list)
 
 
-class _ModelInfo(_Theirs):
+class _HarborModelInfo(_HarborRecord):
+    """The language model that the agent used."""
+
     name: str
     provider: str | None = None
 
 
-class _AgentInfo(_Theirs):
+class _HarborAgentInfo(_HarborRecord):
+    """The agent that ran."""
+
     name: str
     version: str | None = None
-    model_info: _ModelInfo | None = None
+    model_info: _HarborModelInfo | None = None
 
 
-class Spending(_Theirs):
-    n_input_tokens: int | None = None  # cached ones included
+class HarborUsage(_HarborRecord):
+    """The tokens and money that the agent spent. None means that the agent did not say."""
+
+    n_input_tokens: int | None = None  # Cached tokens are included.
     n_cache_tokens: int | None = None
     n_output_tokens: int | None = None
     cost_usd: float | None = None
 
 
-class _Rewards(_Theirs):
+class _HarborRewards(_HarborRecord):
+    """The verifier's rewards, by name. Our verifier gives a single one, called `reward`."""
+
     rewards: dict[str, float] | None = None
 
 
-class _Exception(_Theirs):
+class _HarborException(_HarborRecord):
+    """The exception that ended a trial. Its message is not read, since it may hold a key."""
+
     exception_type: str
 
 
-class _Timing(_Theirs):
+class _HarborTiming(_HarborRecord):
+    """When one phase of a trial began and ended."""
+
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
 
-class Result(_Theirs):
+class HarborResult(_HarborRecord):
+    """A trial's result.json."""
+
     task_name: str
     trial_name: str
     started_at: datetime
-    config: _Config = Field(default_factory=_Config)
-    agent_info: _AgentInfo
-    agent_result: Spending | None = None
-    agent_execution: _Timing | None = None
-    verifier_result: _Rewards | None = None
-    exception_info: _Exception | None = None
+    config: _HarborTrialConfig = Field(default_factory=_HarborTrialConfig)
+    agent_info: _HarborAgentInfo
+    agent_result: HarborUsage | None = None
+    agent_execution: _HarborTiming | None = None
+    verifier_result: _HarborRewards | None = None
+    exception_info: _HarborException | None = None
 
     @property
     def reward(self) -> float | None:
-        return (self.verifier_result.rewards or {}).get("reward") if self.verifier_result else None
+        """Return the verifier's reward, or None if the trial was not verified."""
+        if not self.verifier_result or not self.verifier_result.rewards:
+            return None
+        return self.verifier_result.rewards.get("reward")
 
     @property
     def seconds(self) -> float | None:
-        timing = self.agent_execution or _Timing()
-        return (
-            (timing.finished_at - timing.started_at).total_seconds()
-            if timing.finished_at and timing.started_at
-            else None
-        )
+        """Return how long the agent worked, or None if Harbor did not record it."""
+        timing = self.agent_execution
+        if not timing or not timing.started_at or not timing.finished_at:
+            return None
+        return (timing.finished_at - timing.started_at).total_seconds()
 
 
-class VerifierGrade(_Theirs):
-    """What our verifier wrote."""
+class VerifierGrade(_HarborRecord):
+    """The grade.json that our verifier wrote in a trial."""
 
     verdict: str
     tampered: bool
-    exported: Exported
+    exported: ExportedTask
 
 
 class HarborTrial:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.result = folder, documents.load_json(Result, folder / RESULT_FILE)
-        self.name = self.result.task_name.rpartition("/")[2]
-        # Until the verifier starts, its folder is open to the agent.
-        path = self._file(f"verifier/{GRADE}") if self.result.reward is not None else None
-        self.grade = documents.load_json(VerifierGrade, path) if path else None
+    """One finished trial, read from its folder. `grade` is None if our verifier gave none."""
 
-    def _file(self, name: str) -> Path | None:
-        """An agent can leave links in these folders, and they must not bring the host's files into a task set."""
-        path = self.folder / name
-        return path if path.is_file() and path.resolve().is_relative_to(self.folder.resolve()) else None
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.result = documents.load_json(HarborResult, folder / RESULT_FILE)
+        self.task_folder_name = self.result.task_name.rpartition("/")[2]
+        self.grade: VerifierGrade | None = None
+        grade_file = self._find_file(f"verifier/{GRADE_FILE}")
+        # The agent can write to the verifier's folder until the verifier starts, so a grade counts only with a reward.
+        if grade_file and self.result.reward is not None:
+            self.grade = documents.load_json(VerifierGrade, grade_file)
 
     @property
     def oracle_failed(self) -> bool:
-        """Harbor records no exception for that."""
-        return self.result.agent_info.name == "oracle" and bool(self._file("agent/exit-code.txt"))
+        """Return whether Harbor's `oracle` agent failed to run the solution's script, which raises no exception."""
+        return self.result.agent_info.name == "oracle" and self._find_file("agent/exit-code.txt") is not None
 
-    def changes(self) -> Packed | None:
-        path = self._file(f"artifacts{ATTEMPT}")
+    def read_changes(self) -> PackedTree | None:
+        """Return the attempt's changes to the start, or None if they were not kept. Raises InputError if damaged."""
+        path = self._find_file(f"artifacts{ATTEMPT_FILE}")
+        if not path:
+            return None
         try:
-            packed: Packed | None = json.loads(path.read_bytes()) if path else None
+            changes: PackedTree | None = json.loads(path.read_bytes())
         except ValueError:
             raise InputError(f"{path} is not valid JSON; copy the job again.") from None
-        return packed
+        return changes
 
-    def trajectory(self) -> dict[str, Any] | None:
-        """An agent that summarised its context goes on in further files, which are joined here."""
-        parts: dict[Path, dict[str, Any]] = {}
-        name = "trajectory.json"
+    def read_trajectory(self) -> dict[str, Any] | None:
+        """Return the record of the agent's steps, or None if it is missing or damaged.
+
+        An agent that summarised its context goes on in further files, whose steps are joined and numbered anew.
+        """
         try:
-            while (path := self._file(f"agent/{name}")) and path not in parts:
-                parts[path] = json.loads(documents.read_text(path))
-                name = parts[path].pop("continued_trajectory_ref", name)
-            steps = [step for part in parts.values() for step in part["steps"]]
+            parts = self._read_trajectory_parts()
+            steps: list[dict[str, Any]] = []
+            for part in parts:
+                steps += part["steps"]
             numbered = [{**step, "step_id": number} for number, step in enumerate(steps, 1)]
         except (InputError, ValueError, TypeError, KeyError, AttributeError):
             log.warning("The trajectory in %s is damaged, so its trial has no trace.", self.folder)
             return None
-        return {**parts[next(reversed(parts))], "steps": numbered} if parts else None
+        return {**parts[-1], "steps": numbered} if parts else None
+
+    def _read_trajectory_parts(self) -> list[dict[str, Any]]:
+        """Return the content of trajectory.json and of each file in which it is continued, reading none twice."""
+        parts: dict[Path, dict[str, Any]] = {}
+        path = self._find_file("agent/trajectory.json")
+        while path and path not in parts:
+            parts[path] = json.loads(documents.read_text(path))
+            continuation = parts[path].pop("continued_trajectory_ref", None)
+            path = self._find_file(f"agent/{continuation}") if continuation else None
+        return list(parts.values())
+
+    def _find_file(self, name: str) -> Path | None:
+        """Return the path of a file in the trial's folder, or None if it is missing or leads out of that folder.
+
+        An agent can leave links here, and they must not bring the host's files into a task set.
+        """
+        path = self.folder / name
+        return path if path.is_file() and path.resolve().is_relative_to(self.folder.resolve()) else None

@@ -1,4 +1,4 @@
-"""`taskmine-manifest.json`: which task each folder of an export is. It stays on the host."""
+"""`taskmine-manifest.json`, which says what task each folder of an export holds. It is copied into no image."""
 
 import re
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from taskmine.core.documents import FrozenModel, Record
 from taskmine.core.errors import InputError
 
 MANIFEST_FILE = "taskmine-manifest.json"
-Kind = Literal["harbor", "swebench"]
+ExportKind = Literal["harbor", "swebench"]
 
 
-class Exported(FrozenModel):
-    """A task as it was when it was exported. Its verifier repeats this in every grade."""
+class ExportedTask(FrozenModel):
+    """The identity of a task at the time of its export. The task's verifier repeats it in every grade."""
 
     task: str
     version: str
@@ -22,46 +22,60 @@ class Exported(FrozenModel):
     wall_seconds: int
 
 
-class ManifestEntry(Exported):
-    task_digest: str
-    digest: str  # of what was written for it
+class ManifestEntry(ExportedTask):
+    """One task in a manifest."""
+
+    task_digest: str  # of the task's record in the task set
+    digest: str  # of all that the export wrote for the task
 
 
 class Manifest(Record):
-    kind: Kind
-    tasks: dict[str, ManifestEntry]  # by folder
+    """The list of the tasks in an export's folder."""
+
+    kind: ExportKind
+    tasks: dict[str, ManifestEntry]  # by folder name
 
     @classmethod
     def find(cls, folder: Path) -> "Manifest | None":
+        """Return the manifest in a folder, or None if the folder has none."""
         path = folder / MANIFEST_FILE
         return documents.load_json(cls, path) if path.is_file() else None
 
+    def digests_by_id(self) -> dict[str, str]:
+        """Return the digest of what was written for each task, by the task's id."""
+        return {entry.task: entry.digest for entry in self.tasks.values()}
+
 
 class Export(Record):
-    """What an export did, by task id."""
+    """What an export wrote, and how that differs from the export that it replaced. Tasks are given by id."""
 
     path: str
     tasks: tuple[str, ...]
     added: tuple[str, ...]
     removed: tuple[str, ...]
     changed: tuple[str, ...]
-    kept: tuple[str, ...]  # files in the folder that are not ours
+    kept: tuple[str, ...]  # The user's own files in the folder.
 
     @classmethod
     def between(cls, old: Manifest | None, new: Manifest, path: Path, kept: Sequence[str]) -> "Export":
-        before, after = ({e.task: e.digest for e in each.tasks.values()} if each else {} for each in (old, new))
+        """Compare a new manifest with the one that it replaces, which is None for a first export."""
+        before = old.digests_by_id() if old else {}
+        after = new.digests_by_id()
         return cls(
             path=str(path),
             tasks=tuple(after),
             added=tuple(task for task in after if task not in before),
             removed=tuple(task for task in before if task not in after),
-            changed=tuple(task for task in after if before.get(task, after[task]) != after[task]),
+            changed=tuple(task for task in after if task in before and before[task] != after[task]),
             kept=tuple(kept),
         )
 
 
 def folder_names(ids: Sequence[str]) -> dict[str, str]:
-    """The ids, by a name that suits Docker's images and a disk that ignores case."""
+    """Return task ids by the names of their exported folders: `Fix_a.b` is exported as `fix-a-b`.
+
+    Such a name suits a Docker image, and a disk that ignores case. Raises InputError if two ids get the same name.
+    """
     names: dict[str, str] = {}
     for task_id in ids:
         name = re.sub(r"[^a-z0-9]+", "-", task_id.lower()).strip("-")

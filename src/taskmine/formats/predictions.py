@@ -1,41 +1,31 @@
-"""The attempts of a run, as SWE-bench's predictions."""
+"""Turning the attempts of a run into SWE-bench predictions."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from taskmine.core.errors import InputError
 from taskmine.core.patches import DidNotApply
 from taskmine.core.taskset import TaskSet
-from taskmine.formats.swebench import Row, as_text
+from taskmine.formats.swebench import Row
+from taskmine.formats.text_patches import patch_as_text
 from taskmine.tasks.records.episodes import Episode, RunFolder, read_episodes, run_names
 from taskmine.tasks.records.task import StoredTask
 
 log = logging.getLogger("taskmine")
 
 
-def _narrowed(episodes: Sequence[Episode], what: str, wanted: object, values: Sequence[object]) -> list[Episode]:
-    """The harness keeps only the last prediction for an instance, so a file must have one of each choice."""
-    known = sorted(set(map(str, values)))
-    if wanted is None and len(known) == 1:
-        return list(episodes)
-    if wanted is None or str(wanted) not in known:
-        problem = f"has more than one {what}" if wanted is None else f"has no {what} {wanted}"
-        raise InputError(f"The run {problem}; pass --{what} with one of {', '.join(known)}.")
-    return [episode for episode, value in zip(episodes, values, strict=True) if value == wanted]
-
-
 def choose(
     taskset: TaskSet, run: str | None, harness: str | None, model: str | None, repeat: int | None
 ) -> list[Episode]:
-    """At most one attempt at each task."""
-    if run is None and len(runs := run_names(taskset)) != 1:
-        cure = f"pass --run with one of {', '.join(runs)}" if runs else "run or import some episodes first"
-        raise InputError(f"{taskset.root} has {len(runs)} runs; {cure}.")
-    if not (episodes := read_episodes(taskset, [run] if run else ())):
-        raise InputError("The run has no finished episode; finish it first.")
-    episodes = _narrowed(episodes, "harness", harness, [episode.setup.harness for episode in episodes])
-    episodes = _narrowed(episodes, "model", model, [episode.setup.model for episode in episodes])
-    episodes = _narrowed(episodes, "repeat", repeat, [episode.repeat for episode in episodes])
+    """Return the episodes of one run, harness, model and repeat, without those that ended in an error.
+
+    A choice may be None if there is only one to choose from. The swebench harness keeps only the last prediction for an
+    instance, so InputError is raised unless that leaves at most one attempt at each task.
+    """
+    episodes = _episodes_of_run(taskset, run)
+    episodes = _keep_one_value(episodes, "harness", harness, lambda episode: episode.setup.harness)
+    episodes = _keep_one_value(episodes, "model", model, lambda episode: episode.setup.model)
+    episodes = _keep_one_value(episodes, "repeat", repeat, lambda episode: episode.repeat)
     attempts = [episode for episode in episodes if episode.passed is not None]
     if len({episode.task for episode in attempts}) < len(attempts):
         raise InputError("The run has one harness and model under two settings; give each a run of its own.")
@@ -46,22 +36,51 @@ def choose(
     return sorted(attempts, key=lambda episode: episode.task)
 
 
-def _patch(taskset: TaskSet, episode: Episode) -> str:
-    path = RunFolder.named(taskset, episode.run).patch(episode.id)
-    if not path.exists():
-        raise InputError(f"{path} is missing, so that attempt is not known; restore it, or choose another run.")
-    try:
-        return as_text(path.read_bytes(), lambda: StoredTask.load(taskset, episode.task).start)
-    except DidNotApply as error:
-        raise InputError(f"{path} does not apply to its task ({error}); restore both.") from None
-
-
 def rows(taskset: TaskSet, episodes: Sequence[Episode]) -> list[Row]:
+    """Return a prediction for each episode. Raises InputError if an episode's patch is missing or damaged."""
     return [
         {
             "instance_id": episode.task,
             "model_name_or_path": "__".join(filter(None, (episode.setup.harness, episode.setup.model))),
-            "model_patch": _patch(taskset, episode),
+            "model_patch": _patch_of(taskset, episode),
         }
         for episode in episodes
     ]
+
+
+def _episodes_of_run(taskset: TaskSet, run: str | None) -> list[Episode]:
+    """Return the episodes of the named run, or of the task set's only run if `run` is None."""
+    if run is None:
+        runs = run_names(taskset)
+        if len(runs) != 1:
+            cure = f"pass --run with one of {', '.join(runs)}" if runs else "run or import some episodes first"
+            raise InputError(f"{taskset.root} has {len(runs)} runs; {cure}.")
+    episodes = read_episodes(taskset, [run] if run else ())
+    if not episodes:
+        raise InputError("The run has no finished episode; finish it first.")
+    return episodes
+
+
+def _keep_one_value(
+    episodes: list[Episode], option: str, wanted: object, value_of: Callable[[Episode], object]
+) -> list[Episode]:
+    """Return the episodes that have the value given with `--option`. If none was given, they must all agree."""
+    known = sorted({str(value_of(episode)) for episode in episodes})
+    cure = f"pass --{option} with one of {', '.join(known)}"
+    if wanted is None:
+        if len(known) > 1:
+            raise InputError(f"The run has more than one {option}; {cure}.")
+        return episodes
+    if str(wanted) not in known:
+        raise InputError(f"The run has no {option} {wanted}; {cure}.")
+    return [episode for episode in episodes if value_of(episode) == wanted]
+
+
+def _patch_of(taskset: TaskSet, episode: Episode) -> str:
+    path = RunFolder.named(taskset, episode.run).patch(episode.id)
+    if not path.exists():
+        raise InputError(f"{path} is missing, so that attempt is not known; restore it, or choose another run.")
+    try:
+        return patch_as_text(path.read_bytes(), lambda: StoredTask.load(taskset, episode.task).start)
+    except DidNotApply as error:
+        raise InputError(f"{path} does not apply to its task ({error}); restore both.") from None

@@ -1,4 +1,5 @@
-"""Programs that travel with an export, and run as root in its images.
+"""The programs that an export carries, and that run as root in its images.
 
-Each needs only Python 3.6, and the few modules of ours that `taskmine.formats.bundle` carries with it.
+They need only Python 3.6 and its standard library. Any module of ours that they import is carried with them, and must
+be imported in the form `from taskmine.package.module import name`, so that it is found.
 """

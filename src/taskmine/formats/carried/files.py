@@ -1,110 +1,126 @@
-"""Trees of files: on disk, in a snapshot, and packed as JSON."""
+"""Trees of files in an exported image: read from disk or from the snapshot, packed as JSON, and written out."""
 
 import json
 import os
 import shutil
 import stat
 import tarfile
-from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Optional, Tuple
 
-PLAIN, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000
+_PLAIN = 0o100644
+_EXECUTABLE = 0o100755
+_LINK = 0o120000
+MAX_WRITTEN_BYTES = 512 << 20  # The most that an attempt may add to its work tree, or a test run write as its report.
 
 
-class File(NamedTuple):
+class LoadedFile(NamedTuple):
+    """A file held in memory, with its mode as git records it. The data of a symbolic link is its target."""
+
     mode: int
     data: bytes
 
     def read(self) -> bytes:
+        """Return the content, under the name by which the rules of grading ask any file for it."""
         return self.data
 
 
-Tree = Dict[str, File]
-Packed = Dict[str, Optional[Tuple[int, str]]]  # none: the file is deleted
+LoadedTree = Dict[str, LoadedFile]
+# A tree or a change to one, in a form that JSON can hold: each path's mode and text, or None if it is deleted.
+PackedTree = Dict[str, Optional[Tuple[int, str]]]
 
 
-def pack(tree: Mapping[str, Any], base: Optional[Mapping[str, Any]] = None) -> Packed:
-    """A tree, or how it differs from a base."""
+def pack(tree: Mapping[str, Any], base: Optional[Mapping[str, Any]] = None) -> PackedTree:
+    """Return how a tree differs from `base`, in a form that JSON can hold. With no base, that is the whole tree."""
     base = base or {}
-    return {
-        path: (tree[path].mode, tree[path].read().decode("utf-8", "surrogateescape")) if path in tree else None
-        for path in sorted({*tree, *base})
-        if tree.get(path) != base.get(path)
-    }
+    packed: PackedTree = {}
+    for path in sorted({*tree, *base}):
+        if path not in tree:
+            packed[path] = None
+        elif tree[path] != base.get(path):
+            packed[path] = (tree[path].mode, tree[path].read().decode("utf-8", "surrogateescape"))
+    return packed
 
 
-def unpack(packed: Packed) -> Tree:
-    return {path: File(file[0], file[1].encode("utf-8", "surrogateescape")) for path, file in packed.items() if file}
+def unpack(packed: PackedTree) -> LoadedTree:
+    """Return the files that a packed tree adds or changes. Its deletions are left out."""
+    tree = {}
+    for path, entry in packed.items():
+        if entry is not None:
+            mode, text = entry
+            tree[path] = LoadedFile(mode, text.encode("utf-8", "surrogateescape"))
+    return tree
 
 
-def under(folder: str, tree: Tree) -> Tree:
-    return {folder + "/" + path: file for path, file in tree.items()}
-
-
-def load(path: str) -> Any:
+def load_json(path: str) -> Any:
+    """Return the value in a JSON file."""
     with open(path) as stream:
         return json.load(stream)
 
 
-def save(value: object, path: str) -> None:
+def save_json(value: object, path: str) -> None:
+    """Write a value to a file as JSON."""
     with open(path, "w") as stream:
         json.dump(value, stream, indent=1)
 
 
-def _git_mode(mode: int) -> int:
-    return EXECUTABLE if mode & stat.S_IXUSR else PLAIN
-
-
-def read_snapshot(path: str) -> Tree:
+def read_snapshot(path: str) -> LoadedTree:
+    """Return the files in a task's start.tar.gz."""
     tree = {}
     with tarfile.open(path, encoding="utf-8") as archive:
         for member in archive:
             content = None if member.issym() else archive.extractfile(member)
-            data = content.read() if content else os.fsencode(member.linkname)
-            tree[member.name] = File(_git_mode(member.mode) if content else LINK, data)
+            if content:
+                tree[member.name] = LoadedFile(_git_mode(member.mode), content.read())
+            else:
+                tree[member.name] = LoadedFile(_LINK, os.fsencode(member.linkname))
     return tree
 
 
-def _is_scratch(folder: str) -> bool:
-    marks = (os.path.lexists(os.path.join(folder, name)) for name in ("pyvenv.cfg", "CACHEDIR.TAG"))
-    return os.path.basename(folder) in ("__pycache__", ".hypothesis") or any(marks)
+def list_files(top: str, skip: Callable[[str], bool] = lambda folder: False) -> List[str]:
+    """Return the full paths of the files and links below a folder, without following links.
 
-
-def _walk(top: str) -> Iterator[str]:
+    It enters no `.git`, and no folder for whose full path `skip` returns true. A missing folder has no files.
+    """
+    paths = []
     pending = [top] if os.path.isdir(top) else []
     while pending:
         for entry in list(os.scandir(pending.pop())):
             if entry.name.lower() == ".git":
                 continue
             if entry.is_symlink() or entry.is_file():
-                yield entry.path
-            elif entry.is_dir() and not _is_scratch(entry.path):
+                paths.append(entry.path)
+            elif entry.is_dir() and not skip(entry.path):
                 pending.append(entry.path)
+    return paths
 
 
-def size_of(folder: str) -> int:
-    return sum(os.lstat(path).st_size for path in _walk(folder))
+def total_size(paths: List[str]) -> int:
+    """Return how many bytes these files hold together."""
+    return sum(os.lstat(path).st_size for path in paths)
 
 
-def read_folder(folder: str) -> Tree:
-    """Less history, virtual environments and tools' caches. Links are never followed."""
+def load_files(top: str, paths: List[str]) -> LoadedTree:
+    """Read the files that `list_files` found, and return them by their paths relative to `top`."""
     tree = {}
-    for path in _walk(folder):
+    for path in paths:
         if os.path.islink(path):
-            file = File(LINK, os.fsencode(os.readlink(path)))
+            file = LoadedFile(_LINK, os.fsencode(os.readlink(path)))
         else:
             with open(path, "rb") as stream:
-                file = File(_git_mode(os.fstat(stream.fileno()).st_mode), stream.read())
-        tree[os.path.relpath(path, folder)] = file
+                file = LoadedFile(_git_mode(os.fstat(stream.fileno()).st_mode), stream.read())
+        tree[os.path.relpath(path, top)] = file
     return tree
 
 
-def write_folder(tree: Tree, folder: str, mtime: int) -> None:
-    """Links come last, so that nothing is written through one."""
-    for name, file in sorted(tree.items(), key=lambda item: (item[1].mode == LINK, -len(item[0]))):
+def write_files(tree: Mapping[str, LoadedFile], folder: str, mtime: int) -> None:
+    """Write a tree into a folder, replacing what is at its paths, and give every file the same time."""
+    # Links come last, the deepest first, so that nothing is written through one.
+    for name in sorted(tree, key=lambda name: (tree[name].mode == _LINK, -len(name))):
+        file = tree[name]
         path = os.path.join(folder, name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        remove(path)
-        if file.mode == LINK:
+        remove_path(path)
+        if file.mode == _LINK:
             os.symlink(file.data, os.fsencode(path))
         else:
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, file.mode & 0o777), "wb") as stream:
@@ -112,8 +128,13 @@ def write_folder(tree: Tree, folder: str, mtime: int) -> None:
         os.utime(path, (mtime, mtime), follow_symlinks=False)
 
 
-def remove(path: str) -> None:
+def remove_path(path: str) -> None:
+    """Remove a file, a link or a whole folder, if it exists."""
     if os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     elif os.path.lexists(path):
         os.unlink(path)
+
+
+def _git_mode(mode: int) -> int:
+    return _EXECUTABLE if mode & stat.S_IXUSR else _PLAIN

@@ -1,102 +1,139 @@
-"""Grades an attempt in an exported image, by taskmine's own rules and with the steps that its sandboxes run.
+"""The program that grades an attempt in an exported image, by taskmine's rules and with the steps of its sandboxes.
 
-Its arguments are the attempt, as `work_tree collect` wrote it, and a folder for the grade. If it cannot judge, it
-writes no reward and exits with an error.
+Its arguments are the attempt's file, as work_tree.py wrote it, and a folder for the grade and the reward. If it cannot
+judge the attempt, it writes neither and exits with an error.
 """
 
 import os
 import sys
-from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, List, Mapping, Optional, Tuple
 
-from taskmine.formats.carried import files
-from taskmine.formats.carried.work_tree import MAX_GROWTH, SNAPSHOT
-from taskmine.formats.carried.worker import TASK, Worker
+from taskmine.formats.carried.files import (
+    MAX_WRITTEN_BYTES,
+    LoadedFile,
+    LoadedTree,
+    PackedTree,
+    list_files,
+    load_files,
+    load_json,
+    read_snapshot,
+    save_json,
+    total_size,
+    unpack,
+)
+from taskmine.formats.carried.layout import GRADE_FILE, REWARD_FILE, SNAPSHOT, VERIFIER_JOB
+from taskmine.formats.carried.step_runner import StepRunner
 from taskmine.languages.inside.outcomes import Outcomes
+from taskmine.sandbox.inside.task_files import TASK
+from taskmine.tasks.rules.grading import Judgement, ObservedRun, grade_attempt
 from taskmine.tasks.rules.overlay import overlay
-from taskmine.tasks.rules.restoring import may_build, restore
-from taskmine.tasks.rules.verdict import doubt, judge, plainly_failed
+from taskmine.tasks.rules.restoring import GradingInputs, is_residue
 
-JOB, GRADE, REWARD = "verifier.json", "grade.json", "reward.txt"
-
-
-class Run(NamedTuple):
-    verdict: str
-    not_fixed: List[str]
-    broken: List[str]
-    hooks: List[str]
-    test_edits: List[str]
-    plainly_failed: bool
-    output: str
+_REPO_PREFIX = "repo/"
 
 
 class Verifier:
+    """Grades attempts at the task that the exporter described in `job`. A run's `details` are its output."""
+
     def __init__(self, job: Dict[str, Any]) -> None:
-        self._job, self._start, self._worker = job, files.read_snapshot(SNAPSHOT), Worker("nobody", job)
-
-    def _built(self, tree: files.Tree) -> Tuple[files.Tree, List[str]]:
-        """What is below /task after a build, less what the build may not write; and the names of those files."""
-        found = files.read_folder(TASK)
-        beside = {path: file for path, file in found.items() if path.partition("/")[0] != "repo"}
-        written = {path[len("repo/") :]: file for path, file in found.items() if path.startswith("repo/")}
-        written = {path: file for path, file in written.items() if file != tree.get(path)}
-        blocked = [path for path in written if not may_build(path, tree, self._job["test_paths"])]
-        built = overlay(tree, {path: file for path, file in written.items() if path not in blocked})
-        without_residue = restore(tree, built, {}, {}, (), (), ())[0]
-        return {**beside, **files.under("repo", without_residue)}, blocked
-
-    def _test(self, built: files.Tree, outcomes: Outcomes) -> Tuple[Optional[str], str]:
-        """The limit that stopped the tests, if one did, and their output."""
-        job, stopped, output = self._job, None, ""
-        seconds, (folder, name) = job["limits"]["run_seconds"], os.path.split(job["report"])
-        for step in job["tests"]:
-            self._worker.clear()
-            self._worker.lay(overlay(built, files.unpack(step["files"])))
-            done = self._worker.run(step, seconds, job["report"])
-            report = files.read_folder(folder).get(name) if files.size_of(folder) < MAX_GROWTH else None
-            outcomes.read(report.data if report else b"", "the run ended")
-            seconds, stopped, output = seconds - done.seconds, stopped or done.stopped, output + done.output
-        return stopped, output
-
-    def run(self, changes: files.Packed) -> Run:
-        job, outcomes = self._job, Outcomes()
-        attempt = overlay(self._start, files.unpack(changes), changes)
-        hidden, settings = files.unpack(job["hidden"]), files.unpack(job["runner_settings"])
-        tree, edits, hooks = restore(
-            self._start, attempt, hidden, settings, job["test_paths"], job["delete"], job["solution_hooks"]
+        self._job = job
+        self._runner = StepRunner("nobody", job)
+        self._task = GradingInputs(
+            start=read_snapshot(SNAPSHOT),
+            hidden=unpack(job["hidden"]),
+            runner_settings=unpack(job["runner_settings"]),
+            test_paths=job["test_paths"],
+            delete=job["delete"],
+            solution_hooks=job["solution_hooks"],
+            fail_to_pass=job["fail_to_pass"],
+            pass_to_pass=job["pass_to_pass"],
         )
-        failed = self._worker.build(tree, job["builds"])
-        if failed:
-            stopped, output = failed.stopped, failed.output
-        else:
-            built, blocked = self._built(tree)
-            hooks += blocked
-            stopped, output = self._test(built, outcomes)
-        verdict, not_fixed, broken = judge(outcomes.tests, job["fail_to_pass"], job["pass_to_pass"], stopped)
-        plain = plainly_failed(outcomes.tests, not_fixed, stopped)
-        return Run(verdict, not_fixed, broken, hooks, edits, plain, output)
 
-    def doubt(self, run: Run, changes: files.Packed) -> Optional[str]:
-        solution = self._job["solution"]
-        if run.plainly_failed or solution is None:
-            return None
-        return doubt(run, lambda: self.run(solution), lambda: self.run(changes))
+    def grade(self, changes: Optional[PackedTree]) -> Judgement:
+        """Grade an attempt, given as its changes to the start. None stands for one that was too large to record."""
+        if changes is None:
+            run = ObservedRun({}, stopped=None, blocked=(), details="The attempt wrote more than can be kept.")
+            return Judgement("over_limit", self._job["fail_to_pass"], broken=[], hooks=[], test_edits=[], run=run)
+        return grade_attempt(self._task, self._start_with(changes), self._solution, self._run_tests)
+
+    def _start_with(self, changes: PackedTree) -> LoadedTree:
+        return overlay(self._task.start, unpack(changes), delete=changes)
+
+    def _solution(self) -> Optional[LoadedTree]:
+        changes = self._job["solution"]
+        return None if changes is None else self._start_with(changes)
+
+    def _run_tests(self, tree: Mapping[str, LoadedFile], may_build: Callable[[str], bool]) -> ObservedRun:
+        """Build a tree, and then run each test step on a clean copy of the built files."""
+        failed_step = self._runner.build(tree)
+        if failed_step:
+            return ObservedRun({}, failed_step.stopped, blocked=(), details=failed_step.output)
+        built, blocked = _files_after_build(tree, may_build)
+        outcomes = Outcomes()
+        stopped = None
+        output = ""
+        seconds_left = self._job["limits"]["run_seconds"]
+        for step in self._job["tests"]:
+            self._runner.clear()
+            self._runner.write(overlay(built, unpack(step["files"])))
+            done = self._runner.run(step, seconds_left, self._job["report"])
+            outcomes.read(_read_report(self._job["report"]), "the run ended")
+            seconds_left -= done.seconds
+            stopped = stopped or done.stopped
+            output += done.output
+        return ObservedRun(outcomes.tests, stopped, blocked, details=output)
 
 
-def main(attempt: str, folder: str) -> None:
-    job, changes = files.load(JOB), files.load(attempt)
-    if changes is None:
-        run = Run("over_limit", job["fail_to_pass"], [], [], [], False, "The attempt wrote more than can be kept.")
-    else:
-        verifier = Verifier(job)
-        run = verifier.run(changes)
-        doubt = verifier.doubt(run, changes)
-        if doubt:
-            sys.exit("%s\n%s, so the attempt cannot be judged." % (run.output, doubt))
-    print("%s\nVerdict: %s" % (run.output, run.verdict))
-    grade = {name: getattr(run, name) for name in ("verdict", "not_fixed", "broken", "hooks", "test_edits")}
-    grade.update(exported=job["exported"], tampered=bool(run.hooks) or run.verdict == "forged")
-    files.save(grade, os.path.join(folder, GRADE))
-    files.save(int(run.verdict == "passed"), os.path.join(folder, REWARD))
+def _files_after_build(
+    tree: Mapping[str, LoadedFile], may_build: Callable[[str], bool]
+) -> Tuple[LoadedTree, List[str]]:
+    """Return the files below /task that the tests get, and the paths that the build wrote although it may not."""
+    beside_the_repo = {}
+    products = {}
+    blocked = []
+    for task_path, file in load_files(TASK, list_files(TASK)).items():
+        if not task_path.startswith(_REPO_PREFIX):
+            beside_the_repo[task_path] = file
+            continue
+        path = task_path[len(_REPO_PREFIX) :]
+        if file == tree.get(path):
+            continue
+        if not may_build(path):
+            blocked.append(path)
+        elif not is_residue(path):
+            products[path] = file
+    repo = {_REPO_PREFIX + path: file for path, file in overlay(tree, products).items()}
+    return overlay(beside_the_repo, repo), blocked
+
+
+def _read_report(path: str) -> bytes:
+    """Return a test step's report, or no bytes if it is missing or too large. A link in its place is not followed."""
+    folder, name = os.path.split(path)
+    found = [candidate for candidate in list_files(folder) if candidate == path]
+    if not found or total_size(found) >= MAX_WRITTEN_BYTES:
+        return b""
+    return load_files(folder, found)[name].data
+
+
+def main(attempt_file: str, result_folder: str) -> None:
+    """Grade the attempt, print the tests' output, and write the grade and the reward."""
+    job = load_json(VERIFIER_JOB)
+    judgement = Verifier(job).grade(load_json(attempt_file))
+    output = judgement.run.details
+    if judgement.doubt:
+        sys.exit("%s\n%s, so the attempt cannot be judged." % (output, judgement.doubt))
+    print("%s\nVerdict: %s" % (output, judgement.verdict))
+    grade = {
+        "verdict": judgement.verdict,
+        "not_fixed": judgement.not_fixed,
+        "broken": judgement.broken,
+        "hooks": judgement.hooks,
+        "test_edits": judgement.test_edits,
+        "exported": job["exported"],
+        "tampered": judgement.tampered,
+    }
+    save_json(grade, os.path.join(result_folder, GRADE_FILE))
+    save_json(int(judgement.verdict == "passed"), os.path.join(result_folder, REWARD_FILE))
 
 
 if __name__ == "__main__":

@@ -1,66 +1,130 @@
-"""An agent's work tree: `stage` builds it into the image, and `collect FILE` writes down what the agent changed."""
+"""The program that prepares an agent's work tree in an exported image, and later records what the agent changed.
 
+stage                   Build the start into /task/repo. It runs while the image is built.
+collect FILE FIX_PATHS  Record an agent's attempt in FILE. FIX_PATHS is a JSON list of the paths that the fix adds.
+collect-patch FILE      Record in FILE the changes that a patch has made.
+"""
+
+import json
 import os
 import pickle
 import subprocess
 import sys
+from functools import partial
+from typing import Iterable, List, Optional
 
-from taskmine.formats.carried import files
-from taskmine.formats.carried.worker import REPO, TASK, Worker
+from taskmine.formats.carried.files import (
+    MAX_WRITTEN_BYTES,
+    LoadedTree,
+    list_files,
+    load_files,
+    load_json,
+    pack,
+    read_snapshot,
+    remove_path,
+    save_json,
+    total_size,
+)
+from taskmine.formats.carried.layout import AGENT_USER, PRIVATE_FOLDER, SNAPSHOT, STAGE_JOB
+from taskmine.formats.carried.step_runner import REPO, StepRunner
+from taskmine.sandbox.inside.task_files import TASK
+from taskmine.tasks.rules.attempt_files import AttemptFilter
 
-USER = "agent"
-HOME = "/opt/taskmine"  # only root can read it
-SNAPSHOT = HOME + "/start.tar.gz"
-STAGE_JOB = "stage.json"
-MAX_GROWTH = 512 << 20
-_STAGED = HOME + "/staged.pickle"
-
-
-def _commit(start: files.Tree, worker: Worker) -> None:
-    """A new repository with one commit, which converts no bytes whatever the project's attributes say."""
-    script = (
-        "git init -q && mkdir -p .git/info && echo '* -text -filter -ident' > .git/info/attributes && "
-        "git config user.name agent && git config user.email agent@localhost && "
-        "git update-index --add --remove -z --stdin && git commit -q --allow-empty -m Start && "
-        "git ls-files --others --exclude-standard | sed 's|^|/|' >> .git/info/exclude"
-    )
-    variables = {"PATH": os.environ["PATH"], "HOME": "/nonexistent"}
-    paths = b"".join(os.fsencode(path) + b"\0" for path in start)
-    subprocess.run(script, shell=True, check=True, cwd=REPO, env=variables, input=paths, preexec_fn=worker.become)
-
-
-def _guard_programs() -> None:
-    """Harbor runs commands as root with the same PATH, so the agent must not add to the programs beside the tree."""
-    os.chown(TASK, 0, 0)
-    os.chmod(TASK, 0o1777)
-    for folder in (os.path.join(TASK, name) for name in os.listdir(TASK)):
-        if folder != REPO and ":%s/" % folder in ":" + os.environ["PATH"]:
-            subprocess.check_call(["chown", "-hR", "0:0", folder])
+_STAGED = PRIVATE_FOLDER + "/staged.pickle"  # The work tree as the agent receives it.
+# The attributes keep git from converting any bytes, whatever the project's own say. The last line hides the build's
+# products from `git status`.
+_FIRST_COMMIT = (
+    "git init -q && mkdir -p .git/info && echo '* -text -filter -ident' > .git/info/attributes && "
+    "git config user.name agent && git config user.email agent@localhost && "
+    "git update-index --add --remove -z --stdin && git commit -q --allow-empty -m Start && "
+    "git ls-files --others --exclude-standard | sed 's|^|/|' >> .git/info/exclude"
+)
 
 
 def stage() -> None:
-    job, start = files.load(STAGE_JOB), files.read_snapshot(SNAPSHOT)
-    worker = Worker(USER, job)
-    failed = worker.build(start, job["builds"])
-    if failed:
-        sys.exit("The start does not build:\n" + failed.output)
-    _commit(start, worker)
-    files.remove(job["variables"]["HOME"])
-    _guard_programs()
+    """Build the start as the agent's user, make it a repository of one commit, and remember how it looks."""
+    job = load_json(STAGE_JOB)
+    start = read_snapshot(SNAPSHOT)
+    runner = StepRunner(AGENT_USER, job)
+    failed_step = runner.build(start)
+    if failed_step:
+        sys.exit("The start does not build:\n" + failed_step.output)
+    _commit(start, runner)
+    remove_path(job["variables"]["HOME"])
+    _protect_programs()
     with open(_STAGED, "wb") as stream:
-        pickle.dump(files.read_folder(REPO), stream)
+        pickle.dump(load_files(REPO, _list_work_tree(AttemptFilter(start))), stream)
 
 
-def collect(target: str) -> None:
-    """What the build made is no part of the attempt. An attempt that is too large is written as null."""
+def collect(target: str, fix_paths: Iterable[str]) -> None:
+    """Write to `target` how the agent's attempt differs from the start, or null if the agent wrote too much."""
+    start = read_snapshot(SNAPSHOT)
+    attempt_filter = AttemptFilter(start, fix_paths)
+    work_tree = _load_work_tree(attempt_filter)
+    if work_tree is None:
+        save_json(None, target)
+    else:
+        save_json(pack(attempt_filter.select(work_tree, _load_staged()), start), target)
+
+
+def collect_patch(target: str) -> None:
+    """Write to `target` the changes that a patch has made to the work tree, or null if they are too large.
+
+    As with `taskmine grade --patch`, a file that a patch names is meant, even if git would ignore it.
+    """
+    work_tree = _load_work_tree(AttemptFilter(read_snapshot(SNAPSHOT)))
+    save_json(None if work_tree is None else pack(work_tree, _load_staged()), target)
+
+
+def _commit(paths: Iterable[str], runner: StepRunner) -> None:
+    """Make /task/repo a new git repository whose one commit holds these paths."""
+    subprocess.run(
+        _FIRST_COMMIT,
+        shell=True,
+        check=True,
+        cwd=REPO,
+        env={"PATH": os.environ["PATH"], "HOME": "/nonexistent"},
+        input=b"".join(os.fsencode(path) + b"\0" for path in paths),
+        preexec_fn=runner.drop_privileges,
+    )
+
+
+def _protect_programs() -> None:
+    """Give root the folders beside the work tree that hold programs on the PATH.
+
+    Harbor runs commands as root with the same PATH, so the agent must not be able to add a program there.
+    """
+    os.chown(TASK, 0, 0)
+    os.chmod(TASK, 0o1777)
+    search_path = os.environ["PATH"].split(":")
+    for name in os.listdir(TASK):
+        folder = os.path.join(TASK, name)
+        if folder != REPO and any(entry.startswith(folder + "/") for entry in search_path):
+            subprocess.check_call(["chown", "-hR", "0:0", folder])
+
+
+def _list_work_tree(attempt_filter: AttemptFilter) -> List[str]:
+    return list_files(REPO, partial(attempt_filter.may_skip_folder, REPO))
+
+
+def _load_work_tree(attempt_filter: AttemptFilter) -> Optional[LoadedTree]:
+    """Return the work tree without its scratch folders, or None if it has grown too much since it was staged."""
+    paths = _list_work_tree(attempt_filter)
+    if total_size(paths) > os.path.getsize(_STAGED) + MAX_WRITTEN_BYTES:
+        return None
+    return load_files(REPO, paths)
+
+
+def _load_staged() -> LoadedTree:
     with open(_STAGED, "rb") as stream:
-        staged = pickle.load(stream)
-    too_large = files.size_of(REPO) > os.path.getsize(_STAGED) + MAX_GROWTH
-    files.save(None if too_large else files.pack(files.read_folder(REPO), staged), target)
+        staged: LoadedTree = pickle.load(stream)
+    return staged
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "stage":
         stage()
+    elif sys.argv[1] == "collect":
+        collect(sys.argv[2], json.loads(sys.argv[3]))
     else:
-        collect(sys.argv[2])
+        collect_patch(sys.argv[2])

@@ -1,0 +1,138 @@
+"""Translating one Harbor trial into an episode of ours."""
+
+import re
+from datetime import timezone
+
+from taskmine.core.agent_settings import Budget
+from taskmine.core.cache import digest
+from taskmine.core.patches import make_patch
+from taskmine.core.tree import File, is_safe
+from taskmine.formats.carried.files import unpack
+from taskmine.formats.harbor_trials import HarborResult, HarborTrial, HarborUsage
+from taskmine.formats.manifest import ExportedTask
+from taskmine.tasks.records.episodes import AgentSetup, Ending, Episode, Usage
+from taskmine.tasks.records.task import StoredTask
+from taskmine.tasks.rules.overlay import overlay
+
+_NO_TURN_LIMIT = 1_000_000
+# With these exceptions the attempt itself hit a limit. Any other exception says nothing about the attempt.
+_ENDING_BY_EXCEPTION: dict[str, Ending] = {
+    "AgentTimeoutError": "time",
+    "ContextLengthExceededError": "context",
+    "ContextWindowExceededError": "context",
+    "OutputLengthExceededError": "tokens",
+    "OutputTokenExceededError": "tokens",
+}
+
+
+def episode_id_of(trial: HarborTrial) -> str:
+    """Return the id of a trial's episode: the trial's name, made safe for use as a file name."""
+    return re.sub(r"[^A-Za-z0-9._-]", "-", trial.result.trial_name)[:100]
+
+
+def agent_setup_of(result: HarborResult) -> AgentSetup:
+    """Return the harness, model and variables under which a report groups this trial."""
+    agent = result.agent_info
+    variables = {"runner": "harbor", "version": agent.version or "unknown"}
+    options = result.config.agent.model_dump(
+        include={"import_path", "options", "skills", "mcp_servers"}, exclude_defaults=True
+    )
+    options |= result.config.model_dump(
+        include={"extra_instructions", "extra_instruction_paths"}, exclude_defaults=True
+    )
+    if options:
+        variables["options"] = digest(options)[:8]  # Only a digest is kept, since the options may hold a key.
+    model = None
+    if agent.model_info:
+        model = "/".join(filter(None, (agent.model_info.provider, agent.model_info.name)))
+    return AgentSetup(harness=agent.name, model=model, variables=variables)
+
+
+def episode_of(trial: HarborTrial, exported: ExportedTask, run: str, repeat: int) -> Episode:
+    """Return a trial as an episode of the given run. A trial that was no real attempt becomes an error."""
+    result = trial.result
+    usage = result.agent_result or HarborUsage()
+    error = _why_no_attempt(trial)
+    return Episode(
+        id=episode_id_of(trial),
+        run=run,
+        task=exported.task,
+        task_version=exported.version,
+        twin_of=exported.twin_of,
+        setup=agent_setup_of(result),
+        budget=_budget_of(result, exported),
+        repeat=repeat,
+        started=result.started_at.astimezone(timezone.utc).isoformat(timespec="seconds"),
+        ended="error" if error else _ending_of(result),
+        passed=None if error else result.reward == 1,
+        verdict="error" if error else _verdict_of(trial),
+        tampered=bool(trial.grade and trial.grade.tampered),
+        detail=error,
+        seconds=result.seconds,
+        usage=Usage(
+            input_tokens=usage.n_input_tokens,
+            cached_tokens=usage.n_cache_tokens,
+            output_tokens=usage.n_output_tokens,
+            cost=usage.cost_usd,
+        ),
+    )
+
+
+def patch_of(trial: HarborTrial, stored: StoredTask) -> bytes | None:
+    """Return a trial's attempt as a patch, or None if the task has changed since or the trial's artifacts are gone."""
+    if not trial.grade or trial.grade.exported.version != stored.version:
+        return None
+    changes = trial.read_changes()
+    if changes is None:
+        return None
+    if not changes:
+        return b""
+    written = {path: File.of(file.data, file.mode) for path, file in unpack(changes).items() if is_safe(path)}
+    return make_patch(stored.start, overlay(stored.start, written, delete=changes))
+
+
+def _why_no_attempt(trial: HarborTrial) -> str:
+    """Return why a trial cannot count as an attempt, or an empty string if it can.
+
+    An exception's own message is left out, since it may hold a key.
+    """
+    result = trial.result
+    if result.exception_info and result.exception_info.exception_type not in _ENDING_BY_EXCEPTION:
+        return f"Harbor recorded {result.exception_info.exception_type}."
+    if trial.oracle_failed:
+        return "The solution's script failed."
+    if result.reward is None:
+        return "It was not verified."
+    if result.reward not in (0, 1):
+        return f"Our verifier gives no reward of {result.reward}."
+    return ""
+
+
+def _ending_of(result: HarborResult) -> Ending:
+    """Return how a trial that counts as an attempt ended: at one of its limits, or by finishing."""
+    if result.exception_info:
+        return _ENDING_BY_EXCEPTION[result.exception_info.exception_type]
+    return "finished"
+
+
+def _verdict_of(trial: HarborTrial) -> str:
+    if trial.grade:
+        return trial.grade.verdict
+    return "passed" if trial.result.reward else "failed"
+
+
+def _budget_of(result: HarborResult, exported: ExportedTask) -> Budget:
+    """Return the time and turns that Harbor really allowed, after its overrides, cap and multipliers."""
+    config = result.config
+    seconds = config.agent.override_timeout_sec or exported.wall_seconds
+    if config.agent.max_timeout_sec:
+        seconds = min(seconds, config.agent.max_timeout_sec)
+    if config.agent_timeout_multiplier is None:
+        seconds *= config.timeout_multiplier
+    else:
+        seconds *= config.agent_timeout_multiplier
+    max_turns = _NO_TURN_LIMIT
+    given_turns = str(config.agent.options.get("max_turns"))
+    if given_turns.isdecimal() and int(given_turns) > 0:
+        max_turns = int(given_turns)
+    return Budget(max_turns=max_turns, wall_seconds=max(round(seconds), 1))

@@ -1,0 +1,56 @@
+"""Patches that are valid text whatever bytes they change, since SWE-bench keeps a patch in a JSON string."""
+
+import base64
+import string
+import zlib
+from collections.abc import Callable
+
+from taskmine.core.patches import apply_patch, make_patch
+from taskmine.core.tree import LINK, File, Tree, changed
+
+# A line of a binary patch holds up to 52 bytes, and starts with a letter that says how many: A for 1, z for 52.
+_LENGTH_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_NO_FILE_ID = "0" * 40
+
+
+def text_patch(old: Tree, new: Tree) -> str:
+    """Return the patch between two trees as text. A file whose change is not UTF-8 goes in git's binary form."""
+    try:
+        return make_patch(old, new).decode()
+    except UnicodeDecodeError:
+        return "".join(_patch_of_file(path, old.get(path), new.get(path)) for path in changed(old, new))
+
+
+def patch_as_text(patch: bytes, load_start: Callable[[], Tree]) -> str:
+    """Return a patch as text. If it is not UTF-8, it is applied to the start and made anew, or raises DidNotApply."""
+    try:
+        return patch.decode()
+    except UnicodeDecodeError:
+        start = load_start()
+        return text_patch(start, apply_patch(start, patch))
+
+
+def _patch_of_file(path: str, old: File | None, new: File | None) -> str:
+    """Return the patch of one path as text. None stands for a file that does not exist on that side."""
+    if old and new and (old.mode == LINK) != (new.mode == LINK):
+        # To git, a file that becomes a link, or the reverse, is a deletion and an addition.
+        return _patch_of_file(path, old, None) + _patch_of_file(path, None, new)
+    patch = make_patch({path: old} if old else {}, {path: new} if new else {})
+    try:
+        return patch.decode()
+    except UnicodeDecodeError:
+        header = patch.partition(b"\nindex ")[0].decode()
+        return f"{header}\n{_binary_hunk(old, new)}"
+
+
+def _binary_hunk(old: File | None, new: File | None) -> str:
+    """Return the part of a git binary patch that follows its header: the two ids, and the whole new content."""
+    data = new.read() if new else b""
+    old_id = old.oid if old else _NO_FILE_ID
+    new_id = new.oid if new else _NO_FILE_ID
+    lines = [f"index {old_id}..{new_id}", "GIT binary patch", f"literal {len(data)}"]
+    compressed = zlib.compress(data)
+    for offset in range(0, len(compressed), len(_LENGTH_LETTERS)):
+        piece = compressed[offset : offset + len(_LENGTH_LETTERS)]
+        lines.append(_LENGTH_LETTERS[len(piece) - 1] + base64.b85encode(piece, pad=True).decode())
+    return "\n".join(lines) + "\n\n"
