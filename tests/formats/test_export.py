@@ -35,7 +35,7 @@ def mined(tmp_path_factory, own_cache):
 
 
 @pytest.fixture
-def home(mined, tmp_path, monkeypatch):
+def taskset_folder(mined, tmp_path, monkeypatch):
     """A task set with the tasks `one` and `two`. The current folder is beside it, and is empty."""
     repo, task = mined
     shutil.copytree(repo.taskset / "environments", tmp_path / "taskset/environments")
@@ -56,7 +56,7 @@ def configuration(name="one"):
     return tomli.loads(Path("out", name, "task.toml").read_text())
 
 
-def test_the_agent_is_given_nothing_of_the_fix(home, mined):
+def test_the_agent_is_given_nothing_of_the_fix(taskset_folder, mined):
     taskmine.export_harbor("out")
     task = mined[1]
     paths = [path for path in Path("out/one/environment").rglob("*") if path.is_file()]
@@ -71,7 +71,7 @@ def test_the_agent_is_given_nothing_of_the_fix(home, mined):
     assert f"ARG BASE=base:{task.environment[6:10]}\n" in Path("out/one/environment/Dockerfile").read_text()
 
 
-def test_an_export_carries_our_own_rules_and_all_that_its_programs_import(home):
+def test_an_export_carries_our_own_rules_and_all_that_its_programs_import(taskset_folder):
     taskmine.export_harbor("out")
     rules = Path("out/one/tests/taskmine/taskmine/tasks/rules/verdict.py")
     assert rules.read_bytes() == Path(verdict.__file__).read_bytes()
@@ -81,7 +81,7 @@ def test_an_export_carries_our_own_rules_and_all_that_its_programs_import(home):
         assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_network_forms(home):
+def test_network_forms(taskset_folder):
     taskmine.export_harbor("out")
     assert configuration()["environment"]["network_mode"] == "no-network"
     taskmine.export_harbor("out", overwrite=True, allowed_hosts=["API.example.com", "*.example.org", "192.0.2.0/24"])
@@ -95,7 +95,7 @@ def test_network_forms(home):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         (["--task-ids", "one,one"], "named twice"),
         (["--task-ids", "one", "--task-ids", "three"], "no task three"),
@@ -107,31 +107,31 @@ def test_network_forms(home):
         (["--image", "base\nRUN true"], "not the name of an image"),
     ],
 )
-def test_bad_usage_writes_nothing(home, arguments, said):
+def test_bad_usage_writes_nothing(taskset_folder, arguments, message):
     done = cli("export", "harbor", "deep/out", *arguments)
     assert (done.returncode, os.listdir()) == (2, [])
-    assert said in done.stderr
-    assert not exposures.read(TaskSet(home))
+    assert message in done.stderr
+    assert not exposures.read(TaskSet(taskset_folder))
 
 
-@pytest.mark.parametrize(("names", "said"), [(["One"], "would both be exported as one"), (["a.b", "a_b"], "as a-b")])
-def test_ids_that_collide_once_normalised(home, names, said):
+@pytest.mark.parametrize(("names", "message"), [(["One"], "would both be exported as one"), (["a.b", "a_b"], "as a-b")])
+def test_ids_that_collide_once_normalised(taskset_folder, names, message):
     for name in names:
-        add_task(home, home / "tasks/one", name)
-    with pytest.raises(taskmine.InputError, match=said):
+        add_task(taskset_folder, taskset_folder / "tasks/one", name)
+    with pytest.raises(taskmine.InputError, match=message):
         taskmine.export_harbor("out")
     assert os.listdir() == []
 
 
-def test_a_folder_whose_record_has_another_id_is_refused(home):
-    documents.amend(home / "tasks/two/task.yaml", {"id": "one"})
+def test_a_folder_whose_record_has_another_id_is_refused(taskset_folder):
+    documents.amend(taskset_folder / "tasks/two/task.yaml", {"id": "one"})
     with pytest.raises(taskmine.InputError, match="has the id one"):
         taskmine.export_swebench("out.jsonl")
     assert os.listdir() == []
 
 
 @pytest.mark.parametrize(("export", "target"), [("export_harbor", "out"), ("export_swebench", "out.jsonl")])
-def test_same_bytes_and_a_late_failure_leaves_them(home, export, target):
+def test_same_bytes_and_a_late_failure_leaves_them(taskset_folder, export, target):
     export = getattr(taskmine, export)
     export(target)
     before, listing = digest_of("."), sorted(os.listdir())
@@ -139,30 +139,33 @@ def test_same_bytes_and_a_late_failure_leaves_them(home, export, target):
         export(target)
     again = export(target, overwrite=True)
     assert (again.added, again.removed, again.changed, digest_of(".")) == ((), (), (), before)
-    write(home, {"tasks/two/hidden/tests/test_calc.py": "edited"})
+    write(taskset_folder, {"tasks/two/hidden/tests/test_calc.py": "edited"})
     with pytest.raises(taskmine.InputError, match="does not match its digest"):
         export(target, overwrite=True)
     assert (digest_of("."), sorted(os.listdir())) == (before, listing)
 
 
-def test_overwrite_reports_changes_and_keeps_what_is_not_ours(home):
+def test_overwrite_reports_changes_and_keeps_what_is_not_ours(taskset_folder):
     taskmine.export_harbor("out")
     theirs = {"dataset.toml": "[dataset]\n", "jobs/a/result.json": "{}"}
     write("out", theirs)
-    add_task(home, home / "tasks/one", "three")
-    documents.amend(home / "tasks/one/task.yaml", {"prompt": "Sums come out wrong for any two numbers."})
+    add_task(taskset_folder, taskset_folder / "tasks/one", "three")
+    documents.amend(taskset_folder / "tasks/one/task.yaml", {"prompt": "Sums come out wrong for any two numbers."})
     done = cli("export", "harbor", "out", "--overwrite", "--task-ids", "one,three", "--json")
     result = json.loads(done.stdout)
     assert (result["added"], result["removed"], result["changed"]) == (["three"], ["two"], ["one"])
     assert sorted(os.listdir("out")) == ["dataset.toml", "jobs", "one", "taskmine-manifest.json", "three"]
     assert {name: Path("out", name).read_text() for name in theirs} == theirs
-    assert [(e.task, e.to) for e in exposures.read(TaskSet(home))][-2:] == [("one", "harbor"), ("three", "harbor")]
+    assert [(e.task, e.to) for e in exposures.read(TaskSet(taskset_folder))][-2:] == [
+        ("one", "harbor"),
+        ("three", "harbor"),
+    ]
 
 
-def test_what_is_not_ours_is_never_replaced(home):
+def test_what_is_not_ours_is_never_replaced(taskset_folder):
     write(".", {"out/notes.txt": "mine", "file": "mine", "data.jsonl": '{"mine": 1}\n'})
     before = digest_of(".")
-    for target in ("out", "file", "file/below", ".", home):
+    for target in ("out", "file", "file/below", ".", taskset_folder):
         with pytest.raises(taskmine.InputError):
             taskmine.export_harbor(target, overwrite=True)
     for target in ("data.jsonl", "tasks.txt"):
@@ -171,7 +174,7 @@ def test_what_is_not_ours_is_never_replaced(home):
     assert digest_of(".") == before
 
 
-def test_an_export_that_was_killed_while_swapping_loses_nothing(home, monkeypatch):
+def test_an_export_that_was_killed_while_swapping_loses_nothing(taskset_folder, monkeypatch):
     taskmine.export_harbor("out")
     write("out", {"dataset.toml": "mine"})
     rename = Path.rename
@@ -188,21 +191,22 @@ def test_an_export_that_was_killed_while_swapping_loses_nothing(home, monkeypatc
     assert (os.listdir(), Path("out/dataset.toml").read_text()) == (["out"], "mine")
 
 
-def test_limit_and_twins(home):
+def test_limit_and_twins(taskset_folder):
     taskmine.twin(["one"])
     assert taskmine.export_harbor("out", limit=1, twins=True).tasks == ("one", "one-twin-1")
     entry = json.loads(Path("out/taskmine-manifest.json").read_text())["tasks"]["one-twin-1"]
     assert (entry["task"], entry["twin_of"]) == ("one-twin-1", "one")
 
 
-def test_a_task_of_seven_keys_is_exported_without_its_history(home, monkeypatch):
-    folder = home / "tasks/bare"
-    write(folder, {"hidden/test_calc.py": (home / "tasks/one/hidden/tests/test_calc.py").read_bytes()})
+def test_a_task_of_seven_keys_is_exported_without_its_history(taskset_folder, monkeypatch):
+    folder = taskset_folder / "tasks/bare"
+    write(folder, {"hidden/test_calc.py": (taskset_folder / "tasks/one/hidden/tests/test_calc.py").read_bytes()})
     keys = f"id: bare\nprompt: Fix add.\nsource: s\nbase_commit: c\nfail_to_pass: ['{ADD}']\npass_to_pass: []\nbudget: {{}}\n"
     write(folder, {"task.yaml": keys})
     with tarfile.open(folder / "start.tar.gz", "w:gz") as archive:
         archive.add(
-            write(home.parent / "start", {"calc.py": "def add(a, b): pass\ndouble = 1\n", ".git/HEAD": "x"}), "."
+            write(taskset_folder.parent / "start", {"calc.py": "def add(a, b): pass\ndouble = 1\n", ".git/HEAD": "x"}),
+            ".",
         )
     taskmine.export_harbor("out", ids=["bare"])
     with tarfile.open("out/bare/environment/taskmine/start.tar.gz") as archive:
@@ -211,16 +215,16 @@ def test_a_task_of_seven_keys_is_exported_without_its_history(home, monkeypatch)
     assert not Path("out/bare/solution").exists()
 
 
-def test_an_image_known_only_by_a_local_id_must_be_named(home, monkeypatch):
+def test_an_image_known_only_by_a_local_id_must_be_named(taskset_folder, monkeypatch):
     monkeypatch.delenv("TASKMINE_IMAGE")
-    documents.amend(next(home.glob("environments/*/environment.yaml")), {"image": "sha256:" + "0" * 64})
+    documents.amend(next(taskset_folder.glob("environments/*/environment.yaml")), {"image": "sha256:" + "0" * 64})
     with pytest.raises(taskmine.InputError, match="--image"):
         taskmine.export_harbor("out")
     assert os.listdir() == []
 
 
-def test_an_instance_has_the_classic_fields(home):
-    documents.amend(home / "tasks/one/task.yaml", {"prompt": "Ein Café\u2028rechnet falsch."})
+def test_an_instance_has_the_classic_fields(taskset_folder):
+    documents.amend(taskset_folder / "tasks/one/task.yaml", {"prompt": "Ein Café\u2028rechnet falsch."})
     taskmine.export_swebench("out.jsonl", ids=["one"])
     (row,) = map(json.loads, Path("out.jsonl").read_bytes().decode("ascii").splitlines())
     assert (json.loads(row["FAIL_TO_PASS"]), json.loads(row["PASS_TO_PASS"])) == ([ADD], [DOUBLE])
@@ -230,7 +234,7 @@ def test_an_instance_has_the_classic_fields(home):
     assert f"--tag {row['image']} one\n" in Path("out.images/build.sh").read_text()
 
 
-def test_a_json_file_holds_a_list(home):
+def test_a_json_file_holds_a_list(taskset_folder):
     for _ in range(2):
         taskmine.export_swebench("out.json", overwrite=True)
     assert [row["instance_id"] for row in json.loads(Path("out.json").read_bytes())] == ["one", "two"]
