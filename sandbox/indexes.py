@@ -1,4 +1,4 @@
-"""How this machine reaches package indexes: their addresses, credentials, proxies and certificates.
+"""Which Python package indexes an installer uses, going by the task set, the repository, and uv's and pip's settings.
 
 An index that the user or the repository names is always used. Falling back to the public one could install a
 stranger's package under a private name.
@@ -7,60 +7,111 @@ stranger's package under a private name.
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from taskmine.core.configfiles import ini, lines, table, toml, words
 from taskmine.sandbox.network import RegistryAccess, host_files, proxy_access, with_login, without_credentials
 
+# This matches `https://pypi.org/simple`, and PyPI's old address `https://pypi.python.org/simple`.
+_PUBLIC_INDEX = re.compile(r"https?://pypi(\.python)?\.org\b")
+
+
+@dataclass
+class _HostIndexSettings:
+    """What this machine's settings for uv and pip say about indexes. Earlier entries take precedence."""
+
+    defaults: list[str] = field(default_factory=list)
+    extras: list[str] = field(default_factory=list)
+    certificate: str | None = None
+
 
 def private_indexes(urls: Iterable[str]) -> tuple[str, ...]:
-    """Those of a repository's indexes that are not simply the public one, for which the user may have a mirror."""
-    named = (without_credentials(url) for url in urls if url.startswith(("http://", "https://")))
-    return tuple(dict.fromkeys(url for url in named if not re.match(r"https?://pypi(\.python)?\.org\b", url)))
+    """Return the HTTP addresses among a repository's indexes, without credentials, repeats or PyPI itself.
 
-
-def _configured() -> tuple[list[str], list[str], str | None]:
-    """The default index, most binding first; further indexes; and a certificate file; by uv's and pip's settings."""
-    variables, home = os.environ, Path.home()
-    config = Path(variables.get("XDG_CONFIG_HOME") or home / ".config")
-    default = [variables.get(name, "") for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")]
-    extra = " ".join(
-        variables.get(name, "") for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")
-    ).split()
-    certificate = None
-    for uv in map(toml, host_files(variables.get("UV_CONFIG_FILE"), config / "uv/uv.toml", "/etc/uv/uv.toml")):
-        for index in uv.get("index", []):
-            (default if index.get("default") else extra).append(index.get("url", ""))
-        for scope in (uv, table(uv, "pip")):
-            default += lines(scope.get("index-url"))
-            extra += lines(scope.get("extra-index-url"))
-    mac = home / "Library/Application Support/pip/pip.conf"
-    pip_files = (variables.get("PIP_CONFIG_FILE"), mac, config / "pip/pip.conf", home / ".pip/pip.conf")
-    for pip in map(ini, host_files(*pip_files, "/etc/pip.conf", "/etc/xdg/pip/pip.conf")):
-        options = {
-            key.replace("_", "-"): value for key, value in (table(pip, "global") | table(pip, "install")).items()
-        }
-        default += lines(options.get("index-url"))
-        extra += words(options.get("extra-index-url"))
-        certificate = certificate or options.get("cert")
-    return _addresses(default), _addresses(extra), certificate
-
-
-def _addresses(values: list[str]) -> list[str]:
-    """uv allows `name=URL`. An index in a folder is left out, since a sandbox cannot see it."""
-    return [found[0] for value in values if (found := re.search(r"https?://\S+", value))]
+    PyPI is left out because the user may have to reach it through a mirror.
+    """
+    addresses = (without_credentials(url) for url in urls if url.startswith(("http://", "https://")))
+    return tuple(dict.fromkeys(url for url in addresses if not _PUBLIC_INDEX.match(url)))
 
 
 def access(setting: str | None, declared: tuple[str, ...]) -> RegistryAccess:
-    """`setting` is the task set's `index_url`, which replaces every other index."""
-    defaults, extras, certificate = _configured()
-    known = (*defaults, *extras)
-    default = [with_login(url, known) for url in ([setting] if setting else defaults[:1])]
-    extra = [] if setting else [with_login(url, known) for url in (*declared, *extras)]
-    network = proxy_access(certificate)
+    """Return the variables and files with which uv and pip, in a sandbox, reach the right indexes.
+
+    `setting` is the task set's `index_url`, which replaces every other index. Without it, the indexes that the
+    repository has `declared` are used together with this machine's.
+    """
+    host = _read_host_settings()
+    host_defaults = _http_addresses(host.defaults)
+    host_extras = _http_addresses(host.extras)
+    if setting:
+        defaults = [setting]
+        extras = []
+    else:
+        defaults = host_defaults[:1]
+        extras = [*declared, *host_extras]
+    known = (*host_defaults, *host_extras)
+    defaults = [with_login(url, known) for url in defaults]
+    extras = [with_login(url, known) for url in extras]
+
+    network = proxy_access(host.certificate)
     variables = dict(network.variables)
-    if default:
-        variables |= dict.fromkeys(("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), default[0])
-    if extra:
-        variables |= dict.fromkeys(("UV_INDEX", "PIP_EXTRA_INDEX_URL"), " ".join(extra))
-    return RegistryAccess(tuple(map(without_credentials, extra + default)), variables, network.files)
+    if defaults:
+        variables |= dict.fromkeys(("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), defaults[0])
+    if extras:
+        variables |= dict.fromkeys(("UV_INDEX", "PIP_EXTRA_INDEX_URL"), " ".join(extras))
+    return RegistryAccess(tuple(map(without_credentials, extras + defaults)), variables, network.files)
+
+
+def _read_host_settings() -> _HostIndexSettings:
+    """Read the index settings from the environment variables, then from uv's files, then from pip's."""
+    settings = _HostIndexSettings()
+    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
+        settings.defaults.append(os.environ.get(name, ""))
+    for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL"):
+        settings.extras += os.environ.get(name, "").split()
+    config_folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    _add_uv_files(settings, config_folder)
+    _add_pip_files(settings, config_folder)
+    return settings
+
+
+def _add_uv_files(settings: _HostIndexSettings, config_folder: Path) -> None:
+    for file in host_files(os.environ.get("UV_CONFIG_FILE"), config_folder / "uv/uv.toml", "/etc/uv/uv.toml"):
+        config = toml(file)
+        for index in config.get("index", []):
+            if index.get("default"):
+                settings.defaults.append(index.get("url", ""))
+            else:
+                settings.extras.append(index.get("url", ""))
+        for section in (config, table(config, "pip")):
+            settings.defaults += lines(section.get("index-url"))
+            settings.extras += lines(section.get("extra-index-url"))
+
+
+def _add_pip_files(settings: _HostIndexSettings, config_folder: Path) -> None:
+    files = host_files(
+        os.environ.get("PIP_CONFIG_FILE"),
+        Path.home() / "Library/Application Support/pip/pip.conf",
+        config_folder / "pip/pip.conf",
+        Path.home() / ".pip/pip.conf",
+        "/etc/pip.conf",
+        "/etc/xdg/pip/pip.conf",
+    )
+    for file in files:
+        config = ini(file)
+        merged = table(config, "global") | table(config, "install")
+        options = {key.replace("_", "-"): value for key, value in merged.items()}
+        settings.defaults += lines(options.get("index-url"))
+        settings.extras += words(options.get("extra-index-url"))
+        if not settings.certificate:
+            settings.certificate = options.get("cert")
+
+
+def _http_addresses(values: list[str]) -> list[str]:
+    """Extract the HTTP address from each value, which uv also lets a user write as `name=URL`.
+
+    An index in a local folder is left out, because a sandbox cannot see it.
+    """
+    matches = (re.search(r"https?://\S+", value) for value in values)
+    return [match[0] for match in matches if match]

@@ -1,4 +1,4 @@
-"""Choosing a back end, and keeping track of the sandboxes that it has open."""
+"""Choosing an isolation back end, and opening sandboxes with it."""
 
 import logging
 import os
@@ -7,89 +7,109 @@ import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from taskmine.core import cache
 from taskmine.core.errors import InputError, MachineryError
 from taskmine.sandbox.backends import Backend, Runtime, SandboxSpec, version_key
 from taskmine.sandbox.backends.images import USUAL_PYTHON
 from taskmine.sandbox.session import Session
+from taskmine.sandbox.volume_usage import record_use
 
 log = logging.getLogger("taskmine")
 
 
 def docker_may_answer() -> bool:
-    """Importing the SDK takes a tenth of a second, which a machine with no sign of an engine need not pay."""
-    signs = (Path("/var/run/docker.sock"), Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "contexts"))
-    return bool(os.environ.get("DOCKER_HOST")) or any(map(os.path.exists, signs))
+    """Tell whether this machine shows any sign of a Docker engine, without connecting to one.
+
+    Importing Docker's SDK takes a tenth of a second, which a machine with no engine need not spend.
+    """
+    if os.environ.get("DOCKER_HOST"):
+        return True
+    config_folder = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+    return os.path.exists("/var/run/docker.sock") or os.path.exists(config_folder / "contexts")
 
 
-def _docker(image: str | None, private: Sequence[Path]) -> Backend:
+def _load_docker(image: str | None, private: Sequence[Path]) -> Backend:
     if not docker_may_answer():
         raise MachineryError("No Docker engine answers; start one, or set DOCKER_HOST.")
-    from taskmine.sandbox.backends.docker_engine import Docker
+    from taskmine.sandbox.backends.docker_backend import Docker
 
     return Docker(image)
 
 
-def _bubblewrap(image: str | None, private: Sequence[Path]) -> Backend:
+def _load_bubblewrap(image: str | None, private: Sequence[Path]) -> Backend:
     from taskmine.sandbox.backends.bubblewrap import Bubblewrap
 
     return Bubblewrap(private)
 
 
-BACKENDS: dict[str, Callable[[str | None, Sequence[Path]], Backend]] = {"docker": _docker, "bubblewrap": _bubblewrap}
+# Each function takes the arguments of `Sandbox.choose`, and raises MachineryError if its back end cannot be used here.
+# It imports its back end only when called, so that a command does not pay for libraries that it does not use.
+BACKENDS: dict[str, Callable[[str | None, Sequence[Path]], Backend]] = {
+    "docker": _load_docker,
+    "bubblewrap": _load_bubblewrap,
+}
 
 
-def note_use(spec: SandboxSpec) -> None:
-    """A full cache lets go of the volumes that were used longest ago."""
-    for name in spec.volumes.values():
-        cache.remember("used", name, True)
+def _default_backend(image: str | None, private: Sequence[Path]) -> Backend:
+    """Return Docker if it can be used and otherwise bubblewrap. Raises MachineryError if neither can."""
+    try:
+        return _load_docker(image, private)
+    except MachineryError as error:
+        # The advice after the semicolon is dropped, because Docker is not needed if bubblewrap works.
+        why_not_docker = str(error).rpartition(";")[0]
+    try:
+        backend = _load_bubblewrap(image, private)
+    except MachineryError as error:
+        raise MachineryError(f"{why_not_docker}, and {error}") from None
+    log.info("%s, so bubblewrap is the sandbox.", why_not_docker)
+    return backend
 
 
 class Sandbox:
+    """A chosen back end, through which a command opens its sandboxes and can end them all at once."""
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
         self._lock = threading.Lock()
         self._aborted = False
 
+    @classmethod
+    def choose(cls, name: str | None = None, image: str | None = None, private: Sequence[Path] = ()) -> "Sandbox":
+        """Use the named back end or, with no name, Docker if it works here and otherwise bubblewrap.
+
+        `image` is Docker's base image, and `private` lists host folders that no sandbox may see. Raises InputError for
+        an unknown name, and MachineryError if the back end cannot be used on this machine.
+        """
+        if not name:
+            return cls(_default_backend(image, private))
+        if name not in BACKENDS:
+            raise InputError(f"There is no sandbox called {name!r}; choose {' or '.join(BACKENDS)}.")
+        return cls(BACKENDS[name](image, private))
+
     @property
     def machine(self) -> str:
-        """Whose volumes the back end has, if not this machine's."""
+        """Return the id of the cluster machine that holds the sandboxes and their volumes, or "" for this machine."""
         return ""
 
     @property
     def cpus(self) -> int:
+        """Return the number of processors of the machine on which the sandboxes run."""
         return os.cpu_count() or 1
 
-    @classmethod
-    def choose(cls, name: str | None = None, image: str | None = None, private: Sequence[Path] = ()) -> "Sandbox":
-        """The named back end; with no name, Docker if it can be used and otherwise bubblewrap."""
-        if name:
-            if name not in BACKENDS:
-                raise InputError(f"There is no sandbox called {name!r}; choose {' or '.join(BACKENDS)}.")
-            return cls(BACKENDS[name](image, private))
-        try:
-            return cls(_docker(image, private))
-        except MachineryError as no_docker:
-            why = str(no_docker).rpartition(";")[0]
-            try:
-                backend = _bubblewrap(image, private)
-            except MachineryError as no_bubblewrap:
-                raise MachineryError(f"{why}, and {no_bubblewrap}") from None
-            log.info("%s, so bubblewrap is the sandbox.", why)
-            return cls(backend)
-
     def usual_python(self) -> str:
+        """Return the Python version for a sandbox in which only taskmine's own programs need an interpreter."""
         pythons = self.backend.pythons()
         return USUAL_PYTHON if USUAL_PYTHON in pythons else max(pythons, key=version_key)
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
+        """Return a runtime with this Python version and these apt packages. Raises MachineryError if there is none."""
         if python not in self.backend.pythons():
             raise MachineryError(f"Python {python} is needed but cannot be had; {self.backend.how_to_get(python)}.")
         return self.backend.runtime(python, system_packages)
 
     def open(self, spec: SandboxSpec) -> Session:
-        note_use(spec)
+        """Start a sandbox and return its session, which the caller must close. After `abort` it is already closed."""
+        record_use(spec.volumes.values())
         session = Session(self.backend, spec)
         with self._lock:
             self._sessions.add(session)
@@ -98,7 +118,7 @@ class Sandbox:
         return session
 
     def abort(self) -> None:
-        """End every open session and refuse new ones, so that interrupted workers return at once."""
+        """End every open session and any that is opened later, so that an interrupted command's jobs return at once."""
         with self._lock:
             self._aborted = True
             sessions = list(self._sessions)

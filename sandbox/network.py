@@ -1,4 +1,4 @@
-"""What an installer's sandbox needs to reach a registry from this machine: proxies, certificates and logins."""
+"""What an installer's sandbox needs to reach a package registry from this machine: proxies, certificates and logins."""
 
 import netrc
 import os
@@ -12,62 +12,100 @@ from taskmine.core.errors import InputError
 from taskmine.core.tree import File
 from taskmine.sandbox.backends import TASK
 
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
-_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_CERTIFICATE_FILE = "io/certificates.pem"
+# This matches the `user:password@` of `https://user:password@host/`. The `git@` of an SSH address is no secret.
 _USER_INFO = re.compile(r"""(?<=://)(?!git@)[^/\s"]*@""")
 
 
 def without_credentials(text: str) -> str:
+    """Remove the user name and password from every URL in a text."""
     return _USER_INFO.sub("", text)
 
 
 @dataclass(frozen=True)
 class RegistryAccess:
-    """What an installer's sandbox is given. It lives in that sandbox's memory, and nowhere else."""
+    """The environment variables and files with which an installer in a sandbox reaches its package registries.
 
-    indexes: tuple[str, ...]  # without credentials
+    They can hold credentials, so they go into that sandbox's memory and are stored nowhere.
+    """
+
+    indexes: tuple[str, ...]  # These are the registries' addresses, without credentials.
     variables: dict[str, str]
-    files: dict[str, File]
-    secrets: tuple[str, ...] = ()  # besides those in the variables' addresses
+    files: dict[str, File]  # The paths are relative to /task.
+    secrets: tuple[str, ...] = ()  # These are the credentials that are not part of a URL in `variables`.
 
     def scrub(self, text: str) -> str:
-        infos = _USER_INFO.findall(" ".join(self.variables.values()))
-        for secret in (*self.secrets, *(info.removesuffix("@").rpartition(":")[2] for info in infos)):
-            for form in {secret, unquote(secret)} - {""}:
-                text = text.replace(form, "****")
+        """Remove every credential from an installer's output, so that the output can be shown or stored."""
+        secrets = list(self.secrets)
+        for user_info in _USER_INFO.findall(" ".join(self.variables.values())):
+            # This is the password or, where there is none, a token that stands in the user name's place.
+            secrets.append(user_info.removesuffix("@").rpartition(":")[2])
+        for secret in secrets:
+            if secret:
+                text = text.replace(secret, "****").replace(unquote(secret), "****")
         return without_credentials(text)
 
 
 def host_files(*paths: str | Path | None) -> list[File]:
-    return [
-        File.of(Path(path).read_bytes()) for path in paths if path and os.path.isfile(path) and os.access(path, os.R_OK)
-    ]
+    """Read files on this machine, in order, skipping each path that is None, missing or unreadable."""
+    files = []
+    for path in paths:
+        if path and os.path.isfile(path) and os.access(path, os.R_OK):
+            files.append(File.of(Path(path).read_bytes()))
+    return files
 
 
 def with_login(url: str, known: tuple[str, ...] = ()) -> str:
-    """Add the credentials that another of the user's addresses, or their netrc file, has for this host."""
+    """Add the user's credentials to a URL that has none, and return it unchanged if none are found.
+
+    They are taken from a `known` URL of the same server, or else from the user's netrc file. Raises InputError if that
+    file is malformed.
+    """
     parts = urlsplit(url)
     if parts.username:
         return url
     for other in map(urlsplit, known):
         if other.username and (other.scheme, other.hostname, other.port) == (parts.scheme, parts.hostname, parts.port):
             return parts._replace(netloc=other.netloc).geturl()
+    login = _netrc_login(parts.hostname or "")
+    if login is None:
+        return url
+    return parts._replace(netloc=f"{login}@{parts.netloc}").geturl()
+
+
+def _netrc_login(host: str) -> str | None:
+    """Return a host's `user:password` from the netrc file, quoted for a URL, or None if the file has no such entry."""
     path = os.environ.get("NETRC") or str(Path.home() / ".netrc")
+    if not os.path.isfile(path):
+        return None
     try:
-        login = netrc.netrc(path).hosts.get(parts.hostname or "") if os.path.isfile(path) else None
+        entries = netrc.netrc(path).hosts
     except netrc.NetrcParseError as error:
         raise InputError(f"{path}, line {error.lineno}, is not in netrc's format; correct it.") from None
-    if not login:
-        return url
-    return parts._replace(netloc=f"{quote(login[0], safe='')}:{quote(login[2] or '', safe='')}@{parts.netloc}").geturl()
+    if host not in entries:
+        return None
+    user, _account, password = entries[host]
+    return f"{quote(user, safe='')}:{quote(password or '', safe='')}"
 
 
 def proxy_access(certificate: str | None = None) -> RegistryAccess:
-    """Proxies and certificates alone. `certificate` is a file that a package manager's own settings name."""
-    variables = {name: os.environ[name] for proxy in _PROXIES for name in (proxy, proxy.lower()) if name in os.environ}
-    paths = dict.fromkeys((*map(os.environ.get, _BUNDLES), certificate, ssl.get_default_verify_paths().cafile))
+    """Return this machine's proxy settings and trusted certificates, for an installer. No registry is named in them.
+
+    `certificate` is the path of a further certificate file, which a package manager's own settings name.
+    """
+    variables = {}
+    for proxy in _PROXY_VARIABLES:
+        for name in (proxy, proxy.lower()):
+            if name in os.environ:
+                variables[name] = os.environ[name]
+
+    # Each tool reads a different variable, so all are pointed at one file that holds every certificate.
+    paths = [*map(os.environ.get, _CERTIFICATE_VARIABLES), certificate, ssl.get_default_verify_paths().cafile]
+    bundles = host_files(*dict.fromkeys(paths))
     files = {}
-    if bundles := host_files(*paths):
-        files["io/certificates.pem"] = File.of(b"\n".join(bundle.read() for bundle in bundles))
-        variables |= dict.fromkeys((*_BUNDLES, "GIT_SSL_CAINFO"), f"{TASK}/io/certificates.pem")
+    if bundles:
+        files[_CERTIFICATE_FILE] = File.of(b"\n".join(bundle.read() for bundle in bundles))
+        variables |= dict.fromkeys((*_CERTIFICATE_VARIABLES, "GIT_SSL_CAINFO"), f"{TASK}/{_CERTIFICATE_FILE}")
     return RegistryAccess((), variables, files)

@@ -1,4 +1,8 @@
-"""The host's end of `inside/relay.py`: one port in a sandbox that leads to one Unix socket, and nowhere else."""
+"""Forwarding one loopback port of a sandbox to one Unix socket on the host, and nowhere else.
+
+This is how an agent with no network reaches the model gateway. The sandbox's end is `inside/relay.py`, which describes
+the frames that the two ends exchange.
+"""
 
 import json
 import socket
@@ -8,61 +12,84 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from taskmine.core.errors import MachineryError, WorkerLost
+from taskmine.sandbox.connection import SupervisorConnection
+from taskmine.sandbox.inside.relay import CHUNK_BYTES, CLOSE, CONTROL, OPEN, STOP, encode_frame
 
 _POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class PortForward:
+    """A request to connect a port in the sandbox to a Unix socket on the host while one command runs.
+
+    `should_stop` is polled meanwhile. Once it returns True, the command is stopped as if its time had run out.
+    """
+
     port: int
     socket_path: str
     should_stop: Callable[[], bool]
 
 
 class PortForwarder:
-    def __init__(self, passage: PortForward, send: Callable[[bytes], None]) -> None:
-        self._passage, self._write, self._lock = passage, send, threading.Lock()
-        self._open: dict[int, socket.socket] = {}
-        self._over = threading.Event()
+    """The host's end of a forwarded port. It makes a connection to the Unix socket for each one in the sandbox."""
 
-    def carry(self, read_line: Callable[[], bytes], take: Callable[[int], bytes]) -> None:
-        """Until the command has ended."""
-        threading.Thread(target=self._watch, daemon=True).start()
+    def __init__(self, forward: PortForward, supervisor: SupervisorConnection) -> None:
+        self._forward = forward
+        self._supervisor = supervisor
+        self._sending = threading.Lock()
+        self._connections: dict[int, socket.socket] = {}
+        self._finished = threading.Event()
+
+    def run(self) -> None:
+        """Forward traffic in both directions, and return when the sandbox's command has ended."""
+        threading.Thread(target=self._watch_for_stop, daemon=True).start()
         try:
-            while (frame := json.loads(read_line()))[0]:
-                self._deliver(frame[0], frame[1], take(max(frame[1], 0)))
-            self._send(0, -1)
+            while True:
+                number, size = json.loads(self._supervisor.read_line())
+                if number == CONTROL:
+                    break
+                self._handle_frame(number, size)
+            self._send(CONTROL, CLOSE)
         finally:
-            self._over.set()
-            for number in list(self._open):
-                self._deliver(number, -1, b"")
+            self._finished.set()
+            for number in list(self._connections):
+                self._handle_frame(number, CLOSE)
 
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
-        with self._lock, suppress(MachineryError, WorkerLost):  # the reader reports a lost sandbox
-            if not self._over.is_set():
-                self._write(json.dumps([number, size]).encode() + b"\n" + data)
-            if not number and size < 0:
-                self._over.set()
+        """Send a frame to the sandbox. Nothing is sent after the goodbye: it would be taken for a request."""
+        # A lost sandbox is reported by the thread that reads from it.
+        with self._sending, suppress(MachineryError, WorkerLost):
+            if not self._finished.is_set():
+                self._supervisor.send(encode_frame(number, size, data))
+            if number == CONTROL and size == CLOSE:
+                self._finished.set()
 
-    def _watch(self) -> None:
-        while not self._over.wait(_POLL_SECONDS):
-            if self._passage.should_stop():
-                self._send(0, 0)
+    def _watch_for_stop(self) -> None:
+        while not self._finished.wait(_POLL_SECONDS):
+            if self._forward.should_stop():
+                self._send(CONTROL, STOP)
                 break
 
-    def _deliver(self, number: int, size: int, data: bytes) -> None:
+    def _handle_frame(self, number: int, size: int) -> None:
+        """Open, close or write to a connection, as a frame from the sandbox asks."""
+        data = self._supervisor.read_bytes(size) if size > 0 else b""
+        # The host's side may have closed the connection already.
         with suppress(KeyError, OSError):
-            if size > 0:
-                self._open[number].sendall(data)
-            elif size < 0:
-                self._open.pop(number).shutdown(socket.SHUT_RDWR)
+            if size == OPEN:
+                self._connect(number)
+            elif size == CLOSE:
+                self._connections.pop(number).shutdown(socket.SHUT_RDWR)
             else:
-                connection = self._open[number] = socket.socket(socket.AF_UNIX)
-                connection.connect(self._passage.socket_path)
-                threading.Thread(target=self._return, args=(number, connection), daemon=True).start()
+                self._connections[number].sendall(data)
 
-    def _return(self, number: int, connection: socket.socket) -> None:
+    def _connect(self, number: int) -> None:
+        connection = socket.socket(socket.AF_UNIX)
+        self._connections[number] = connection
+        connection.connect(self._forward.socket_path)
+        threading.Thread(target=self._copy_to_sandbox, args=(number, connection), daemon=True).start()
+
+    def _copy_to_sandbox(self, number: int, connection: socket.socket) -> None:
         with connection, suppress(OSError):
-            for data in iter(lambda: connection.recv(1 << 18), b""):
+            while data := connection.recv(CHUNK_BYTES):
                 self._send(number, len(data), data)
-        self._send(number, -1)
+        self._send(number, CLOSE)

@@ -1,52 +1,64 @@
-"""One live sandbox, as the host sees it. The same code serves every back end."""
+"""One live sandbox as the host sees it: putting files in, running commands, and taking files out.
+
+The same code serves every back end. Each operation is one request to `inside/supervisor.py`.
+"""
 
 import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, Literal
 
-from taskmine.core.errors import MachineryError, one_line
 from taskmine.core.resources import read_resource
 from taskmine.core.tree import MTIME, File, Tree, git_mode, in_writing_order, is_safe
 from taskmine.sandbox.backends import ENVIRONMENT, Backend, SandboxSpec
+from taskmine.sandbox.connection import SupervisorConnection
 from taskmine.sandbox.port_forward import PortForward, PortForwarder
 
+# These are the reasons for which a command can be stopped. `stall` means that its heartbeat file stopped growing.
 Limit = Literal["time", "stall", "memory", "processes"]
 
 PATH = f"{ENVIRONMENT}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Every command starts with these environment variables, and with none of the host's.
 VARIABLES = {"PATH": PATH, "HOME": "/tmp/home", "USER": "nobody", "LANG": "C.UTF-8", "TZ": "UTC"}
-_GRACE_SECONDS = 300  # how long the supervisor may be silent beyond a command's own limit
-_MAX_COLLECTED = 512 << 20
+
+# The host ends a sandbox whose supervisor has not replied this long after a command's own time limit.
+_GRACE_SECONDS = 300
+_MAX_COLLECTED_BYTES = 512 << 20
+_BATCH_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
 class CommandResult:
-    status: int | None  # None when a limit stopped the command
+    """How a command in a sandbox ended, and what it printed."""
+
+    status: int | None  # This is the exit status, or None if a limit stopped the command.
     stopped: Limit | None
-    output: str  # both streams; only the two ends of a long output
+    output: str  # This mixes both streams. Of a long output, only the beginning and the end are kept.
     seconds: float
-    silence: float  # the longest that the heartbeat paused
+    silence: float  # This is the longest time, in seconds, for which the heartbeat file did not grow.
 
 
 @dataclass(frozen=True)
 class CollectedFiles:
+    """What commands did in a sandbox's folder: the files that they wrote, and which of ours they read or removed."""
+
     written: dict[str, File]
     read: list[str]
     gone: list[str]
 
 
 class Session:
-    """Paths are relative to the sandbox's /task folder."""
+    """One running sandbox, which ends when the session is closed or its `with` block is left.
+
+    Paths are relative to the sandbox's /task folder. Every operation raises MachineryError if the sandbox has ended.
+    """
 
     def __init__(self, backend: Backend, spec: SandboxSpec) -> None:
-        self._backend, self._spec = backend, spec
-        self._channel = backend.start(spec)
-        self._buffer = bytearray()
-        self._laid: dict[str, File] = {}
-        self._closing = threading.Lock()
-        self._last_words: str | None = None
+        self._backend = backend
+        self._spec = spec
+        self._supervisor = SupervisorConnection(backend.start(spec), backend.name)
+        self._sent_files: dict[str, File] = {}
 
     def __enter__(self) -> "Session":
         return self
@@ -55,18 +67,20 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        with self._closing:
-            if self._last_words is None:
-                self._last_words = self._channel.close()
+        """End the sandbox and every process in it. Any thread may call this, any number of times."""
+        self._supervisor.close()
 
     def lay(self, tree: Tree) -> None:
-        """Make the writable folders hold this tree and nothing else. Only what differs is sent."""
-        stale = [path for path, file in self._laid.items() if tree.get(path) != file]
-        for path in self._ask({"do": "sweep", "drop": stale})["gone"]:
-            del self._laid[path]
-        missing = {path: file for path, file in tree.items() if path not in self._laid}
-        self._ask({"do": "write", "mtime": MTIME}, _framed(missing))
-        self._laid.update(missing)
+        """Make /task hold exactly this tree and empty the temporary folders, undoing all that commands have written.
+
+        Only the files that differ from those already there are sent.
+        """
+        outdated = [path for path, file in self._sent_files.items() if tree.get(path) != file]
+        for path in self._request({"do": "sweep", "drop": outdated})["gone"]:
+            del self._sent_files[path]
+        missing = {path: file for path, file in tree.items() if path not in self._sent_files}
+        self._request({"do": "write", "mtime": MTIME}, _encode_files(missing))
+        self._sent_files.update(missing)
 
     def run(
         self,
@@ -79,11 +93,17 @@ class Session:
         spare: bool = False,
         passage: PortForward | None = None,
     ) -> CommandResult:
-        """Run a shell script, with `given` as its input, and end what it leaves running unless that is to be spared.
+        """Run a shell script in /task until it ends or hits a limit, and then end the processes that it left.
 
-        `heartbeat` is a file that, once it exists, must grow within so many seconds.
+        `seconds` replaces the sandbox's usual time limit. `heartbeat` is an absolute path and a number of seconds: once
+        that file exists, the script is stopped if the file does not grow for that long. `given` is the script's
+        standard input. With `spare`, its background processes stay alive, as a service's must. `passage` forwards a
+        port to the host while the script runs.
         """
         seconds = seconds or self._spec.limits.run_seconds
+        relay = None
+        if passage:
+            relay = (read_resource("sandbox/inside/relay.py").decode(), passage.port)
         request = {
             "do": "run",
             "script": script,
@@ -93,86 +113,62 @@ class Session:
             "limits": {**self._spec.limits.model_dump(), "own_user": self._backend.own_user},
             "input_bytes": len(given),
             "spare": spare,
-            "relay": passage and (read_resource("sandbox/inside/relay.py").decode(), passage.port),
+            "relay": relay,
         }
-        reply = self._ask(request, [given], seconds, passage)
+        reply = self._request(request, [given], seconds, passage)
         return CommandResult(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
     def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> CollectedFiles | None:
-        """What commands wrote and read below a folder since it was laid, or None if they wrote too much."""
-        reply = self._ask(
-            {"do": "collect", "folder": folder, "suffix": suffix, "skip": skip, "max_bytes": _MAX_COLLECTED}
+        """Return what commands have written, read and removed below a folder since the last call of `lay`.
+
+        Written and read files are reported only if their names end with `suffix`, and folders whose names are in `skip`
+        are not entered. Return None if the written files are too large to fetch.
+        """
+        reply = self._request(
+            {"do": "collect", "folder": folder, "suffix": suffix, "skip": skip, "max_bytes": _MAX_COLLECTED_BYTES}
         )
         if reply.get("overflow"):
             return None
         written = {path: file for path, file in reply["files"].items() if is_safe(path)}
         return CollectedFiles(written, reply["read"], reply["gone"])
 
-    def _ask(
+    def _request(
         self,
         request: Mapping[str, object],
         body: Iterable[bytes] = (),
         seconds: float = 0,
-        passage: PortForward | None = None,
+        forward: PortForward | None = None,
     ) -> dict[str, Any]:
+        """Send the supervisor a request that may take `seconds`, and return its reply, with a tree under `files`."""
         deadline = threading.Timer(seconds + _GRACE_SECONDS, self.close)
         deadline.daemon = True
         deadline.start()
         try:
-            for data in chain([json.dumps(request).encode() + b"\n"], body):
-                self._send(data)
-            if passage:
-                PortForwarder(passage, self._send).carry(self._line, self._take)
-            reply: dict[str, Any] = json.loads(self._line())
-            reply["files"] = {path: File.of(self._take(size), git_mode(mode)) for path, mode, size in reply["files"]}
-            return reply
+            self._supervisor.send(json.dumps(request).encode() + b"\n")
+            for data in body:
+                self._supervisor.send(data)
+            if forward:
+                PortForwarder(forward, self._supervisor).run()
+            return self._read_reply()
         finally:
             deadline.cancel()
 
-    def _line(self) -> bytes:
-        searched = 0
-        while (end := self._buffer.find(b"\n", searched)) < 0:
-            searched = len(self._buffer)
-            self._receive()
-        return self._take(end + 1)
-
-    def _take(self, size: int) -> bytes:
-        while len(self._buffer) < size:
-            self._receive()
-        data = bytes(self._buffer[:size])
-        del self._buffer[:size]
-        return data
-
-    def _send(self, data: bytes) -> None:
-        try:
-            self._channel.send(data)
-        except OSError:
-            raise self._lost() from None
-
-    def _receive(self) -> None:
-        try:
-            data = self._channel.receive()
-        except OSError:
-            raise self._lost() from None
-        if not data:
-            raise self._lost()
-        self._buffer += data
-
-    def _lost(self) -> MachineryError:
-        self.close()
-        words = (self._last_words or "").strip().rpartition("\n")[2]
-        cure = "raise `limits.disk_mb`" if "No space left" in words else "run `taskmine doctor`"
-        return MachineryError(
-            f"The {self._backend.name} sandbox ended early ({one_line(words) or 'no message'}); {cure}."
-        )
+    def _read_reply(self) -> dict[str, Any]:
+        reply: dict[str, Any] = json.loads(self._supervisor.read_line())
+        files = {}
+        for path, mode, size in reply["files"]:
+            files[path] = File.of(self._supervisor.read_bytes(size), git_mode(mode))
+        reply["files"] = files
+        return reply
 
 
-def _framed(tree: Tree) -> Iterator[bytes]:
+def _encode_files(tree: Tree) -> Iterator[bytes]:
+    """Yield a tree, in batches, as the supervisor reads it: a JSON line before each file, and a blank line to end."""
     batch = bytearray()
     for path, file in in_writing_order(tree):
         data = file.read()
         batch += json.dumps([path, file.mode, len(data)]).encode() + b"\n" + data
-        if len(batch) > 1 << 18:
+        if len(batch) > _BATCH_BYTES:
             yield bytes(batch)
             batch.clear()
     yield bytes(batch) + b"\n"

@@ -1,19 +1,20 @@
-"""The seam between a language and everything above it: finding an environment, and running tests in it."""
+"""The form in which a piece of work, such as an install, a build or a test run, is handed to a sandbox."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from taskmine.core.tree import Tree
 
-if TYPE_CHECKING:
-    pass
-PYTHON = "TASKMINE_PYTHON"  # the variable by which a sandbox tells a step where its Python is
+# This environment variable tells a step's script where the sandbox's Python interpreter is.
+PYTHON = "TASKMINE_PYTHON"
 
 
 @dataclass(frozen=True)
 class Step:
-    """A shell script, and the files below /task that it needs beside the tree."""
+    """A shell script, its environment variables, and the files that it needs besides the repository's.
+
+    The paths of `files` are relative to the sandbox's /task folder.
+    """
 
     script: str
     variables: Mapping[str, str]

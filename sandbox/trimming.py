@@ -1,85 +1,109 @@
-"""Keeping the cache within its bound, by removing what was used longest ago."""
+"""Keeping the cache, with its Docker volumes, below a size limit by removing what was used longest ago."""
 
 import fcntl
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache as once
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from taskmine.core import cache
 from taskmine.core.atomic import remove_folder
 from taskmine.core.errors import InputError, MachineryError
 from taskmine.sandbox.isolation import docker_may_answer
+from taskmine.sandbox.volume_usage import last_use
 
 DEFAULT_GB = 20
-_EVERY_SECONDS = 3600
-# A clone may be open already, and the others are tiny.
-_KEPT = ("locks", "etc", "machine", "installed", "used", "clones", "agents", "repairs")
+_TRIM_INTERVAL_SECONDS = 3600
+# These folders of the cache are never trimmed. A clone may be open already, and the others are tiny.
+_KEPT_FOLDERS = ("locks", "etc", "machine", "installed", "used", "clones", "agents", "repairs")
 
 
-class CacheEntry(NamedTuple):
-    used: float
+@dataclass(frozen=True)
+class CacheEntry:
+    """A file, folder or Docker volume that can be removed from the cache as a whole."""
+
+    last_used: float
     size: int
     remove: Callable[[], object]
 
 
 def size_of(path: Path) -> int:
-    inside = (os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names)
-    return sum(os.lstat(file).st_size for file in inside) if path.is_dir() else path.lstat().st_size
+    """Return the size in bytes of a file, or of all the files below a folder."""
+    if not path.is_dir():
+        return path.lstat().st_size
+    size = 0
+    for parent, _, names in os.walk(path):
+        size += sum(os.lstat(os.path.join(parent, name)).st_size for name in names)
+    return size
 
 
-def _volume_used(name: str) -> float:
-    record = cache.root() / "used" / name
-    return record.stat().st_mtime if record.exists() else 0
+def _entries_on_disk() -> Iterator[CacheEntry]:
+    for path in cache.root().glob("*/*"):
+        kind = path.parent.name
+        if kind in _KEPT_FOLDERS:
+            continue
+        last_used = last_use(path.name) if kind == "volumes" else path.lstat().st_mtime
+        remove = functools.partial(remove_folder, path) if path.is_dir() else path.unlink
+        yield CacheEntry(last_used, size_of(path), remove)
 
 
-def _on_disk() -> Iterator[CacheEntry]:
-    for path in (path for path in cache.root().glob("*/*") if path.parent.name not in _KEPT):
-        used = _volume_used(path.name) if path.parent.name == "volumes" else path.lstat().st_mtime
-        yield CacheEntry(used, size_of(path), partial(remove_folder, path) if path.is_dir() else path.unlink)
+def _entries_in_docker() -> Iterator[CacheEntry]:
+    """Yield the cache's Docker volumes, or nothing if no engine answers."""
+    if not docker_may_answer():
+        return
+    from taskmine.sandbox.backends import docker_engine
+
+    with suppress(MachineryError):
+        client = docker_engine.connect()
+        for name, size in docker_engine.volume_sizes(client).items():
+            yield CacheEntry(last_use(name), size, functools.partial(docker_engine.remove_unused_volume, client, name))
 
 
-def _in_docker() -> Iterator[CacheEntry]:
-    if docker_may_answer():
-        from taskmine.sandbox.backends.docker_engine import volume_sizes
-
-        with suppress(MachineryError):
-            yield from (CacheEntry(_volume_used(name), size, remove) for name, size, remove in volume_sizes())
-
-
-def trim(bound: float) -> None:
-    entries = sorted([*_on_disk(), *_in_docker()], key=lambda entry: entry.used)
-    excess = sum(entry.size for entry in entries) - bound
+def trim(max_bytes: float) -> None:
+    """Remove the least recently used entries until the cache holds no more than `max_bytes`."""
+    entries = sorted([*_entries_on_disk(), *_entries_in_docker()], key=lambda entry: entry.last_used)
+    excess = sum(entry.size for entry in entries) - max_bytes
     for entry in entries:
-        if excess > 0:
-            with suppress(OSError, MachineryError):
-                entry.remove()
-            excess -= entry.size
+        if excess <= 0:
+            break
+        with suppress(OSError, MachineryError):
+            entry.remove()
+        excess -= entry.size
 
 
-def _bound() -> float:
+def _max_bytes() -> float:
     try:
         return float(os.environ.get("TASKMINE_CACHE_GB") or DEFAULT_GB) * 1e9
     except ValueError:
         raise InputError("TASKMINE_CACHE_GB is not a number; give the most gigabytes to keep.") from None
 
 
-@once
-def _hold(root: Path) -> TextIO:
-    bound, stream = _bound(), (root / "in-use").open("a")
-    if time.time() - (cache.recall("machine", "trimmed") or 0) > _EVERY_SECONDS:
+@functools.cache
+def _trim_and_lock(root: Path) -> TextIO:
+    """Trim the cache if that is due, and then take a shared lock on it.
+
+    Memoising this function keeps the returned file open, and so keeps the lock, until the process ends.
+    """
+    max_bytes = _max_bytes()
+    lock_file = (root / "in-use").open("a")
+    last_trimmed = cache.recall("machine", "trimmed") or 0
+    if time.time() - last_trimmed > _TRIM_INTERVAL_SECONDS:
+        # The exclusive lock is refused while any other command holds a shared one.
         with suppress(BlockingIOError):
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            trim(bound)
+            fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            trim(max_bytes)
             cache.remember("machine", "trimmed", time.time())
-    fcntl.flock(stream, fcntl.LOCK_SH)
-    return stream
+    fcntl.flock(lock_file, fcntl.LOCK_SH)
+    return lock_file
 
 
 def hold_cache() -> None:
-    """Trim, if that is due and nobody else is at work. Then keep others from it while this process lives."""
-    _hold(cache.root())
+    """Keep other commands from trimming the cache for as long as this process lives.
+
+    The cache is first trimmed, if that was last done over an hour ago and no other command is using it.
+    """
+    _trim_and_lock(cache.root())

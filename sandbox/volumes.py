@@ -1,4 +1,7 @@
-"""Filling volumes with third-party packages, in the only sandboxes that have a network."""
+"""Filling volumes with third-party packages. A volume is a named folder that outlives the sandboxes which mount it.
+
+The installers that fill volumes run in the only sandboxes that have a network.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -11,26 +14,31 @@ from taskmine.core.tree import Tree
 from taskmine.sandbox.backends import PACKAGE_CACHE, TASK, Runtime, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.network import RegistryAccess
+from taskmine.sandbox.session import CommandResult
 from taskmine.sandbox.steps import Step
 
-NO_TOOL = 97  # the exit status of a script that could not get its installer
-_LIMITS = Limits(run_seconds=3600, memory_mb=16384, disk_mb=16384)
-_UNREACHABLE = re.compile(
+# An install script exits with this status when it cannot set up the installer itself.
+NO_TOOL = 97
+_INSTALLER_LIMITS = Limits(run_seconds=3600, memory_mb=16384, disk_mb=16384)
+# These messages blame the network, a login or the disk, and not the requirements. Examples are uv's `Failed to fetch`,
+# npm's `ECONNREFUSED` and Go's `dial tcp`.
+_MACHINERY_FAILURE = re.compile(
     r"Failed to fetch|error sending request|Request failed after|\b40[13] (Unauthorized|Forbidden)|"
     r"lack of valid authentication|invalid peer certificate|No space left|"
     r"\b(E40[13]|ENEEDAUTH|ENOSPC|ECONNRE(FUSED|SET)|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ERR_PNPM_FETCH_40[13]|YN0041)\b|"
     r"SELF_SIGNED_CERT|UNABLE_TO_(GET_ISSUER|VERIFY)|dial tcp|x509: "
 )
-# Compiling in vain is slow, so one command does it once. The next may find the missing compiler installed.
-_failures: WeakKeyDictionary[Sandbox, dict[str, str]] = WeakKeyDictionary()
+# A failing build is slow, so a command tries each volume only once. The failures are not stored on disk, because the
+# next command may find that the missing compiler has been installed.
+_failed_installs: WeakKeyDictionary[Sandbox, dict[str, str]] = WeakKeyDictionary()
 
 
 class InstallFailed(Exception):
-    """These requirements cannot be met. The message is the tool's own."""
+    """The error for requirements that cannot be resolved or built. The message is the installer's own output."""
 
 
 def package_cache(runtime: Runtime) -> dict[str, str]:
-    """The volume in which installers keep their downloads."""
+    """Return the mount point and the name of the volume in which installers keep downloads, as a dict of one entry."""
     return {PACKAGE_CACHE: f"packages-{runtime.platform.replace('/', '-')}"}
 
 
@@ -42,38 +50,57 @@ def run_installer(
     written: Mapping[str, str],
     read: Mapping[str, str] | None = None,
 ) -> Tree:
-    """Run a step in /task/io, with volumes to write and to read. Gives what it wrote there."""
-    spec = SandboxSpec(runtime, _LIMITS, {**(read or {}), **written}, installer=True, read_only=frozenset(read or ()))
+    """Run an install step in /task/io of a sandbox with a network, and return the files that it wrote in that folder.
+
+    `written` and `read` map mount points to the names of writable and of read-only volumes. Raises InstallFailed if
+    the requirements are at fault, and MachineryError if the network, a limit or the installer itself is.
+    """
+    read = read or {}
+    spec = SandboxSpec(runtime, _INSTALLER_LIMITS, {**read, **written}, installer=True, read_only=frozenset(read))
     with sandbox.open(spec) as session:
         session.lay({**step.files, **access.files})
-        done = session.run(f"mkdir -p {TASK}/io; cd {TASK}/io; {step.script}", {**step.variables, **access.variables})
-        if done.status == 0 and (collected := session.collect("io")):
-            return collected.written
-    output = access.scrub(done.output)
-    if done.status == NO_TOOL:
-        cure = "check that Python is 3.10 or later, that it has its venv module, and that its index answers"
-        raise MachineryError(f"The installer could not be installed ({one_line(output[-250:])}); {cure}.")
-    if done.stopped:
-        raise MachineryError(f"Installing packages hit the {done.stopped} limit; try again.")
-    if _UNREACHABLE.search(output):
-        cure = "check the network, the registry's address, the login in ~/.netrc or ~/.npmrc, and SSL_CERT_FILE"
-        raise MachineryError(f"Packages could not be fetched ({one_line(output[-400:], 400)}); {cure}.")
-    raise InstallFailed(output)
+        script = f"mkdir -p {TASK}/io; cd {TASK}/io; {step.script}"
+        result = session.run(script, {**step.variables, **access.variables})
+        if result.status == 0:
+            collected = session.collect("io")
+            if collected:
+                return collected.written
+    raise _install_error(result, access)
+
+
+def _install_error(result: CommandResult, access: RegistryAccess) -> MachineryError | InstallFailed:
+    """Decide whether the machine or the requirements made an install fail, and return the error that says so."""
+    output = access.scrub(result.output)
+    if result.status == NO_TOOL:
+        advice = "check that Python is 3.10 or later, that it has its venv module, and that its index answers"
+        return MachineryError(f"The installer could not be installed ({one_line(output[-250:])}); {advice}.")
+    if result.stopped:
+        return MachineryError(f"Installing packages hit the {result.stopped} limit; try again.")
+    if _MACHINERY_FAILURE.search(output):
+        advice = "check the network, the registry's address, the login in ~/.netrc or ~/.npmrc, and SSL_CERT_FILE"
+        return MachineryError(f"Packages could not be fetched ({one_line(output[-400:], 400)}); {advice}.")
+    return InstallFailed(output)
 
 
 def filled_once(sandbox: Sandbox, name: str, fill: Callable[[], object]) -> str:
-    """The name of a volume that is filled once, and recorded last. Raises InstallFailed."""
-    with cache.lock(key := sandbox.machine + name):
+    """Call `fill` to fill the named volume unless it is complete already, and return the name.
+
+    Completion is recorded last, so a volume that a killed command left half filled is made again. Raises InstallFailed
+    if `fill` does, or did earlier for this volume and this `sandbox`.
+    """
+    key = sandbox.machine + name
+    with cache.lock(key):
         if cache.recall("installed", key) and sandbox.backend.has_volume(name):
             return name
-        if failure := _failures.setdefault(sandbox, {}).get(name):
-            raise InstallFailed(failure)
+        failures = _failed_installs.setdefault(sandbox, {})
+        if failures.get(name):
+            raise InstallFailed(failures[name])
         cache.forget("installed", key)
         sandbox.backend.remove_volume(name)
         try:
             fill()
         except InstallFailed as error:
-            _failures[sandbox][name] = str(error)
+            failures[name] = str(error)
             raise
         cache.remember("installed", key, True)
     return name

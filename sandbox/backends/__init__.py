@@ -1,4 +1,7 @@
-"""Isolation back ends. A back end only has to start the supervisor in isolation and connect us to it."""
+"""The isolation back ends, and the contract that each must keep.
+
+A back end only has to start the supervisor (`inside/supervisor.py`) in isolation and connect the host to it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,6 +9,7 @@ from typing import Protocol
 
 from taskmine.core.settings import Limits
 
+# These paths, and the id of the user `nobody`, are the same in every sandbox.
 TASK = "/task"
 REPO = f"{TASK}/repo"
 ENVIRONMENT = "/opt/environment"
@@ -16,64 +20,86 @@ NOBODY = 65534
 
 @dataclass(frozen=True)
 class Runtime:
-    """The operating system and interpreter that a sandbox starts with."""
+    """The operating system and the Python interpreter that a sandbox starts with."""
 
-    python: str
+    python: str  # This is a minor version, such as `3.12`.
     executable: str
-    identity: str  # differs whenever what was built for this runtime might no longer work
+    identity: str  # This changes whenever packages that were built for the runtime might no longer work.
     platform: str
-    image: str | None = None  # the base image, by digest
-    uv: str | None = None  # where the back end supplies uv itself
-    variables: tuple[tuple[str, str], ...] = ()  # those that an image of the user's own sets
+    image: str | None = None  # This is the digest of the base image, if the back end uses images.
+    uv: str | None = None  # This is the path of uv in the sandbox, if the back end supplies uv.
+    variables: tuple[tuple[str, str], ...] = ()  # These are the environment variables that a user's own image sets.
 
 
 @dataclass(frozen=True)
 class SandboxSpec:
+    """All that a back end needs to start a sandbox: its runtime, its limits and the volumes to mount.
+
+    Only an `installer` sandbox has a network and can write to volumes. It must be given no files of a repository
+    except manifests and lock files.
+    """
+
     runtime: Runtime
     limits: Limits = field(default_factory=Limits)
-    volumes: Mapping[str, str] = field(default_factory=dict)  # path inside: volume name
-    # An installer has the network and may write to its volumes. Of a repository it only gets manifests.
+    volumes: Mapping[str, str] = field(default_factory=dict)  # This maps each mount point to a volume's name.
     installer: bool = False
-    read_only: frozenset[str] = frozenset()  # the paths of the volumes that even an installer may not write
+    read_only: frozenset[str] = frozenset()  # Even an installer cannot write to these mount points.
 
-    def writes(self, path: str) -> bool:
-        return self.installer and path not in self.read_only
+    def can_write(self, mount_point: str) -> bool:
+        """Tell whether the sandbox may write to the volume at a mount point."""
+        return self.installer and mount_point not in self.read_only
 
 
 class Channel(Protocol):
-    """The supervisor's standard input and output."""
+    """The standard input and output of the supervisor in a running sandbox."""
 
-    def send(self, data: bytes) -> None: ...
+    def send(self, data: bytes) -> None:
+        """Write all the bytes to the supervisor. Raises OSError if the sandbox is gone."""
 
     def receive(self) -> bytes:
-        """Some bytes, or none once the sandbox is gone."""
+        """Wait for some output from the supervisor and return it. An empty result means that the sandbox is gone."""
 
     def close(self) -> str:
-        """End the sandbox, from any thread. Gives what it wrote to standard error."""
+        """End the sandbox, and return what it wrote to standard error. Any thread may call this, but only once."""
 
 
 class Backend(Protocol):
-    name: str
-    enforces: dict[str, str]  # each limit, and what enforces it
-    own_user: bool  # whether the kernel counts a sandbox's processes apart from the host's
+    """A way of isolating commands, such as Docker. `tests/sandbox/test_conformance.py` checks each back end."""
+
+    @property
+    def name(self) -> str:
+        """Return the name by which a user chooses the back end."""
+
+    @property
+    def enforces(self) -> dict[str, str]:
+        """Map each limit, such as `memory`, to what enforces it: `kernel`, `supervisor` or `polled`."""
+
+    @property
+    def own_user(self) -> bool:
+        """Tell whether the kernel counts a sandbox's processes apart from the host's, so that it can cap them."""
 
     def pythons(self) -> list[str]:
-        """The interpreter versions that can be had, such as `3.12`."""
+        """Return the Python versions that a sandbox can have, such as `3.12`."""
 
-    def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime: ...
+    def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
+        """Prepare a runtime with one of the available Python versions and these apt packages."""
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime | None:
-        """On any image, to which Python is added if need be. None if this back end has no images."""
+        """Prepare a runtime from any image, adding Python if it has none. Return None if images are not supported."""
 
     def how_to_get(self, python: str) -> str:
-        """The cure for a missing interpreter."""
+        """Return advice on making a missing Python version available, to end an error message with."""
 
-    def start(self, spec: SandboxSpec) -> Channel: ...
+    def start(self, spec: SandboxSpec) -> Channel:
+        """Start a sandbox whose first process is the supervisor, and return the channel to that process."""
 
-    def has_volume(self, name: str) -> bool: ...
+    def has_volume(self, name: str) -> bool:
+        """Tell whether the named volume exists."""
 
-    def remove_volume(self, name: str) -> None: ...
+    def remove_volume(self, name: str) -> None:
+        """Remove the named volume, if it exists."""
 
 
 def version_key(python: str) -> tuple[int, ...]:
+    """Turn a version such as `3.10` into numbers, so that it sorts after `3.9`."""
     return tuple(map(int, python.split(".")))

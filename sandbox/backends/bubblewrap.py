@@ -7,36 +7,30 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
-from glob import glob
 from pathlib import Path
 
 from uv import find_uv_bin
 
-from taskmine.core import cache as store
+from taskmine.core import cache
 from taskmine.core.atomic import write_file
 from taskmine.core.errors import MachineryError, one_line
-from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec, interpreters
+from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec
+from taskmine.sandbox.backends.bubblewrap_mounts import system_mounts
+from taskmine.sandbox.backends.interpreters import installed_interpreters
 from taskmine.sandbox.backends.supervisor_command import supervisor_command
 
-_UV = "/opt/uv"
-_SYSTEM = (
-    *("/bin", "/sbin", "/lib", "/lib32", "/lib64"),
-    *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")),
-    *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "fonts", "mime.types", "protocols", "services")),
-    # Debian keeps parts of these runtimes here. Maven's settings.xml, which can hold logins, is not among them.
-    *(path for name in ("java-*", "maven/m2.conf", "maven/logging", "php") for path in glob(f"/etc/{name}")),
-    *("/etc/os-release", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
-)
-_NAME_SERVICE = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
-_OWN_FILES = {
+_UV_PATH = "/opt/uv"
+# An installer gets these files of the host, so that it can look up the registries' names.
+_NAME_SERVICE_FILES = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
+# These stand in for the host's files in /etc, which would show its users and machines.
+_ETC_FILES = {
     "passwd": f"root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/nonexistent:/bin/sh\n",
     "group": f"root:x:0:\nnogroup:x:{NOBODY}:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
-_ISOLATION = (
+_ISOLATION_OPTIONS = (
     *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try", "--as-pid-1"),
     *("--uid", str(NOBODY), "--gid", str(NOBODY), "--hostname", "sandbox"),
     *("--cap-drop", "ALL", "--new-session", "--proc", "/proc", "--dev", "/dev"),
@@ -44,54 +38,56 @@ _ISOLATION = (
 
 
 def explain_refusal(error: str, apparmor: Path = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")) -> str:
-    """Why bubblewrap did not start, and the cure."""
+    """Turn the error output of a bubblewrap that could not start into a message that says what to do about it."""
     if "Unknown option" in error:
-        cure = "install bubblewrap 0.7 or later"
+        advice = "install bubblewrap 0.7 or later"
     elif apparmor.exists() and apparmor.read_text().strip() == "1":
-        cure = (
+        advice = (
             "AppArmor forbids user namespaces here, so run "
             "`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` or use Docker"
         )
     else:
-        cure = (
+        advice = (
             "it needs user namespaces, so run `sudo sysctl -w user.max_user_namespaces=15000` (on older Debian, "
             "`kernel.unprivileged_userns_clone=1`; inside a container, start it with --privileged) or use Docker"
         )
-    return f"bubblewrap cannot start a sandbox ({one_line(error)}); {cure}."
+    return f"bubblewrap cannot start a sandbox ({one_line(error)}); {advice}."
 
 
-@cache
-def _host_folders(prefix: str) -> tuple[list[str], list[str]]:
-    """The folders to show, and the host's own Python packages among them, which are to be covered."""
-    bases = dict.fromkeys(("/usr/local", prefix))
-    shown = [*_SYSTEM, *(f"{base}/{name}" for base in bases for name in ("bin", "lib", "lib64", "include"))]
-    packages = (glob(f"{base}/lib*/python*/*-packages") for base in ("/usr", *bases))
-    covered = {os.path.realpath(path) for paths in packages for path in paths}
-    return [path for path in dict.fromkeys(shown) if os.path.exists(path)], sorted(covered)
+def _kernel_version() -> tuple[int, ...]:
+    """Return the kernel's major and minor version: `6.1.0-13-amd64` gives `(6, 1)`."""
+    numbers = platform.release().split("-")[0].split(".")
+    return tuple(int(number) for number in numbers[:2])
 
 
-class _Process:
+class BubblewrapChannel:
+    """A running bubblewrap process, whose standard input and output are one socket."""
+
     def __init__(self, command: list[str]) -> None:
-        self._socket, theirs = socket.socketpair()
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        with theirs:
+        # Unlike a pipe, a socket can be shut down to wake a thread that is reading from it.
+        self._socket, child_socket = socket.socketpair()
+        self._error_file = tempfile.TemporaryFile()  # noqa: SIM115
+        with child_socket:
             self._process = subprocess.Popen(
                 command,
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
-                stderr=self._errors,
+                stdin=child_socket.fileno(),
+                stdout=child_socket.fileno(),
+                stderr=self._error_file,
                 env={},
                 start_new_session=True,
             )
 
     def send(self, data: bytes) -> None:
+        """Write all the bytes to the supervisor. Raises OSError if the sandbox is gone."""
         self._socket.sendall(data)
 
     def receive(self) -> bytes:
+        """Wait for some output from the supervisor and return it. An empty result means that the sandbox is gone."""
         return self._socket.recv(1 << 20)
 
     def close(self) -> str:
-        with self._socket, self._errors:
+        """End the sandbox, and return the beginning of what it wrote to standard error."""
+        with self._socket, self._error_file:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
             # The supervisor ends when its input does. Killing bubblewrap first would leave it an orphan.
@@ -99,83 +95,95 @@ class _Process:
                 self._process.wait(5)
             self._process.kill()
             self._process.wait()
-            return os.pread(self._errors.fileno(), 1 << 16, 0).decode(errors="replace")
+            return os.pread(self._error_file.fileno(), 1 << 16, 0).decode(errors="replace")
 
 
 class Bubblewrap:
+    """The back end that runs the host's own interpreters under `bwrap`. Its volumes are folders in the cache."""
+
     name = "bubblewrap"
 
     def __init__(self, private: Iterable[Path] = ()) -> None:
-        """`private` names folders that must stay out of sight even if they lie inside a system folder."""
+        """Check that bubblewrap can start a sandbox on this machine, and raise MachineryError if it cannot.
+
+        `private` names folders that must stay out of sight even if they lie inside a system folder.
+        """
         if sys.platform != "linux":
             raise MachineryError("bubblewrap needs Linux; start Docker.")
-        if not (program := shutil.which("bwrap")):
+        program = shutil.which("bwrap")
+        if not program:
             raise MachineryError("bubblewrap is not installed; run `sudo apt-get install bubblewrap` or the like.")
         self._program = program
-        self._private = [str(path.resolve()) for path in (*private, store.root(), Path.home(), Path(sys.prefix))]
-        self._volumes = store.root() / "volumes"
-        self._etc = store.root() / "etc"
-        for name, text in _OWN_FILES.items():
+        self._private = [str(path.resolve()) for path in (*private, cache.root(), Path.home(), Path(sys.prefix))]
+        self._volumes = cache.root() / "volumes"
+        self._etc = cache.root() / "etc"
+        for name, text in _ETC_FILES.items():
             if not (self._etc / name).exists():
                 write_file(self._etc / name, text.encode(), durable=False)
-        kernel = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2])
-        self.own_user = kernel >= (5, 14)
-        self.enforces = {"time": "supervisor", "output": "supervisor", "disk": "kernel"}
-        self.enforces |= {"memory": "polled", "processes": "polled"}
-        trial = [program, *_ISOLATION, "--unshare-net", "--size", "4096", "--tmpfs", "/tmp", *self._system("/usr")]
-        started = subprocess.run([*trial, "/bin/sh", "-c", ":"], capture_output=True, env={}, text=True, check=False)
-        if started.returncode:
-            raise MachineryError(explain_refusal(started.stderr))
+        # From 5.14 on, Linux counts a user's processes in each user namespace separately.
+        self.own_user = _kernel_version() >= (5, 14)
+        self.enforces = {
+            "time": "supervisor",
+            "output": "supervisor",
+            "disk": "kernel",
+            "memory": "polled",
+            "processes": "polled",
+        }
+        self._start_trial_sandbox()
+
+    def _start_trial_sandbox(self) -> None:
+        # `--size` is there to make a version before 0.7 fail now.
+        command = [self._program, *_ISOLATION_OPTIONS, "--unshare-net", "--size", "4096", "--tmpfs", "/tmp"]
+        command += [*system_mounts("/usr", self._private), "/bin/sh", "-c", ":"]
+        trial = subprocess.run(command, capture_output=True, env={}, text=True, check=False)
+        if trial.returncode:
+            raise MachineryError(explain_refusal(trial.stderr))
 
     def pythons(self) -> list[str]:
-        return list(interpreters.installed())
+        """Return the Python versions that are installed on this machine."""
+        return list(installed_interpreters())
 
     def how_to_get(self, python: str) -> str:
+        """Return advice on installing a missing Python version."""
         return f"install it with `uv python install {python}` or pyenv"
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """System packages are the host's own, so there is nothing to add here."""
-        found = interpreters.installed()[python]
-        identity = store.digest(found.executable, found.build)
-        return Runtime(python, found.executable, identity, f"linux/{platform.machine()}", uv=_UV)
+        """Return the runtime of an installed Python. `system_packages` is ignored: a sandbox sees the host's."""
+        interpreter = installed_interpreters()[python]
+        identity = cache.digest(interpreter.executable, interpreter.build)
+        return Runtime(python, interpreter.executable, identity, f"linux/{platform.machine()}", uv=_UV_PATH)
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> None:
-        return None
+        """Return None, because bubblewrap cannot run images."""
+        return
 
-    def _system(self, prefix: str) -> Iterator[str]:
-        shown, covered = _host_folders(prefix)
-        for path in shown:
-            if path.count("/") == 1 and os.path.islink(path):
-                yield from ("--symlink", os.readlink(path), path)
-            else:
-                yield from ("--ro-bind", path, path)
-        inside = tuple(f"{path}/" for path in shown)
-        for path in (*covered, *self._private):
-            if path.startswith(inside) and os.path.isdir(path) and not f"{prefix}/".startswith(f"{path}/"):
-                yield from ("--tmpfs", path, "--remount-ro", path)
-
-    def start(self, spec: SandboxSpec) -> _Process:
-        command = [self._program, *_ISOLATION, "--die-with-parent"]
+    def start(self, spec: SandboxSpec) -> BubblewrapChannel:
+        """Start a sandbox whose first process is the supervisor, and return the channel to that process."""
+        command = [self._program, *_ISOLATION_OPTIONS, "--die-with-parent"]
         for path in (TASK, *SCRATCH):
             command += ["--size", str(spec.limits.disk_mb << 20), "--tmpfs", path]
-        command += self._system(interpreters.installed()[spec.runtime.python].prefix)
-        for name in _OWN_FILES:
+        command += system_mounts(installed_interpreters()[spec.runtime.python].prefix, self._private)
+        for name in _ETC_FILES:
             command += ["--ro-bind", str(self._etc / name), f"/etc/{name}"]
         if spec.installer:
-            command += ["--ro-bind", find_uv_bin(), _UV]
-            command += (part for path in _NAME_SERVICE for part in ("--ro-bind-try", path, path))
+            command += ["--ro-bind", find_uv_bin(), _UV_PATH]
+            for path in _NAME_SERVICE_FILES:
+                command += ["--ro-bind-try", path, path]
         else:
             command += ["--unshare-net"]
-        for path, name in spec.volumes.items():
+        for mount_point, name in spec.volumes.items():
             if spec.installer:
                 (self._volumes / name).mkdir(parents=True, exist_ok=True)
-            command += ["--bind" if spec.writes(path) else "--ro-bind", str(self._volumes / name), path]
+            option = "--bind" if spec.can_write(mount_point) else "--ro-bind"
+            command += [option, str(self._volumes / name), mount_point]
         command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
-        return _Process([*command, *supervisor_command(spec.runtime.executable)])
+        return BubblewrapChannel([*command, *supervisor_command(spec.runtime.executable)])
 
     def has_volume(self, name: str) -> bool:
+        """Tell whether the named volume's folder exists."""
         return (self._volumes / name).is_dir()
 
     def remove_volume(self, name: str) -> None:
+        """Remove the named volume's folder, if it exists."""
         if self.has_volume(name):
             shutil.rmtree(self._volumes / name)

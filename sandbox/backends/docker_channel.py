@@ -1,4 +1,4 @@
-"""The connection to a supervisor that runs in a container."""
+"""The connection to a supervisor that runs in a Docker container."""
 
 import socket
 from contextlib import suppress
@@ -9,33 +9,39 @@ from docker.errors import DockerException
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 
-class Attachment:
-    """A started container's standard streams. Cutting the connection closes its input, which ends it."""
+class DockerChannel:
+    """A container's standard streams. Cutting the connection closes the supervisor's input, and the container ends."""
 
     def __init__(self, api: docker.APIClient, container: str) -> None:
-        self._api, self._container = api, container
+        self._api = api
+        self._container = container
         self._stream: Any = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+        # Over a Unix socket or plain TCP, the SDK returns a read-only wrapper around the socket.
         self._socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
         self._frames = frames_iter(self._stream, tty=False)  # type: ignore[no-untyped-call]
-        self._errors = b""
+        self._error_output = b""
 
     def send(self, data: bytes) -> None:
+        """Write all the bytes to the supervisor. Raises OSError if the container is gone."""
         self._socket.sendall(data)
 
     def receive(self) -> bytes:
+        """Wait for some output from the supervisor and return it. An empty result means that the container is gone."""
         with suppress(SocketError, ValueError):
             for stream, data in self._frames:
                 if stream == STDOUT:
                     return bytes(data)
-                self._errors += data
+                self._error_output += data
         return b""
 
     def close(self) -> str:
+        """End the container, and return what has been received from its standard error."""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         self._stream.close()
         self._socket.close()
-        with suppress(DockerException, OSError):  # it has usually ended by itself
+        # The container has usually ended by itself.
+        with suppress(DockerException, OSError):
             self._api.kill(self._container)
-        return self._errors.decode(errors="replace")
+        return self._error_output.decode(errors="replace")

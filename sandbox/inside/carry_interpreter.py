@@ -1,6 +1,9 @@
 """Copies this interpreter, with its libraries and their loader, so that it runs in any image of its architecture.
 
-Its arguments are the folder to fill, a virtual environment, and the packages there whose commands are wanted.
+Usage: python carry_interpreter.py DESTINATION VIRTUAL_ENVIRONMENT PACKAGE...
+
+An agent that was installed with pip needs the copy, because a task's own Python may be too old for it. Each command
+of the named packages gets a launcher in DESTINATION/bin.
 """
 
 import configparser
@@ -11,8 +14,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from typing import List
+from typing import Dict, List
 
+# The loader is called by name, so that the image's own libraries are not used. Nothing is imported from /task, where
+# the repository could shadow the agent's packages.
 _LAUNCHER = """#!/bin/sh
 exec {home}/libraries/{loader} --library-path {home}/libraries {home}/libexec/python -I -S -c '
 import site, sys
@@ -24,37 +29,64 @@ sys.exit({module}.{function}())' "$@"
 """
 
 
-def _libraries(binaries: List[str]) -> List[str]:
+def _copy_standard_library(home: str) -> str:
+    """Copy the standard library, without its tests and third-party packages, and return the folder of the copy."""
+    original = sysconfig.get_path("stdlib")
+    copy = os.path.join(home, "lib", os.path.basename(original))
+    unneeded = shutil.ignore_patterns("*-packages", "test", "config-*", "*.opt-?.pyc", "sitecustomize.py", "idlelib")
+    shutil.copytree(original, copy, ignore=unneeded)
+    return copy
+
+
+def _shared_libraries(folders: List[str]) -> List[str]:
+    """Return the shared libraries that the interpreter, and the extension modules below these folders, link to."""
+    binaries = [sys.executable]
+    for folder in folders:
+        binaries += glob.glob(folder + "/**/*.so", recursive=True)
     listing = subprocess.run(["ldd"] + binaries, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout.decode()
+    # ldd prints lines such as `libm.so.6 => /lib/libm.so.6 (0x00007f4c)`.
     return sorted(set(re.findall(r"(/\S+) \(0x", listing)))
 
 
+def _console_scripts(site_packages: str, packages: List[str]) -> Dict[str, str]:
+    """Map each command that the packages install to its entry point, such as `package.cli:main`."""
+    # The metadata of `My-Package` is in a folder such as `my_package-1.0.dist-info`.
+    prefixes = tuple(re.sub(r"[-_.]+", "_", name).lower() + "-" for name in packages)
+    parser = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
+    # By default the parser would put the commands' names in lower case.
+    parser.optionxform = str  # type: ignore[method-assign,assignment]
+    for folder in os.listdir(site_packages):
+        if folder.lower().startswith(prefixes):
+            parser.read(os.path.join(site_packages, folder, "entry_points.txt"))
+    return dict(parser.items("console_scripts"))
+
+
 def main() -> None:
-    home, environment, *wanted = sys.argv[1:]
-    standard = os.path.join(home, "lib", os.path.basename(sysconfig.get_path("stdlib")))
-    unneeded = shutil.ignore_patterns("*-packages", "test", "config-*", "*.opt-?.pyc", "sitecustomize.py", "idlelib")
-    shutil.copytree(sysconfig.get_path("stdlib"), standard, ignore=unneeded)
+    """Copy the interpreter and its libraries to the destination, and write the launchers."""
+    home, environment, *packages = sys.argv[1:]
+    standard_library = _copy_standard_library(home)
     for folder in ("bin", "libexec", "libraries"):
         os.makedirs(os.path.join(home, folder))
     shutil.copy(sys.executable, os.path.join(home, "libexec", "python"))
-    site = glob.glob(environment + "/lib/*/site-packages")[0]
-    binaries = [path for top in (standard, site) for path in glob.glob(top + "/**/*.so", recursive=True)]
-    libraries = [path for path in _libraries([sys.executable] + binaries) if not path.startswith(environment)]
+
+    site_packages = glob.glob(environment + "/lib/*/site-packages")[0]
+    # The libraries that wheels bring along stay in the virtual environment, which is mounted beside the copy.
+    linked = _shared_libraries([standard_library, site_packages])
+    libraries = [path for path in linked if not path.startswith(environment)]
     for path in libraries:
         shutil.copy(path, os.path.join(home, "libraries"))
     loader = next(name for name in map(os.path.basename, libraries) if name.startswith("ld-"))
-    found = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
-    found.optionxform = str  # type: ignore[method-assign,assignment]
-    prefixes = tuple(re.sub(r"[-_.]+", "_", name).lower() + "-" for name in wanted)
-    found.read(
-        os.path.join(site, name, "entry_points.txt") for name in os.listdir(site) if name.lower().startswith(prefixes)
-    )
-    for name, target in found.items("console_scripts"):
-        module, _, function = target.split("[")[0].replace(" ", "").partition(":")
-        with open(os.open(os.path.join(home, "bin", name), os.O_WRONLY | os.O_CREAT, 0o755), "w") as stream:
-            stream.write(
-                _LAUNCHER.format(home=home, loader=loader, site=site, name=name, module=module, function=function)
-            )
+
+    for name, entry_point in _console_scripts(site_packages, packages).items():
+        # An entry point may end with extras, as in `package.cli:main [colour]`.
+        module, _, function = entry_point.split("[")[0].replace(" ", "").partition(":")
+        text = _LAUNCHER.format(
+            home=home, loader=loader, site=site_packages, name=name, module=module, function=function
+        )
+        launcher = os.path.join(home, "bin", name)
+        with open(launcher, "w") as stream:
+            stream.write(text)
+        os.chmod(launcher, 0o755)
 
 
 if __name__ == "__main__":

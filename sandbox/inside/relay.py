@@ -1,9 +1,13 @@
-"""Carries connections to one loopback port of a sandbox over the supervisor's own streams, so no network is opened.
+"""Forwards connections from one loopback port of a sandbox to the host, over the supervisor's own streams.
 
-The supervisor loads it for one command. A frame is a JSON line `[connection, size]` and so many bytes: none opens a
-connection, and a size of -1 closes it. On connection 0 the host asks to stop the command, and each side says goodbye.
+No network is opened. The supervisor loads this file for one command, and the host's end is `sandbox/port_forward.py`.
+
+A frame is a JSON line `[connection number, size]` followed by that many bytes. The size OPEN announces a connection,
+and CLOSE ends one. The number CONTROL stands for the relay itself: with it the host sends STOP to have the command
+stopped, and each side sends CLOSE as its last frame.
 """
 
+import itertools
 import json
 import os
 import socket
@@ -11,65 +15,95 @@ import threading
 from contextlib import suppress
 from typing import BinaryIO, Dict
 
+CONTROL = 0
+OPEN = 0
+STOP = 0
+CLOSE = -1
+CHUNK_BYTES = 1 << 18
 _MAX_CONNECTIONS = 64
 
 
+def encode_frame(number: int, size: int, data: bytes = b"") -> bytes:
+    """Return the bytes of one frame. `size` is the length of the data, or else OPEN, STOP or CLOSE."""
+    return json.dumps([number, size]).encode() + b"\n" + data
+
+
 class Relay:
+    """The sandbox's end of a forwarded port. `stop_asked` turns true when the host wants the command stopped."""
+
     def __init__(self, port: int, requests: BinaryIO, replies: BinaryIO) -> None:
-        self._requests, self._replies, self._lock = requests, replies, threading.Lock()
-        self._open: Dict[int, socket.socket] = {}
+        self.stop_asked = False
+        self._requests = requests
+        self._replies = replies
+        self._sending = threading.Lock()
+        self._finished = False
+        self._connections: Dict[int, socket.socket] = {}
         self._listener = socket.socket()
         self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self._listener.bind(("127.0.0.1", port))
         self._listener.listen(_MAX_CONNECTIONS)
-        self._reader = threading.Thread(target=self._from_host, daemon=True)
-        self._over = self.stop_asked = False
+        self._reader = threading.Thread(target=self._copy_from_host, daemon=True)
 
     def start(self) -> None:
+        """Begin to accept and forward connections, in background threads."""
         self._reader.start()
-        threading.Thread(target=self._accept, daemon=True).start()
+        threading.Thread(target=self._accept_connections, daemon=True).start()
 
     def finish(self) -> None:
+        """Stop listening, and wait for the host's last frame. The supervisor may then use its streams again."""
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
-        self._send(0, -1)
+        self._send(CONTROL, CLOSE)
         self._reader.join()
 
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
-        with self._lock:
-            if not self._over:
-                self._replies.write(json.dumps([number, size]).encode() + b"\n" + data)
-                self._replies.flush()
-            self._over |= not number
+        """Send a frame to the host. Nothing is sent after the goodbye: it would be taken for the supervisor's reply."""
+        with self._sending:
+            if self._finished:
+                return
+            self._replies.write(encode_frame(number, size, data))
+            self._replies.flush()
+            if number == CONTROL:
+                self._finished = True
 
-    def _accept(self) -> None:
+    def _accept_connections(self) -> None:
+        # `accept` raises OSError once `finish` has shut the listener down.
         with suppress(OSError):
-            for number in range(1, 1 << 30):
-                connection = self._listener.accept()[0]
-                if len(self._open) >= _MAX_CONNECTIONS:
+            for number in itertools.count(1):
+                connection, _ = self._listener.accept()
+                if len(self._connections) >= _MAX_CONNECTIONS:
                     connection.close()
                     continue
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                self._open[number] = connection
-                self._send(number, 0)
-                threading.Thread(target=self._to_host, args=(number, connection), daemon=True).start()
+                self._connections[number] = connection
+                self._send(number, OPEN)
+                threading.Thread(target=self._copy_to_host, args=(number, connection), daemon=True).start()
 
-    def _to_host(self, number: int, connection: socket.socket) -> None:
+    def _copy_to_host(self, number: int, connection: socket.socket) -> None:
         with connection, suppress(OSError):
-            for data in iter(lambda: connection.recv(1 << 18), b""):
+            for data in iter(lambda: connection.recv(CHUNK_BYTES), b""):
                 self._send(number, len(data), data)
-        del self._open[number]
-        self._send(number, -1)
+        del self._connections[number]
+        self._send(number, CLOSE)
 
-    def _from_host(self) -> None:
-        for number, size in map(json.loads, iter(self._requests.readline, b"")):
-            data = self._requests.read(max(size, 0))
-            if not number and size < 0:
+    def _copy_from_host(self) -> None:
+        for line in iter(self._requests.readline, b""):
+            number, size = json.loads(line)
+            if number != CONTROL:
+                self._handle_frame(number, size)
+            elif size == STOP:
+                self.stop_asked = True
+            else:
                 return
-            self.stop_asked |= not number
-            with suppress(KeyError, OSError):
-                if size < 0:
-                    self._open[number].shutdown(socket.SHUT_RDWR)
-                else:
-                    self._open[number].sendall(data)
+        # The input has closed, so the host is gone. Ending the supervisor ends the whole sandbox.
         os._exit(1)
+
+    def _handle_frame(self, number: int, size: int) -> None:
+        """Close or write to a connection, as a frame from the host asks."""
+        data = self._requests.read(size) if size > 0 else b""
+        # The command may have closed the connection already.
+        with suppress(KeyError, OSError):
+            if size == CLOSE:
+                self._connections[number].shutdown(socket.SHUT_RDWR)
+            else:
+                self._connections[number].sendall(data)

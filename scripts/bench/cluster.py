@@ -1,4 +1,4 @@
-"""A harvest on two Dask workers, each in its own network namespace and folder, beside a local one. Run it as root."""
+"""Compare a local harvest with one on two Dask workers, each in a network namespace of its own. Run this as root."""
 
 import os
 import resource
@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -14,19 +15,27 @@ import click
 from taskmine.core import cache
 from tests.support import clusters, repos
 
-_SCHEDULER = "10.213.1.1"
+_SCHEDULER_HOST = "10.213.1.1"
+_WORKER_NUMBERS = (1, 2)
 
 
 @contextmanager
-def namespace(number: int, hidden: list[Path]) -> Iterator[list[str]]:
-    """Gives what a command starts with to run there, with no route beyond this host and blind to some folders."""
-    name, net = f"taskmine{number}", f"10.213.{number}"
+def network_namespace(number: int, hidden: list[Path]) -> Iterator[list[str]]:
+    """Make a namespace with no route beyond this host, and yield the prefix that runs a command inside it.
+
+    The command finds the `hidden` folders empty.
+    """
+    name = f"taskmine{number}"
+    subnet = f"10.213.{number}"
     steps = (
         f"netns add {name}",
         f"link add {name} type veth peer name inner netns {name}",
-        *(f"addr add {net}.1/30 dev {name}", f"link set {name} up"),
-        *(f"-n {name} addr add {net}.2/30 dev inner", f"-n {name} link set inner up", f"-n {name} link set lo up"),
-        f"-n {name} route add {_SCHEDULER} via {net}.1",
+        f"addr add {subnet}.1/30 dev {name}",
+        f"link set {name} up",
+        f"-n {name} addr add {subnet}.2/30 dev inner",
+        f"-n {name} link set inner up",
+        f"-n {name} link set lo up",
+        f"-n {name} route add {_SCHEDULER_HOST} via {subnet}.1",
     )
     try:
         for step in steps:
@@ -37,63 +46,89 @@ def namespace(number: int, hidden: list[Path]) -> Iterator[list[str]]:
         subprocess.run(["ip", "netns", "delete", name], check=False)
 
 
-def _own_seconds() -> float:
+def _children_cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+@dataclass(frozen=True)
+class RepeatedHarvest:
+    """A harvest of fixed commits, which is run several times, each time into a new task set below `tasksets`."""
+
+    repo: Path
+    commits: tuple[str, ...]
+    tasksets: Path
+
+    def command(self, taskset: str, *options: str) -> list[str]:
+        """Return the command line that harvests into the named task set."""
+        commits = [f"--commit={commit}" for commit in self.commits]
+        return list(repos.command("harvest", self.repo, *commits, f"--taskset={self.tasksets / taskset}", *options))
+
+    def cpu_seconds_per_commit(self, taskset: str, *options: str) -> float:
+        """Harvest into the named task set, and return the processor time that the command took for each commit."""
+        before = _children_cpu_seconds()
+        subprocess.run(self.command(taskset, *options), check=True, stdout=subprocess.DEVNULL)
+        return (_children_cpu_seconds() - before) / len(self.commits)
+
+    def is_half_done(self, taskset: str) -> bool:
+        """Tell whether the named task set has recorded at least half of the commits."""
+        ledger = self.tasksets / taskset / "candidates.jsonl"
+        return ledger.exists() and ledger.read_text().count("\n") >= len(self.commits) // 2
+
+    def compare_with_local(self, taskset: str, address: str, victim: subprocess.Popen[bytes] | None = None) -> None:
+        """Harvest on a cluster, and print whether the files equal the local ones. Kill `victim` halfway through."""
+        process = subprocess.Popen(self.command(taskset, f"--cluster={address}"), stdout=subprocess.DEVNULL)
+        while victim and process.poll() is None:
+            if self.is_half_done(taskset):
+                victim.kill()
+            time.sleep(0.1)
+        status = process.wait()
+        digests = repos.digest_of(self.tasksets / taskset)
+        same = digests == repos.digest_of(self.tasksets / "local")
+        print(f"{taskset}: status {status}, {len(digests)} files, same: {same}")
+
+
+def _compare_on_isolated_workers(harvest: RepeatedHarvest, scratch: Path) -> None:
+    """Harvest over TLS on workers that see neither the repository, the task sets nor any cache but their own."""
+    tls_variables = clusters.certificates(scratch)
+    os.environ.update(tls_variables)
+    with ExitStack() as stack:
+        prefixes = {}
+        for number in _WORKER_NUMBERS:
+            other_workers = [scratch / str(other) for other in _WORKER_NUMBERS if other != number]
+            hidden = [harvest.repo, harvest.tasksets, cache.root(), *other_workers]
+            prefixes[number] = stack.enter_context(network_namespace(number, hidden))
+        address = stack.enter_context(clusters.scheduler(scratch, _SCHEDULER_HOST, **tls_variables))
+        workers = [
+            stack.enter_context(clusters.worker(address, scratch / f"{number}/cache", f"10.213.{number}.2", prefix))
+            for number, prefix in prefixes.items()
+        ]
+        clusters.wait_for_workers(address, len(workers))
+        harvest.compare_with_local("unbroken", address)
+        harvest.compare_with_local("killed", address, victim=workers[0])
 
 
 @click.command(help=__doc__)
 @click.argument("repo", type=click.Path(path_type=Path))
 @click.argument("commits", nargs=-1, required=True)
 def main(repo: Path, commits: tuple[str, ...]) -> None:
+    """Print the processor time of a local and of a distributed harvest, and whether their files are the same."""
     with tempfile.TemporaryDirectory() as name:
-        scratch, sets = Path(name), Path(name, "sets")
-
-        def harvest(taskset: str, *options: str) -> list[str]:
-            return list(
-                repos.command(
-                    "harvest", repo, *(f"--commit={c}" for c in commits), f"--taskset={sets / taskset}", *options
-                )
-            )
-
-        def cpu_of(command: list[str]) -> float:
-            before = _own_seconds()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            return (_own_seconds() - before) / len(commits)
-
-        cpu_of(harvest("warm-up"))
-        whole = cpu_of(harvest("local"))
-        for number in (1, 2):  # the namespaces reach no package index, so each worker first builds what it will keep
-            (folder := scratch / f"{number}").mkdir()
+        scratch = Path(name)
+        harvest = RepeatedHarvest(repo, commits, scratch / "sets")
+        harvest.cpu_seconds_per_commit("warm-up")
+        local = harvest.cpu_seconds_per_commit("local")
+        # The namespaces reach no package index, so each worker first fills its cache outside them.
+        for number in _WORKER_NUMBERS:
+            folder = scratch / str(number)
+            folder.mkdir()
             with clusters.scheduler(folder) as address, clusters.worker(address, folder / "cache"):
-                ours = cpu_of(harvest(f"warm-{number}", f"--cluster={address}"))
+                coordinator = harvest.cpu_seconds_per_commit(f"warm-{number}", f"--cluster={address}")
         print(
-            f"CPU for a candidate: {whole:.2f} s in all, and {ours:.2f} s on the coordinator of a cluster.", flush=True
+            f"CPU for a candidate: {local:.2f} s in all, and {coordinator:.2f} s on the coordinator of a cluster.",
+            flush=True,
         )
-        os.environ.update(keys := clusters.certificates(scratch))
-        with ExitStack() as stack:
-            insides = [
-                stack.enter_context(namespace(n, [repo, sets, cache.root(), scratch / f"{3 - n}"])) for n in (1, 2)
-            ]
-            address = stack.enter_context(clusters.scheduler(scratch, _SCHEDULER, **keys))
-            workers = [
-                stack.enter_context(clusters.worker(address, scratch / f"{n}/cache", f"10.213.{n}.2", inside))
-                for n, inside in enumerate(insides, 1)
-            ]
-            clusters.wait_for(address, 2)
-            for taskset in ("unbroken", "killed"):
-                process, half = (
-                    subprocess.Popen(harvest(taskset, f"--cluster={address}"), stdout=subprocess.DEVNULL),
-                    len(commits) // 2,
-                )
-                while taskset == "killed" and process.poll() is None:
-                    if (ledger := sets / "killed/candidates.jsonl").exists() and ledger.read_text().count("\n") >= half:
-                        workers[0].kill()
-                    time.sleep(0.1)
-                status, found = process.wait(), repos.digest_of(sets / taskset)
-                print(
-                    f"{taskset}: status {status}, {len(found)} files, same: {found == repos.digest_of(sets / 'local')}"
-                )
+        _compare_on_isolated_workers(harvest, scratch)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Breaks commands in the middle, runs them again, and compares the files with an unbroken run's."""
+"""Break commands in the middle, run them again, and compare their files with those of an unbroken run."""
 
 import json
 import os
@@ -15,65 +15,88 @@ from pathlib import Path
 
 import click
 
+from taskmine.core import cache
+from taskmine.sandbox.backends.docker_engine import cache_label, connect
+
 TASKMINE = str(Path(sys.executable).with_name("taskmine"))
-Break = Callable[[list[str], Path, float], None]  # takes the command, its folder and its usual seconds
+# A fault runs a command and breaks it. It is given the command line, the folder to run in and the usual seconds.
+Fault = Callable[[list[str], Path, float], None]
+
+# This script runs a command on a copy of the current folder, on a file system that has only ROOM kilobytes free, and
+# then copies the files back.
+_RUN_ON_A_SMALL_DISK = """mount -t tmpfs -o size=200m disk "$0" && cp -a . "$0" && cd "$0" &&
+    mount -o remount,size=$(($(df -k --output=used . | tail -1) + ROOM))k disk "$0" &&
+    { "$@"; find "$OLDPWD" -mindepth 1 -delete; cp -a . "$OLDPWD"; }"""
 
 
-def files(folder: Path) -> dict[str, object]:
-    """All that a user would find, less what differs by the clock."""
-    found: dict[str, object] = {}
-    for path in (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"):
-        content: object = path.read_bytes()
-        if path.suffix == ".jsonl" and path.name != "candidates.jsonl":
-            lines = [json.loads(line) for line in path.read_text().splitlines()]
-            lines = [line for line in lines if line.get("verdict") != "error"]  # a later line replaces each
-            kept = [
-                json.dumps({k: v for k, v in line.items() if k not in ("time", "started", "seconds")}) for line in lines
-            ]
-            content = set(kept) if path.name == "exposures.jsonl" else sorted(kept)  # an exposure is logged beforehand
-        found[str(path.relative_to(folder))] = (
-            json.loads(path.read_bytes())["extra"]["verdict"] if path.match("traces/[!.]*") else content
-        )
-    return found
+def comparable_files(folder: Path) -> dict[str, object]:
+    """Map the path of each file below a folder to its content, less the parts that depend on the clock."""
+    contents = {}
+    for path in folder.rglob("*"):
+        if path.is_file() and path.name != ".lock":
+            contents[str(path.relative_to(folder))] = _comparable_content(path)
+    return contents
 
 
-def sandboxes_left() -> int:
-    """Processes and containers of ours that were started with this cache."""
-    from taskmine.core import cache
+def _comparable_content(path: Path) -> object:
+    if path.match("traces/[!.]*"):
+        return json.loads(path.read_bytes())["extra"]["verdict"]
+    if path.suffix != ".jsonl" or path.name == "candidates.jsonl":
+        return path.read_bytes()
+    lines = []
+    for record in map(json.loads, path.read_text().splitlines()):
+        # An episode that ended in an error is run again, and the later record replaces it.
+        if record.get("verdict") != "error":
+            timeless = {key: value for key, value in record.items() if key not in ("time", "started", "seconds")}
+            lines.append(json.dumps(timeless))
+    # An exposure is logged before it happens, so a command that is run again may log it twice.
+    return set(lines) if path.name == "exposures.jsonl" else sorted(lines)
 
-    def count() -> int:
-        listing = subprocess.check_output(["ps", "-eww", "-o", "args"], text=True).splitlines()
-        found = sum(line.split()[0].endswith("bwrap") and str(cache.root()) in line for line in listing if line)
-        if os.environ.get("TASKMINE_SANDBOX") == "docker":
-            label = f"label=taskmine={cache.digest(str(cache.root()))[:8]}"
-            found += len(subprocess.check_output(["docker", "ps", "-aq", "--filter", label]).split())
-        return found
 
+def _count_sandboxes() -> int:
+    count = 0
+    for line in subprocess.check_output(["ps", "-eww", "-o", "args"], text=True).splitlines():
+        if line.partition(" ")[0].endswith("bwrap") and str(cache.root()) in line:
+            count += 1
+    if os.environ.get("TASKMINE_SANDBOX") == "docker":
+        count += len(connect().api.containers(all=True, filters={"label": f"taskmine={cache_label()}"}))
+    return count
+
+
+def count_surviving_sandboxes() -> int:
+    """Give this cache's bubblewrap processes and containers ten seconds to end, and return how many are left."""
     deadline = time.monotonic() + 10
-    while (left := count()) and time.monotonic() < deadline:
+    while _count_sandboxes() and time.monotonic() < deadline:
         time.sleep(0.2)
-    return left
+    return _count_sandboxes()
 
 
 @dataclass
-class Stage:
+class CommandBaseline:
+    """An unbroken run of one command: the folder that it started from, the files that it left and how long it took."""
+
     name: str
     command: list[str]
     before: Path
     after: dict[str, object]
     seconds: float
 
-    def differences(self, breaking: Break, folder: Path) -> list[str]:
+    def differences_after(self, fault: Fault, folder: Path) -> list[str]:
+        """Run the command in a new folder with a fault and then without, and return the paths that came out wrong.
+
+        If the second run fails, its error output comes first in the list.
+        """
         shutil.copytree(self.before, folder, dirs_exist_ok=True)
-        breaking(self.command, folder, self.seconds)
-        done, found = subprocess.run(self.command, cwd=folder, capture_output=True, text=True), files(folder)
-        wrong = sorted(path for path in found.keys() | self.after.keys() if found.get(path) != self.after.get(path))
-        return [done.stderr] * bool(done.returncode) + wrong
+        fault(self.command, folder, self.seconds)
+        rerun = subprocess.run(self.command, cwd=folder, capture_output=True, text=True)
+        files = comparable_files(folder)
+        wrong = sorted(path for path in files.keys() | self.after.keys() if files.get(path) != self.after.get(path))
+        return [rerun.stderr, *wrong] if rerun.returncode else wrong
 
 
 @contextmanager
-def stages(repository: Path) -> Iterator[list[Stage]]:
-    """Each command, with the folder as the one before left it."""
+def record_baselines(repository: Path) -> Iterator[list[CommandBaseline]]:
+    """Run the commands from `harvest` to `export` one after another on one task set, and yield a baseline for each."""
     commands = {
         "harvest": ["harvest", str(repository.resolve())],
         "curate": ["curate"],
@@ -82,70 +105,98 @@ def stages(repository: Path) -> Iterator[list[Stage]]:
         "export": ["export", "harbor", "harbor", "--twins", "--overwrite"],
     }
     with tempfile.TemporaryDirectory() as scratch:
-        folder, found = Path(scratch, "unbroken"), []
+        folder = Path(scratch, "unbroken")
         folder.mkdir()
+        baselines = []
         for name, arguments in commands.items():
             command = [TASKMINE, *arguments, "--taskset=set"]
             if name == "curate":
-                ids = (path.name for path in folder.glob("set/tasks/*"))
-                rows = "".join(f"{task}\tkeep\tdev\tFind out why the totals of {task[:20]} are wrong\n" for task in ids)
-                (folder / "set/candidates.tsv").write_text(f"id\tdecision\trole\tprompt\n{rows}")
-            if name == "export":  # its canary is minted at random, once
-                subprocess.run(command, cwd=folder, check=True, capture_output=True)
+                _edit_every_row(folder / "set")
+            if name == "export":
+                # The first export mints a random canary, which all the runs that are compared must share.
+                _run(command, folder)
                 shutil.rmtree(folder / "harbor")
             before = shutil.copytree(folder, Path(scratch, name))
-            subprocess.run(
-                command, cwd=shutil.copytree(folder, Path(scratch, f"warm-{name}")), check=True, capture_output=True
-            )
+            # A run on a copy warms the cache, so that the timed run takes as long as the broken ones would.
+            _run(command, shutil.copytree(folder, Path(scratch, f"warm-{name}")))
             began = time.monotonic()
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            found.append(Stage(name, command, before, files(folder), time.monotonic() - began))
-        yield found
+            _run(command, folder)
+            seconds = time.monotonic() - began
+            baselines.append(CommandBaseline(name, command, before, comparable_files(folder), seconds))
+        yield baselines
 
 
-def _started(command: list[str], folder: Path) -> "subprocess.Popen[bytes]":
+def _edit_every_row(taskset: Path) -> None:
+    """Write a table that gives every task a decision, a role and a prompt, so that `curate` has work to do."""
+    table = "id\tdecision\trole\tprompt\n"
+    for task in taskset.glob("tasks/*"):
+        table += f"{task.name}\tkeep\tdev\tFind out why the totals of {task.name[:20]} are wrong\n"
+    (taskset / "candidates.tsv").write_text(table)
+
+
+def _run(command: list[str], folder: Path) -> None:
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+def _start(command: list[str], folder: Path) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def killing(dice: random.Random) -> Break:
+def kill_at_random(dice: random.Random) -> Fault:
+    """Return a fault that sends the command SIGKILL at a random moment."""
+
     def kill(command: list[str], folder: Path, seconds: float) -> None:
-        with _started(command, folder) as process:
+        with _start(command, folder) as process:
             time.sleep(seconds * dice.uniform(0.1, 1))
             process.kill()
 
     return kill
 
 
-def doubling(command: list[str], folder: Path, seconds: float) -> None:
-    statuses = [process.wait() for process in [_started(command, folder) for _ in range(2)]]
-    assert sorted(statuses) in ([0, 0], [0, 2]), statuses
+def run_twice_at_once(command: list[str], folder: Path, seconds: float) -> None:
+    """Run two copies of the command together. One must succeed, and the other may only be refused the lock."""
+    processes = [_start(command, folder), _start(command, folder)]
+    statuses = sorted(process.wait() for process in processes)
+    assert statuses in ([0, 0], [0, 2]), statuses
 
 
-def filling(dice: random.Random) -> Break:
+def fill_disk(dice: random.Random) -> Fault:
+    """Return a fault that runs the command on a disk with a random few kilobytes free. The command must not crash."""
+
     def fill(command: list[str], folder: Path, seconds: float) -> None:
-        """The command runs on a copy, on a file system with a little room, and its files are then copied back."""
+        variables = os.environ | {"ROOM": str(4 * dice.randrange(16))}
         with tempfile.TemporaryDirectory() as disk:
-            script = """mount -t tmpfs -o size=200m disk "$0" && cp -a . "$0" && cd "$0" &&
-                mount -o remount,size=$(($(df -k --output=used . | tail -1) + ROOM))k disk "$0" &&
-                { "$@"; find "$OLDPWD" -mindepth 1 -delete; cp -a . "$OLDPWD"; }"""
-            variables = os.environ | {"ROOM": str(4 * dice.randrange(16))}
-            done = subprocess.run(
-                ["unshare", "-rm", "sh", "-c", script, disk, *command], cwd=folder, env=variables, capture_output=True
-            )
-            assert not done.returncode and b"Traceback" not in done.stderr and b"report it" not in done.stderr, (
-                done.stderr
-            )
+            on_small_disk = ["unshare", "-rm", "sh", "-c", _RUN_ON_A_SMALL_DISK, disk, *command]
+            process = subprocess.run(on_small_disk, cwd=folder, env=variables, capture_output=True)
+        crashed = b"Traceback" in process.stderr or b"report it" in process.stderr
+        assert process.returncode == 0 and not crashed, process.stderr
 
     return fill
 
 
-def restarting(dice: random.Random, restart: str) -> Break:
-    def run(command: list[str], folder: Path, seconds: float) -> None:
-        with _started(command, folder):
-            time.sleep(seconds * dice.uniform(0.2, 0.7))
-            subprocess.run(restart, shell=True, check=True)
+def restart_engine_at_random(dice: random.Random, restart_command: str) -> Fault:
+    """Return a fault that restarts the Docker engine, with a shell command, at a random moment."""
 
-    return run
+    def restart(command: list[str], folder: Path, seconds: float) -> None:
+        with _start(command, folder):
+            time.sleep(seconds * dice.uniform(0.2, 0.7))
+            subprocess.run(restart_command, shell=True, check=True)
+
+    return restart
+
+
+def _report(title: str, fault: Fault, baselines: list[CommandBaseline]) -> None:
+    """Try a fault on each baseline's command, and print how many recovered to the same files."""
+    recovered = 0
+    for baseline in baselines:
+        with tempfile.TemporaryDirectory() as folder:
+            differences = baseline.differences_after(fault, Path(folder))
+        if differences:
+            print(f"  {baseline.name}: {differences[:4]}")
+        else:
+            recovered += 1
+    left = count_surviving_sandboxes()
+    print(f"{title}: {recovered} of {len(baselines)} end with the same files; {left} sandboxes left.", flush=True)
 
 
 @click.command(help=__doc__)
@@ -156,26 +207,15 @@ def restarting(dice: random.Random, restart: str) -> Break:
     "--restart-engine", metavar="COMMAND", help="With TASKMINE_SANDBOX=docker. It must return once the engine answers."
 )
 def main(repository: Path, kills: int, full_disks: int, restart_engine: str | None) -> None:
+    """Try each kind of fault on the commands, and print a line for each kind."""
     dice = random.Random(1)
-    with stages(repository) as all_stages:
-        plans = {
-            "SIGKILL": (killing(dice), all_stages * (kills // 5)),
-            "A full disk": (filling(dice), all_stages * (full_disks // 5)),
-        }
-        plans["Two at once"] = (doubling, all_stages)
+    with record_baselines(repository) as baselines:
+        _report("SIGKILL", kill_at_random(dice), baselines * (kills // len(baselines)))
+        _report("A full disk", fill_disk(dice), baselines * (full_disks // len(baselines)))
+        _report("Two at once", run_twice_at_once, baselines)
         if restart_engine:
-            plans["The engine restarted"] = (restarting(dice, restart_engine), [all_stages[at] for at in (0, 2, 3)])
-        for fault, (breaking, chosen) in plans.items():
-            same = 0
-            for stage in chosen:
-                with tempfile.TemporaryDirectory() as folder:
-                    wrong = stage.differences(breaking, Path(folder))
-                same += not wrong
-                print(f"  {stage.name}: {wrong[:4]}\n" * bool(wrong), end="")
-            print(
-                f"{fault}: {same} of {len(chosen)} end with the same files; {sandboxes_left()} sandboxes left.",
-                flush=True,
-            )
+            with_sandboxes = [baseline for baseline in baselines if baseline.name in ("harvest", "twin", "run")]
+            _report("The engine restarted", restart_engine_at_random(dice, restart_engine), with_sandboxes)
 
 
 if __name__ == "__main__":

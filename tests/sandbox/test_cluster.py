@@ -1,3 +1,5 @@
+"""Commands whose sandboxes run on a real Dask cluster on loopback."""
+
 import subprocess
 import time
 
@@ -11,7 +13,7 @@ from tests.support.scripted_runs import FIX, steps
 
 
 def sandboxes_of(process):
-    """Those of jobs, and not the trial with which a worker starts."""
+    """Return the process ids of a worker's sandboxes, leaving out the trial one with which a worker starts."""
     return subprocess.run(
         ["pgrep", "-P", str(process.pid), "-f", "die-with-parent"], capture_output=True
     ).stdout.split()
@@ -38,16 +40,17 @@ def test_a_cluster_gives_the_same_files_although_a_worker_is_killed(calc, tmp_pa
         assert list(tmp_path.glob("worker-1/taskmine/volumes/*/pyvenv.cfg")) and not sandboxes_of(workers[1])
 
 
-def test_tls(calc_set, tmp_path, bubblewrap):
+def test_a_tls_cluster_works_only_with_certificates(calc_set, tmp_path, bubblewrap):
     keys = certificates(tmp_path)
     with scheduler(tmp_path, **keys) as address, worker(address, tmp_path / "worker", **keys):
         assert address.startswith("tls://")
-        assert cli("check", "--taskset", calc_set, "--cluster", address).returncode == 2
+        refused = cli("check", "--taskset", calc_set, "--cluster", address)
+        assert refused.returncode == 2 and "needs certificates" in refused.stderr
         assert cli("check", "--taskset", calc_set, "--cluster", address, **keys).returncode == 0
 
 
 def test_private_code_is_not_sent_in_the_clear():
-    from taskmine.sandbox.backends.cluster import require_private
+    from taskmine.sandbox.cluster.pool import require_private
 
     for allowed in ("tls://scheduler.invalid:8786", "127.0.0.1:8786", "tcp://localhost:1", "tcp://[::1]:1"):
         require_private(allowed, plaintext=False)

@@ -5,8 +5,11 @@ import shlex
 import socket
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -16,6 +19,7 @@ from taskmine.core.errors import MachineryError
 from taskmine.core.settings import Limits
 from taskmine.core.tree import EXECUTABLE, LINK, File
 from taskmine.sandbox.backends import ENVIRONMENT, SandboxSpec, version_key
+from taskmine.sandbox.port_forward import PortForward
 
 LIMITS = Limits(memory_mb=200, disk_mb=50, processes=40, run_seconds=60)
 
@@ -40,11 +44,19 @@ def python(session, runtime):
 def host_processes(marker):
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            found += [path] * (marker.encode() in path.read_bytes())
-        except OSError:
-            continue
+        with suppress(OSError):
+            if marker.encode() in path.read_bytes():
+                found.append(path)
     return found
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def test_a_command_gives_its_status_and_both_streams(session):
@@ -63,9 +75,31 @@ for _, name in socket.if_nameindex():
 
 def test_a_listener_on_the_host_is_out_of_reach_but_its_own_is_not(python):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        assert python(f"import socket; socket.create_connection({listener.getsockname()}, 2)").status == 1
+        done = python(f"import socket; socket.create_connection({listener.getsockname()}, 2)")
+    assert "ConnectionRefusedError" in done.output
     own = "import socket; s = socket.socket(); s.bind(('localhost', 0)); s.listen(); socket.create_connection(s.getsockname())"
     assert python(own).status == 0
+
+
+def test_a_forwarded_port_reaches_its_socket_and_the_session_carries_on(session, python):
+    client = """
+import socket
+with socket.create_connection(("127.0.0.1", 8123)) as connection:
+    connection.sendall(b"a" * 1000000 + b"\\n")
+    print(connection.makefile().read())"""
+
+    def answer_with_the_length(listener):
+        with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+            connection.sendall(b"%d" % len(stream.readline()))
+
+    # The path of a Unix socket must be shorter than those of pytest's folders.
+    with tempfile.TemporaryDirectory() as folder:
+        with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
+            threading.Thread(target=answer_with_the_length, args=(listener,), daemon=True).start()
+            assert python(client, passage=PortForward(8123, f"{folder}/socket", lambda: False)).output == "1000001\n"
+        stopped = session.run("sleep 20", passage=PortForward(8123, f"{folder}/socket", lambda: True))
+    assert stopped.stopped == "time"
+    assert "ConnectionRefusedError" in python(client).output
 
 
 def test_no_host_variable_arrives(sandbox, runtime, monkeypatch):
@@ -79,11 +113,11 @@ def test_no_host_variable_arrives(sandbox, runtime, monkeypatch):
 def test_no_host_file_is_in_sight(session, tmp_path):
     (tmp_path / "private").write_text("x")
     places = [tmp_path / "private", Path(__file__), cache.root(), Path("/var/run/docker.sock")]
-    places += [path for path in Path.home().iterdir() if path.name not in (".pyenv", ".local", ".bashrc", ".profile")][
-        :20
-    ]
+    at_home = [path for path in Path.home().iterdir() if path.name not in (".pyenv", ".local", ".bashrc", ".profile")]
+    # The last place does exist in a sandbox, which shows that the probe works.
+    places += [*at_home[:20], Path("/task")]
     probe = "; ".join(f"test -e {shlex.quote(str(path))} && echo {shlex.quote(str(path))}" for path in places)
-    assert session.run(probe).output == ""
+    assert session.run(probe).output == "/task\n"
 
 
 def test_the_interpreter_has_no_packages_of_its_own(python):
@@ -186,26 +220,20 @@ def test_a_lost_sandbox_is_our_failure_and_no_result(session):
         session.run("true")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox's processes are in a virtual machine")
 def test_no_sandbox_outlives_a_killed_host(sandbox, runtime):
     marker = f"1000.{uuid.uuid4().int % 10**9}"
     code = f"""
 import os
-from sandbox.backends import Spec
-from sandbox.isolation import Sandbox
+from taskmine.sandbox.backends import SandboxSpec
+from taskmine.sandbox.isolation import Sandbox
 box = Sandbox.choose({sandbox.backend.name!r}, os.environ.get("TASKMINE_IMAGE"))
-box.open(Spec(box.runtime({runtime.python!r}))).run("sleep " + os.environ["MARKER"])"""
-    host = subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"MARKER": marker})
-
-    def becomes(alive):
-        return any(bool(host_processes(marker)) == alive or time.sleep(0.05) for _ in range(600))
-
-    if sys.platform != "linux":
+box.open(SandboxSpec(box.runtime({runtime.python!r}))).run("sleep " + os.environ["MARKER"])"""
+    with subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"MARKER": marker}) as host:
+        started = eventually(lambda: host_processes(marker))
         host.kill()
-        pytest.skip("the sandbox's processes are in a virtual machine")
-    assert becomes(True)
-    host.kill()
-    host.wait()
-    assert becomes(False)
+    assert started
+    assert eventually(lambda: not host_processes(marker))
 
 
 def test_each_limit_is_declared(sandbox):

@@ -1,0 +1,122 @@
+"""Connecting to a Dask cluster, and sharing out its workers among jobs."""
+
+import ipaddress
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import dask.config
+from distributed import Client
+
+from taskmine.core.errors import InputError, MachineryError, WorkerLost, one_line
+from taskmine.sandbox.cluster.remote import TIMEOUT_ERRORS, RemoteWorker
+
+_RENEW_SECONDS = 2
+# A cluster that has no worker is given this long to get one.
+_WAIT_FOR_WORKER_SECONDS = 60
+
+
+def require_private(address: str, plaintext: bool) -> None:
+    """Raise InputError if code sent to this address would cross a network unencrypted, unless `plaintext` allows it."""
+    parts = urlsplit(address if "://" in address else f"tcp://{address}")
+    if not (parts.scheme == "tls" or _is_loopback(parts.hostname or "") or plaintext):
+        raise InputError(f"{address} would get your code unencrypted; use tls://, or pass --cluster-plaintext.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _connect(address: str, plaintext: bool) -> Any:
+    require_private(address, plaintext)
+    if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file", None):
+        raise InputError(f"{address} needs certificates; set Dask's `distributed.comm.tls` settings.")
+    # Dask logs tracebacks for a lost worker, which we report in one line of our own.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        return Client(address, timeout=15)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        advice = "check the address and, for tls://, Dask's certificate settings"
+        raise MachineryError(f"The cluster {address} does not answer ({one_line(str(error))}); {advice}.") from None
+
+
+class WorkerPool:
+    """The workers of a Dask cluster. Each takes one job for each of its threads, and `slots` is the total."""
+
+    def __init__(self, address: str, plaintext: bool, backend_name: str | None, image: str | None) -> None:
+        """Connect to the scheduler at an address, and have each worker choose its back end by name and image.
+
+        Raises InputError if the connection would not be private, and MachineryError if no worker can be used.
+        """
+        self._plaintext = plaintext
+        self._backend_name = backend_name
+        self._image = image
+        self._workers: dict[str, RemoteWorker] = {}
+        self._slot_freed = threading.Condition()
+        self._closed = threading.Event()
+        self._client = _connect(address, plaintext)
+        try:
+            self._add_new_workers()
+        except BaseException:
+            self.close()
+            raise
+        self.slots = sum(worker.free_slots for worker in self._live_workers())
+
+    def close(self) -> None:
+        """Disconnect from the cluster. Any sandbox that is still running ends when its worker's lease runs out."""
+        self._closed.set()
+        self._client.close()
+
+    @contextmanager
+    def reserve(self) -> Iterator[RemoteWorker]:
+        """Wait for a free slot, and yield its worker for the length of one job."""
+        worker = self._take_slot()
+        try:
+            yield worker
+        finally:
+            with self._slot_freed:
+                worker.free_slots += 1
+                self._slot_freed.notify()
+
+    def _take_slot(self) -> RemoteWorker:
+        """Take a slot on the worker that has most free. If every worker is lost, look for new workers."""
+        with self._slot_freed:
+            while not self._closed.is_set():
+                worker = max(self._live_workers(), key=lambda worker: worker.free_slots, default=None)
+                if worker is None:
+                    self._add_new_workers()
+                elif worker.free_slots:
+                    worker.free_slots -= 1
+                    return worker
+                else:
+                    self._slot_freed.wait(1)
+        raise MachineryError("The cluster was closed.")
+
+    def _live_workers(self) -> list[RemoteWorker]:
+        return [worker for worker in self._workers.values() if not worker.lost]
+
+    def _add_new_workers(self) -> None:
+        """Start using the cluster's workers that are not yet known. Raises MachineryError if none at all is alive."""
+        with suppress(*TIMEOUT_ERRORS):
+            self._client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
+        for address, threads in self._client.nthreads().items():
+            if address in self._workers:
+                continue
+            require_private(address, self._plaintext)
+            with suppress(WorkerLost):
+                worker = RemoteWorker(self._client, address, threads, self._backend_name, self._image)
+                self._workers[address] = worker
+                threading.Thread(target=self._keep_renewing_lease, args=(worker,), daemon=True).start()
+        if not self._live_workers():
+            raise MachineryError("The cluster has no worker that answers; start one with `dask worker`.")
+
+    def _keep_renewing_lease(self, worker: RemoteWorker) -> None:
+        with suppress(WorkerLost):
+            while not self._closed.wait(_RENEW_SECONDS):
+                worker.call("renew")
