@@ -106,6 +106,7 @@ LAYOUTS = {
     "anchor": TYPED.replace("role: holdout", "role: &r holdout") + "twin_of: *r\n",
     "test ids in brackets": TYPED.replace("test_newer]", "tests/test_a.py::test_newer]"),
     "text that looks like a date": TYPED + "date: 2025-13-45\n",
+    "as taskmine writes it": dump_yaml(FIELDS),
     "JSON": json.dumps(FIELDS | {"pass_to_pass": []}, indent=1),
 }
 
@@ -134,6 +135,24 @@ def test_a_file_that_cannot_be_amended_is_left_alone(path, text, message):
     with pytest.raises(InputError, match=message):
         amended(path, text, {"role": "dev"})
     assert path.read_text() == text
+
+
+@pytest.mark.parametrize("text", ["", "# Nothing is set yet.\n"])
+def test_a_file_with_no_keys_gets_its_first(path, text):
+    assert amended(path, text, {"max_lines": 7}) == text + "max_lines: 7\n"
+
+
+def test_a_file_saved_as_json_keeps_its_emoji(path):
+    path.write_text(json.dumps(FIELDS | {"pass_to_pass": []}))
+    assert documents.load(Task, path).prompt == FIELDS["prompt"]
+    documents.amend(path, {"role": "dev"})
+    assert documents.load(Task, path).prompt == FIELDS["prompt"]
+
+
+def test_a_non_breaking_space_is_named(path):
+    path.write_bytes("max_lines:\N{NO-BREAK SPACE}40\npython: 3.10\n".encode())
+    with pytest.raises(InputError, match="non-breaking space"):
+        documents.load(Settings, path)
 
 
 def test_scalars_are_read_as_they_were_typed(path):

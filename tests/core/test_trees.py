@@ -4,10 +4,11 @@ import io
 import tempfile
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import assume, given
 
 from taskmine.core.archives import read_archive, write_archive
 from taskmine.core.patches import apply_patch, make_patch
+from taskmine.core.tree import LINK
 from tests.support.strategies import trees
 
 
@@ -24,4 +25,6 @@ def test_a_snapshot_round_trips_and_depends_on_the_tree_alone(tree):
 
 @given(trees, trees)
 def test_a_patch_round_trips(old, new):
+    # Git cannot apply a patch that puts a folder in the place of a link which points at itself.
+    assume(not any(file.mode == LINK and file.text() == Path(path).name for path, file in old.items()))
     assert apply_patch(old, make_patch(old, new)) == new

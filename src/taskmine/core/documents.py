@@ -97,7 +97,7 @@ def _without_blanks(data: Any) -> Any:
     return data
 
 
-def _invalid_yaml(path: Path, error: YAMLError) -> InputError:
+def _invalid_yaml(path: Path, text: str, error: YAMLError) -> InputError:
     """Turn the parser's error into a message that names the file and, if it is known, the line."""
     where = str(path)
     problem = str(error)
@@ -105,15 +105,20 @@ def _invalid_yaml(path: Path, error: YAMLError) -> InputError:
         problem = error.problem or problem
         if error.problem_mark:
             where = f"{path}, line {error.problem_mark.line + 1},"
-    return InputError(f"{where} is not valid YAML ({one_line(problem)}); check its indentation and quotes.")
+    advice = "check its indentation and quotes"
+    # Text that is pasted from a web page can hold this character, which looks like a space but is none to YAML.
+    if ":\N{NO-BREAK SPACE}" in text:
+        advice = "replace the non-breaking space after a colon with an ordinary space"
+    return InputError(f"{where} is not valid YAML ({one_line(problem)}); {advice}.")
 
 
 def load(model: type[Model], path: Path) -> Model:
     """Read a YAML file as a model. Raises InputError if the file is unreadable or does not fit the model."""
+    text = read_text(path)
     try:
-        data = parse_yaml(read_text(path))
+        data = parse_yaml(text)
     except YAMLError as error:
-        raise _invalid_yaml(path, error) from None
+        raise _invalid_yaml(path, text, error) from None
     if data is None:
         data = {}
     return parse(model, _without_blanks(data), path)
@@ -134,7 +139,7 @@ def amend(path: Path, values: Mapping[str, object]) -> None:
     try:
         edited = replace_values(text, values)
     except YAMLError as error:
-        raise _invalid_yaml(path, error) from None
+        raise _invalid_yaml(path, text, error) from None
     if edited is None:
         keys = " and ".join(f"`{key}`" for key in values)
         raise InputError(f"{path} has a layout in which {keys} cannot be changed safely; make the change by hand.")

@@ -7,11 +7,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.cyaml import CEmitter  # type: ignore[attr-defined]
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import DocumentStartEvent
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from taskmine.core.yaml_text import LINE_WIDTH, TextResolver, dump_yaml, parse_yaml, undo_dump
+from taskmine.core.yaml_text import LINE_WIDTH, TextResolver, dump_yaml, parse_nodes, parse_yaml
 
 # ruamel keeps a list of comment slots for each entry of a collection. These slots hold what follows the entry.
 _SLOT_AFTER_MAPPING_VALUE = 2
@@ -24,19 +25,22 @@ def replace_values(text: str, values: Mapping[str, object]) -> str | None:
     The text comes back unchanged if it already holds these values. Return None if the edit cannot be made without
     changing the meaning of something else. Raises ruamel's YAMLError if the text is invalid.
     """
-    # Round-trip mode is pure Python, and far too slow for a thousand tasks that each list a thousand tests. Text that
-    # nobody has edited has no layout to keep, so it is simply written again.
-    data = undo_dump(text)
-    if isinstance(data, dict):
-        return dump_yaml({**data, **values})
-
     old = parse_yaml(text)
+    new = parse_yaml(dump_yaml(dict(values)))
+    if old is None:
+        # The text holds nothing but comments, if anything.
+        edited = f"{text.rstrip()}\n{dump_yaml(dict(values))}".lstrip()
+        return edited if _parses_as(edited, new) else None
     if not isinstance(old, dict):
         return None
-    new = parse_yaml(dump_yaml(dict(values)))
     changes = {key: value for key, value in values.items() if key not in old or old[key] != new[key]}
     if not changes:
         return text
+    # Round-trip mode is pure Python, and far too slow for a thousand tasks that each list a thousand tests. Most files
+    # are as taskmine wrote them, and do not need it.
+    quickly_edited = _edit_nodes(text, changes)
+    if quickly_edited is not None:
+        return quickly_edited
     # A comment that lands just after a `|` block can become part of the block. Quoted text is safe beside any comment.
     for quote_text in (False, True):
         edited = _edit_round_trip(text, changes, quote_text)
@@ -50,6 +54,37 @@ def _parses_as(text: str, expected: object) -> bool:
         return bool(parse_yaml(text) == expected)
     except YAMLError:
         return False
+
+
+def _edit_nodes(text: str, changes: Mapping[str, object]) -> str | None:
+    """Set keys with the C parser and emitter. Return None if those would lose a comment or change the layout."""
+    try:
+        root = parse_nodes(text)
+    except YAMLError:
+        return None
+    if _emit_nodes(root) != text:
+        return None
+    new_entries = parse_nodes(dump_yaml(dict(changes))).value
+    entries = {key.value: (key, value) for key, value in (*root.value, *new_entries)}
+    root.value = list(entries.values())
+    return _emit_nodes(root)
+
+
+class _NodeEmitter(CEmitter, TextResolver):  # type: ignore[misc]
+    """The C emitter, which leaves a scalar unquoted wherever it was parsed unquoted."""
+
+    def __init__(self, stream: io.StringIO) -> None:
+        CEmitter.__init__(self, stream, width=LINE_WIDTH, allow_unicode=True)
+        TextResolver.__init__(self, loadumper=self)
+
+
+def _emit_nodes(root: object) -> str:
+    stream = io.StringIO()
+    emitter = _NodeEmitter(stream)
+    emitter.open()
+    emitter.serialize(root)
+    emitter.close()
+    return stream.getvalue()
 
 
 def _edit_round_trip(text: str, changes: Mapping[str, object], quote_text: bool) -> str:

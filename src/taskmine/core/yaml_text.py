@@ -39,21 +39,15 @@ class TextResolver(VersionedResolver):
         return super().resolve(kind, value, implicit)
 
 
-class _FileNameConstructor(SafeConstructor):
-    """A builder of Python values that reads `!!binary` as a file name."""
+class _TextConstructor(SafeConstructor):
+    """A builder of Python values that reads `!!binary` as a file name, and keeps even `!!int 3` as text."""
 
     def construct_file_name(self, node: Any) -> str:
         """Decode a `!!binary` scalar as Python decodes file names."""
         return os.fsdecode(self.construct_yaml_binary(node))
 
 
-_FileNameConstructor.add_constructor("tag:yaml.org,2002:binary", _FileNameConstructor.construct_file_name)
-
-
-class _TextConstructor(_FileNameConstructor):
-    """A builder of Python values that keeps even a tagged scalar, such as `!!int 3`, as text."""
-
-
+_TextConstructor.add_constructor("tag:yaml.org,2002:binary", _TextConstructor.construct_file_name)
 for _tag in ("int", "float", "bool", "timestamp"):
     _TextConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
@@ -77,7 +71,23 @@ def parse_yaml(text: str) -> Any:
         return _text_loader(pure=False).load(text)
     except YAMLError:
         # The C parser is eight times quicker, but it refuses some valid YAML, such as `[tests/a.py::test_b]`.
-        return _text_loader(pure=True).load(text)
+        return _join_surrogate_pairs(_text_loader(pure=True).load(text))
+
+
+def parse_nodes(text: str) -> Any:
+    """Parse YAML with the C parser into ruamel's tree of nodes, which records quoting but not comments or spacing."""
+    return _text_loader(pure=False).compose(text)
+
+
+def _join_surrogate_pairs(data: Any) -> Any:
+    """Repair the characters, such as emoji, that JSON writes as two escapes and ruamel reads as two halves."""
+    if isinstance(data, str):
+        return data.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    if isinstance(data, list):
+        return [_join_surrogate_pairs(item) for item in data]
+    if isinstance(data, dict):
+        return {key: _join_surrogate_pairs(value) for key, value in data.items()}
+    return data
 
 
 def _text_loader(pure: bool) -> YAML:
@@ -100,18 +110,3 @@ def dump_yaml(data: object) -> str:
     stream = io.BytesIO()
     yaml.dump(data, stream)
     return stream.getvalue().decode()
-
-
-def undo_dump(text: str) -> Any:
-    """Return the data, numbers included, for which `dump_yaml` gives exactly this text.
-
-    Return None if there is no such data, as when a person has added a comment or changed the layout.
-    """
-    yaml = YAML(typ="safe")
-    yaml.Constructor = _FileNameConstructor
-    try:
-        data = yaml.load(text)
-    # Text that only looks like a date or a boolean, such as `2025-13-45`, fails to convert.
-    except (YAMLError, ValueError, KeyError):
-        return None
-    return data if dump_yaml(data) == text else None
