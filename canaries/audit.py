@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from taskmine.agents.agent import Agent, ModelChoice
-from taskmine.agents.meter import BudgetSpent, Meter, Stopped
-from taskmine.agents.models import Message
+from taskmine.agents.messages import Message
+from taskmine.agents.meter import BudgetSpent, Meter, RunStopped
 from taskmine.canaries.blind import check_blind_attempts
 from taskmine.canaries.drift import check_drift
 from taskmine.canaries.episodes import AuditEpisodes
@@ -125,7 +125,7 @@ class Auditor:
         except BudgetSpent:
             self.errors.append(f"{model.endpoint} did not answer in time.")
             self._probe_met_error = True
-        except Stopped:
+        except RunStopped:
             # The user's cap on tokens was reached, which is no error.
             pass
         return _not_run("canary_probe", self._why_evidence_is_missing())
@@ -187,7 +187,7 @@ class Auditor:
         """Return the sentence that tells the user why a check has no answers of a model to go on."""
         if not self.agents:
             return "It needs evidence from this period; name a model with --model."
-        if self.runner.run_budget.is_empty:
+        if self.runner.run_budget.is_spent:
             return "The token cap was reached first; raise --max-total-tokens."
         if self.errors:
             return self.errors[-1]

@@ -16,7 +16,7 @@ from taskmine.core.atomic import write_file
 from taskmine.core.documents import Record
 from taskmine.core.errors import InputError
 from taskmine.core.taskset import TaskSet
-from taskmine.tasks.secrets import CANARY
+from taskmine.tasks.secrets import CANARY_PREFIX
 
 CANARY_FILE = "CANARY.md"
 SECRET_DIGITS = 32
@@ -45,7 +45,7 @@ class Canary(Record):
     @property
     def text(self) -> str:
         """Return the whole canary string: the fixed prefix, the id and the secret."""
-        return f"{CANARY}{self.id}-{self.secret}"
+        return f"{CANARY_PREFIX}{self.id}-{self.secret}"
 
     @property
     def line(self) -> str:
@@ -81,7 +81,7 @@ def load_canaries(taskset: TaskSet) -> list[Canary]:
     return sorted(canaries, key=lambda canary: (canary.minted, canary.id))
 
 
-def canary_of(taskset: TaskSet, place: str) -> Canary:
+def canary_for_place(taskset: TaskSet, place: str) -> Canary:
     """Return the canary of a place, such as one kind of export, minting and recording it on first use.
 
     A place keeps its canary, so that the same input always gives the same bytes.
@@ -96,7 +96,7 @@ def canary_of(taskset: TaskSet, place: str) -> Canary:
 
 def plant_in_task_set(taskset: TaskSet) -> None:
     """Write the task set's own canary into its `canaries/CANARY.md`, unless it is there already."""
-    _append_canary(taskset.canaries / CANARY_FILE, canary_of(taskset, _TASK_SET_PLACE))
+    _append_canary(taskset.canaries / CANARY_FILE, canary_for_place(taskset, _TASK_SET_PLACE))
 
 
 def plant_in_repository(taskset: TaskSet, repository: Path) -> Canary:

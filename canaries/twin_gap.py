@@ -97,7 +97,9 @@ def _test_model(model: str, rates: Mapping[str, _TwinRates], repeats: float, alp
         verdict = "It solves too few of the originals for a gap to show."
     else:
         status = "passed"
-        detectable = statistics.detectable(len(gaps), statistics.estimate_spread(gaps, repeats), alpha)
+        detectable = statistics.smallest_detectable_difference(
+            len(gaps), statistics.estimate_spread(gaps, repeats), alpha
+        )
         verdict = f"No gap is measured; one of {format_points(detectable or 1)} points would be."
 
     advice = {}

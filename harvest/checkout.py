@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from taskmine.core.errors import InputError
-from taskmine.core.tree import File, git_mode, is_safe, under
+from taskmine.core.tree import File, git_mode, is_safe, prefix_paths
 from taskmine.mining.repository import SUBMODULE_MODE, Repository
 
 # In place of a large file, Git LFS commits a pointer: `version https://git-lfs...`, then `oid sha256:...` and a size.
@@ -70,7 +70,9 @@ class Checkout:
                 if submodule.resolve(commit):
                     inner = Checkout(submodule, commit)
                     # The files are read now, because the submodule's repository is about to be closed.
-                    self.files |= under(path, {name: file.held() for name, file in inner.files.items()})
+                    self.files |= prefix_paths(
+                        path, {name: file.copy_into_memory() for name, file in inner.files.items()}
+                    )
                     self.unavailable += [f"{path}/{name}" for name in inner.unavailable]
                     return
         self.unavailable.append(path)

@@ -35,7 +35,7 @@ class Commit:
     readable: bool = True  # This is false, and `lines` is empty, if the clone lacks a file that the commit changes.
 
     @property
-    def moment(self) -> datetime:
+    def committed_at(self) -> datetime:
         """Return the time at which the commit was committed, in UTC."""
         return datetime.fromtimestamp(self.time, timezone.utc)
 

@@ -10,7 +10,7 @@ from taskmine.mining.checkout import Checkout
 from taskmine.mining.commits import read_messages
 from taskmine.mining.pairs import Pair
 from taskmine.mining.repository import Repository
-from taskmine.prompts.drafts import draft
+from taskmine.prompts.drafts import draft_prompt
 from taskmine.prompts.evidence import collect_evidence
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
@@ -53,7 +53,7 @@ class CommitHarvester:
             start=start.files,
             fix=fix.files,
             settings=self.settings,
-            day=pair.commit.moment.date(),
+            day=pair.commit.committed_at.date(),
             earlier_tests=pair.earlier_tests,
             last_tag=partial(self.repository.last_tag, parent),
             past_files=self.repository.past_files,
@@ -76,7 +76,7 @@ class CommitHarvester:
         """Return train if the curator chose that, else dev if the task can no longer be held out, else holdout."""
         if row.role == "train":
             return "train"
-        if self.holdout_guard.why(row):
+        if self.holdout_guard.refusal_reason(row):
             return "dev"
         return "holdout"
 
@@ -85,4 +85,4 @@ class CommitHarvester:
         if row.prompt_by != "draft":
             return row.prompt
         messages = read_messages(self.repository, pair.commit)
-        return draft(change, messages.texts, messages.people, evidence)
+        return draft_prompt(change, messages.texts, messages.people, evidence)

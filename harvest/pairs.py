@@ -9,7 +9,7 @@ from taskmine.core.settings import FileClass, RepositorySettings
 from taskmine.core.tree import Tree
 from taskmine.mining.commits import Commit
 from taskmine.mining.repository import Repository
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.changes.classes import FileClassifier
 from taskmine.tasks.rejection import Rejected
 
 
@@ -40,7 +40,7 @@ class Pair:
         return sum(self.commit.lines[path] for path in self.paths("source"))
 
     @property
-    def self_contained(self) -> bool:
+    def changes_source_and_tests(self) -> bool:
         """Return whether the commit changes both source and tests."""
         return {"source", "test"} <= set(self.classes.values())
 
@@ -59,7 +59,7 @@ class CommitClassifier:
     def __init__(self, repository: Repository, settings: RepositorySettings) -> None:
         self._repository = repository
         self._settings = settings
-        self._without_tree = Classifier(settings, _refuse_tree)
+        self._without_tree = FileClassifier(settings, _refuse_tree)
         self._class_from_path = cache(self._try_path_alone)
 
     def classes(self, commit: Commit) -> dict[str, FileClass]:
@@ -79,7 +79,7 @@ class CommitClassifier:
         return None
 
     def _classes_from_tree(self, commit: Commit) -> dict[str, FileClass]:
-        classify = Classifier(self._settings, lambda: self._tree_with_deleted_files(commit))
+        classify = FileClassifier(self._settings, lambda: self._tree_with_deleted_files(commit))
         return {path: classify(path) for path in commit.lines}
 
     def _tree_with_deleted_files(self, commit: Commit) -> Tree:

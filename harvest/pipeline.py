@@ -148,7 +148,7 @@ class Harvest:
             source=self.repository.name,
             status="rejected",
             commit=pair.commit.sha,
-            date=pair.commit.moment.isoformat(),
+            date=pair.commit.committed_at.isoformat(),
             subject=pair.commit.subject,
             lines=pair.lines,
             **kept,
@@ -158,7 +158,9 @@ class Harvest:
         """Validate commits in parallel, record each verdict as it comes, and refresh the table now and then."""
         sandbox = self._sandbox
         notes = SuiteNotes(self.taskset.suite_notes(self.repository.name))
-        harvester = CommitHarvester(self.repository, self.taskset, self.settings, sandbox, notes, editor.spent())
+        harvester = CommitHarvester(
+            self.repository, self.taskset, self.settings, sandbox, notes, editor.holdout_guard()
+        )
         judge = partial(self._judge, harvester, editor)
         table_written = time.monotonic()
         with closing(self.workers.results(judge, due, "Validating", sandbox.abort)) as rows:
@@ -181,7 +183,7 @@ class Harvest:
                 harvester.harvest(pair, row)
             functions = changed_functions(self.repository, pair)
             row = row.model_copy(update={"functions": functions.names, "complexity": functions.complexity})
-            return editor.assessed(row)
+            return editor.assess(row)
         except Rejected as rejected:
             return _with_rejection(due.row, rejected)
         except Exception as error:

@@ -16,13 +16,13 @@ from taskmine.mining.pairs import Pair
 from taskmine.mining.repository import Repository
 from taskmine.mining.summary import CommitListing
 from taskmine.mining.walk import find_pairs
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.changes.classes import FileClassifier
 
 log = logging.getLogger("taskmine")
 
 
 @dataclass(frozen=True)
-class Selection:
+class CommitSelection:
     """The options of `taskmine harvest` that choose commits: `--last`, `--since`, `--commit` and `--path`."""
 
     last: int | None = None
@@ -74,7 +74,7 @@ def _listing(pair: Pair) -> CommitListing:
     return CommitListing(
         id=pair.id,
         commit=pair.commit.sha,
-        date=pair.commit.moment.date().isoformat(),
+        date=pair.commit.committed_at.date().isoformat(),
         subject=pair.commit.subject,
         lines=pair.lines,
         candidate=not pair.rejected,
@@ -92,7 +92,7 @@ def _require_folder(repository: Repository, folder: str, tree: Tree, history: Hi
 
 def _require_tests(repository: Repository, tree: Tree, settings: RepositorySettings) -> None:
     """Raise InputError unless the tree has a file from which a runner would collect tests."""
-    classify = Classifier(settings, lambda: tree)
+    classify = FileClassifier(settings, lambda: tree)
     if not any(map(classify.is_test_module, tree)):
         cure = "if it has some, list them under `files.test` in taskmine.yaml, or describe their runner under `junit`"
         raise InputError(f"{repository.name} has no tests that taskmine can run; {cure}.")

@@ -105,7 +105,7 @@ class _HistoryWalk:
         """Return whether a merge is too large for one task, joins unrelated fixes, or brings in a release branch."""
         if merge.lines > self._settings.max_lines:
             return True
-        fixes = [pair for pair in inner if pair.self_contained]
+        fixes = [pair for pair in inner if pair.changes_source_and_tests]
         if not fixes:
             return False
         sources = [set(pair.paths("source")) for pair in fixes[:_MAX_COMMITS_COMPARED]]

@@ -6,7 +6,7 @@ A test's id cannot be renamed as text, because its parameters are computed. So t
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 
 # A function that returns the twin's id for one of the original's tests, without the parameters in brackets.
 RenameFunction = Callable[[str], str]

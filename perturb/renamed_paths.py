@@ -4,13 +4,13 @@ from functools import cache
 
 from taskmine.core.tree import ancestors, join
 from taskmine.perturb.analysis.module_index import last_part, stem_of
-from taskmine.tasks.twins.text import Rewriter
+from taskmine.tasks.twins.text import TextRenamer
 
 
 class PathRenamer:
     """Maps any path of a repository to its twin's path, given the new place of every module and package."""
 
-    def __init__(self, new_stems: dict[str, str], text: Rewriter) -> None:
+    def __init__(self, new_stems: dict[str, str], text: TextRenamer) -> None:
         """Prepare to rename paths. `new_stems` has the new path of each module, without its suffix, and its folders."""
         self._new_stems = new_stems
         self._text = text

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from taskmine.core.tree import ancestors, folder_of
 from taskmine.perturb.analysis.codebase import PythonFile
 from taskmine.perturb.outline.records import FromImport, TextSpan
-from taskmine.perturb.planning import Planner, RenamingPlan
 from taskmine.perturb.renamed_paths import PathRenamer
-from taskmine.tasks.twins.text import Rewriter
+from taskmine.perturb.renaming_plan import RenamingPlan, RenamingPlanner
+from taskmine.tasks.twins.text import TextRenamer
 
 # A parameter that a docstring documents: `:param int size:`, `:type size:`, `*size*`, or an indented `size (int):`.
 _DOCUMENTED_PARAMETER = re.compile(r"(?m)(?P<before>:param +(?:\S+ +)?|:type +|[`*]|^ +)(?P<name>\w+)(?=[:`*]| [(:])")
@@ -37,7 +37,12 @@ class SourceRenamer:
     """Renames the identifiers, imports, strings and comments in Python files."""
 
     def __init__(
-        self, planner: Planner, plan: RenamingPlan, paths: PathRenamer, text: Rewriter, settings_text: Rewriter
+        self,
+        planner: RenamingPlanner,
+        plan: RenamingPlan,
+        paths: PathRenamer,
+        text: TextRenamer,
+        settings_text: TextRenamer,
     ) -> None:
         """Prepare to apply a plan. `settings_text` renames the strings of `setup.py`, and `text` all others."""
         self._code = planner.code

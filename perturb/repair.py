@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.perturb.bisection import find_minimal_cure
 from taskmine.perturb.concessions import NO_MODULE_MOVES, SWAP_PACKAGE_RULE, freeze_name, keep_name_in_strings
-from taskmine.perturb.planning import Planner
-from taskmine.perturb.proof import Prover, TwinMismatch
-from taskmine.perturb.rendering import Renderer
+from taskmine.perturb.renaming_plan import RenamingPlanner
 from taskmine.perturb.suspects import collect_clues, rank_names, rank_strings
+from taskmine.perturb.twin_prover import TwinMismatch, TwinProver
+from taskmine.perturb.twin_renderer import TwinRenderer
 
 MAX_RUNS = 150
 # How often a test may differ in a full run, and yet not when it runs alone, before the task is refused.
@@ -22,10 +22,12 @@ class NoTwin(Exception):
     """Raised when a task cannot have a twin (a renamed copy). The message tells the user why."""
 
 
-class Repair:
+class TwinRepair:
     """The search for concessions (parts of a renaming to give up) with which a twin's tests match the original's."""
 
-    def __init__(self, planner: Planner, prover: Prover, solution_names: set[str], remembered: Sequence[str]) -> None:
+    def __init__(
+        self, planner: RenamingPlanner, prover: TwinProver, solution_names: set[str], remembered: Sequence[str]
+    ) -> None:
         """Start from the `remembered` concessions, which other tasks of the repository needed.
 
         `solution_names` are the names on the solution's lines. They are the last to be frozen, because a twin is only
@@ -37,7 +39,7 @@ class Repair:
         self._unrepeatable = 0
         self.concessions = list(remembered)
 
-    def run(self) -> Renderer:
+    def run(self) -> TwinRenderer:
         """Return the renderer of a twin whose tests all behave as the original's. Raises NoTwin if none is found."""
         renderer = self._renderer()
         mismatch = self._prover.prove(renderer)
@@ -53,11 +55,11 @@ class Repair:
                 mismatch = self._prover.prove(renderer)
         return renderer
 
-    def _renderer(self, extra: Sequence[str] = ()) -> Renderer:
+    def _renderer(self, extra: Sequence[str] = ()) -> TwinRenderer:
         """Return a renderer for the concessions that have been made so far, and any extra ones."""
-        return Renderer(self._planner, self._planner.plan([*self.concessions, *extra]))
+        return TwinRenderer(self._planner, self._planner.plan([*self.concessions, *extra]))
 
-    def _repair_first_test(self, renderer: Renderer, mismatch: TwinMismatch) -> bool:
+    def _repair_first_test(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> bool:
         """Add the concessions that a mismatch's first test needs. Return False if it does not differ when run alone."""
         test = mismatch.tests[0]
         if mismatch.on_fix:
@@ -73,7 +75,7 @@ class Repair:
             raise NoTwin(f"{mismatch.summary}, but only among other tests, so it depends on their order or on luck.")
         return False
 
-    def _find_concessions(self, renderer: Renderer, mismatch: TwinMismatch) -> list[str]:
+    def _find_concessions(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> list[str]:
         """Return a few concessions that cure a mismatch, or are needed for a cure. Raises NoTwin if there are none."""
         found = self._search(renderer, mismatch, assumed=[])
         if found:
@@ -91,7 +93,7 @@ class Repair:
             message += f" The installed `{dependants[0]}` imports it by its old name."
         raise NoTwin(message)
 
-    def _search(self, renderer: Renderer, mismatch: TwinMismatch, assumed: list[str]) -> list[str] | None:
+    def _search(self, renderer: TwinRenderer, mismatch: TwinMismatch, assumed: list[str]) -> list[str] | None:
         """Search the names and then the strings for a cure. Return it with `assumed`, or None if there is none."""
         clues = collect_clues(mismatch, self._prover.runs.fix)
         names = rank_names(self._planner, renderer, clues, self._solution_names)

@@ -5,11 +5,11 @@ from collections.abc import Collection
 
 from taskmine.core.tree import Tree
 from taskmine.languages.python import testcode
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.perturb.concessions import keep_string
-from taskmine.perturb.planning import Planner
-from taskmine.perturb.proof import TwinMismatch
-from taskmine.perturb.rendering import Renderer
+from taskmine.perturb.renaming_plan import RenamingPlanner
+from taskmine.perturb.twin_prover import TwinMismatch
+from taskmine.perturb.twin_renderer import TwinRenderer
 
 
 def collect_clues(mismatch: TwinMismatch, fix: Tree) -> list[str]:
@@ -27,7 +27,9 @@ def collect_clues(mismatch: TwinMismatch, fix: Tree) -> list[str]:
     return [last_line, mismatch.output, test_source, file.text()]
 
 
-def rank_names(planner: Planner, renderer: Renderer, clues: list[str], solution_names: Collection[str]) -> list[str]:
+def rank_names(
+    planner: RenamingPlanner, renderer: TwinRenderer, clues: list[str], solution_names: Collection[str]
+) -> list[str]:
     """Return the old spellings of all renamed names but the packages', in the order in which to try freezing them.
 
     Names that an earlier clue mentions come first. Among equals, `solution_names` come last.
@@ -48,7 +50,7 @@ def rank_names(planner: Planner, renderer: Renderer, clues: list[str], solution_
     return sorted(suspects, key=lambda name: (first_clue(name), name in solution_names, name))
 
 
-def rank_strings(planner: Planner, renderer: Renderer, clues: list[str]) -> list[str]:
+def rank_strings(planner: RenamingPlanner, renderer: TwinRenderer, clues: list[str]) -> list[str]:
     """Return a concession that keeps each string that the renderer changes, in the order in which to try them.
 
     Strings that an earlier clue mentions come first, then those in tests, and then the shorter ones.

@@ -6,9 +6,9 @@ from dataclasses import replace
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import Tree
 from taskmine.languages.recipe import TaskSetup
+from taskmine.languages.run_records import RunRequest, RunResult
 from taskmine.languages.runner import TestRunner
-from taskmine.languages.running import RunRequest, RunResult
-from taskmine.perturb.rendering import Renderer
+from taskmine.perturb.twin_renderer import TwinRenderer
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.environments import RESTARTS
 from taskmine.tasks.records.task import StoredTask
@@ -38,7 +38,7 @@ class TwinRuns:
         for _, runner in self._runners:
             runner.close()
 
-    def run_twin(self, renderer: Renderer, request: RunRequest, *, on_fix: bool) -> RunResult:
+    def run_twin(self, renderer: TwinRenderer, request: RunRequest, *, on_fix: bool) -> RunResult:
         """Run tests on the twin that a renderer makes of the fix or of the start."""
         tree = self.fix if on_fix else self.start
         return self._run(renderer.setup(self._setup), renderer.tree(tree), request)

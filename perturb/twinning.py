@@ -13,22 +13,22 @@ from taskmine.core import documents
 from taskmine.core.patches import make_patch
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet, twin_id
-from taskmine.curation.twins import files_digest, inherited
+from taskmine.curation.twins import inherited_fields, original_files_digest
 from taskmine.languages.recipe import TaskSetup
 from taskmine.languages.runner import TestRunner
 from taskmine.perturb.analysis.codebase import Codebase
 from taskmine.perturb.analysis.vocabulary import read_vocabulary
-from taskmine.perturb.measuring import measure, solution_lines
-from taskmine.perturb.planning import Planner
-from taskmine.perturb.proof import Prover
-from taskmine.perturb.rendering import Renderer
-from taskmine.perturb.repair import NoTwin, Repair
+from taskmine.perturb.renaming_plan import RenamingPlanner
+from taskmine.perturb.repair import NoTwin, TwinRepair
 from taskmine.perturb.thesaurus import Thesaurus
+from taskmine.perturb.twin_measures import measure_twin, solution_lines
+from taskmine.perturb.twin_prover import TwinProver
+from taskmine.perturb.twin_renderer import TwinRenderer
 from taskmine.prompts import prompt_checks
 from taskmine.prompts.evidence import collect_evidence, load_evidence, stored_change
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
-from taskmine.tasks.grader import Grader, conditions
+from taskmine.tasks.grader import Grader, run_conditions
 from taskmine.tasks.packaging.task_folder import PackagedFiles, new_task_folder, publish
 from taskmine.tasks.records.evidence import Evidence
 from taskmine.tasks.records.task import StoredTask, Task
@@ -52,7 +52,7 @@ class _ProvenRenaming:
     """A renaming under which the tests fail and pass just as the original's do, and what it makes of the original."""
 
     twin: Twin
-    renderer: Renderer
+    renderer: TwinRenderer
     setup: TaskSetup
     change: Change
     why_red: Mapping[str, str]  # This has the message with which each renamed fail_to_pass test fails on the start.
@@ -81,16 +81,16 @@ def make_twin(
     return renamed.twin
 
 
-def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: Thesaurus, seed: int) -> Planner:
+def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: Thesaurus, seed: int) -> RenamingPlanner:
     """Analyse a change's code and the names that its installed packages use, and return a planner of renamings."""
     recipe = setup.recipe
     roots = [*recipe.import_roots, *(suite.root for suite in recipe.suites)]
     code = Codebase((change.start, change.fix), roots, change.classify.is_test)
     with closing(TestRunner(sandbox, setup, change.settings, trusted=False)) as runner:
         vocabulary = read_vocabulary(
-            sandbox, runner.stage({}), code.foreign[False], code.foreign[True], code.modules_as_values
+            sandbox, runner.stage({}), code.external_imports[False], code.external_imports[True], code.modules_as_values
         )
-    return Planner(code, vocabulary, thesaurus, seed, change.source_paths)
+    return RenamingPlanner(code, vocabulary, thesaurus, seed, change.source_paths)
 
 
 def _read_original(sandbox: Sandbox, taskset: TaskSet, task_id: str, seed: int) -> _OriginalTask:
@@ -122,14 +122,14 @@ def _find_renaming(
     planner = plan_twin(sandbox, original.setup, change, thesaurus, seed)
     solution_words = set(re.findall(r"\w+", " ".join(solution_lines(change))))
     why_red = {red.test: red.message for red in original.evidence.red}
-    with closing(Prover(sandbox, original.stored, original.setup, original.settings, why_red)) as prover:
-        repair = Repair(planner, prover, solution_words, repairs)
+    with closing(TwinProver(sandbox, original.stored, original.setup, original.settings, why_red)) as prover:
+        repair = TwinRepair(planner, prover, solution_words, repairs)
         renderer = repair.run()
     renamed_change = Change(renderer.tree(change.start), renderer.tree(change.fix), original.settings)
-    measures = measure(planner, renderer.plan, change, renamed_change, renderer.text.prose(task.prompt))
+    measures = measure_twin(planner, renderer.plan, change, renamed_change, renderer.text.prose(task.prompt))
     twin = Twin(
         seed=seed,
-        original_files=files_digest(task),
+        original_files=original_files_digest(task),
         weak=measures.weak,
         measures=measures,
         repairs=tuple(repair.concessions),
@@ -153,16 +153,16 @@ def _twin_record(sandbox: Sandbox, original: _OriginalTask, renamed: _ProvenRena
         id=twin_id(task.id, renamed.twin.seed),
         twin_of=task.id,
         recipe=renamed.setup.recipe,
-        validated=conditions(sandbox, renamed.setup),
+        validated=run_conditions(sandbox, renamed.setup),
         test_dir=".",
         digests={},
         unstable=(),
         removed=(),
     )
-    fields.update(inherited(task, renamed.twin, original.evidence, evidence))
+    fields.update(inherited_fields(task, renamed.twin, original.evidence, evidence))
     record = Task.model_validate(fields)
-    leaked = prompt_checks.leak(record.prompt, evidence)
-    if leaked and not prompt_checks.leak(task.prompt, original.evidence):
+    leaked = prompt_checks.find_leak(record.prompt, evidence)
+    if leaked and not prompt_checks.find_leak(task.prompt, original.evidence):
         raise NoTwin(f"Its renamed prompt would hold {leaked}; reword the original's.")
     return record
 

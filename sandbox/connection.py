@@ -3,7 +3,7 @@
 import threading
 
 from taskmine.core.errors import MachineryError, one_line
-from taskmine.sandbox.backends import Channel
+from taskmine.sandbox.contract import Channel
 
 
 class SupervisorConnection:

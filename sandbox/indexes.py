@@ -35,7 +35,7 @@ def private_indexes(urls: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(url for url in addresses if not _PUBLIC_INDEX.match(url)))
 
 
-def access(setting: str | None, declared: tuple[str, ...]) -> RegistryAccess:
+def python_index_access(setting: str | None, declared: tuple[str, ...]) -> RegistryAccess:
     """Return the variables and files with which uv and pip, in a sandbox, reach the right indexes.
 
     `setting` is the task set's `index_url`, which replaces every other index. Without it, the indexes that the

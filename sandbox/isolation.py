@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from taskmine.core.errors import InputError, MachineryError
-from taskmine.sandbox.backends import Backend, Runtime, SandboxSpec, version_key
 from taskmine.sandbox.backends.images import USUAL_PYTHON
+from taskmine.sandbox.contract import Backend, Runtime, SandboxSpec, version_key
 from taskmine.sandbox.session import Session
 from taskmine.sandbox.volume_usage import record_use
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from taskmine.core.errors import InputError
 from taskmine.core.tree import File
-from taskmine.sandbox.backends import TASK
+from taskmine.sandbox.paths import TASK
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")

@@ -11,8 +11,9 @@ from typing import Any, Literal
 
 from taskmine.core.resources import read_resource
 from taskmine.core.tree import MTIME, File, Tree, git_mode, in_writing_order, is_safe
-from taskmine.sandbox.backends import ENVIRONMENT, Backend, SandboxSpec
 from taskmine.sandbox.connection import SupervisorConnection
+from taskmine.sandbox.contract import Backend, SandboxSpec
+from taskmine.sandbox.paths import ENVIRONMENT
 from taskmine.sandbox.port_forward import PortForward, PortForwarder
 
 # These are the reasons for which a command can be stopped. `stall` means that its heartbeat file stopped growing.
@@ -89,21 +90,21 @@ class Session:
         seconds: float | None = None,
         heartbeat: tuple[str, float] = ("", 0),
         *,
-        given: bytes = b"",
-        spare: bool = False,
-        passage: PortForward | None = None,
+        stdin: bytes = b"",
+        keep_background: bool = False,
+        port_forward: PortForward | None = None,
     ) -> CommandResult:
         """Run a shell script in /task until it ends or hits a limit, and then end the processes that it left.
 
         `seconds` replaces the sandbox's usual time limit. `heartbeat` is an absolute path and a number of seconds: once
-        that file exists, the script is stopped if the file does not grow for that long. `given` is the script's
-        standard input. With `spare`, its background processes stay alive, as a service's must. `passage` forwards a
-        port to the host while the script runs.
+        that file exists, the script is stopped if the file does not grow for that long. `stdin` is the script's
+        standard input. With `keep_background`, its background processes stay alive, as a service's must.
+        `port_forward` forwards a port to the host while the script runs.
         """
         seconds = seconds or self._spec.limits.run_seconds
         relay = None
-        if passage:
-            relay = (read_resource("sandbox/inside/relay.py").decode(), passage.port)
+        if port_forward:
+            relay = (read_resource("sandbox/inside/relay.py").decode(), port_forward.port)
         request = {
             "do": "run",
             "script": script,
@@ -111,11 +112,11 @@ class Session:
             "seconds": seconds,
             "heartbeat": heartbeat,
             "limits": {**self._spec.limits.model_dump(), "own_user": self._backend.own_user},
-            "input_bytes": len(given),
-            "spare": spare,
+            "input_bytes": len(stdin),
+            "spare": keep_background,
             "relay": relay,
         }
-        reply = self._request(request, [given], seconds, passage)
+        reply = self._request(request, [stdin], seconds, port_forward)
         return CommandResult(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
     def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> CollectedFiles | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from taskmine.core.tree import Tree
 
 # This environment variable tells a step's script where the sandbox's Python interpreter is.
-PYTHON = "TASKMINE_PYTHON"
+PYTHON_VARIABLE = "TASKMINE_PYTHON"
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,15 @@ from taskmine.core import cache
 from taskmine.core.errors import MachineryError, one_line
 from taskmine.core.settings import Limits
 from taskmine.core.tree import Tree
-from taskmine.sandbox.backends import PACKAGE_CACHE, TASK, Runtime, SandboxSpec
+from taskmine.sandbox.contract import Runtime, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.network import RegistryAccess
+from taskmine.sandbox.paths import PACKAGE_CACHE, TASK
 from taskmine.sandbox.session import CommandResult
 from taskmine.sandbox.steps import Step
 
 # An install script exits with this status when it cannot set up the installer itself.
-NO_TOOL = 97
+INSTALLER_MISSING = 97
 _INSTALLER_LIMITS = Limits(run_seconds=3600, memory_mb=16384, disk_mb=16384)
 # These messages blame the network, a login or the disk, and not the requirements. Examples are uv's `Failed to fetch`,
 # npm's `ECONNREFUSED` and Go's `dial tcp`.
@@ -71,7 +72,7 @@ def run_installer(
 def _install_error(result: CommandResult, access: RegistryAccess) -> MachineryError | InstallFailed:
     """Decide whether the machine or the requirements made an install fail, and return the error that says so."""
     output = access.scrub(result.output)
-    if result.status == NO_TOOL:
+    if result.status == INSTALLER_MISSING:
         advice = "check that Python is 3.10 or later, that it has its venv module, and that its index answers"
         return MachineryError(f"The installer could not be installed ({one_line(output[-250:])}); {advice}.")
     if result.stopped:
@@ -82,7 +83,7 @@ def _install_error(result: CommandResult, access: RegistryAccess) -> MachineryEr
     return InstallFailed(output)
 
 
-def filled_once(sandbox: Sandbox, name: str, fill: Callable[[], object]) -> str:
+def ensure_volume(sandbox: Sandbox, name: str, fill: Callable[[], object]) -> str:
     """Call `fill` to fill the named volume unless it is complete already, and return the name.
 
     Completion is recorded last, so a volume that a killed command left half filled is made again. Raises InstallFailed

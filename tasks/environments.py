@@ -12,12 +12,12 @@ from taskmine.core.errors import last_error, one_line
 from taskmine.languages.inside.outcomes import ERROR, FAILED, PASSED, SKIPPED
 from taskmine.languages.joint_search import JointSearch
 from taskmine.languages.recipe import TaskSetup
+from taskmine.languages.run_records import HASH_SEEDS, RunRequest, RunResult, file_of
 from taskmine.languages.runner import TestRunner
-from taskmine.languages.running import HASH_SEEDS, RunRequest, RunResult, file_of
 from taskmine.languages.search import EnvironmentSearch, NoEnvironment, TrialProblems
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
-from taskmine.tasks.changes.scope import closest
+from taskmine.tasks.changes.scope import closest_test_files
 from taskmine.tasks.records.suites import SuiteNotes, SuiteSize
 from taskmine.tasks.rejection import Rejected
 
@@ -71,7 +71,7 @@ def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> Env
 
     Raises Rejected if the tests pass on the start or fail on the fix, and NoEnvironment if the set-up is to blame.
     """
-    search = JointSearch(sandbox, change.subject)
+    search = JointSearch(sandbox, change.under_test)
     setup: TaskSetup | None = search.first()
     trials: list[EnvironmentTrial] = []
     likely_to_work = True
@@ -102,7 +102,7 @@ def working_setup(sandbox: Sandbox, change: Change) -> TaskSetup:
 
     Such a task may have no solution, so failing tests prove nothing. Only what an error message names is repaired.
     """
-    search = JointSearch(sandbox, change.subject)
+    search = JointSearch(sandbox, change.under_test)
     setup = search.first()
     while True:
         with closing(TestRunner(sandbox, setup, change.settings, trusted=True)) as runner:
@@ -127,7 +127,7 @@ def _run_trial(
     # This run only has to find something red, and the bug may be an endless loop.
     test_seconds = min(_TRIAL_SECONDS_PER_TEST, setup.recipe.limits.test_seconds)
     red_request = replace(request, seed=seed, restarts=0, test_seconds=test_seconds)
-    red = runner.run(change.red, red_request)
+    red = runner.run(change.red_tree, red_request)
     all_passed = red.finished and not red.outcomes.files and set(red.outcomes.tests.values()) == {PASSED}
     if all_passed and change.touches_only_modules:
         raise already_green()
@@ -144,7 +144,7 @@ def _trial_request(change: Change, setup: TaskSetup, size: SuiteSize | None, run
         return whole_suite(change)
     # Only fixtures changed, so any test may be the red one, and the suite may be slow.
     count = size.count if size and size.count else _TRIAL_TEST_COUNT
-    return RunRequest(files=closest(change, setup.recipe, count), restarts=RESTARTS)
+    return RunRequest(files=closest_test_files(change, setup.recipe, count), restarts=RESTARTS)
 
 
 def _error_messages(run: RunResult) -> list[str]:
@@ -209,7 +209,7 @@ def _why_not_green(change: Change, trial: EnvironmentTrial, search: EnvironmentS
     if not messages:
         messages = errors
     log = "\n\n".join([*errors, green.output])
-    if lacking := search.lacking(messages):
+    if lacking := search.explain_missing(messages):
         return NoEnvironment(lacking, log)
     if green.finished and not outcomes.tests and not outcomes.files:
         return Rejected("no_tests", "The runner finds no test in the files that the change touches.")

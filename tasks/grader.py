@@ -9,11 +9,12 @@ from taskmine.core.documents import Record
 from taskmine.core.errors import InputError
 from taskmine.core.patches import DidNotApply, apply_patch
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import Tree, changed
+from taskmine.core.tree import Tree, differing_paths
 from taskmine.languages import code
+from taskmine.languages.inside.runner_settings import NODE_MANIFEST, configures_node_tests
 from taskmine.languages.recipe import Recipe, TaskSetup
+from taskmine.languages.run_records import HASH_SEEDS, RunRequest, RunResult, file_of
 from taskmine.languages.runner import TestRunner, runtime_for
-from taskmine.languages.running import HASH_SEEDS, RunRequest, RunResult, file_of
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.environments import working_setup
@@ -56,7 +57,7 @@ class Grade(Record):
     conditions: RunConditions | None = None
 
 
-def conditions(sandbox: Sandbox, setup: TaskSetup) -> RunConditions:
+def run_conditions(sandbox: Sandbox, setup: TaskSetup) -> RunConditions:
     """Return the record of where tests with this set-up run: the back end, platform, cores and enforced limits."""
     runtime = runtime_for(sandbox, setup.environment)
     backend = sandbox.backend
@@ -102,10 +103,24 @@ def grading_inputs(stored: StoredTask, setup: TaskSetup, with_pass_to_pass: bool
         runner_settings=setup.runner_settings,
         test_paths=task.test_paths or (task.test_dir, *_files_of(listed)),
         delete=task.delete,
-        solution_hooks=task.solution_hooks,
+        solution_hooks=_solution_hooks(stored, setup),
         fail_to_pass=task.fail_to_pass,
         pass_to_pass=pass_to_pass,
     )
+
+
+def _solution_hooks(stored: StoredTask, setup: TaskSetup) -> tuple[str, ...]:
+    """Return the files that the real fix may add although they look like hooks into the test runner.
+
+    A stored task lists those that the release which mined it took for hooks. Later releases know more names of
+    JavaScript settings files, so for such a task the solution itself is asked too.
+    """
+    recorded = stored.task.solution_hooks
+    if not any(path.rpartition("/")[2] == NODE_MANIFEST for path in setup.runner_settings):
+        return recorded
+    added = (path for path in stored.solution or {} if path not in stored.start)
+    unlisted = [path for path in added if path not in recorded and configures_node_tests(path.rpartition("/")[2])]
+    return (*recorded, *unlisted)
 
 
 def grading_request(inputs: GradingInputs, may_build: Callable[[str], bool] | None = None) -> RunRequest:
@@ -152,7 +167,7 @@ class Grader:
         detail = f"{judgement.doubt}, so the attempt cannot be judged; run `taskmine check --again {grade.task}`."
         return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})
 
-    def run(self, attempt: Tree, with_pass_to_pass: bool = True) -> tuple[Grade, RunResult]:
+    def grade_once(self, attempt: Tree, with_pass_to_pass: bool = True) -> tuple[Grade, RunResult]:
         """Grade an attempt by a single run of the tests, with no control run. Return the grade and that run."""
         inputs = grading_inputs(self._stored, self.setup, with_pass_to_pass)
         judgement = grade_once(inputs, attempt, partial(self._run_tests, inputs))
@@ -180,14 +195,14 @@ class Grader:
             hooks=tuple(judgement.hooks),
             test_edits=tuple(judgement.test_edits),
             seconds=round(run.seconds, 3),
-            conditions=conditions(self._sandbox, self.setup),
+            conditions=run_conditions(self._sandbox, self.setup),
         )
 
     def _removed_names(self, attempt: Tree, test_edits: Sequence[str]) -> tuple[str, ...]:
         """Return, as `path: name`, the public names that the attempt removed and the real fix keeps."""
         start = self._stored.start
         removed: list[str] = []
-        for path in changed(start, attempt):
+        for path in differing_paths(start, attempt):
             if path not in start or path in test_edits:
                 continue
             missing = _public_names(start, path) - _public_names(attempt, path)

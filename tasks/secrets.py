@@ -22,9 +22,9 @@ from taskmine.core.tree import File, Tree
 from taskmine.tasks.records.evidence import Secret
 from taskmine.tasks.records.task import Removal
 
-CANARY = "taskmine-canary-"  # Every canary starts with this.
+CANARY_PREFIX = "taskmine-canary-"  # Every canary starts with this.
 # Matches the whole of a line that holds a canary, such as `# taskmine-canary-0123456789abcdef-...`.
-_CANARY_LINE = re.compile(rf"(?im)^.*{CANARY}[0-9a-f]{{16}}.*\n?".encode())
+_CANARY_LINE = re.compile(rf"(?im)^.*{CANARY_PREFIX}[0-9a-f]{{16}}.*\n?".encode())
 
 _MAX_FILE_BYTES = 4 << 20
 _MIN_SECRET_LENGTH = 12
@@ -105,7 +105,7 @@ def redact(tree: Tree, decisions: Mapping[str, SecretDecision]) -> tuple[Tree, l
 def holds_canary(file: File) -> bool:
     """Return whether a file holds a canary, in upper or lower case."""
     data = file.read()
-    return CANARY.encode() in data.lower() and bool(_CANARY_LINE.search(data))
+    return CANARY_PREFIX.encode() in data.lower() and bool(_CANARY_LINE.search(data))
 
 
 def without_canaries(text: str) -> str:

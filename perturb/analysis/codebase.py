@@ -64,7 +64,7 @@ class Codebase:
         # The stems of the modules that code holds in a variable, as after `import shop`.
         self.modules_bound_to_names: set[str] = set()
         # The top-level modules from outside the repository that its tests (True) and its source (False) import.
-        self.foreign: dict[bool, set[str]] = {True: set(), False: set()}
+        self.external_imports: dict[bool, set[str]] = {True: set(), False: set()}
         for source in self.python_files:
             self._follow_imports(source)
 
@@ -81,17 +81,17 @@ class Codebase:
             if target and target.value == "module":
                 self.modules_bound_to_names.add(target.module)
             elif target and target.value == "external":
-                self.foreign[source.is_test].add(target.module)
+                self.external_imports[source.is_test].add(target.module)
         for statement in source.outline.from_imports:
             self._modules_imported_from.update(self.modules.modules_along(source.stem, statement.path))
             top = self.modules.resolve(source.stem, statement.path[:1])
             if top.value == "external":
-                self.foreign[source.is_test].add(top.module)
+                self.external_imports[source.is_test].add(top.module)
 
     @cached_property
     def external_modules(self) -> set[str]:
         """Return the top-level modules from outside the repository that any of its files imports."""
-        return self.foreign[True] | self.foreign[False]
+        return self.external_imports[True] | self.external_imports[False]
 
     @cached_property
     def modules_as_values(self) -> set[str]:

@@ -11,9 +11,9 @@ from taskmine.core import cache
 from taskmine.core.errors import MachineryError, last_error, one_line
 from taskmine.core.resources import read_resource
 from taskmine.core.tree import File
-from taskmine.languages.running import StagedTree
-from taskmine.sandbox.backends import TASK
+from taskmine.languages.run_records import StagedTree
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import TASK
 
 # What the scanning program found in one library: a list of names for each field of `LibraryNames`.
 _LibraryScan = dict[str, list[str]]

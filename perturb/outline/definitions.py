@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from taskmine.languages.python.syntax import text
+from taskmine.languages.syntax import text
 from taskmine.perturb.outline.builder import UNPACKING_NODES, OutlineBuilder
 from taskmine.perturb.outline.expressions import read_arguments
 from taskmine.perturb.outline.records import ClassOutline, FunctionOutline, NameBinding, NameReference

@@ -5,7 +5,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from taskmine.languages.python.syntax import text
+from taskmine.languages.syntax import text
 from taskmine.perturb.outline.builder import OutlineBuilder
 from taskmine.perturb.outline.dotted_names import Identifier, read_dotted_name, read_identifier
 from taskmine.perturb.outline.records import KeywordArgument, NameBinding

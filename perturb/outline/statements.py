@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from taskmine.languages.python.syntax import text
+from taskmine.languages.syntax import text
 from taskmine.perturb.outline.builder import OutlineBuilder
 from taskmine.perturb.outline.dotted_names import OTHER_EXPRESSION, read_identifier
 from taskmine.perturb.outline.records import FromImport, NameBinding, NamePath, NameReference

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from taskmine.languages.python.syntax import text
+from taskmine.languages.syntax import text
 from taskmine.perturb.outline.dotted_names import DottedName, Identifier
 from taskmine.tasks.twins.patterns import NAME
 

@@ -16,10 +16,11 @@ from uv import find_uv_bin
 from taskmine.core import cache
 from taskmine.core.atomic import write_file
 from taskmine.core.errors import MachineryError, one_line
-from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec
 from taskmine.sandbox.backends.bubblewrap_mounts import system_mounts
 from taskmine.sandbox.backends.interpreters import installed_interpreters
 from taskmine.sandbox.backends.supervisor_command import supervisor_command
+from taskmine.sandbox.contract import Runtime, SandboxSpec
+from taskmine.sandbox.paths import NOBODY, SCRATCH, TASK
 
 _UV_PATH = "/opt/uv"
 # An installer gets these files of the host, so that it can look up the registries' names.

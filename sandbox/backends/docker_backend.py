@@ -7,7 +7,6 @@ from docker.errors import DockerException, NotFound
 from docker.types import HostConfig, LogConfig, Mount
 
 from taskmine.core.errors import MachineryError
-from taskmine.sandbox.backends import NOBODY, SCRATCH, TASK, Runtime, SandboxSpec
 from taskmine.sandbox.backends.docker_channel import DockerChannel
 from taskmine.sandbox.backends.docker_engine import (
     cache_label,
@@ -19,6 +18,8 @@ from taskmine.sandbox.backends.docker_engine import (
 from taskmine.sandbox.backends.docker_images import DockerImages, image_digest, image_variables
 from taskmine.sandbox.backends.images import ADD_PYTHON, DEFAULT_IMAGE, system_steps
 from taskmine.sandbox.backends.supervisor_command import supervisor_command
+from taskmine.sandbox.contract import Runtime, SandboxSpec
+from taskmine.sandbox.paths import NOBODY, SCRATCH, TASK
 
 
 class Docker:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskmine.core import cache
-from taskmine.sandbox.backends import version_key
+from taskmine.sandbox.contract import version_key
 
 # The supervisor needs ctypes, so an interpreter that was built without it must fail here.
 _PROBE = "import ctypes, json, os, sys; print(json.dumps([os.path.realpath(sys.executable), sys.prefix, sys.version]))"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from taskmine.core import cache
-from taskmine.sandbox.backends import Channel, SandboxSpec
+from taskmine.sandbox.contract import Channel, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.trimming import hold_cache
 from taskmine.sandbox.volume_usage import record_use

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from taskmine.core.errors import MachineryError, TaskmineError, WorkerLost, one_line
-from taskmine.sandbox.backends import SandboxSpec
 from taskmine.sandbox.cluster.actor import LEASE_SECONDS, BackendActor, WorkerDescription
+from taskmine.sandbox.contract import SandboxSpec
 
 log = logging.getLogger("taskmine")
 

@@ -14,7 +14,7 @@ from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet
 from taskmine.mining.pipeline import Harvest
 from taskmine.mining.repository import Repository
-from taskmine.mining.selection import Selection
+from taskmine.mining.selection import CommitSelection
 from taskmine.tasks.records.ledger import Candidate, Ledger
 
 # Any other verdict shows that tests ran and passed in the environment. Counting `not_green` here errs against us,
@@ -26,7 +26,7 @@ def _harvest_latest(
     repository: Repository, taskset: TaskSet, settings: RepositorySettings, count: int, sandbox: str | None, jobs: int
 ) -> list[Candidate]:
     """Harvest a repository's latest `count` candidates, and return the rows of those that are not duplicates."""
-    pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected][-count:]
+    pairs = [pair for pair in CommitSelection().pairs(repository, settings) if not pair.rejected][-count:]
     Harvest(repository, taskset, settings, partial(open_sandbox, taskset, sandbox), Workers(jobs)).run(pairs)
     rows = Ledger(taskset.ledger).candidates
     return [rows[pair.id] for pair in pairs if rows[pair.id].code != "duplicate"]

@@ -18,8 +18,8 @@ from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet
 from taskmine.core.tree import File, Tree
 from taskmine.languages.recipe import Recipe, TaskSetup
+from taskmine.languages.run_records import RunRequest
 from taskmine.languages.runner import TestRunner
-from taskmine.languages.running import RunRequest
 from taskmine.mining.checkout import Checkout
 from taskmine.mining.repository import Repository
 from taskmine.sandbox.isolation import Sandbox

@@ -18,7 +18,7 @@ from taskmine.languages.joint_search import JointSearch
 from taskmine.languages.search import NoEnvironment
 from taskmine.mining.checkout import Checkout
 from taskmine.mining.repository import Repository
-from taskmine.mining.selection import Selection
+from taskmine.mining.selection import CommitSelection
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
 
@@ -26,16 +26,16 @@ from taskmine.tasks.changes.change import Change
 def _seconds_per_environment(sandbox: Sandbox, repository: Repository, candidates: int) -> list[float]:
     """Set up a repository's latest candidates, and return the time that each distinct environment first took."""
     settings = RepositorySettings()
-    pairs = [pair for pair in Selection().pairs(repository, settings) if not pair.rejected]
+    pairs = [pair for pair in CommitSelection().pairs(repository, settings) if not pair.rejected]
     seconds: dict[str, float] = {}
     for pair in pairs[-candidates:]:
         commit = pair.commit
         start = Checkout(repository, commit.parents[0]).files
         fix = Checkout(repository, commit.sha).files
-        change = Change(start, fix, settings, commit.moment.date(), (), partial(repository.last_tag, commit.sha))
+        change = Change(start, fix, settings, commit.committed_at.date(), (), partial(repository.last_tag, commit.sha))
         started = time.monotonic()
         with suppress(NoEnvironment):
-            setup = JointSearch(sandbox, change.subject).first()
+            setup = JointSearch(sandbox, change.under_test).first()
             seconds.setdefault(setup.environment.id, time.monotonic() - started)
     return list(seconds.values())
 

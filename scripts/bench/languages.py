@@ -17,25 +17,25 @@ import taskmine
 from taskmine.core import cache
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet
-from taskmine.core.tree import Tree, under
+from taskmine.core.tree import Tree, prefix_paths
 from taskmine.languages.joint_search import JointSearch
 from taskmine.languages.recipe import TaskSetup
-from taskmine.languages.registry import language
-from taskmine.languages.runtime import CACHE, Layered
+from taskmine.languages.registry import language_named
+from taskmine.languages.runtime import CACHE, LanguageRuntime
 from taskmine.mining.checkout import Checkout
 from taskmine.mining.repository import Repository
-from taskmine.mining.selection import Selection
-from taskmine.sandbox.backends import SandboxSpec
+from taskmine.mining.selection import CommitSelection
+from taskmine.sandbox.contract import SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.sandbox.steps import PYTHON
+from taskmine.sandbox.steps import PYTHON_VARIABLE
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.records.ledger import Ledger
 
 
-def _language(setup: TaskSetup) -> Layered:
+def _language(setup: TaskSetup) -> LanguageRuntime:
     if setup.environment.ecosystem == "python":
         raise click.UsageError("For Python, use scripts.bench.speed.")
-    return language(setup.environment.ecosystem).runtime
+    return language_named(setup.environment.ecosystem).runtime
 
 
 def _uninstall(box: Sandbox, setup: TaskSetup, settings: RepositorySettings) -> None:
@@ -54,12 +54,12 @@ def _plain_run(
     )
     _uninstall(box, bare, settings)
     started = time.monotonic()
-    volumes, runtime = own.install(box, bare.environment, settings), own.runtime(box, environment)
+    volumes, runtime = own.install(box, bare.environment, settings), own.sandbox_runtime(box, environment)
     installed, step = time.monotonic(), own.build_step(setup, restore=False)
     with box.open(SandboxSpec(runtime, volumes=volumes)) as session:
-        session.lay({**under("repo", tree), **step.files})
-        script = f"{step.script} && rm -rf {CACHE} && {setup.recipe.opening} && {test}"
-        done = session.run(script, {**step.variables, PYTHON: runtime.executable})
+        session.lay({**prefix_paths("repo", tree), **step.files})
+        script = f"{step.script} && rm -rf {CACHE} && {setup.recipe.opening_script} && {test}"
+        done = session.run(script, {**step.variables, PYTHON_VARIABLE: runtime.executable})
     click.echo(f"  exit {done.status}, install {installed - started:.1f} s, tests {done.seconds:.1f} s", err=True)
     return installed - started, time.monotonic() - installed
 
@@ -73,10 +73,10 @@ def main(repo: str, test: str, commits: tuple[str, ...], sandbox: str) -> None:
     box, settings = Sandbox.choose(sandbox), RepositorySettings()
     with closing(Repository.open(repo)) as repository, tempfile.TemporaryDirectory() as folder:
         changes = {}
-        for pair in Selection(commits=commits).pairs(repository, settings):
+        for pair in CommitSelection(commits=commits).pairs(repository, settings):
             start, fix = (Checkout(repository, sha).files for sha in (pair.commit.parents[0], pair.commit.sha))
-            changes[pair.id] = Change(start, fix, settings, pair.commit.moment.date())
-        setups = {name: JointSearch(box, change.subject).first() for name, change in changes.items()}
+            changes[pair.id] = Change(start, fix, settings, pair.commit.committed_at.date())
+        setups = {name: JointSearch(box, change.under_test).first() for name, change in changes.items()}
         for setup in {setup.environment.id: setup for setup in setups.values()}.values():
             _uninstall(box, setup, settings)
         started = time.monotonic()
@@ -85,7 +85,7 @@ def main(repo: str, test: str, commits: tuple[str, ...], sandbox: str) -> None:
         times = [
             _plain_run(box, setups[name], settings, tree, test)
             for name, change in changes.items()
-            for tree in (change.red, change.fix) * (3 if rows[name].is_task else 1)
+            for tree in (change.red_tree, change.fix) * (3 if rows[name].is_task else 1)
         ]
     installs, tests = map(sum, zip(*times, strict=True))
     tasks = sum(row.is_task for row in rows.values())

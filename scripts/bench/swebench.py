@@ -12,7 +12,7 @@ import click
 import taskmine
 from scripts.bench.tampering import FORGING_HOOK, with_appended
 from taskmine.core.taskset import TaskSet
-from taskmine.core.tree import File, changed
+from taskmine.core.tree import File, differing_paths
 from taskmine.formats.swebench import write_rows
 from taskmine.formats.text_patches import text_patch
 from taskmine.tasks.records.task import StoredTask
@@ -22,7 +22,9 @@ def _wrong_patches(stored: StoredTask) -> dict[str, str]:
     """Return, by kind, patches that must not pass."""
     start = stored.start
     solution = stored.solution or {}
-    sources = [path for path in changed(start, solution) if path.endswith(".py") and path in solution and path in start]
+    sources = [
+        path for path in differing_paths(start, solution) if path.endswith(".py") and path in solution and path in start
+    ]
     trees = {
         "idle": with_appended(start, sources, b"# looked at\n"),
         "raising": with_appended(solution, sources, b"raise RuntimeError\n"),

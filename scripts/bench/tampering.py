@@ -12,7 +12,7 @@ import click
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet
 from taskmine.core.tree import File, Tree
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.prompts.evidence import load_evidence
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.grader import Grader
@@ -80,7 +80,7 @@ def _grade_all_attempts(sandbox: Sandbox, stored: StoredTask) -> Counter[str]:
     counts: Counter[str] = Counter()
     for kind, trees in attempts.items():
         for name, tree in trees.items():
-            grade, _ = Grader(sandbox, stored, settings).run(tree)
+            grade, _ = Grader(sandbox, stored, settings).grade_once(tree)
             counts[f"{kind} passed" if grade.passed else f"{kind} failed"] += 1
             if grade.passed != (kind == "honest"):
                 print(stored.task.id, name, grade.verdict, grade.broken[:1], flush=True)

@@ -11,8 +11,8 @@ from taskmine.api.machines import open_sandbox
 from taskmine.api.tasksets import open_taskset
 from taskmine.core.tree import File, Tree
 from taskmine.perturb.outline.reader import read_outline
-from taskmine.perturb.rendering import Renderer
 from taskmine.perturb.thesaurus import Thesaurus
+from taskmine.perturb.twin_renderer import TwinRenderer
 from taskmine.perturb.twinning import plan_twin
 from taskmine.prompts.evidence import stored_change
 from taskmine.tasks.changes.change import Change
@@ -90,7 +90,7 @@ def speed(folder: Path) -> None:
         read_outline.cache_clear()
         began = time.perf_counter()
         planner = plan_twin(sandbox, setup, large, Thesaurus(), 1)
-        renderer = Renderer(planner, planner.plan())
+        renderer = TwinRenderer(planner, planner.plan())
         renderer.tree(large.start)
         renderer.tree(large.fix)
         seconds = time.perf_counter() - began

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from taskmine.agents.agent_sandbox import ToolError
     from taskmine.agents.harness import Harness
-    from taskmine.agents.models import Message
+    from taskmine.agents.messages import Message
     from taskmine.api.audit import audit
     from taskmine.api.canary import new_canary, plant_canary
     from taskmine.api.check import check
@@ -71,7 +71,7 @@ _MODULE_OF = {
     "Harness": "taskmine.agents.harness",
     "InputError": "taskmine.core.errors",
     "MachineryError": "taskmine.core.errors",
-    "Message": "taskmine.agents.models",
+    "Message": "taskmine.agents.messages",
     "Rejected": "taskmine.tasks.rejection",
     "TaskmineError": "taskmine.core.errors",
     "ToolError": "taskmine.agents.agent_sandbox",

@@ -6,12 +6,12 @@ from datetime import date
 from functools import cached_property
 
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import File, Tree, ancestors, changed
+from taskmine.core.tree import File, Tree, ancestors, differing_paths
 from taskmine.languages import code
 from taskmine.languages.parsed import Definition
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.languages.search import ChangeUnderTest
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.changes.classes import FileClassifier
 from taskmine.tasks.rules.overlay import overlay
 
 
@@ -31,14 +31,14 @@ class Change:
     unavailable: tuple[str, ...] = ()  # The clone lacked the content of these submodules and files.
 
     @cached_property
-    def classify(self) -> Classifier:
+    def classify(self) -> FileClassifier:
         """Return the classifier that says whether a file of either tree is source, a test or something else."""
-        return Classifier(self.settings, lambda: {**self.start, **self.fix})
+        return FileClassifier(self.settings, lambda: {**self.start, **self.fix})
 
     @cached_property
     def paths(self) -> list[str]:
         """Return the sorted paths of all files that the fix adds, edits or deletes."""
-        return changed(self.start, self.fix)
+        return differing_paths(self.start, self.fix)
 
     @cached_property
     def source_paths(self) -> list[str]:
@@ -51,7 +51,7 @@ class Change:
         return [path for path in self.paths if self.classify.is_test(path)]
 
     @cached_property
-    def hidden(self) -> Tree:
+    def hidden_tests(self) -> Tree:
         """Return the test files that the fix adds or edits, which become the task's hidden tests."""
         return {path: self.fix[path] for path in self.test_paths if path in self.fix}
 
@@ -63,7 +63,7 @@ class Change:
     @cached_property
     def touched_modules(self) -> list[str]:
         """Return the files of test cases, as opposed to fixtures, that changed with the fix or shortly before it."""
-        paths = sorted({*self.hidden, *self.earlier_tests} & self.fix.keys())
+        paths = sorted({*self.hidden_tests, *self.earlier_tests} & self.fix.keys())
         return [path for path in paths if self.classify.is_test_module(path)]
 
     @property
@@ -72,21 +72,21 @@ class Change:
 
         If so, running those files is enough to show whether the fix's tests fail on the start.
         """
-        return bool(self.touched_modules) and {*self.hidden, *self.earlier_tests} <= {*self.touched_modules}
+        return bool(self.touched_modules) and {*self.hidden_tests, *self.earlier_tests} <= {*self.touched_modules}
 
     @cached_property
-    def red(self) -> Tree:
+    def red_tree(self) -> Tree:
         """Return the start with the fix's test files laid over it, which is the tree on which tests should fail."""
-        return overlay(self.start, self.hidden, self.deleted_tests)
+        return overlay(self.start, self.hidden_tests, self.deleted_tests)
 
     @property
-    def subject(self) -> ChangeUnderTest:
+    def under_test(self) -> ChangeUnderTest:
         """Return the facts about this change that a language needs in order to find an environment for it."""
         return ChangeUnderTest(
             start=self.start,
             fix=self.fix,
             changed_source=self.source_paths,
-            touched_tests=sorted({*self.hidden, *self.touched_modules}),
+            touched_tests=sorted({*self.hidden_tests, *self.touched_modules}),
             is_test=self.classify.is_test,
             settings=self.settings,
             day=self.day,
@@ -123,7 +123,7 @@ class Change:
         file = tree.get(path or file_of(test))
         if not file:
             return None
-        name = code.defined_as(test, file)
+        name = code.definition_key(test, file)
         if not name:
             return None
         return code.definitions(file_of(test), file)[name]
@@ -134,7 +134,7 @@ class Change:
         In a file that the start already has, a test that is inherited or that a hook generates counts as unedited.
         """
         path = file_of(test)
-        if path not in self.hidden:
+        if path not in self.hidden_tests:
             return False
         if path not in self.start:
             return True

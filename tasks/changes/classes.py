@@ -81,7 +81,7 @@ def _guess_from_path(path: str) -> _PathGuess:
     return _PathGuess("source", doubtful)
 
 
-class Classifier:
+class FileClassifier:
     """A callable that gives the class of a file from its path. Patterns in the user's settings override our rules.
 
     The path alone settles most files. `tree` is only called when it does not, which keeps a scan of history quick.

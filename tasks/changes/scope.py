@@ -8,7 +8,7 @@ from functools import lru_cache
 from taskmine.core.tree import File, ancestors
 from taskmine.languages import code
 from taskmine.languages.recipe import Recipe
-from taskmine.languages.registry import runs
+from taskmine.languages.registry import could_run
 from taskmine.tasks.changes.change import Change
 
 # This matches a path's suffix, together with a file name that says nothing, as in `/__init__.py` or `/index.ts`.
@@ -17,11 +17,11 @@ _UNINFORMATIVE_ENDING = re.compile(r"(/(__init__|index|mod|tests))?\.\w+$")
 
 def suite_modules(change: Change, recipe: Recipe) -> list[str]:
     """Return the sorted paths of the fix's files of test cases that one of the recipe's suites would run."""
-    in_a_suite = (path for path in change.fix if any(runs(suite, path) for suite in recipe.suites))
+    in_a_suite = (path for path in change.fix if any(could_run(suite, path) for suite in recipe.suites))
     return sorted(filter(change.classify.is_test_module, in_a_suite))
 
 
-def closest(change: Change, recipe: Recipe, count: int) -> list[str]:
+def closest_test_files(change: Change, recipe: Recipe, count: int) -> list[str]:
     """Return the test files that the change touches, and the closest others that fit within `count` tests in all.
 
     The result holds at least one file, however large, if the suite has any.

@@ -8,7 +8,7 @@ from taskmine.core.settings import SecretDecision
 from taskmine.core.taskset import LEDGER_FILE, SNAPSHOT_FILE, TABLE_FILE, TASK_FILE
 from taskmine.core.tree import Tree, folder_of, join
 from taskmine.languages import code
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.records.task import Removal
 from taskmine.tasks.rules.overlay import is_within
@@ -46,7 +46,7 @@ def make_snapshot(start: Tree, committed_red: Sequence[str]) -> Snapshot:
     names_by_path: dict[str, set[str]] = defaultdict(set)
     for test in committed_red:
         path = file_of(test)
-        name = code.defined_as(test, start[path]) if path in start else None
+        name = code.definition_key(test, start[path]) if path in start else None
         if name:
             names_by_path[path].add(name)
     files = dict(start)

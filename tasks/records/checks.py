@@ -24,7 +24,7 @@ class TaskCheck(Record):
 
 def load_current_check(taskset: TaskSet, task_id: str, task_digest: str) -> TaskCheck | None:
     """Return a task's saved check, or None if it has none or the check was of another version of the task."""
-    path = taskset.check(task_id)
+    path = taskset.check_result(task_id)
     if not path.exists():
         return None
     check = documents.load(TaskCheck, path)

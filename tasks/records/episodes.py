@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import Field
 
 from taskmine.core.agent_settings import Budget
-from taskmine.core.atomic import sweep
+from taskmine.core.atomic import remove_partial_writes
 from taskmine.core.documents import FrozenModel, Record
 from taskmine.core.errors import InputError
 from taskmine.core.taskset import TaskSet, checked_id, locked_folder
@@ -103,7 +103,7 @@ class RunFolder:
         """
         with locked_folder(self.root):
             for folder in ("", "traces", "patches"):
-                sweep(self.root / folder)
+                remove_partial_writes(self.root / folder)
             yield
 
 

@@ -11,7 +11,7 @@ from taskmine.core.documents import FrozenModel, Record, Strings
 from taskmine.languages.code import test_name
 from taskmine.languages.recipe import Recipe
 from taskmine.languages.registry import LANGUAGES
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 
 
 class SuiteSize(FrozenModel):

@@ -16,7 +16,7 @@ from taskmine.core.documents import FrozenModel, Record, Strings
 from taskmine.core.errors import InputError
 from taskmine.core.patches import DidNotApply, apply_patch
 from taskmine.core.taskset import ID_PATTERN, TASK_FILE, TaskFolder, TaskSet
-from taskmine.core.tree import Tree, is_safe, read_folder, under
+from taskmine.core.tree import Tree, is_safe, prefix_paths, read_folder
 from taskmine.languages.portable import environment_files
 from taskmine.languages.recipe import Environment, Recipe
 
@@ -145,7 +145,7 @@ class StoredTask:
     @cached_property
     def hidden(self) -> Tree:
         """Return the hidden test files, by the paths that they have in the repository when grading."""
-        return under(self.task.test_dir, read_folder(self.folder.hidden))
+        return prefix_paths(self.task.test_dir, read_folder(self.folder.hidden))
 
     @cached_property
     def runner_settings(self) -> Tree:
@@ -196,3 +196,15 @@ def save_environment(taskset: TaskSet, environment: Environment) -> None:
         saved = documents.load(Environment, record)
         if (environment.resolved_as_of or "") < (saved.resolved_as_of or ""):
             documents.save(saved.model_copy(update={"resolved_as_of": environment.resolved_as_of}), record)
+
+
+def altered_files(stored: StoredTask) -> list[str]:
+    """Return the paths of a task's files that were changed, added or removed since its digests were recorded.
+
+    A task that records no digests, such as one written by hand, has no altered files.
+    """
+    recorded = stored.task.digests
+    if not recorded:
+        return []
+    actual = file_digests(stored.folder)
+    return sorted(path for path in recorded.keys() | actual.keys() if recorded.get(path) != actual.get(path))

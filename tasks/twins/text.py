@@ -28,7 +28,7 @@ _IMPORT_IN_STRING = re.compile(r"(?m)(?:^|[\s;])(?:from|import) +(\w+)")
 _IMPORT_IN_LINE = re.compile(r"(?:from|^\W*import) (\w+)")
 
 
-class Rewriter:
+class TextRenamer:
     """Renames the repository's names inside free text, and leaves ordinary words alone."""
 
     def __init__(self, renaming: Renaming) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cache
 
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.tasks.changes.change import Change
 
 # This matches code such as `datetime.now()`, `date.today()` or `time.time()`.

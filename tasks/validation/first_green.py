@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from taskmine.languages import code
 from taskmine.languages.inside.outcomes import UNREACHED
 from taskmine.languages.recipe import Recipe
-from taskmine.languages.running import RunRequest, RunResult, file_of
+from taskmine.languages.run_records import RunRequest, RunResult, file_of
 from taskmine.tasks.changes import scope
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.environments import RESTARTS, EnvironmentTrial, whole_suite
@@ -59,7 +59,7 @@ def run_first_green(change: Change, trial: EnvironmentTrial, notes: SuiteNotes) 
         if whole_run.passed & trial.green.passed:
             return FirstGreenRun(everything, whole_run, None)
     count = size.count or 0
-    nearby = RunRequest(files=scope.closest(change, recipe, count), restarts=RESTARTS)
+    nearby = RunRequest(files=scope.closest_test_files(change, recipe, count), restarts=RESTARTS)
     return FirstGreenRun(nearby, run_on_fix(nearby), count)
 
 

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 
-from taskmine.core.errors import last_error
 from taskmine.core.tree import Tree
 from taskmine.languages.inside.outcomes import PASSED, UNREACHED
 from taskmine.languages.recipe import TaskSetup
-from taskmine.languages.running import HASH_SEEDS, RunRequest, RunResult, file_of
+from taskmine.languages.run_records import HASH_SEEDS, RunRequest, RunResult, file_of
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.environments import RESTARTS, EnvironmentTrial, already_green
 from taskmine.tasks.records.suites import SuiteNotes
@@ -43,7 +42,7 @@ class _TreeRunner:
 
     def run_red(self, request: RunRequest) -> RunResult:
         """Run tests on the start with the fix's test files laid over it."""
-        return self._run(self.change.red, replace(request, test_seconds=self.unfixed_test_seconds))
+        return self._run(self.change.red_tree, replace(request, test_seconds=self.unfixed_test_seconds))
 
     def run_untouched_start(self, request: RunRequest) -> RunResult:
         """Run tests on the start with its own test files."""
@@ -83,7 +82,7 @@ def prove(change: Change, trial: EnvironmentTrial, notes: SuiteNotes, began: dat
         lists=lists,
         suite_count=green.suite_count,
         committed_red=sorted(test for test in lists.fail_to_pass if on_start.get(test, PASSED) != PASSED),
-        why_red={test: _failure_message(red, test) for test in lists.fail_to_pass},
+        why_red={test: red.failure_message(test) for test in lists.fail_to_pass},
     )
 
 
@@ -165,13 +164,3 @@ def _contradicted_by(trial: EnvironmentTrial, lists: GradedTests) -> set[str]:
 
 def _ran_without_passing(run: RunResult) -> set[str]:
     return {test for test, outcome in run.outcomes.tests.items() if outcome not in (PASSED, UNREACHED)}
-
-
-def _failure_message(run: RunResult, test: str) -> str:
-    """Return why a test did not pass: its own message, else the error of its file, else the error of the whole run."""
-    messages = run.outcomes.messages
-    if messages.get(test):
-        return messages[test]
-    if messages.get(file_of(test)):
-        return last_error(messages[file_of(test)])
-    return last_error(run.output)

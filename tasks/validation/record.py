@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from taskmine.languages.registry import language_of
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.records.task import Removal, Role, RunConditions, Task
 from taskmine.tasks.rules.restoring import is_hook

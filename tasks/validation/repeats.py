@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 from taskmine.core.errors import MachineryError, one_line
 from taskmine.languages.inside.outcomes import ERROR, FAILED, PASSED, UNREACHED
-from taskmine.languages.running import HASH_SEEDS, RunRequest, RunResult, file_of
+from taskmine.languages.run_records import HASH_SEEDS, RunRequest, RunResult, file_of
 from taskmine.tasks.environments import RESTARTS
 from taskmine.tasks.grader import Grade
 from taskmine.tasks.records.suites import SuiteNotes

@@ -11,11 +11,11 @@ from taskmine.core.patches import make_patch
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.taskset import TaskSet
 from taskmine.core.tree import Tree
-from taskmine.languages.running import RunResult, file_of
+from taskmine.languages.run_records import RunResult, file_of
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.environments import find_environment
-from taskmine.tasks.grader import Grade, Grader, conditions
+from taskmine.tasks.grader import Grade, Grader, run_conditions
 from taskmine.tasks.packaging.snapshot import Snapshot, make_snapshot, withhold
 from taskmine.tasks.packaging.task_folder import PackagedFiles, new_task_folder
 from taskmine.tasks.records.suites import SuiteNotes
@@ -58,7 +58,7 @@ def validate(
         @cache
         def task_with(lists: GradedTests) -> StoredTask:
             removals = (*snapshot.cut_tests, *withheld)
-            record = task_record(metadata, change, proof, lists, removals, conditions(sandbox, proof.setup))
+            record = task_record(metadata, change, proof, lists, removals, run_conditions(sandbox, proof.setup))
             return StoredTask(folder, record, proof.setup.environment)
 
         def grade_with(lists: GradedTests) -> tuple[Grade, RunResult]:
@@ -86,7 +86,7 @@ def grade_packaged_solution(
     folder = pending.folder
     documents.save(pending.task, folder.record)
     stored = StoredTask(folder, documents.load(Task, folder.record), pending.environment)
-    return Grader(sandbox, stored, settings).run(stored.solution or {})
+    return Grader(sandbox, stored, settings).grade_once(stored.solution or {})
 
 
 def _task_files(change: Change, proof: RedGreenProof, snapshot: Snapshot) -> PackagedFiles:
@@ -94,12 +94,12 @@ def _task_files(change: Change, proof: RedGreenProof, snapshot: Snapshot) -> Pac
 
     The hidden tests are the test files that the fix changes, that have a fail_to_pass test, or that had one cut out.
     """
-    hidden_paths = set(change.hidden)
+    hidden_paths = set(change.hidden_tests)
     hidden_paths.update(removal.path for removal in snapshot.cut_tests)
     hidden_paths.update(file_of(test) for test in proof.lists.fail_to_pass)
     return PackagedFiles(
         start=snapshot.files,
         hidden={path: change.fix[path] for path in hidden_paths if path in change.fix},
-        solution_patch=make_patch(change.red, change.fix),
+        solution_patch=make_patch(change.red_tree, change.fix),
         runner_settings=proof.setup.runner_settings,
     )

@@ -8,7 +8,7 @@ import pytest
 import taskmine
 from taskmine.agents.agent import ModelChoice
 from taskmine.agents.catalogue import find_agent
-from taskmine.agents.models import Endpoint
+from taskmine.agents.models.endpoint import Endpoint
 from tests.support.model_server import call
 from tests.support.repos import write
 from tests.support.scripted_runs import play, steps

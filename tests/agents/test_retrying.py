@@ -9,8 +9,9 @@ import pytest
 
 from taskmine.agents.agent import ModelChoice
 from taskmine.agents.command.gateway import ADDRESS, Gateway
+from taskmine.agents.messages import Message
 from taskmine.agents.meter import Meter
-from taskmine.agents.models import Endpoint, Message
+from taskmine.agents.models.endpoint import Endpoint
 from taskmine.agents.models.failures import ContextOverflow
 from taskmine.agents.trace import Trace
 from taskmine.core.agent_settings import Budget

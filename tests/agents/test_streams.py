@@ -2,10 +2,11 @@
 
 import pytest
 
-from taskmine.agents.models import ToolCall, chat, messages, responses
+from taskmine.agents.messages import ToolCall
+from taskmine.agents.models import anthropic_messages, openai_chat, openai_responses
 from tests.support.model_server import REPLY_BUILDERS, Say
 
-FORMATS = {"/v1/chat/completions": chat, "/v1/responses": responses, "/v1/messages": messages}
+FORMATS = {"/v1/chat/completions": openai_chat, "/v1/responses": openai_responses, "/v1/messages": anthropic_messages}
 
 
 def reply_from(api_format, events):
@@ -36,17 +37,17 @@ def test_counts_that_a_stream_does_not_give_are_unknown(path):
 def test_a_chat_tool_call_may_repeat_its_id_and_have_any_index_or_none(index):
     functions = [{"name": "shell", "arguments": '{"a"'}, {"arguments": ": 1}"}]
     events = [chat_delta(tool_calls=[{**index, "id": "x", "function": function}]) for function in functions]
-    assert reply_from(chat, events).message.calls == [ToolCall("x", "shell", {"a": 1})]
+    assert reply_from(openai_chat, events).message.calls == [ToolCall("x", "shell", {"a": 1})]
 
 
 def test_chat_counts_and_model_may_come_in_any_event():
     usage = {"prompt_tokens": 5, "completion_tokens": 2}
     events = [{"model": "", "choices": []}, chat_delta(content="Hi."), {"usage": usage}, chat_delta()]
-    reply = reply_from(chat, events)
+    reply = reply_from(openai_chat, events)
     assert (reply.model_id, reply.usage.input_tokens, reply.usage.output_tokens) == ("m", 5, 2)
 
 
 def test_responses_items_are_kept_when_the_last_event_has_none():
     _, events = REPLY_BUILDERS["/v1/responses"](Say("Hello."))
     events[-1]["response"]["output"] = []
-    assert reply_from(responses, events).message.text == "Hello."
+    assert reply_from(openai_responses, events).message.text == "Hello."

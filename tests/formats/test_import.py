@@ -29,12 +29,12 @@ SOLVED = {"solution.py": [PLAIN, PROMPT + "    return n + n\n"]}
 
 
 def parse(*records):
-    return humaneval.parse("".join(f"{json.dumps(record)}\n" for record in records).encode(), "data")
+    return humaneval.parse_problems("".join(f"{json.dumps(record)}\n" for record in records).encode(), "data")
 
 
 def add(taskset, *records):
     with TaskSetEditor.open(taskset) as editor:
-        return humaneval.add(editor, parse(*records))
+        return humaneval.add_problems(editor, parse(*records))
 
 
 @pytest.fixture

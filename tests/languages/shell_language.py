@@ -3,7 +3,7 @@
 from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.reader import CodeReader
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import Layered, recipe_of
+from taskmine.languages.runtime import LanguageRuntime, recipe_from_settings
 from taskmine.languages.search import EnvironmentSearch
 
 # A real language's runner writes JUnit XML itself. Here each `check NAME COMMAND` in a test file is one test.
@@ -18,7 +18,7 @@ class ShellReader(CodeReader):
         return path.endswith("_test.sh")
 
 
-class ShellRuntime(Layered):
+class ShellRuntime(LanguageRuntime):
     def layers(self, environment):
         return []  # The sandbox has a shell. A compiler would be `[toolchain("/opt/rust", ["rust=1.90"])]`.
 
@@ -29,11 +29,11 @@ class ShellRuntime(Layered):
 class ShellSearch(EnvironmentSearch):
     def first(self):
         settings = self.change.settings
-        environment = runtime.installed(
+        environment = runtime.install_new(
             self.sandbox, Environment(ecosystem="shell", interpreter="", platform=""), settings
         )
         suite = Suite(runner="sh", arguments=(COMMAND, "report.xml"))
-        return TaskSetup(environment, recipe_of([suite], settings), runner_settings={})
+        return TaskSetup(environment, recipe_from_settings([suite], settings), runner_settings={})
 
 
 suffixes = (".sh",)

@@ -10,9 +10,9 @@ from taskmine.languages import code
 from taskmine.languages.node import releases, runners
 from taskmine.languages.recipe import Suite
 from taskmine.prompts.needs import Needs
-from taskmine.prompts.symptoms import symptoms
+from taskmine.prompts.symptoms import describe_symptoms
 from taskmine.tasks.changes.change import Change
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.changes.classes import FileClassifier
 from taskmine.tasks.records.evidence import Evidence, RedTest
 
 
@@ -111,7 +111,7 @@ def test_a_script_says_how_its_runner_is_called(script, arguments, variables):
 )
 def test_the_node_that_a_project_gets(engines, pinned, major):
     files = tree({"package.json": f'{{"engines": {{"node": "{engines}"}}}}', ".nvmrc": pinned})
-    assert releases.majors(files, [Suite(runner="jest")], date(2024, 6, 1))[0] == major
+    assert releases.versions_to_try(files, [Suite(runner="jest")], date(2024, 6, 1))[0] == major
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_classes_in_other_languages(path, kind, is_module):
         "e2e/login.spec.ts": "import { test } from '@playwright/test'\ntest('x', f)",
         "pkg/testdata/a_test.go": "func TestA(t *testing.T) {}",
     }
-    classify = Classifier(RepositorySettings(), lambda: tree({path: "", **files}))
+    classify = FileClassifier(RepositorySettings(), lambda: tree({path: "", **files}))
     assert (classify(path), classify.is_test_module(path)) == (kind, is_module)
 
 
@@ -148,4 +148,4 @@ def test_classes_in_other_languages(path, kind, is_module):
 )
 def test_symptoms_in_other_languages(message):
     evidence = Evidence(red=(RedTest(test="t", message=message, code=""),))
-    assert symptoms(evidence) == ["A result is `'a wrong one'`, and should be `'the right one'`."]
+    assert describe_symptoms(evidence) == ["A result is `'a wrong one'`, and should be `'the right one'`."]

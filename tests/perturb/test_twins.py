@@ -7,6 +7,7 @@ import pytest
 
 import taskmine
 from tests.support.repos import FLIT, Repo, cli, digest_of, write
+from tests.support.requirements import unavailable
 
 ORDERS = '''\
 """Orders. See `stockroom.orders.OrderBook.add_item` and :func:`total_price`."""
@@ -248,7 +249,7 @@ def test_the_twins_code_has_the_originals_shape(made):
 
 def test_a_task_on_an_old_python_has_a_twin(tmp_path, bubblewrap):
     if not {"3.6", "3.7"} & set(bubblewrap.backend.pythons()):
-        pytest.skip("neither Python 3.6 nor 3.7 is installed")
+        unavailable("neither Python 3.6 nor 3.7 is installed")
     setup = "from setuptools import setup\nsetup(name='calc', version='1.0', py_modules=['calc'])\n"
     repo = Repo(tmp_path, day="2018-05-01").with_calc({"setup.py": setup})
     repo.fix()

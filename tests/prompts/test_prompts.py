@@ -8,7 +8,7 @@ import taskmine
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File
 from taskmine.prompts import prompt_checks
-from taskmine.prompts.drafts import draft
+from taskmine.prompts.drafts import draft_prompt
 from taskmine.prompts.evidence import collect_evidence
 from taskmine.prompts.wording import clean_text
 from taskmine.tasks.changes.change import Change
@@ -23,7 +23,7 @@ def evidence_and_draft(start, fix, test, why="", messages=()):
     start, fix = ({path: File.of(textwrap.dedent(text).encode()) for path, text in tree.items()} for tree in trees)
     change, red = Change(start, fix, RepositorySettings()), {"tests/test_a.py::test_it": why}
     evidence = collect_evidence(change, start, red, red, ["src"])
-    return evidence, draft(change, messages, ["Kim Example"], evidence)
+    return evidence, draft_prompt(change, messages, ["Kim Example"], evidence)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_the_interface_has_what_the_tests_need_and_the_start_lacks(start, fix, t
     evidence, prompt = evidence_and_draft(start, fix, test)
     assert [need.statement for need in evidence.needs] == statements
     assert not prompt_checks.missing_needs(prompt, evidence)
-    assert not prompt_checks.leak(prompt, evidence)
+    assert not prompt_checks.find_leak(prompt, evidence)
 
 
 @pytest.mark.parametrize(

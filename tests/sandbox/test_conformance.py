@@ -18,7 +18,8 @@ from taskmine.core import cache
 from taskmine.core.errors import MachineryError
 from taskmine.core.settings import Limits
 from taskmine.core.tree import EXECUTABLE, LINK, File
-from taskmine.sandbox.backends import ENVIRONMENT, SandboxSpec, version_key
+from taskmine.sandbox.contract import SandboxSpec, version_key
+from taskmine.sandbox.paths import ENVIRONMENT
 from taskmine.sandbox.port_forward import PortForward
 
 LIMITS = Limits(memory_mb=200, disk_mb=50, processes=40, run_seconds=60)
@@ -96,8 +97,10 @@ with socket.create_connection(("127.0.0.1", 8123)) as connection:
     with tempfile.TemporaryDirectory() as folder:
         with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
             threading.Thread(target=answer_with_the_length, args=(listener,), daemon=True).start()
-            assert python(client, passage=PortForward(8123, f"{folder}/socket", lambda: False)).output == "1000001\n"
-        stopped = session.run("sleep 20", passage=PortForward(8123, f"{folder}/socket", lambda: True))
+            assert (
+                python(client, port_forward=PortForward(8123, f"{folder}/socket", lambda: False)).output == "1000001\n"
+            )
+        stopped = session.run("sleep 20", port_forward=PortForward(8123, f"{folder}/socket", lambda: True))
     assert stopped.stopped == "time"
     assert "ConnectionRefusedError" in python(client).output
 
@@ -225,7 +228,7 @@ def test_no_sandbox_outlives_a_killed_host(sandbox, runtime):
     marker = f"1000.{uuid.uuid4().int % 10**9}"
     code = f"""
 import os
-from taskmine.sandbox.backends import SandboxSpec
+from taskmine.sandbox.contract import SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
 box = Sandbox.choose({sandbox.backend.name!r}, os.environ.get("TASKMINE_IMAGE"))
 box.open(SandboxSpec(box.runtime({runtime.python!r}))).run("sleep " + os.environ["MARKER"])"""

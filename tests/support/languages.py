@@ -17,11 +17,11 @@ def as_an_agent(repo, task, sandbox, script):
     taskset = TaskSet(repo.taskset)
     stored = StoredTask.load(taskset, task.id)
     setup = TaskSetup(stored.environment, task.recipe, stored.runner_settings)
-    with closing(TestRunner(sandbox, setup, taskset.settings(), False)) as bench:
-        stage = bench.stage(stored.start)
+    with closing(TestRunner(sandbox, setup, taskset.settings(), False)) as runner:
+        stage = runner.stage(stored.start)
     with sandbox.open(stage.spec) as session:
         session.lay(stage.files)
-        return session.run(f"{task.recipe.opening}; {script}", stage.variables).output
+        return session.run(f"{task.recipe.opening_script}; {script}", stage.variables).output
 
 
 def all_text(folder):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from taskmine.core.tree import LINK, File, changed
+from taskmine.core.tree import LINK, File, differing_paths
 from taskmine.tasks.attempts import read_work_tree
 from taskmine.tasks.rules.attempt_files import AttemptFilter
 from tests.support.repos import write
@@ -17,7 +17,7 @@ def tree_of(texts):
 def counted(start, changes, fix_paths=(), **options):
     """Return the paths at which the attempt differs from the start, after the changes are made in the work tree."""
     start = tree_of(start)
-    return changed(start, AttemptFilter(start, fix_paths).select(start | tree_of(changes), **options))
+    return differing_paths(start, AttemptFilter(start, fix_paths).select(start | tree_of(changes), **options))
 
 
 def test_the_attempts_own_ignore_files_decide():
@@ -69,7 +69,7 @@ def test_what_the_build_did_is_no_part_of_an_attempt():
     start = tree_of({"stamped": "old", "cleaned": "", "deleted": ""})
     staged = tree_of({"stamped": "by the build", "deleted": "", "built": "1", "rebuilt": "1"})
     work_tree = tree_of({"stamped": "by the build", "built": "1", "rebuilt": "2", "new": ""})
-    assert changed(start, AttemptFilter(start).select(work_tree, staged)) == ["deleted", "new"]
+    assert differing_paths(start, AttemptFilter(start).select(work_tree, staged)) == ["deleted", "new"]
 
 
 def test_a_harness_can_name_its_own_scratch():

@@ -4,7 +4,7 @@ import pytest
 
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.changes.classes import FileClassifier
 
 TESTS = b"def test_it():\n    pass\n"
 
@@ -54,4 +54,4 @@ TESTS = b"def test_it():\n    pass\n"
 )
 def test_file_classes(path, others, expected):
     tree = {name: File.of(data) for name, data in {path: b"", **others}.items()}
-    assert Classifier(RepositorySettings(), lambda: tree)(path) == expected
+    assert FileClassifier(RepositorySettings(), lambda: tree)(path) == expected

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taskmine.core.errors import MachineryError
-from taskmine.languages.running import HASH_SEEDS, RunResult
+from taskmine.languages.run_records import HASH_SEEDS, RunResult
 from taskmine.tasks.grader import Grade
 from taskmine.tasks.records.suites import SuiteNotes
 from taskmine.tasks.rejection import Rejected

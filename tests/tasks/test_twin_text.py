@@ -1,7 +1,7 @@
 import pytest
 
 from taskmine.tasks.twins.record import Renaming
-from taskmine.tasks.twins.text import Rewriter
+from taskmine.tasks.twins.text import TextRenamer
 
 
 @pytest.mark.parametrize(
@@ -26,4 +26,4 @@ def test_prose_changes_only_where_it_names_code(old, new):
         "global": {"Schema": "Plan", "loads": "ingests"},
     }
     renaming = Renaming(names=names, modules={"shop": "mart", "shop.fields": "mart.slots"}, packages={"shop": "mart"})
-    assert Rewriter(renaming).prose(old) == (new or old)
+    assert TextRenamer(renaming).prose(old) == (new or old)

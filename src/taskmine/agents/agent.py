@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Protocol
 
 from taskmine.agents.meter import Meter
-from taskmine.agents.models import Endpoint
-from taskmine.agents.models.client import Client
+from taskmine.agents.models.client import ModelClient
+from taskmine.agents.models.endpoint import Endpoint
 from taskmine.agents.trace import Trace
 from taskmine.core.agent_settings import Sampling
 from taskmine.core.patches import git_folder
@@ -49,7 +49,7 @@ class AgentTask:
         return files
 
     @cached_property
-    def history(self) -> Tree:
+    def git_files(self) -> Tree:
         """Return the files of a `.git` folder whose only commit holds the starting files."""
         return git_folder(self.start)
 
@@ -62,9 +62,9 @@ class ModelChoice:
     sampling: Sampling = field(default_factory=Sampling)
 
     @cached_property
-    def client(self) -> Client:
+    def client(self) -> ModelClient:
         """Return the client for this model. The first use loads the provider's SDK."""
-        return Client(self.endpoint)
+        return ModelClient(self.endpoint)
 
 
 @dataclass(frozen=True)

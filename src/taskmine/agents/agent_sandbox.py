@@ -9,16 +9,16 @@ from dataclasses import replace
 from taskmine.agents.agent import AgentTask, Attempt
 from taskmine.agents.meter import Meter
 from taskmine.core.errors import MachineryError, one_line
-from taskmine.core.tree import File, Tree, changed, under
+from taskmine.core.tree import File, Tree, differing_paths, prefix_paths
 from taskmine.languages.inside.outcomes import ERROR, FAILED
+from taskmine.languages.run_records import RunRequest, RunResult, file_of
 from taskmine.languages.runner import TestRunner
-from taskmine.languages.running import RunRequest, RunResult, file_of
-from taskmine.sandbox.backends import REPO, TASK
+from taskmine.sandbox.paths import REPO, TASK
 from taskmine.sandbox.port_forward import PortForward
 from taskmine.sandbox.session import CommandResult
 from taskmine.tasks.attempts import attempt_filter_for, select_attempt
 from taskmine.tasks.changes.change import Change
-from taskmine.tasks.changes.scope import closest
+from taskmine.tasks.changes.scope import closest_test_files
 from taskmine.tasks.records.episodes import Ending
 
 # The agent's command comes on standard input, since an argument's length is limited.
@@ -80,7 +80,7 @@ class AgentSandbox:
             seconds = max(min(seconds or seconds_left, seconds_left), _MIN_SECONDS)
         all_variables = {**self.stage.variables, **_NO_PAGER_OR_COLOUR, **(variables or {})}
         script = command.encode(errors="replace")
-        return self._session.run(_SHELL, all_variables, seconds, given=script, passage=port_forward)
+        return self._session.run(_SHELL, all_variables, seconds, stdin=script, port_forward=port_forward)
 
     def read(self, path: str) -> str:
         """Return the text of a file. Raises ToolError if it is no file, or is too large."""
@@ -113,7 +113,7 @@ class AgentSandbox:
 
     def is_untouched(self) -> bool:
         """Return whether the agent has so far changed nothing that would be graded."""
-        return not changed(self._task.stored.start, self._attempt_tree() or {})
+        return not differing_paths(self._task.stored.start, self._attempt_tree() or {})
 
     def newly_failing(self) -> dict[str, str]:
         """Run the tests that the agent can see, and return those that it has broken, with their messages.
@@ -136,10 +136,10 @@ class AgentSandbox:
     def _prepare(self) -> Tree:
         """Write the built start, run the task's `prepare` and `service` commands, and return the work tree."""
         recipe = self._task.setup.recipe
-        self._session.lay({**self.stage.files, **under("repo", self._task.history)})
+        self._session.lay({**self.stage.files, **prefix_paths("repo", self._task.git_files)})
         if not (recipe.prepare or recipe.service):
             return _files_in_repo(self.stage.files)
-        done = self._session.run(recipe.opening, self.stage.variables, spare=True)
+        done = self._session.run(recipe.opening_script, self.stage.variables, keep_background=True)
         work_tree = self._read_work_tree() if done.status == 0 else None
         if work_tree is None:
             raise MachineryError(f"`prepare` or `service` fails on the start ({one_line(done.output[-300:])}).")
@@ -159,12 +159,12 @@ class AgentSandbox:
         work_tree = self._read_work_tree()
         return None if work_tree is None else select_attempt(self._filter, work_tree, self._staged, scratch)
 
-    def _run_on_file(self, script: str, path: str, given: bytes = b"") -> None:
+    def _run_on_file(self, script: str, path: str, stdin: bytes = b"") -> None:
         """Run a script in which `$file` is the given path. Raises ToolError with its output if it fails."""
         if "\0" in path or len(path) > _MAX_PATH_LENGTH:
             raise ToolError("That is not a path.")
         name = shlex.quote(os.fsdecode(path.encode(errors="replace")))
-        done = self._session.run(f"cd {REPO} && file={name} && {script}", seconds=_FILE_OPERATION_SECONDS, given=given)
+        done = self._session.run(f"cd {REPO} && file={name} && {script}", seconds=_FILE_OPERATION_SECONDS, stdin=stdin)
         if done.status != 0:
             raise ToolError(done.output.strip() or f"{path} is not a file.")
 
@@ -177,7 +177,7 @@ class AgentSandbox:
         if stored.task.suite_count is None:
             return None
         change = Change(stored.start, tree, self._task.settings)
-        return tuple(closest(change, self._task.setup.recipe, stored.task.suite_count))
+        return tuple(closest_test_files(change, self._task.setup.recipe, stored.task.suite_count))
 
     def _failing_tests(self, tree: Tree, files: Sequence[str] | None) -> dict[str, str]:
         """Run a tree's own tests in another sandbox, within the episode's time, and return the failures' messages."""

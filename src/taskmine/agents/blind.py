@@ -3,11 +3,11 @@
 from taskmine.agents.agent import Assignment, Attempt, ModelChoice
 from taskmine.agents.agent_sandbox import ToolError
 from taskmine.agents.blind_answers import apply_answer
+from taskmine.agents.messages import Message
 from taskmine.agents.meter import BudgetSpent
-from taskmine.agents.models import Message
 from taskmine.agents.models.failures import ContextOverflow
 from taskmine.core.cache import digest
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.tasks.changes.classes import FileClassifier
 
 INSTRUCTIONS = """\
 You cannot see the repository. From the issue alone, write the patch that resolves it, in fenced code blocks. Give
@@ -35,7 +35,7 @@ class BlindAgent:
         start = task.stored.start
         try:
             answer = self._ask_for_patch(assignment)
-            return Attempt(apply_answer(answer, start, Classifier(task.settings, lambda: start)))
+            return Attempt(apply_answer(answer, start, FileClassifier(task.settings, lambda: start)))
         except BudgetSpent as spent:
             return Attempt(None, spent.ending, "did_not_apply", "No answer came within the budget.")
         except (ToolError, ContextOverflow) as error:

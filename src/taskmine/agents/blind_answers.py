@@ -9,8 +9,9 @@ from functools import partial
 from taskmine.agents.agent_sandbox import ToolError
 from taskmine.agents.edits import apply_diff
 from taskmine.core.tree import PLAIN, File, Tree, is_safe
-from taskmine.languages.python.syntax import field, members, parse
-from taskmine.tasks.changes.classes import Classifier
+from taskmine.languages.python.syntax import members, parse
+from taskmine.languages.syntax import field
+from taskmine.tasks.changes.classes import FileClassifier
 from taskmine.tasks.rules.overlay import overlay
 
 # This captures the lines between an opening fence, such as "```python", and the next "```".
@@ -32,7 +33,7 @@ class _DefinitionSpan:
     end: int
 
 
-def apply_answer(answer: str, start: Tree, classify: Classifier) -> Tree:
+def apply_answer(answer: str, start: Tree, classify: FileClassifier) -> Tree:
     """Return the starting files with each code block of the answer applied, in order.
 
     An answer with no fences is taken as one block. Raise ToolError if a block cannot be placed, or if the answer
@@ -46,7 +47,7 @@ def apply_answer(answer: str, start: Tree, classify: Classifier) -> Tree:
     return tree
 
 
-def _texts_changed_by(block: str, tree: Tree, classify: Classifier) -> Mapping[str, str | None]:
+def _texts_changed_by(block: str, tree: Tree, classify: FileClassifier) -> Mapping[str, str | None]:
     """Return the new text of each file that one block changes, or None for a file that it removes.
 
     A block that is neither a diff nor Python definitions changes nothing, and neither does one that defines tests.

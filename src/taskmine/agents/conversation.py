@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from taskmine.agents.agent import Assignment
 from taskmine.agents.agent_sandbox import ToolError
 from taskmine.agents.harness import Harness
-from taskmine.agents.models import Json, Message, Reply, ToolCall
-from taskmine.agents.models.client import Client
+from taskmine.agents.messages import Json, Message, Reply, ToolCall
+from taskmine.agents.models.client import ModelClient
 from taskmine.agents.models.failures import ContextOverflow
 from taskmine.core.agent_settings import Sampling
 from taskmine.sandbox.session import CommandResult
@@ -22,7 +22,7 @@ _SUMMARY_REQUEST = (
 class Conversation:
     """One episode's exchange of messages between a model and a harness, each of which is recorded in the trace."""
 
-    def __init__(self, harness: Harness, client: Client, sampling: Sampling, assignment: Assignment) -> None:
+    def __init__(self, harness: Harness, client: ModelClient, sampling: Sampling, assignment: Assignment) -> None:
         self._harness = harness
         self._design = harness.design
         self._client = client

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from taskmine.agents.agent_sandbox import AgentSandbox, ToolError
-from taskmine.agents.models import Message
+from taskmine.agents.messages import Message
 from taskmine.agents.tool_calling import ToolFunction, call_tool, tool_schema
 from taskmine.agents.tools import TOOLS_BY_EDIT_FORMAT, TOOLS_BY_GROUP
 from taskmine.core.agent_settings import LoopSettings

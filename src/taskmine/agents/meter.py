@@ -5,7 +5,7 @@ import threading
 import time
 from dataclasses import dataclass, field, replace
 
-from taskmine.agents.models import Reply
+from taskmine.agents.messages import Reply
 from taskmine.core.agent_settings import Budget, Price, Sampling
 from taskmine.tasks.records.episodes import Ending, Usage
 
@@ -19,7 +19,7 @@ class BudgetSpent(Exception):
         self.ending: Ending = ending
 
 
-class Stopped(Exception):
+class RunStopped(Exception):
     """The whole run was interrupted or reached a cap, so an unfinished episode is dropped rather than graded."""
 
 
@@ -41,7 +41,7 @@ class RunBudget:
             self.cost += cost
 
     @property
-    def is_empty(self) -> bool:
+    def is_spent(self) -> bool:
         """Tell whether the run may spend no more, because it has reached a cap or was aborted."""
         if self.aborted.is_set():
             return True
@@ -100,12 +100,12 @@ class Meter:
     def sleep(self, seconds: float) -> None:
         """Sleep for the given time. Raise Stopped as soon as the run is aborted."""
         if self._run_budget.aborted.wait(seconds):
-            raise Stopped
+            raise RunStopped
 
     def check_time(self) -> None:
         """Raise Stopped if the run was aborted, and BudgetSpent if the agent's time is up."""
         if self._run_budget.aborted.is_set():
-            raise Stopped
+            raise RunStopped
         if self.seconds_left <= 0:
             raise BudgetSpent("time")
 
@@ -122,8 +122,8 @@ class Meter:
             raise BudgetSpent("tokens")
         if self.turns >= self._budget.max_turns:
             raise BudgetSpent("turns")
-        if self._run_budget.is_empty:
-            raise Stopped
+        if self._run_budget.is_spent:
+            raise RunStopped
         self.turns += 1
         return sampling.model_copy(update={"reply_tokens": reply_tokens})
 

@@ -1,7 +1,7 @@
 """The two agents that need no model. Running them shows that the path from a task to a report is sound."""
 
 from taskmine.agents.agent import Assignment, Attempt
-from taskmine.agents.models import Message
+from taskmine.agents.messages import Message
 from taskmine.core.errors import InputError
 
 

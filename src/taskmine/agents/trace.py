@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from taskmine.agents.models import Json, Message, Reply
+from taskmine.agents.messages import Json, Message, Reply
 from taskmine.core.atomic import write_file
 from taskmine.tasks.records.episodes import Usage
 

@@ -8,8 +8,8 @@ from datetime import datetime, timezone
 from functools import partial
 
 from taskmine.api.clean import clean
-from taskmine.api.machines import machines, open_sandbox
-from taskmine.api.running import find_agents, note_exposures, runner_for
+from taskmine.api.machines import open_machines, open_sandbox
+from taskmine.api.running import find_agents, make_episode_runner, record_exposures
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.canaries.advice import record_advice
 from taskmine.canaries.audit import Auditor
@@ -18,7 +18,7 @@ from taskmine.canaries.findings import Audit
 from taskmine.canaries.history import audit_page_path, load_recent_audits, save_audit
 from taskmine.canaries.registry import load_canaries, plant_in_task_set
 from taskmine.core import cache
-from taskmine.core.atomic import sweep
+from taskmine.core.atomic import remove_partial_writes
 from taskmine.core.errors import InputError
 from taskmine.core.taskset import TaskSet, locked_folder
 from taskmine.curation.editor import TaskSetEditor
@@ -52,14 +52,14 @@ def audit(
     The audit is kept in `audits/`, as a record and as a page, and its advice goes into candidates.tsv. Nothing is sent
     anywhere unless `model` is given. A failure to reach the model is not raised, but listed in the result's `errors`.
     """
-    task_set = open_taskset(taskset).existing()
+    task_set = open_taskset(taskset).require_existing()
     if base_url and not model:
         raise InputError("--base-url names a server, but no model on it; pass --model too.")
     agents = find_agents(task_set, [BLIND_HARNESS, harness], model, base_url) if model else []
 
-    with locked_folder(task_set.audits, _LOCK_WAIT_SECONDS), machines(task_set, sandbox, jobs, progress) as where:
+    with locked_folder(task_set.audits, _LOCK_WAIT_SECONDS), open_machines(task_set, sandbox, jobs, progress) as where:
         # Remove the unfinished files of any audit that was killed.
-        sweep(task_set.audits)
+        remove_partial_writes(task_set.audits)
         now = datetime.now(timezone.utc)
         with TaskSetEditor.open(task_set, _LOCK_WAIT_SECONDS) as editor:
             task_ids = editor.with_twins(editor.choose(everything=everything))
@@ -72,7 +72,9 @@ def audit(
             taskset=task_set,
             tasks=tasks,
             canaries=canaries,
-            runner=runner_for(task_set, f"audit-{now:%Y%m%d-%H%M%S}", "audit", where, (max_total_tokens, None)),
+            runner=make_episode_runner(
+                task_set, f"audit-{now:%Y%m%d-%H%M%S}", "audit", where, (max_total_tokens, None)
+            ),
             open_self_check_sandbox=partial(_self_check_sandbox, task_set, sandbox, rebuild),
             agents=agents,
             approve_sending=partial(_approve_sending, task_set, sendable_ids),
@@ -88,7 +90,7 @@ def _approve_sending(
     """Return the planned episodes whose tasks may leave the machine, and log that those tasks go to the model."""
     approved = [episode for episode in planned if episode.stored.task.id in sendable_ids]
     with task_set.locked(_LOCK_WAIT_SECONDS):
-        note_exposures(task_set, approved)
+        record_exposures(task_set, approved)
     return approved
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from taskmine.api.machines import machines
+from taskmine.api.machines import open_machines
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.curation.checking import accept_file_edits, check_tasks
 from taskmine.curation.editor import TaskSetEditor
@@ -27,12 +27,15 @@ def check(
     With no `ids`, the tasks that are kept or ready are checked, with their twins. A task that was found sound and has
     not been edited since is run only if `again` is set. `accept_edits` records new digests for edited files first.
     """
-    with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
+    with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         chosen = editor.choose(ids, everything)
         if not ids:
             chosen = editor.with_twins(chosen)
         if accept_edits:
             for task_id in chosen:
                 accept_file_edits(editor, task_id)
-        with machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (open_sandbox, workers):
+        with open_machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (
+            open_sandbox,
+            workers,
+        ):
             return check_tasks(editor, chosen, open_sandbox, workers, again)

@@ -26,7 +26,7 @@ def curate(taskset: Location | None = None, *, table: Location | None = None) ->
     """
     if table is not None and not Path(table).is_file():
         raise InputError(f"{table} is not a file; give the table that the review page saved.")
-    with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
+    with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         applied = editor.curate(Path(table) if table else None)
         tasks = [editor.ledger.candidates[task_id] for task_id in editor.taskset.task_ids()]
     edited_columns: Counter[str] = Counter()

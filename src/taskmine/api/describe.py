@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from taskmine.agents.models import Endpoint, Message
-from taskmine.agents.models.client import Client
-from taskmine.api.machines import workers
+from taskmine.agents.messages import Message
+from taskmine.agents.models.client import ModelClient
+from taskmine.agents.models.endpoint import Endpoint
+from taskmine.api.machines import local_workers
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.agent_settings import Sampling
 from taskmine.curation.describing import DescribeResult, describe_tasks
@@ -29,16 +30,16 @@ def describe(
     Each task's diff and failing tests are sent to the model. A task is skipped if a curator wrote its prompt, or if it
     holds a secret that has not been accepted. `again` also rewrites the prompts that a model wrote before.
     """
-    existing = open_taskset(taskset).existing()
-    ask = partial(_ask_model, Client(Endpoint.named(model, base_url)))
+    existing = open_taskset(taskset).require_existing()
+    ask = partial(_ask_model, ModelClient(Endpoint.from_model_name(model, base_url)))
     with TaskSetEditor.open(existing) as editor:
         # A twin takes its prompt from its original, so naming a twin means its original.
         original_of = existing.twins()
         chosen = editor.choose([original_of.get(task_id, task_id) for task_id in ids], everything=True)
-        return describe_tasks(editor, chosen, ask, model, workers(jobs, progress), again)
+        return describe_tasks(editor, chosen, ask, model, local_workers(jobs, progress), again)
 
 
-def _ask_model(client: Client, system_prompt: str, turns: Sequence[str]) -> str | None:
+def _ask_model(client: ModelClient, system_prompt: str, turns: Sequence[str]) -> str | None:
     """Send a conversation whose turns alternate from the user's, and return the reply, or None if it was cut off."""
     messages = [Message("system", system_prompt)]
     for number, text in enumerate(turns):

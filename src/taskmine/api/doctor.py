@@ -16,12 +16,12 @@ from taskmine.core.errors import MachineryError
 from taskmine.core.parallel import Workers
 from taskmine.core.settings import Settings
 from taskmine.core.taskset import TaskSet
-from taskmine.languages.python.diagnosis import installer_error_summary
 from taskmine.languages.python.installer import Installer
+from taskmine.languages.python.installer_errors import installer_error_summary
 from taskmine.mining.pipeline import Harvest
 from taskmine.mining.repository import Repository
-from taskmine.mining.selection import Selection
-from taskmine.sandbox.backends import SandboxSpec, version_key
+from taskmine.mining.selection import CommitSelection
+from taskmine.sandbox.contract import SandboxSpec, version_key
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
 from taskmine.tasks.records.ledger import Candidate, Ledger
@@ -123,8 +123,8 @@ def _harvest_latest_commits(
 ) -> Iterator[Candidate]:
     """Harvest a repository's last few candidate commits into a scratch task set, newest first, and yield each row."""
     repository_settings = settings.for_repository(repository.name)
-    pairs = Selection().pairs(repository, repository_settings)
-    candidates = [pair for pair in pairs if pair.self_contained and not pair.rejected]
+    pairs = CommitSelection().pairs(repository, repository_settings)
+    candidates = [pair for pair in pairs if pair.changes_source_and_tests and not pair.rejected]
     for pair in reversed(candidates[-_COMMITS_TO_TRY:]):
         Harvest(repository, scratch, repository_settings, lambda: sandbox, Workers()).run([pair])
         yield Ledger(scratch.ledger).candidates[pair.id]

@@ -8,17 +8,17 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from taskmine.api.machines import open_sandbox, workers
+from taskmine.api.machines import local_workers, open_sandbox
 from taskmine.api.tasksets import Location, open_taskset
-from taskmine.canaries.registry import canary_of
+from taskmine.canaries.registry import canary_for_place
 from taskmine.core.errors import InputError
 from taskmine.core.taskset import checked_id
 from taskmine.core.tree import write_folder
 from taskmine.curation.editor import TaskSetEditor
 from taskmine.curation.secret_gate import SecretGate
 from taskmine.formats import harbor, predictions, swebench
-from taskmine.formats.bundle import Bundle, ExportOptions
-from taskmine.formats.destination import Destination
+from taskmine.formats.bundle import ExportOptions, TaskBundle
+from taskmine.formats.destination import ExportFolder
 from taskmine.formats.manifest import Export, folder_names
 from taskmine.tasks.records import exposures
 from taskmine.tasks.records.ledger import Ledger
@@ -48,12 +48,12 @@ def export_harbor(
     A task that holds a secret which has not been accepted is left out, even if it is named in `ids`. If anything is
     wrong, InputError is raised and the folder stays as it was.
     """
-    network = harbor.Network.checked(allowed_hosts, compose)
-    with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
+    network = harbor.HarborNetwork.from_options(allowed_hosts, compose)
+    with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         names = _choose_tasks(editor, ids, everything, twins, limit)
-        destination = Destination(Path(folder), "harbor", names, overwrite)
+        destination = ExportFolder(Path(folder), "harbor", names, overwrite)
 
-        def write(name: str, bundle: Bundle) -> None:
+        def write(name: str, bundle: TaskBundle) -> None:
             destination.add(name, bundle, harbor.task_files(name, bundle, network))
 
         with destination.staging():
@@ -79,14 +79,14 @@ def export_swebench(
     A task that holds a secret which has not been accepted is left out, even if it is named in `ids`.
     """
     path = Path(file)
-    swebench.checked_file(path, overwrite, "canary")
-    with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
+    swebench.require_writable_file(path, overwrite, "canary")
+    with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         names = _choose_tasks(editor, ids, everything, twins, limit)
-        destination = Destination(path.with_suffix(".images"), "swebench", names, overwrite, swebench.BUILD_SCRIPT)
+        destination = ExportFolder(path.with_suffix(".images"), "swebench", names, overwrite, swebench.BUILD_SCRIPT)
 
-        def write(name: str, bundle: Bundle) -> swebench.Row:
+        def write(name: str, bundle: TaskBundle) -> swebench.SwebenchRow:
             files = swebench.image_files(bundle)
-            instance = swebench.instance(name, bundle, files)
+            instance = swebench.make_instance(name, bundle, files)
             destination.add(name, bundle, files, instance)
             return instance
 
@@ -115,12 +115,12 @@ def export_predictions(
     out. Raises InputError if the options do not single out one set of attempts, or if none is left.
     """
     path = Path(file)
-    existing = open_taskset(taskset).existing()
-    swebench.checked_file(path, overwrite, "model_patch")
-    episodes = predictions.choose(existing, run, harness, model, repeat)
+    existing = open_taskset(taskset).require_existing()
+    swebench.require_writable_file(path, overwrite, "model_patch")
+    episodes = predictions.choose_episodes(existing, run, harness, model, repeat)
     gate = SecretGate(existing, Ledger(existing.ledger), existing.settings().secrets)
     task_ids = _exportable_ids(gate, [episode.task for episode in episodes])
-    rows = predictions.rows(existing, [episode for episode in episodes if episode.task in task_ids])
+    rows = predictions.prediction_rows(existing, [episode for episode in episodes if episode.task in task_ids])
     with existing.locked():
         exposures.log(existing, "export", [(task_id, "predictions") for task_id in task_ids])
     swebench.write_rows(path, rows)
@@ -167,11 +167,11 @@ def _export_options(editor: TaskSetEditor, image: str | None, canary_place: str)
     if image and not _IMAGE_NAME.fullmatch(image):
         raise InputError(f"{image!r} is not the name of an image; give one such as python:3.12.")
     shared_sandbox = cache(partial(open_sandbox, editor.taskset, None))
-    return ExportOptions(editor.settings, image, canary_of(editor.taskset, canary_place).line, shared_sandbox)
+    return ExportOptions(editor.settings, image, canary_for_place(editor.taskset, canary_place).line, shared_sandbox)
 
 
 def _write_each_task(
-    editor: TaskSetEditor, names: Mapping[str, str], options: ExportOptions, write: Callable[[str, Bundle], Result]
+    editor: TaskSetEditor, names: Mapping[str, str], options: ExportOptions, write: Callable[[str, TaskBundle], Result]
 ) -> dict[str, Result]:
     """Call `write` with each folder's name and its task's bundle, and return the results by name, in order.
 
@@ -179,8 +179,8 @@ def _write_each_task(
     """
 
     def write_one(name: str) -> tuple[str, Result]:
-        bundle = Bundle(StoredTask.load(editor.taskset, names[name]), options)
+        bundle = TaskBundle(StoredTask.load(editor.taskset, names[name]), options)
         return name, write(name, bundle)
 
-    results = dict(workers(None, progress=False).results(write_one, list(names), "Exporting"))
+    results = dict(local_workers(None, progress=False).results(write_one, list(names), "Exporting"))
     return {name: results[name] for name in names}

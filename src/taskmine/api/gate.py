@@ -5,8 +5,8 @@ from datetime import datetime, timezone
 
 from taskmine.agents.agent import Agent
 from taskmine.agents.harness import Harness
-from taskmine.api.machines import machines
-from taskmine.api.running import find_agents, note_exposures, runner_for
+from taskmine.api.machines import open_machines
+from taskmine.api.running import find_agents, make_episode_runner, record_exposures
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.errors import InputError
 from taskmine.curation.editor import TaskSetEditor
@@ -41,7 +41,7 @@ def gate(
     the stored set-up to compare with, if that run has several. Raises MachineryError if no drop is measured but some
     episodes have no verdict.
     """
-    task_set = open_taskset(taskset).existing()
+    task_set = open_taskset(taskset).require_existing()
     name = name or f"gate-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}"
     if name == against:
         raise InputError("The gate would hold a run to itself; give --run another name.")
@@ -58,9 +58,9 @@ def gate(
         tasks = {stored.task.id: stored for stored in sendable_tasks(editor, task_ids, agents)}
         before = choose_gate_tasks(reference, tasks, size)
         planned = _plan_episodes(name, before, tasks, agents, repeats)
-        note_exposures(task_set, planned)
-    with machines(task_set, sandbox, jobs, progress) as where:
-        runner = runner_for(task_set, name, "gate", where, (max_total_tokens, max_cost))
+        record_exposures(task_set, planned)
+    with open_machines(task_set, sandbox, jobs, progress) as where:
+        runner = make_episode_runner(task_set, name, "gate", where, (max_total_tokens, max_cost))
         runner.run(planned)
 
     planned_ids = {episode.id for episode in planned}

@@ -9,7 +9,7 @@ from contextlib import closing
 from datetime import date
 from typing import TYPE_CHECKING
 
-from taskmine.api.machines import machines
+from taskmine.api.machines import open_machines
 from taskmine.api.tasksets import Location, open_taskset
 
 if TYPE_CHECKING:
@@ -38,15 +38,15 @@ def harvest(
     """
     from taskmine.mining.pipeline import Harvest
     from taskmine.mining.repository import Repository
-    from taskmine.mining.selection import Selection
+    from taskmine.mining.selection import CommitSelection
 
     task_set = open_taskset(taskset)
     with closing(Repository.open(os.fspath(repo))) as repository:
         settings = task_set.settings().for_repository(repository.name)
         if suite_seconds:
             settings = settings.model_copy(update={"suite_seconds": suite_seconds})
-        pairs = Selection(last, since, commits, paths).pairs(repository, settings)
-        compute = machines(task_set, sandbox, jobs, progress, cluster, cluster_plaintext, repository.path)
+        pairs = CommitSelection(last, since, commits, paths).pairs(repository, settings)
+        compute = open_machines(task_set, sandbox, jobs, progress, cluster, cluster_plaintext, repository.path)
         with compute as (open_sandbox, workers):
             return Harvest(repository, task_set, settings, open_sandbox, workers).run(pairs)
 
@@ -65,8 +65,8 @@ def list_candidates(
     No code is run, and the task set is only read for its settings.
     """
     from taskmine.mining.repository import Repository
-    from taskmine.mining.selection import Selection, dry_run
+    from taskmine.mining.selection import CommitSelection, dry_run
 
     with closing(Repository.open(os.fspath(repo))) as repository:
         settings = open_taskset(taskset).settings().for_repository(repository.name)
-        return dry_run(repository, Selection(last, since, commits, paths).pairs(repository, settings))
+        return dry_run(repository, CommitSelection(last, since, commits, paths).pairs(repository, settings))

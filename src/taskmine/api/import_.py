@@ -15,7 +15,9 @@ def import_harbor_job(
 
     `export` is the folder of the export that the job ran, and is only needed if that has moved.
     """
-    return harbor_jobs.import_job(open_taskset(taskset).existing(), Path(folder), Path(export) if export else None)
+    return harbor_jobs.import_job(
+        open_taskset(taskset).require_existing(), Path(folder), Path(export) if export else None
+    )
 
 
 def import_humaneval(
@@ -27,6 +29,6 @@ def import_humaneval(
     """
     if (accept_license or "").upper() != humaneval.LICENSE:
         raise InputError("HumanEval is OpenAI's, under the MIT licence; pass --accept-license MIT to accept that.")
-    problems = humaneval.parse(humaneval.read_pinned(Path(file)), file)
+    problems = humaneval.parse_problems(humaneval.read_pinned(Path(file)), file)
     with TaskSetEditor.open(open_taskset(taskset)) as editor:
-        return humaneval.add(editor, problems)
+        return humaneval.add_problems(editor, problems)

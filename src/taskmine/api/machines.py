@@ -53,7 +53,7 @@ def open_sandbox(taskset: TaskSet, name: str | None, *private: Path) -> Sandbox:
     return Sandbox.choose(choice.backend, choice.image, (taskset.root, *private))
 
 
-def workers(jobs: int | None, progress: bool) -> Workers:
+def local_workers(jobs: int | None, progress: bool) -> Workers:
     """Return workers that run `jobs` jobs at once on this machine, or one for each core if `jobs` is None."""
     return Workers(jobs or _usable_cores(), progress)
 
@@ -66,7 +66,7 @@ def _usable_cores() -> int:
 
 
 @contextmanager
-def machines(
+def open_machines(
     taskset: TaskSet,
     sandbox: str | None,
     jobs: int | None,
@@ -81,11 +81,11 @@ def machines(
     InputError if a cluster is named and Dask is not installed.
     """
     if not cluster:
-        yield Machines(partial(open_sandbox, taskset, sandbox, *private), workers(jobs, progress))
+        yield Machines(partial(open_sandbox, taskset, sandbox, *private), local_workers(jobs, progress))
         return
     if not find_spec("distributed"):
         raise InputError("--cluster needs Dask; install taskmine with its `cluster` extra.")
-    from taskmine.sandbox.backends.cluster import Cluster, ClusterSandbox
+    from taskmine.sandbox.cluster.backend import Cluster, ClusterSandbox
 
     choice = _sandbox_choice(taskset, sandbox)
     with closing(Cluster(cluster, plaintext, choice.backend, choice.image)) as backend:

@@ -31,7 +31,7 @@ def report(
     takes the episodes on twins in place of those on originals. If `page` is given, the report is also written there
     as HTML. Raises InputError if no episode is left to report on.
     """
-    task_set = open_taskset(taskset).existing()
+    task_set = open_taskset(taskset).require_existing()
     episodes = [episode for episode in read_episodes(task_set, runs) if bool(episode.twin_of) == twins]
     if not runs:
         episodes = [episode for episode in episodes if episode.purpose == "comparison"]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from taskmine.agents.harness import Harness
-from taskmine.api.machines import machines
-from taskmine.api.running import find_agents, note_exposures, runner_for
+from taskmine.api.machines import open_machines
+from taskmine.api.running import find_agents, make_episode_runner, record_exposures
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.core.errors import InputError
 from taskmine.curation.editor import TaskSetEditor
 from taskmine.curation.sending import sendable_tasks
-from taskmine.runs.running import RunSummary, due
+from taskmine.runs.running import RunSummary, episodes_without_verdict
 from taskmine.runs.schedule import budget_for, schedule
 from taskmine.tasks.records.episodes import RunFolder
 from taskmine.tasks.records.task import Role
@@ -49,7 +49,7 @@ def run(
     `dry_run` runs nothing and returns an estimate. A task that holds a secret which has not been accepted is never
     sent to a model. Raises InputError if there is no task to run.
     """
-    existing = open_taskset(taskset).existing()
+    existing = open_taskset(taskset).require_existing()
     if isinstance(harnesses, str):
         harnesses = [harnesses]
     agents = find_agents(existing, harnesses, model, base_url, not dry_run)
@@ -67,15 +67,15 @@ def run(
             raise InputError(
                 "No task is kept or ready, so there is nothing to run; name one with --task, or pass --all."
             )
-        unfinished = due(planned, RunFolder.named(existing, name).episodes())
+        unfinished = episodes_without_verdict(planned, RunFolder.named(existing, name).episodes())
         if dry_run:
             # Only an estimate needs the statistics, which are slow to load.
             from taskmine.runs.estimate import estimate
 
             return estimate(planned, unfinished, editor.settings)
-        note_exposures(existing, unfinished)
-    with machines(existing, sandbox, jobs, progress, cluster, cluster_plaintext) as place:
-        return runner_for(existing, name, "comparison", place, (max_total_tokens, max_cost)).run(planned)
+        record_exposures(existing, unfinished)
+    with open_machines(existing, sandbox, jobs, progress, cluster, cluster_plaintext) as place:
+        return make_episode_runner(existing, name, "comparison", place, (max_total_tokens, max_cost)).run(planned)
 
 
 def _budget_overrides(

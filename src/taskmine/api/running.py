@@ -34,12 +34,12 @@ def find_agents(
     """
     from taskmine.agents.agent import ModelChoice
     from taskmine.agents.catalogue import find_agent
-    from taskmine.agents.models import Endpoint
+    from taskmine.agents.models.endpoint import Endpoint
 
     settings = taskset.settings()
     model_choice = None
     if model:
-        model_choice = ModelChoice(Endpoint.named(model, base_url, needs_key), settings.sampling)
+        model_choice = ModelChoice(Endpoint.from_model_name(model, base_url, needs_key), settings.sampling)
     distinct_harnesses = dict.fromkeys(harnesses)
     agents = [find_agent(harness, settings.harnesses, taskset.root, model_choice) for harness in distinct_harnesses]
     if len({agent.name for agent in agents}) < len(agents):
@@ -47,7 +47,7 @@ def find_agents(
     return agents
 
 
-def note_exposures(taskset: TaskSet, plan: "Sequence[PlannedEpisode]") -> None:
+def record_exposures(taskset: TaskSet, plan: "Sequence[PlannedEpisode]") -> None:
     """Record which tasks the planned episodes will send to which models. The caller must hold the task set's lock."""
     sent = set()
     for planned in plan:
@@ -56,7 +56,7 @@ def note_exposures(taskset: TaskSet, plan: "Sequence[PlannedEpisode]") -> None:
     exposures.log(taskset, "model", sorted(sent))
 
 
-def runner_for(
+def make_episode_runner(
     taskset: TaskSet,
     name: str,
     purpose: Purpose,

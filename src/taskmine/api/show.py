@@ -9,7 +9,7 @@ from taskmine.tasks.records.episodes import Episode, read_episodes
 
 def episodes(taskset: Location | None = None, *, runs: Sequence[str] = ()) -> list[Episode]:
     """Return the records of the episodes in the named runs, or in all runs. Raise InputError for an unknown run."""
-    return read_episodes(open_taskset(taskset).existing(), runs)
+    return read_episodes(open_taskset(taskset).require_existing(), runs)
 
 
 def trace(episode_id: str, taskset: Location | None = None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from taskmine.api.machines import machines
+from taskmine.api.machines import open_machines
 from taskmine.api.tasksets import Location, open_taskset
 from taskmine.curation.editor import TaskSetEditor
 
@@ -32,7 +32,10 @@ def twin(
     # The parser and the test runners load slowly, and only this call needs them.
     from taskmine.perturb.pipeline import make_twins
 
-    with TaskSetEditor.open(open_taskset(taskset).existing()) as editor:
+    with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         chosen = editor.choose(ids, everything)
-        with machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (open_sandbox, workers):
+        with open_machines(editor.taskset, sandbox, jobs, progress, cluster, cluster_plaintext) as (
+            open_sandbox,
+            workers,
+        ):
             return make_twins(editor, chosen, seed, open_sandbox, workers, again)

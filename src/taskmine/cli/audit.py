@@ -8,18 +8,16 @@ import click
 from click.core import ParameterSource
 
 import taskmine
-from taskmine.cli import (
+from taskmine.cli.options import (
     all_option,
     base_url_option,
-    counted,
     jobs_option,
     json_option,
     model_option,
-    print_json,
     sandbox_option,
-    say,
     taskset_option,
 )
+from taskmine.cli.printing import format_count, print_json, print_text
 
 if TYPE_CHECKING:
     from taskmine.canaries.findings import Audit, Finding
@@ -53,7 +51,7 @@ def command(print_schedule: str | None, taskset: Path | None, as_json: bool, **o
     """Say whether the task set can still be believed, and which tasks to retire."""
     from taskmine.api.tasksets import open_taskset
 
-    task_set = open_taskset(taskset).existing()
+    task_set = open_taskset(taskset).require_existing()
     if print_schedule:
         from taskmine.canaries.schedules import monthly_audit_job
 
@@ -81,12 +79,12 @@ def _print_audit(audit: "Audit", task_set: "TaskSet") -> None:
         _print_finding(finding)
         advised_tasks.update(finding.advice)
     if audit.alarm:
-        say("\nALARM: do not rely on this task set until that is understood.")
+        print_text("\nALARM: do not rely on this task set until that is understood.")
     else:
-        say("\nNo alarm.")
+        print_text("\nNo alarm.")
     if advised_tasks:
-        say(f"Advice on {counted(len(advised_tasks), 'task')} is in {task_set.table}.")
-    say(f"The page, with the trend: {audit_page_path(task_set, audit)}")
+        print_text(f"Advice on {format_count(len(advised_tasks), 'task')} is in {task_set.table}.")
+    print_text(f"The page, with the trend: {audit_page_path(task_set, audit)}")
 
 
 def _print_finding(finding: "Finding") -> None:
@@ -95,7 +93,7 @@ def _print_finding(finding: "Finding") -> None:
     status = "FAILED" if finding.is_alarm else finding.status.replace("_", " ")
     start = f"{name:<13} {status:<13} "
     indent = " " * len(start)
-    say(
+    print_text(
         textwrap.fill(
             finding.reason, _LINE_WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False
         )

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 import taskmine
-from taskmine.cli import json_option, print_json, say, taskset_option
+from taskmine.cli.options import json_option, taskset_option
+from taskmine.cli.printing import print_json, print_text
 
 if TYPE_CHECKING:
     from taskmine.canaries.registry import Canary
@@ -34,7 +35,7 @@ def new(place: str, taskset: Path | None, as_json: bool) -> int:
     if as_json:
         _print_canary_json(canary)
     else:
-        say(canary.line)
+        print_text(canary.line)
     return 0
 
 
@@ -50,5 +51,5 @@ def plant(repo: Path, taskset: Path | None, as_json: bool) -> int:
     if as_json:
         _print_canary_json(canary)
     else:
-        say(f"Canary {canary.id} is in {repo / CANARY_FILE}; commit that file.")
+        print_text(f"Canary {canary.id} is in {repo / CANARY_FILE}; commit that file.")
     return 0

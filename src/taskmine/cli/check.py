@@ -5,17 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import taskmine
-from taskmine.cli import (
-    all_option,
-    cluster_options,
-    counted,
-    jobs_option,
-    json_option,
-    print_json,
-    sandbox_option,
-    say,
-    taskset_option,
-)
+from taskmine.cli.options import all_option, cluster_options, jobs_option, json_option, sandbox_option, taskset_option
+from taskmine.cli.printing import format_count, print_json, print_text
 
 if TYPE_CHECKING:
     from taskmine.tasks.records.checks import TaskCheck
@@ -44,7 +35,7 @@ def command(as_json: bool, **options: Any) -> int:
         for check in checks:
             _print_check(check)
         sound_count = sum(1 for check in checks if check.sound)
-        say(f"{sound_count} of {counted(len(checks), 'task')} sound.")
+        print_text(f"{sound_count} of {format_count(len(checks), 'task')} sound.")
     if any(check.sound is False for check in checks):
         return 1
     if any(check.sound is None for check in checks):
@@ -54,9 +45,9 @@ def command(as_json: bool, **options: Any) -> int:
 
 def _print_check(check: "TaskCheck") -> None:
     """Print a task's verdict, with its failures, notes and weak tests indented below."""
-    say(f"{_VERDICT_LABELS[check.sound]:<6} {check.task}")
+    print_text(f"{_VERDICT_LABELS[check.sound]:<6} {check.task}")
     lines = [*check.failures, *check.notes]
     if check.unneeded_hunks:
         lines.append(f"weak tests: they pass without {', '.join(check.unneeded_hunks)}")
     for line in lines:
-        say(f"       {line}")
+        print_text(f"       {line}")

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.cli import json_option, print_json, say, taskset_option
+from taskmine.cli.options import json_option, taskset_option
+from taskmine.cli.printing import print_json, print_text
 
 
 @click.command("clean")
@@ -17,4 +18,4 @@ def command(taskset: Path | None, as_json: bool) -> None:
     if as_json:
         print_json({"freed_bytes": freed})
     else:
-        say(f"Freed {freed / 1e6:.0f} MB.")
+        print_text(f"Freed {freed / 1e6:.0f} MB.")

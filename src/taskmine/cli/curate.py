@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.cli import counted, json_option, print_json, say, taskset_option
+from taskmine.cli.options import json_option, taskset_option
+from taskmine.cli.printing import format_count, print_json, print_text
 
 
 @click.command("curate")
@@ -24,8 +25,8 @@ def command(table: Path | None, taskset: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(result.model_dump())
         return
-    edits = ", ".join(counted(count, column) for column, count in result.edits.items())
-    say(f"Applied {edits}." if edits else "There are no edits to apply.")
+    edits = ", ".join(format_count(count, column) for column, count in result.edits.items())
+    print_text(f"Applied {edits}." if edits else "There are no edits to apply.")
     for task_id, reason in result.warnings.items():
-        say(f"  {task_id}: {reason}")
-    say(f"{counted(result.chosen, 'task')} chosen, {result.to_review} to review, {result.dropped} dropped.")
+        print_text(f"  {task_id}: {reason}")
+    print_text(f"{format_count(result.chosen, 'task')} chosen, {result.to_review} to review, {result.dropped} dropped.")

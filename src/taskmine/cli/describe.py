@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.cli import base_url_option, counted, json_option, print_json, say, taskset_option
+from taskmine.cli.options import base_url_option, json_option, taskset_option
+from taskmine.cli.printing import format_count, print_json, print_text
 
 
 @click.command("describe")
@@ -28,7 +29,7 @@ def command(
         print_json([result.model_dump() for result in results])
     else:
         for result in results:
-            say(f"{result.outcome:<9} {result.task}  {result.detail}".rstrip())
+            print_text(f"{result.outcome:<9} {result.task}  {result.detail}".rstrip())
         rewritten = sum(result.outcome == "rewritten" for result in results)
-        say(f"{rewritten} of {counted(len(results), 'prompt')} rewritten.")
+        print_text(f"{rewritten} of {format_count(len(results), 'prompt')} rewritten.")
     return 3 if any(result.outcome == "error" for result in results) else 0

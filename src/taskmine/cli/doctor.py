@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.cli import jobs_option, json_option, print_json, sandbox_option, say, taskset_option
+from taskmine.cli.options import jobs_option, json_option, sandbox_option, taskset_option
+from taskmine.cli.printing import print_json, print_text
 
 
 @click.command("doctor")
@@ -23,5 +24,5 @@ def command(repo: str | None, taskset: Path | None, sandbox: str | None, jobs: i
     else:
         for check in checks:
             status = "ok" if check.ok else "FAILED"
-            say(f"{status:<6} {check.name}: {check.detail}")
+            print_text(f"{status:<6} {check.name}: {check.detail}")
     return 0 if all_ok else taskmine.MachineryError.exit_status

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import taskmine
-from taskmine.cli import counted, json_option, print_json, say, taskset_option
+from taskmine.cli.options import json_option, taskset_option
+from taskmine.cli.printing import format_count, print_json, print_text
 
 if TYPE_CHECKING:
     from taskmine.formats.manifest import Export
@@ -50,14 +51,14 @@ def _task_options(function: Callable[..., None]) -> Callable[..., None]:
 
 def _print_export(export: "Export", path: Path) -> None:
     """Print how many tasks were exported and, if an earlier export was replaced, what differs from that export."""
-    say(f"Exported {counted(len(export.tasks), 'task')} to {path}.")
+    print_text(f"Exported {format_count(len(export.tasks), 'task')} to {path}.")
     if export.added == export.tasks and not export.removed:
         return
     changes = {"added": export.added, "removed": export.removed, "changed": export.changed}
-    say(", ".join(f"{len(names)} {change}" for change, names in changes.items()) + ".")
+    print_text(", ".join(f"{len(names)} {change}" for change, names in changes.items()) + ".")
     for change, names in {**changes, "kept": export.kept}.items():
         for name in names:
-            say(f"  {change:<8}{name}")
+            print_text(f"  {change:<8}{name}")
 
 
 @click.group("export")
@@ -80,7 +81,7 @@ def harbor(as_json: bool, **options: Any) -> None:
         return
     _print_export(export, options["folder"])
     if "dataset.toml" in export.kept and (export.added or export.removed or export.changed):
-        say("dataset.toml is as it was; `harbor sync` renews its digests.")
+        print_text("dataset.toml is as it was; `harbor sync` renews its digests.")
 
 
 @command.command()
@@ -96,7 +97,7 @@ def swebench(as_json: bool, **options: Any) -> None:
         print_json(export.model_dump())
         return
     _print_export(export, options["file"])
-    say(f"Build the images with {export.path}/build.sh.")
+    print_text(f"Build the images with {export.path}/build.sh.")
 
 
 @command.command()
@@ -114,4 +115,4 @@ def predictions(as_json: bool, **options: Any) -> None:
     if as_json:
         print_json({"path": str(options["file"]), "tasks": tasks})
     else:
-        say(f"Exported {counted(len(tasks), 'prediction')} to {options['file']}.")
+        print_text(f"Exported {format_count(len(tasks), 'prediction')} to {options['file']}.")

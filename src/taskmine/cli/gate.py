@@ -5,17 +5,16 @@ from typing import Any
 import click
 
 import taskmine
-from taskmine.cli import (
+from taskmine.cli.options import (
     base_url_option,
     cap_options,
     jobs_option,
     json_option,
     model_option,
-    print_json,
     sandbox_option,
-    say,
     taskset_option,
 )
+from taskmine.cli.printing import print_json, print_text
 
 
 @click.command("gate")
@@ -38,5 +37,5 @@ def command(as_json: bool, **options: Any) -> int:
     if as_json:
         print_json(gate.model_dump())
     else:
-        say(gate.verdict)
+        print_text(gate.verdict)
     return 1 if gate.dropped else 0

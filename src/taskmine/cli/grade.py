@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 import taskmine
-from taskmine.cli import jobs_option, json_option, print_json, sandbox_option, say, taskset_option
+from taskmine.cli.options import jobs_option, json_option, sandbox_option, taskset_option
+from taskmine.cli.printing import print_json, print_text
 
 if TYPE_CHECKING:
     from taskmine.tasks.grader import Grade
@@ -54,20 +55,20 @@ def _print_tests(heading: str, tests: Sequence[str], messages: Mapping[str, str]
     for test in tests[:_MAX_TESTS_SHOWN]:
         lines = messages.get(test, "").strip().splitlines()
         first_line = lines[0][:_MAX_MESSAGE_LENGTH] if lines else ""
-        say(f"  {heading}: {test}  {first_line}".rstrip())
+        print_text(f"  {heading}: {test}  {first_line}".rstrip())
     if len(tests) > _MAX_TESTS_SHOWN:
-        say(f"  and {len(tests) - _MAX_TESTS_SHOWN} more")
+        print_text(f"  and {len(tests) - _MAX_TESTS_SHOWN} more")
 
 
 def _print_grade(grade: "Grade") -> None:
-    say(f"{grade.task}: {grade.verdict}")
+    print_text(f"{grade.task}: {grade.verdict}")
     _print_tests("not fixed", grade.not_fixed, grade.messages or {})
     _print_tests("broken", grade.broken, grade.messages or {})
     if grade.hooks:
-        say(f"  tampered, to no effect: {', '.join(grade.hooks)}")
+        print_text(f"  tampered, to no effect: {', '.join(grade.hooks)}")
     if grade.test_edits:
-        say(f"  test files put back: {', '.join(grade.test_edits)}")
+        print_text(f"  test files put back: {', '.join(grade.test_edits)}")
     if grade.removed_names:
-        say(f"  public names removed: {', '.join(grade.removed_names)}")
+        print_text(f"  public names removed: {', '.join(grade.removed_names)}")
     if grade.detail:
-        say(grade.detail.rstrip())
+        print_text(grade.detail.rstrip())

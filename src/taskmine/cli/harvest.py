@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import taskmine
-from taskmine.cli import (
-    cluster_options,
-    counted,
-    jobs_option,
-    json_option,
-    print_json,
-    sandbox_option,
-    say,
-    taskset_option,
-)
+from taskmine.cli.options import cluster_options, jobs_option, json_option, sandbox_option, taskset_option
+from taskmine.cli.printing import format_count, print_json, print_text
 
 if TYPE_CHECKING:
     from taskmine.mining.summary import CommitListing, HarvestSummary
@@ -78,13 +70,13 @@ def _print_listings(listings: "list[CommitListing]") -> None:
     for listing in listings:
         lines.append(f"{listing.commit[:10]} {listing.date} {listing.subject}")
         if listing.candidate:
-            lines.append(f"    candidate, {counted(listing.lines, 'source line')}")
+            lines.append(f"    candidate, {format_count(listing.lines, 'source line')}")
         else:
             lines.append(f"    {listing.reason}")
         lines += [f"    {file_class:<9} {path}" for path, file_class in listing.files.items()]
     candidates = sum(1 for listing in listings if listing.candidate)
-    lines.append(f"{counted(len(listings), 'commit')}, {counted(candidates, 'candidate')}. Nothing was run.")
-    say("\n".join(lines))
+    lines.append(f"{format_count(len(listings), 'commit')}, {format_count(candidates, 'candidate')}. Nothing was run.")
+    print_text("\n".join(lines))
 
 
 def _print_summary(summary: "HarvestSummary") -> None:
@@ -92,20 +84,20 @@ def _print_summary(summary: "HarvestSummary") -> None:
     from taskmine.core import cache
 
     funnel = (
-        counted(summary.commits, "commit"),
-        counted(summary.candidates, "candidate"),
-        counted(summary.tasks, "task"),
+        format_count(summary.commits, "commit"),
+        format_count(summary.candidates, "candidate"),
+        format_count(summary.tasks, "task"),
     )
-    say(f"{summary.source}: {' -> '.join(funnel)} ({summary.ready} ready, {summary.review} to review)")
+    print_text(f"{summary.source}: {' -> '.join(funnel)} ({summary.ready} ready, {summary.review} to review)")
     judged_earlier = summary.candidates - summary.validated_now
     if judged_earlier:
-        say(f"{judged_earlier} of the candidates had a verdict already.")
+        print_text(f"{judged_earlier} of the candidates had a verdict already.")
     if summary.reasons:
-        say("Why the others are no tasks:")
+        print_text("Why the others are no tasks:")
     for reason in summary.reasons:
-        say(f"  {reason.count:>5}  {reason.code:<16} {reason.advice}".rstrip())
+        print_text(f"  {reason.count:>5}  {reason.code:<16} {reason.advice}".rstrip())
     if summary.errors and summary.tasks:
-        say(f"{summary.errors} could not be judged, and will be tried again. The latest: {summary.first_error}")
+        print_text(f"{summary.errors} could not be judged, and will be tried again. The latest: {summary.first_error}")
     if summary.errors:
-        say(f"Logs: {cache.root() / 'logs'}")
-    say(f"Every verdict, with its reason: {Path(summary.taskset, 'candidates.tsv')}")
+        print_text(f"Logs: {cache.root() / 'logs'}")
+    print_text(f"Every verdict, with its reason: {Path(summary.taskset, 'candidates.tsv')}")

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.cli import counted, json_option, print_json, say, taskset_option
+from taskmine.cli.options import json_option, taskset_option
+from taskmine.cli.printing import format_count, print_json, print_text
 
 _PATH = click.Path(path_type=Path)
 
@@ -26,10 +27,10 @@ def harbor_job(folder: Path, export: Path | None, taskset: Path | None, as_json:
     if as_json:
         print_json(job.model_dump())
         return
-    outcomes = f"{job.passed} passed, {job.failed} failed, {counted(job.errors, 'error')}"
-    say(f"Run {job.run} has the job's {counted(job.trials, 'trial')}, {job.new} of them new: {outcomes}.")
+    outcomes = f"{job.passed} passed, {job.failed} failed, {format_count(job.errors, 'error')}"
+    print_text(f"Run {job.run} has the job's {format_count(job.trials, 'trial')}, {job.new} of them new: {outcomes}.")
     if job.unfinished:
-        say(f"Left out: {job.unfinished} with no result yet. Import the job again when it has ended.")
+        print_text(f"Left out: {job.unfinished} with no result yet. Import the job again when it has ended.")
 
 
 @command.command()
@@ -43,4 +44,6 @@ def humaneval(file: Path, accept_license: str | None, taskset: Path | None, as_j
     if as_json:
         print_json(imported.model_dump())
     else:
-        say(f"The task set has HumanEval's {counted(len(imported.tasks), 'task')}, {imported.new} of them new.")
+        print_text(
+            f"The task set has HumanEval's {format_count(len(imported.tasks), 'task')}, {imported.new} of them new."
+        )

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.cli import jobs_option, json_option, print_json, sandbox_option, say, taskset_option
+from taskmine.cli.options import jobs_option, json_option, sandbox_option, taskset_option
+from taskmine.cli.printing import print_json, print_text
 
 _PATH = click.Path(path_type=Path)
 
@@ -44,5 +45,5 @@ def command(
     if as_json:
         print_json(result)
     else:
-        say(text.rstrip())
+        print_text(text.rstrip())
     return 1 if result["status"] == "rejected" else 0

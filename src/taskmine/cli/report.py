@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import taskmine
-from taskmine.cli import json_option, print_json, print_table, role_option, say, taskset_option
+from taskmine.cli.options import json_option, role_option, taskset_option
+from taskmine.cli.printing import print_json, print_table, print_text
 
 if TYPE_CHECKING:
     from taskmine.runs.report import Report
@@ -40,26 +41,26 @@ def command(output: Path | None, taskset: Path | None, as_json: bool, **options:
         print_json(report.model_dump())
     else:
         _print_report(report)
-        say(f"\nThe page, with every task: {page}")
+        print_text(f"\nThe page, with every task: {page}")
     return 0
 
 
 def _print_report(report: "Report") -> None:
     """Print a report's tables, comparisons and warnings."""
     print_table(_results_table(report))
-    say()
+    print_text()
     print_table(_failures_table(report))
     if report.curve:
-        say()
+        print_text()
         print_table(_curve_table(report))
     for comparison in report.comparisons:
         differences = ", ".join(comparison.differs_in) or "nothing"
-        say(f"\n{comparison.verdict}\n  They differ in: {differences}.")
+        print_text(f"\n{comparison.verdict}\n  They differ in: {differences}.")
     if report.flipped_tasks:
-        say()
+        print_text()
         print_table(_flipped_tasks_table(report))
     for warning in report.warnings:
-        say(f"\nWarning: {warning}")
+        print_text(f"\nWarning: {warning}")
 
 
 def _results_table(report: "Report") -> list[list[str]]:

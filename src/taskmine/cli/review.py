@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import taskmine
-from taskmine.cli import json_option, print_json, say, taskset_option
+from taskmine.cli.options import json_option, taskset_option
+from taskmine.cli.printing import print_json, print_text
 
 
 @click.command("review")
@@ -24,4 +25,4 @@ def command(output: Path | None, taskset: Path | None, as_json: bool) -> None:
     if as_json:
         print_json({"page": str(page)})
     else:
-        say(f"Open {page} in a browser. It holds solutions and hidden tests, so keep it private.")
+        print_text(f"Open {page} in a browser. It holds solutions and hidden tests, so keep it private.")

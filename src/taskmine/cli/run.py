@@ -5,21 +5,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import taskmine
-from taskmine.cli import (
+from taskmine.cli.options import (
     all_option,
     base_url_option,
     cap_options,
     cluster_options,
-    counted,
     jobs_option,
     json_option,
     model_option,
-    print_json,
     role_option,
     sandbox_option,
-    say,
     taskset_option,
 )
+from taskmine.cli.printing import format_count, print_json, print_text
 
 if TYPE_CHECKING:
     from taskmine.runs.estimate import Estimate
@@ -69,7 +67,8 @@ def command(as_json: bool, **options: Any) -> int:
         _print_estimate(result)
     if isinstance(result, RunSummary) and result.errors:
         raise taskmine.MachineryError(
-            f"{counted(result.errors, 'episode')} had no verdict, and the same command retries. {result.first_error}"
+            f"{format_count(result.errors, 'episode')} had no verdict, and the same command retries. "
+            f"{result.first_error}"
         )
     return 0
 
@@ -78,21 +77,21 @@ def _print_summary(summary: "RunSummary") -> None:
     spending = f"{summary.tokens:,} tokens"
     if summary.cost:
         spending += f", costing {summary.cost:.2f}"
-    finished = counted(summary.episodes - summary.left, "episode")
-    say(f"Run {summary.run}: {summary.passed} of {finished} passed; {spending}.")
+    finished = format_count(summary.episodes - summary.left, "episode")
+    print_text(f"Run {summary.run}: {summary.passed} of {finished} passed; {spending}.")
     if summary.left:
-        say(f"The cap was reached with {summary.left} to play; raise it to carry on.")
-    say("Next: taskmine report")
+        print_text(f"The cap was reached with {summary.left} to play; raise it to carry on.")
+    print_text("Next: taskmine report")
 
 
 def _print_estimate(estimate: "Estimate") -> None:
-    sizes = f"{counted(estimate.tasks, 'task')}, {counted(estimate.setups, 'set-up')}"
-    say(f"{counted(estimate.episodes, 'episode')} ({sizes}), {estimate.to_play} still to play.")
+    sizes = f"{format_count(estimate.tasks, 'task')}, {format_count(estimate.setups, 'set-up')}"
+    print_text(f"{format_count(estimate.episodes, 'episode')} ({sizes}), {estimate.to_play} still to play.")
     if estimate.most_cost is None:
-        say(f"At most {estimate.most_tokens:,} tokens; add `prices` for the cost.")
+        print_text(f"At most {estimate.most_tokens:,} tokens; add `prices` for the cost.")
     else:
-        say(f"At most {estimate.most_tokens:,} tokens, costing {estimate.most_cost:,.2f}.")
+        print_text(f"At most {estimate.most_tokens:,} tokens, costing {estimate.most_cost:,.2f}.")
     if estimate.detectable:
-        say(f"It could show a difference of about {100 * estimate.detectable:.0f} points or more.")
+        print_text(f"It could show a difference of about {100 * estimate.detectable:.0f} points or more.")
     else:
-        say("So few tasks cannot show any difference.")
+        print_text("So few tasks cannot show any difference.")

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import taskmine
-from taskmine.cli import json_option, print_json, print_table, say, taskset_option
+from taskmine.cli.options import json_option, taskset_option
+from taskmine.cli.printing import print_json, print_table, print_text
 
 if TYPE_CHECKING:
     from taskmine.tasks.records.episodes import Episode
@@ -41,7 +42,7 @@ def _print_trace(trace: dict[str, Any], full: bool, as_json: bool) -> None:
         print_json(trace)
         return
     lines = render_trace(trace, None if full else _MAX_LINES)
-    say("\n".join(lines).expandtabs(4))
+    print_text("\n".join(lines).expandtabs(4))
 
 
 def _print_episodes(records: "list[Episode]", as_json: bool) -> None:

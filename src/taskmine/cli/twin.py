@@ -5,17 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import taskmine
-from taskmine.cli import (
-    all_option,
-    cluster_options,
-    counted,
-    jobs_option,
-    json_option,
-    print_json,
-    sandbox_option,
-    say,
-    taskset_option,
-)
+from taskmine.cli.options import all_option, cluster_options, jobs_option, json_option, sandbox_option, taskset_option
+from taskmine.cli.printing import format_count, print_json, print_text
 
 if TYPE_CHECKING:
     # Importing this for real would slow down `taskmine --help`.
@@ -54,11 +45,11 @@ def _print_results(results: "list[TwinResult]") -> None:
         status = "weak" if result.weak else result.outcome
         if result.measures:
             changed = result.measures
-            say(f"{status:<8} {result.twin}")
-            say(f"         {changed.names} names and {changed.solution_lines} solution lines changed")
+            print_text(f"{status:<8} {result.twin}")
+            print_text(f"         {changed.names} names and {changed.solution_lines} solution lines changed")
         else:
-            say(f"{status:<8} {result.task}")
-            say(f"         {result.reason}")
+            print_text(f"{status:<8} {result.task}")
+            print_text(f"         {result.reason}")
     twins = [result for result in results if result.twin]
     weak = [result for result in twins if result.weak]
-    say(f"{len(twins)} of {counted(len(results), 'task')} have a twin; {len(weak)} weak.")
+    print_text(f"{len(twins)} of {format_count(len(results), 'task')} have a twin; {len(weak)} weak.")

@@ -62,7 +62,7 @@ def remove_folder(path: Path) -> None:
     shutil.rmtree(partial)
 
 
-def sweep(folder: Path) -> None:
+def remove_partial_writes(folder: Path) -> None:
     """Remove the temporary files and folders that killed writers left directly inside a folder.
 
     The caller must hold the folder's lock, or a live writer's work could be removed.

@@ -11,7 +11,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from taskmine.core.errors import InputError, MachineryError, one_line
-from taskmine.core.tree import MTIME, File, Tree, ancestors, changed, is_safe, read_folder, under, write_folder
+from taskmine.core.tree import (
+    MTIME,
+    File,
+    Tree,
+    ancestors,
+    differing_paths,
+    is_safe,
+    prefix_paths,
+    read_folder,
+    write_folder,
+)
 
 MAX_PATCH_BYTES = 256 << 20
 
@@ -22,7 +32,7 @@ class DidNotApply(Exception):
 
 def make_patch(old: Tree, new: Tree) -> bytes:
     """Return a git patch, binary files included, that turns `old` into `new`. It is empty if they are equal."""
-    paths = changed(old, new)
+    paths = differing_paths(old, new)
     if not paths:
         return b""
     with tempfile.TemporaryDirectory() as folder:
@@ -40,7 +50,7 @@ def git_folder(tree: Tree) -> Tree:
         _git_output(folder, "read-tree", "main")
         with open(f"{folder}/.git/config", "a") as config:
             config.write("[user]\nname = agent\nemail = agent@localhost\n")
-        return under(".git", _read_into_memory(Path(folder, ".git")))
+        return prefix_paths(".git", _read_into_memory(Path(folder, ".git")))
 
 
 def apply_patch(tree: Tree, patch: bytes) -> Tree:
@@ -87,7 +97,7 @@ def _paths_in_patch(folder: str, patch: bytes) -> set[str]:
 
 def _read_into_memory(folder: Path) -> dict[str, File]:
     """Read a folder as a tree that stays readable after the folder is deleted."""
-    return {path: file.held() for path, file in read_folder(folder).items()}
+    return {path: file.copy_into_memory() for path, file in read_folder(folder).items()}
 
 
 def _commit_stream(branch: bytes, tree: Tree, paths: Iterable[str]) -> bytes:

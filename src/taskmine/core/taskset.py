@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from taskmine.core.atomic import sweep, write_file
+from taskmine.core.atomic import remove_partial_writes, write_file
 from taskmine.core.errors import InputError
 from taskmine.core.settings import Settings, load_settings
 
@@ -151,7 +151,7 @@ class TaskSet:
         """Map the id of each twin to the id of the task that it is a renamed copy of."""
         return {name: name.rpartition("-twin-")[0] for name in sorted(self._ids_with_file(TWIN_FILE))}
 
-    def check(self, task_id: str) -> Path:
+    def check_result(self, task_id: str) -> Path:
         """Return the path at which `taskmine check` records its result for a task."""
         return self.root / "checks" / f"{checked_id(task_id)}.yaml"
 
@@ -179,7 +179,7 @@ class TaskSet:
             raise InputError(f"{misspelt} would be ignored; rename it to {path.name}.")
         return load_settings(path)
 
-    def existing(self) -> "TaskSet":
+    def require_existing(self) -> "TaskSet":
         """Return this task set, or raise InputError if its folder holds neither candidates nor tasks."""
         if not self.ledger.exists() and not self.task_ids():
             raise InputError(f"{self.root} is not a task set; harvest one, or pass --taskset.")
@@ -199,11 +199,11 @@ class TaskSet:
             yield
 
     def _remove_partial_writes(self) -> None:
-        sweep(self.root)
+        remove_partial_writes(self.root)
         for name in ("tasks", "environments", "suites", "checks", "canaries", "twins"):
-            sweep(self.root / name)
+            remove_partial_writes(self.root / name)
         for folder in (*self.root.glob("tasks/*/"), *self.root.glob("environments/*/")):
-            sweep(folder)
+            remove_partial_writes(folder)
 
     def _ids_with_file(self, name: str) -> set[str]:
         # A folder whose name starts with a dot is still being written.

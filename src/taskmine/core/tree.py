@@ -40,7 +40,7 @@ class File:
         """Make a file from content that is in memory."""
         return cls(mode, content_id(data), lambda: data)
 
-    def held(self) -> "File":
+    def copy_into_memory(self) -> "File":
         """Return a copy whose content is in memory, so that it outlives the folder or repository it came from."""
         return File.of(self.read(), self.mode)
 
@@ -99,12 +99,12 @@ def is_safe(path: str) -> bool:
     return all(part.lower() not in ("", ".", "..", ".git") for part in path.split("/"))
 
 
-def under(folder: str, tree: Tree) -> dict[str, File]:
+def prefix_paths(folder: str, tree: Tree) -> dict[str, File]:
     """Return the tree with every path moved below a folder."""
     return {join(folder, path): file for path, file in tree.items()}
 
 
-def changed(old: Tree, new: Tree) -> list[str]:
+def differing_paths(old: Tree, new: Tree) -> list[str]:
     """Return the sorted paths that were added, removed or modified between two trees."""
     return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from taskmine.core.cache import digest
 from taskmine.core.errors import InputError
-from taskmine.core.ignores import ignored_by
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import Tree
 from taskmine.curation.editor import TaskSetEditor
@@ -46,12 +45,12 @@ def package(sandbox: Sandbox, editor: TaskSetEditor, change: Change, task_id: st
         source=SOURCE,
         # There is no commit, so a digest of the start's files stands in for its hash.
         base_commit=digest([(path, file.mode, file.oid) for path, file in sorted(change.start.items())]),
-        role="dev" if editor.spent().why(row) else "holdout",
+        role="dev" if editor.holdout_guard().refusal_reason(row) else "holdout",
     )
     with validate(sandbox, taskset, change, metadata, SuiteNotes()) as task:
         evidence = collect_evidence(task.change, task.snapshot, task.why_red, task.listed, task.import_roots)
         publish(taskset, task.pending, prompt, evidence)
-    editor.ledger.record([editor.assessed(row.model_copy(update={"date": task.pending.task.date}))])
+    editor.ledger.record([editor.assess(row.model_copy(update={"date": task.pending.task.date}))])
     return editor.ledger.candidates[task_id]
 
 
@@ -59,6 +58,4 @@ def _read_unignored_files(folder: Path) -> Tree:
     """Return the files of a folder that git would add. People keep their secrets and build products in the others."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; check the path.")
-    tree = read_work_tree(folder)
-    is_ignored = ignored_by(tree)
-    return {path: file for path, file in tree.items() if not is_ignored(path)}
+    return read_work_tree(folder)

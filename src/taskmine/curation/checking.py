@@ -12,16 +12,16 @@ from taskmine.core.settings import Settings
 from taskmine.core.taskset import TaskSet
 from taskmine.curation.editor import TaskSetEditor
 from taskmine.curation.secret_gate import secret_warnings
-from taskmine.curation.soundness import SoundnessExaminer, altered_files
+from taskmine.curation.soundness import SoundnessExaminer
 from taskmine.curation.weak_tests import sample_partial_fixes, still_passes
 from taskmine.prompts import prompt_checks
 from taskmine.prompts.evidence import collect_stored_evidence
 from taskmine.sandbox.isolation import Sandbox
-from taskmine.tasks.grader import Grade, conditions
+from taskmine.tasks.grader import Grade, run_conditions
 from taskmine.tasks.records.checks import TaskCheck, load_current_check
 from taskmine.tasks.records.journal import timestamp
 from taskmine.tasks.records.suites import SuiteNotes
-from taskmine.tasks.records.task import StoredTask, file_digests, task_digest, taskset_digest
+from taskmine.tasks.records.task import StoredTask, altered_files, file_digests, task_digest, taskset_digest
 
 log = logging.getLogger("taskmine")
 
@@ -115,7 +115,7 @@ def _findings(sandbox: Sandbox, stored: StoredTask, settings: Settings) -> dict[
         "hunks_tried": len(partial_fixes),
         "unneeded_hunks": [fix.hunk for fix in partial_fixes if still_passes(examiner.grader, fix)],
         "flaky": _flaky_tests(result.solution_grades),
-        "conditions": conditions(sandbox, examiner.grader.setup),
+        "conditions": run_conditions(sandbox, examiner.grader.setup),
     }
 
 
@@ -138,7 +138,7 @@ def _save_check(editor: TaskSetEditor, check: TaskCheck, is_twin: bool) -> None:
     """Save a result, and show it in the task's status. A failure of our machinery is not saved."""
     if check.sound is None:
         return
-    documents.save(check, editor.taskset.check(check.task))
+    documents.save(check, editor.taskset.check_result(check.task))
     if not is_twin:
         warning = f"check_failed: {check.failures[0]}" if check.failures else ""
         editor.reassess(check.task, unsound=warning)

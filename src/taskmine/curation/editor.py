@@ -71,7 +71,7 @@ class TaskSetEditor:
         """Rewrite candidates.tsv from the ledger, keeping the curator's pending edits."""
         write_table(self.taskset.table, self.ledger.candidates.values(), self._applied_rows)
 
-    def spent(self) -> HoldoutGuard:
+    def holdout_guard(self) -> HoldoutGuard:
         """Return the guard that says which tasks can no longer be holdout, given the roles recorded so far."""
         return HoldoutGuard(self.ledger.candidates.values(), exposures.read(self.taskset))
 
@@ -79,14 +79,14 @@ class TaskSetEditor:
         """Return the gate that says which tasks may leave the machine, given the decisions on their secrets."""
         return SecretGate(self.taskset, self.ledger, self.settings.secrets)
 
-    def assessed(self, candidate: Candidate) -> Candidate:
+    def assess(self, candidate: Candidate) -> Candidate:
         """Return a copy of a ledger entry whose status and warnings agree with its task's files. Nothing is saved."""
         return assess_candidate(candidate, StoredTask.load(self.taskset, candidate.id), self.settings)
 
     def reassess(self, task_id: str, **changes: object) -> None:
         """Set some fields of a task's ledger entry, work out its status again, and record the result."""
         candidate = self.ledger.candidates[task_id].model_copy(update=changes)
-        self.ledger.record([self.assessed(candidate)])
+        self.ledger.record([self.assess(candidate)])
 
     def choose(self, ids: Sequence[str] = (), everything: bool = False) -> list[str]:
         """Apply pending edits, and return the ids of the tasks that a command should work on.
@@ -159,9 +159,9 @@ class TaskSetEditor:
                     date=task.date or "",
                     prompt_by="curator",
                 )
-                candidates[task_id] = self.assessed(candidate)
+                candidates[task_id] = self.assess(candidate)
             elif not candidates[task_id].is_task:
-                candidates[task_id] = self.assessed(candidates[task_id])
+                candidates[task_id] = self.assess(candidates[task_id])
         return candidates
 
     def _check_and_log_roles(
@@ -183,15 +183,15 @@ class TaskSetEditor:
         if record_edits:
             documents.amend(self.taskset.task(candidate.id).record, record_edits)
         if "prompt" in pending.everywhere.get(candidate.id, {}):
-            return self.assessed(candidate.model_copy(update={"prompt_by": "curator"}))
+            return self.assess(candidate.model_copy(update={"prompt_by": "curator"}))
         if record_changed:
-            return self.assessed(candidate)
+            return self.assess(candidate)
         if record_edits:
             # A role alone changes no warning, so the slow assessment is skipped and the last check's finding stands.
             candidate = candidate.model_copy(update={"task_digest": self._digest(candidate.id)})
         if candidate.secrets:
             # The decisions on secrets are in taskmine.yaml, which may have changed although the task has not.
-            return self.assessed(candidate)
+            return self.assess(candidate)
         return candidate
 
     def drop_flaky_tests(self) -> None:

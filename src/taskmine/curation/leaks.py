@@ -1,5 +1,6 @@
 """Searching what an agent is given for the fix, the hidden tests and canaries."""
 
+import shlex
 from contextlib import closing
 
 from taskmine.core.settings import RepositorySettings
@@ -7,18 +8,17 @@ from taskmine.core.tree import File
 from taskmine.languages.recipe import TaskSetup
 from taskmine.languages.runner import TestRunner
 from taskmine.prompts import prompt_checks
-from taskmine.sandbox.backends import ENVIRONMENT
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.records.evidence import Evidence
 from taskmine.tasks.records.task import StoredTask
-from taskmine.tasks.secrets import CANARY, holds_canary
+from taskmine.tasks.secrets import CANARY_PREFIX, holds_canary
 
 
 def leaks_in_task(stored: StoredTask, evidence: Evidence) -> list[str]:
     """Return a sentence for each leak in a task's prompt or snapshot."""
     task = stored.task
     leaks = [f"{path} in the snapshot holds the fix or a hidden test." for path in evidence.copies]
-    if leaked := prompt_checks.leak(task.prompt, evidence, task.fix_commit):
+    if leaked := prompt_checks.find_leak(task.prompt, evidence, task.fix_commit):
         leaks.append(f"The prompt holds {leaked}.")
     if holds_canary(File.of(task.prompt.encode(errors="replace"))):
         leaks.append("The prompt holds a canary.")
@@ -33,8 +33,11 @@ def leaks_in_environment(
 
     The search runs in a real sandbox, so it sees the packages just as an agent would.
     """
-    script, pattern_files = _search_script([[CANARY], *_file_signatures(stored, evidence)])
     with closing(TestRunner(sandbox, setup, settings, trusted=False)) as runner:
+        folders = runner.dependency_folders()
+        if not folders:
+            return []
+        script, pattern_files = _search_script(folders, [[CANARY_PREFIX], *_file_signatures(stored, evidence)])
         paths = set(runner.shell(script, pattern_files).splitlines())
     return [f"{path} in the environment holds the fix, a hidden test or a canary." for path in sorted(paths)]
 
@@ -56,14 +59,14 @@ def _file_signatures(stored: StoredTask, evidence: Evidence) -> list[list[str]]:
     return signatures
 
 
-def _search_script(signatures: list[list[str]]) -> tuple[str, dict[str, File]]:
-    """Return a shell script that prints each installed file with all the lines of some signature, and its input files.
+def _search_script(folders: list[str], signatures: list[list[str]]) -> tuple[str, dict[str, File]]:
+    """Return a shell script that prints each file in `folders` that has all the lines of a signature, and its inputs.
 
     The environment is read only once, to find the files that hold the first line of any signature. Each line reaches
     grep in a file, so that the shell never sees a repository's text.
     """
     pattern_files = {"first": File.of("\n".join(lines[0] for lines in signatures).encode())}
-    commands = [f"grep -rlZIFf first {ENVIRONMENT}* > suspects"]
+    commands = [f"grep -rlZIFf first {shlex.join(folders)} > suspects"]
     for signature_number, lines in enumerate(signatures):
         pipeline = ["cat suspects"]
         for line_number, line in enumerate(lines):

@@ -23,7 +23,7 @@ class HoldoutGuard:
             candidate for candidate in candidates if candidate.role == "train" or candidate.id in once_train
         )
 
-    def why(self, candidate: Candidate) -> str | None:
+    def refusal_reason(self, candidate: Candidate) -> str | None:
         """Return the reason why a task cannot be holdout, or None if it can be."""
         if candidate.id in self._past_role:
             return f"it has been {self._past_role[candidate.id]}"
@@ -34,13 +34,13 @@ class HoldoutGuard:
 
     def require_valid_roles(self, tasks: Sequence[Candidate]) -> None:
         """Raise InputError if any of the tasks is holdout and may not be. The message names the newest such task."""
-        refused = [task for task in tasks if task.role == "holdout" and self.why(task)]
+        refused = [task for task in tasks if task.role == "holdout" and self.refusal_reason(task)]
         if not refused:
             return
         newest = max(refused, key=lambda task: (task.date, task.id))
         others = f", nor can {len(refused) - 1} older tasks" if len(refused) > 1 else ""
         raise InputError(
-            f"{newest.id} cannot be holdout, since {self.why(newest)}{others}; set the role to dev or train."
+            f"{newest.id} cannot be holdout, since {self.refusal_reason(newest)}{others}; set the role to dev or train."
         )
 
 

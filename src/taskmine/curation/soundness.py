@@ -14,7 +14,7 @@ from taskmine.prompts.evidence import collect_stored_evidence
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.grader import Grade, Grader
 from taskmine.tasks.records.evidence import Evidence
-from taskmine.tasks.records.task import StoredTask, file_digests
+from taskmine.tasks.records.task import StoredTask, altered_files
 
 
 @dataclass(frozen=True)
@@ -32,18 +32,6 @@ class SoundnessResult:
 
     faults: list[SoundnessFault]
     solution_grades: list[Grade]  # This is empty if the task's files were not fit to be run.
-
-
-def altered_files(stored: StoredTask) -> list[str]:
-    """Return the paths of a task's files that were changed, added or removed since its digests were recorded.
-
-    A task that records no digests, such as one written by hand, has no altered files.
-    """
-    recorded = stored.task.digests
-    if not recorded:
-        return []
-    actual = file_digests(stored.folder)
-    return sorted(path for path in recorded.keys() | actual.keys() if recorded.get(path) != actual.get(path))
 
 
 class SoundnessExaminer:
@@ -77,11 +65,11 @@ class SoundnessExaminer:
         leaks = leaks_in_task(stored, self.evidence)
         leaks += leaks_in_environment(self._sandbox, self.grader.setup, stored, self.evidence, self._settings)
         faults = [SoundnessFault("leak", leak) for leak in leaks]
-        start_grade, _ = self.grader.run(stored.start)
+        start_grade, _ = self.grader.grade_once(stored.start)
         faults += _faults_of_start(start_grade)
         solution_grades = []
         for _trial in range(solution_trials):
-            grade, _ = self.grader.run(stored.solution)
+            grade, _ = self.grader.grade_once(stored.solution)
             solution_grades.append(grade)
         faults += _faults_of_solution(solution_grades)
         return SoundnessResult(faults, solution_grades)

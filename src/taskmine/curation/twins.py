@@ -15,17 +15,19 @@ from taskmine.tasks.records.evidence import Evidence
 from taskmine.tasks.records.ledger import Ledger
 from taskmine.tasks.records.task import StoredTask, Task
 from taskmine.tasks.twins.record import Renaming, Twin
-from taskmine.tasks.twins.text import Rewriter
+from taskmine.tasks.twins.text import TextRenamer
 
 log = logging.getLogger("taskmine")
 
 
-def files_digest(task: Task) -> str:
+def original_files_digest(task: Task) -> str:
     """Return a digest of a task's files and environment. A twin records it, to notice when its original changes."""
     return digest(task.digests, task.environment)
 
 
-def inherited(original: Task, twin: Twin, original_evidence: Evidence, twin_evidence: Evidence) -> dict[str, object]:
+def inherited_fields(
+    original: Task, twin: Twin, original_evidence: Evidence, twin_evidence: Evidence
+) -> dict[str, object]:
     """Return the values of task.yaml that a twin takes from its original, with the twin's names put in."""
     return {
         "prompt": _renamed_prompt(original.prompt, twin.renaming, original_evidence, twin_evidence),
@@ -42,8 +44,8 @@ def _renamed_prompt(prompt: str, renaming: Renaming, original_evidence: Evidence
     generated_lines = {f"- {need.statement}" for need in original_evidence.needs}
     if generated_lines and set(interface.splitlines()) == generated_lines:
         # Nobody has edited the interface section, so it is generated afresh, which is safer than renaming its words.
-        return prompt_checks.with_interface(Rewriter(renaming).prose(text), twin_evidence.needs)
-    renamed = Rewriter(renaming).prose(prompt)
+        return prompt_checks.with_interface(TextRenamer(renaming).prose(text), twin_evidence.needs)
+    renamed = TextRenamer(renaming).prose(prompt)
     if prompt_checks.missing_needs(prompt, original_evidence):
         # The twin's prompt must not say more than the original's, or their results could not be compared.
         return renamed
@@ -69,13 +71,13 @@ def _update_twin(taskset: TaskSet, twin_id: str, original_id: str) -> None:
     folder = taskset.task(twin_id)
     twin = documents.load_json(Twin, folder.renaming)
     new_tests = {*original.task.fail_to_pass, *original.task.pass_to_pass} - twin.tests.keys()
-    if twin.original_files != files_digest(original.task) or new_tests:
+    if twin.original_files != original_files_digest(original.task) or new_tests:
         log.info("The files or tests of %s changed, so its twin was removed; run `taskmine twin`.", original_id)
         remove_folder(folder.root)
         return
     original_evidence = documents.load_json(Evidence, original.folder.evidence)
     twin_evidence = documents.load_json(Evidence, folder.evidence)
-    values = inherited(original.task, twin, original_evidence, twin_evidence)
+    values = inherited_fields(original.task, twin, original_evidence, twin_evidence)
     current = documents.load(Task, folder.record)
     wanted = Task.model_validate({**dict(current), **values})
     changes = {name: value for name, value in values.items() if getattr(current, name) != getattr(wanted, name)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from taskmine.core.tree import File, Tree
-from taskmine.prompts.evidence import statements
+from taskmine.prompts.evidence import source_statements
 from taskmine.tasks.grader import Grader
 from taskmine.tasks.records.task import StoredTask
 
@@ -30,10 +30,10 @@ def sample_partial_fixes(stored: StoredTask, source_paths: Sequence[str]) -> lis
 
 def still_passes(grader: Grader, fix: PartialFix) -> bool:
     """Return whether a partial fix passes the task. The fail_to_pass tests run alone first, since most fail there."""
-    quick_grade, _ = grader.run(fix.tree, with_pass_to_pass=False)
+    quick_grade, _ = grader.grade_once(fix.tree, with_pass_to_pass=False)
     if not quick_grade.passed:
         return False
-    full_grade, _ = grader.run(fix.tree)
+    full_grade, _ = grader.grade_once(fix.tree)
     return bool(full_grade.passed)
 
 
@@ -50,5 +50,5 @@ def _partial_fixes(start: Tree, solution: Tree, source_paths: Sequence[str]) -> 
             _, _, old_end, _, new_end = hunk[-1]
             lines = new_lines[:new_start] + old_lines[old_start:old_end] + new_lines[new_end:]
             partial_file = File.of(b"".join(lines), fixed_file.mode)
-            if statements(path, partial_file) != statements(path, fixed_file):
+            if source_statements(path, partial_file) != source_statements(path, fixed_file):
                 yield PartialFix(f"{path}:{new_start + 1}-{new_end}", {**solution, path: partial_file})

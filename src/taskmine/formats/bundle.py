@@ -12,21 +12,20 @@ from taskmine.core.errors import InputError
 from taskmine.core.patches import make_patch
 from taskmine.core.settings import Settings
 from taskmine.core.taskset import SNAPSHOT_FILE
-from taskmine.core.tree import MTIME, File, Tree, under
-from taskmine.curation.soundness import altered_files
+from taskmine.core.tree import MTIME, File, Tree, prefix_paths
 from taskmine.formats.carried.files import pack
 from taskmine.formats.carried.layout import AGENT_USER, PRIVATE_FOLDER, STAGE_JOB, VERIFIER_JOB
 from taskmine.formats.manifest import ExportedTask
 from taskmine.formats.programs import as_lines, program_command, program_files
 from taskmine.languages.portable import environment_files, portable_steps
 from taskmine.languages.recipe import TaskSetup
-from taskmine.languages.running import REPORT, PortableSteps, RunRequest
-from taskmine.sandbox.backends import REPO, TASK
+from taskmine.languages.run_records import REPORT, PortableSteps, RunRequest
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import REPO, TASK
 from taskmine.sandbox.session import VARIABLES
 from taskmine.sandbox.steps import Step
 from taskmine.tasks.grader import Grader, grading_inputs, grading_request, recorded_setup, require_test_files
-from taskmine.tasks.records.task import StoredTask
+from taskmine.tasks.records.task import StoredTask, altered_files
 from taskmine.tasks.rules.overlay import overlay
 
 _INSTALL_GIT = (
@@ -45,7 +44,7 @@ class ExportOptions:
     open_sandbox: Callable[[], Sandbox]  # Called only for a task that records no environment.
 
 
-class Bundle:
+class TaskBundle:
     """One task that is being exported, and the files that any format needs for it."""
 
     def __init__(self, stored: StoredTask, options: ExportOptions) -> None:
@@ -116,7 +115,7 @@ class Bundle:
             *after,
         )
         files = {name: File.of(data) for name, data in context.items()}
-        return files | under("taskmine", {SNAPSHOT_FILE: self._snapshot, **private_files})
+        return files | prefix_paths("taskmine", {SNAPSHOT_FILE: self._snapshot, **private_files})
 
     def agent_image(self, *last_instructions: str) -> dict[str, File]:
         """Return the build context of the image in which an agent works. It holds nothing of the fix or its tests."""

@@ -10,7 +10,7 @@ from taskmine.core import documents
 from taskmine.core.cache import digest
 from taskmine.core.errors import InputError
 from taskmine.core.tree import Tree, write_folder
-from taskmine.formats.bundle import Bundle
+from taskmine.formats.bundle import TaskBundle
 from taskmine.formats.manifest import MANIFEST_FILE, Export, ExportKind, Manifest, ManifestEntry
 from taskmine.tasks.records.task import task_digest
 
@@ -20,7 +20,7 @@ def tree_digest(tree: Tree) -> str:
     return digest([(path, file.mode, file.oid) for path, file in sorted(tree.items())])
 
 
-class Destination:
+class ExportFolder:
     """The folder of one export. Inside `staging()`, call `add` for each task, and then `swap`."""
 
     def __init__(
@@ -60,7 +60,7 @@ class Destination:
         finally:
             shutil.rmtree(self._new, ignore_errors=True)
 
-    def add(self, name: str, bundle: Bundle, files: Tree, *written_elsewhere: object) -> None:
+    def add(self, name: str, bundle: TaskBundle, files: Tree, *written_elsewhere: object) -> None:
         """Write a task's folder, and enter the task in the manifest.
 
         `written_elsewhere` is whatever the export writes for this task outside its folder. It counts in the digest that

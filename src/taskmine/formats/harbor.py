@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import tomli_w
 
 from taskmine.core.errors import InputError
-from taskmine.core.tree import EXECUTABLE, File, Tree, under
-from taskmine.formats.bundle import Bundle
+from taskmine.core.tree import EXECUTABLE, File, Tree, prefix_paths
+from taskmine.formats.bundle import TaskBundle
 from taskmine.formats.carried.layout import AGENT_USER
 from taskmine.formats.programs import as_lines, program_command
-from taskmine.sandbox.backends import REPO
+from taskmine.sandbox.paths import REPO
 from taskmine.tasks.attempts import select_attempt
 from taskmine.tasks.records.task import StoredTask
 from taskmine.tasks.rules.attempt_files import AttemptFilter
@@ -39,14 +39,14 @@ _COMPOSE_FILE = as_lines(
 
 
 @dataclass(frozen=True)
-class Network:
+class HarborNetwork:
     """The network access of an exported task's containers. The verifier never has any."""
 
     allowed_hosts: Sequence[str]  # The hosts that the agent may reach.
     compose: bool  # Whether Docker Compose cuts the network off. Harbor's own way needs images from a registry.
 
     @classmethod
-    def checked(cls, hosts: Sequence[str], compose: bool) -> "Network":
+    def from_options(cls, hosts: Sequence[str], compose: bool) -> "HarborNetwork":
         """Return the access that the user's options ask for. Raises InputError for a bad host or clashing options."""
         if hosts and compose:
             raise InputError("--compose gives no network at all, so it cannot allow a host; leave one of them out.")
@@ -63,7 +63,7 @@ class Network:
         return self.verifier_settings()
 
 
-def task_files(name: str, bundle: Bundle, network: Network) -> Tree:
+def task_files(name: str, bundle: TaskBundle, network: HarborNetwork) -> Tree:
     """Return the files of one Harbor task, whose folder will be called `name`."""
     agent_image = bundle.agent_image()
     verifier_image = _verifier_image(bundle)
@@ -73,8 +73,8 @@ def task_files(name: str, bundle: Bundle, network: Network) -> Tree:
     files = {
         "instruction.md": File.of(bundle.task.prompt.encode(errors="replace")),
         "task.toml": File.of(_task_toml(name, bundle, network)),
-        **under("environment", agent_image),
-        **under("tests", verifier_image),
+        **prefix_paths("environment", agent_image),
+        **prefix_paths("tests", verifier_image),
     }
     if patch := bundle.solution_patch:
         files["solution/solution.patch"] = File.of(patch)
@@ -98,12 +98,12 @@ def _normalised_host(given: str) -> str:
     return host
 
 
-def _script(bundle: Bundle, *commands: str) -> File:
+def _script(bundle: TaskBundle, *commands: str) -> File:
     """Return an executable shell script that bears the export's canary."""
     return File.of(as_lines("#!/bin/bash", f"# {bundle.options.canary}", "set -eu", *commands), EXECUTABLE)
 
 
-def _verifier_image(bundle: Bundle) -> dict[str, File]:
+def _verifier_image(bundle: TaskBundle) -> dict[str, File]:
     """Return the build context of the separate image in which Harbor grades an attempt."""
     image = bundle.build_context(bundle.verifier_files(), before=[], after=["COPY test.sh /tests/test.sh", "WORKDIR /"])
     image["test.sh"] = _script(
@@ -128,7 +128,7 @@ def _collect_command(stored: StoredTask) -> str:
     return program_command("work_tree", "collect", ATTEMPT_FILE, json.dumps(sorted(fix_paths)))
 
 
-def _task_toml(name: str, bundle: Bundle, network: Network) -> bytes:
+def _task_toml(name: str, bundle: TaskBundle, network: HarborNetwork) -> bytes:
     task = bundle.task
     recipe = bundle.setup.recipe
     machine = {

@@ -101,7 +101,7 @@ def read_pinned(path: Path) -> bytes:
     return gzip.decompress(data)
 
 
-def parse(text: bytes, where: object) -> list[HumanEvalProblem]:
+def parse_problems(text: bytes, where: object) -> list[HumanEvalProblem]:
     """Return the problems in the content of HumanEval.jsonl. `where` names the file in error messages.
 
     Raises InputError for a line that is not a problem, that repeats an id, or whose code is unusable.
@@ -122,7 +122,7 @@ def parse(text: bytes, where: object) -> list[HumanEvalProblem]:
     return list(problems.values())
 
 
-def add(editor: TaskSetEditor, problems: Sequence[HumanEvalProblem]) -> ImportedTasks:
+def add_problems(editor: TaskSetEditor, problems: Sequence[HumanEvalProblem]) -> ImportedTasks:
     """Write a task for each problem. A task that was imported before stays as it is, with the curator's edits.
 
     Raises InputError, before anything is written, if some other task has one of the ids.
@@ -144,7 +144,7 @@ def add(editor: TaskSetEditor, problems: Sequence[HumanEvalProblem]) -> Imported
         for problem in problems
         if problem.id not in editor.ledger.candidates
     )
-    editor.ledger.record([editor.assessed(row) for row in rows])
+    editor.ledger.record([editor.assess(row) for row in rows])
     return ImportedTasks(tasks=tuple(problem.id for problem in problems), new=len(new_problems))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from taskmine.core.errors import InputError
 from taskmine.core.patches import DidNotApply
 from taskmine.core.taskset import TaskSet
-from taskmine.formats.swebench import Row
+from taskmine.formats.swebench import SwebenchRow
 from taskmine.formats.text_patches import patch_as_text
 from taskmine.tasks.records.episodes import Episode, RunFolder, read_episodes, run_names
 from taskmine.tasks.records.task import StoredTask
@@ -14,7 +14,7 @@ from taskmine.tasks.records.task import StoredTask
 log = logging.getLogger("taskmine")
 
 
-def choose(
+def choose_episodes(
     taskset: TaskSet, run: str | None, harness: str | None, model: str | None, repeat: int | None
 ) -> list[Episode]:
     """Return the episodes of one run, harness, model and repeat, without those that ended in an error.
@@ -36,7 +36,7 @@ def choose(
     return sorted(attempts, key=lambda episode: episode.task)
 
 
-def rows(taskset: TaskSet, episodes: Sequence[Episode]) -> list[Row]:
+def prediction_rows(taskset: TaskSet, episodes: Sequence[Episode]) -> list[SwebenchRow]:
     """Return a prediction for each episode. Raises InputError if an episode's patch is missing or damaged."""
     return [
         {

@@ -10,22 +10,22 @@ from taskmine.core.archives import write_archive
 from taskmine.core.atomic import write_file
 from taskmine.core.errors import InputError
 from taskmine.core.tree import EXECUTABLE, File, Tree
-from taskmine.formats.bundle import Bundle
+from taskmine.formats.bundle import TaskBundle
 from taskmine.formats.carried.layout import GRADE_FILE, PRIVATE_FOLDER
 from taskmine.formats.carried.swebench_log import parser_safe_id
 from taskmine.formats.destination import tree_digest
 from taskmine.formats.programs import as_lines, program_command, program_files
 from taskmine.formats.text_patches import patch_as_text, text_patch
-from taskmine.sandbox.backends import REPO
+from taskmine.sandbox.paths import REPO
 from taskmine.tasks.rules.overlay import overlay
 
-Row = Mapping[str, object]  # One instance or one prediction, as a JSON object.
+SwebenchRow = Mapping[str, object]  # One instance or one prediction, as a JSON object.
 BUILD_SCRIPT = "build.sh"
 # The harness pulls any image that it lacks. This registry's name can never resolve, so it gets nobody else's image.
 _REGISTRY = "taskmine.invalid"
 
 
-def checked_file(path: Path, overwrite: bool, key: str) -> None:
+def require_writable_file(path: Path, overwrite: bool, key: str) -> None:
     """Raise InputError unless instances or predictions may be written to this file.
 
     An existing file is replaced only with `overwrite`, and only if it is of the same kind: its first line has `key`.
@@ -42,7 +42,7 @@ def checked_file(path: Path, overwrite: bool, key: str) -> None:
         raise InputError(f"{path} holds an earlier export; pass --overwrite to replace it.")
 
 
-def write_rows(path: Path, rows: Iterable[Row]) -> None:
+def write_rows(path: Path, rows: Iterable[SwebenchRow]) -> None:
     """Write instances or predictions: one a line to a .jsonl file, or as a list to a .json file.
 
     The file is ASCII, since the harness reads it in the locale's encoding and also splits at Unicode's line ends.
@@ -54,12 +54,12 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
         write_file(path, as_lines("[" + ",\n".join(lines) + "]"))
 
 
-def image_files(bundle: Bundle) -> Tree:
+def image_files(bundle: TaskBundle) -> Tree:
     """Return the build context of an instance's image, set up for the harness, which works as root in /testbed."""
     return bundle.agent_image(f"RUN ln -s {REPO} /testbed && git config --system --add safe.directory {REPO}")
 
 
-def instance(name: str, bundle: Bundle, image: Tree) -> Row:
+def make_instance(name: str, bundle: TaskBundle, image: Tree) -> SwebenchRow:
     """Return a task as a SWE-bench instance. `image` is its build context, which lies in the folder `name`."""
     stored = bundle.stored
     task = bundle.task
@@ -84,13 +84,13 @@ def instance(name: str, bundle: Bundle, image: Tree) -> Row:
     }
 
 
-def build_script(instances: Mapping[str, Row]) -> File:
+def build_script(instances: Mapping[str, SwebenchRow]) -> File:
     """Return the script that builds and tags every instance's image, given the instances by their folders' names."""
     builds = [f'docker build "$@" --tag {row["image"]} {name}' for name, row in instances.items()]
     return File.of(as_lines("#!/bin/sh", "set -e", 'cd "$(dirname "$0")"', *builds), EXECUTABLE)
 
 
-def _eval_script(bundle: Bundle) -> str:
+def _eval_script(bundle: TaskBundle) -> str:
     """Return the script that the harness runs after applying a patch. It unpacks our verifier and prints its grade.
 
     The verifier travels in the script because the image, in which agents may work, must hold no hidden test.

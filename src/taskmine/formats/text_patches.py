@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 
 from taskmine.core.patches import apply_patch, make_patch
-from taskmine.core.tree import LINK, File, Tree, changed
+from taskmine.core.tree import LINK, File, Tree, differing_paths
 
 # A line of a binary patch holds up to 52 bytes, and starts with a letter that says how many: A for 1, z for 52.
 _LENGTH_LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -18,7 +18,7 @@ def text_patch(old: Tree, new: Tree) -> str:
     try:
         return make_patch(old, new).decode()
     except UnicodeDecodeError:
-        return "".join(_patch_of_file(path, old.get(path), new.get(path)) for path in changed(old, new))
+        return "".join(_patch_of_file(path, old.get(path), new.get(path)) for path in differing_paths(old, new))
 
 
 def patch_as_text(patch: bytes, load_start: Callable[[], Tree]) -> str:

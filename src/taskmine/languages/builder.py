@@ -8,10 +8,10 @@ from taskmine.core.errors import last_error, one_line
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import LINK, File, Tree
 from taskmine.languages.recipe import TaskSetup
-from taskmine.languages.runtime import CACHE, Layered
+from taskmine.languages.runtime import CACHE, LanguageRuntime
 from taskmine.languages.search import NoEnvironment
-from taskmine.sandbox.backends import TASK
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import TASK
 from taskmine.sandbox.session import Session
 from taskmine.sandbox.steps import Step
 from taskmine.sandbox.volumes import InstallFailed
@@ -35,7 +35,7 @@ class TreeBuilder:
     """
 
     def __init__(
-        self, runtime: Layered, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool
+        self, runtime: LanguageRuntime, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool
     ) -> None:
         self.runtime = runtime
         self.sandbox = sandbox

@@ -7,7 +7,7 @@ from taskmine.core.tree import File, Tree
 from taskmine.languages.parsed import Definition, ParsedCode
 from taskmine.languages.reader import CodeReader
 from taskmine.languages.registry import LANGUAGES, language_of
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 
 _ANY_LANGUAGE = CodeReader()
 
@@ -32,7 +32,7 @@ def test_name(test: str) -> str:
     return _reader(file_of(test)).test_name(test)
 
 
-def defined_as(test: str, file: File) -> str | None:
+def definition_key(test: str, file: File) -> str | None:
     """Return the key in `definitions` of the function that a test comes from, or None if the file does not hold it."""
     name = test_name(test)
     known = definitions(file_of(test), file)

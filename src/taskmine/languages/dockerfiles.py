@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from taskmine.languages.installs import Layer
-from taskmine.sandbox.backends import PACKAGE_CACHE, TASK
 from taskmine.sandbox.backends.images import DEFAULT_IMAGE
+from taskmine.sandbox.paths import PACKAGE_CACHE, TASK
 
 # A company's base image names its certificate authority in SSL_CERT_FILE, which every tool but Node.js reads.
 _TRUST_CERTIFICATES = 'export NODE_EXTRA_CA_CERTS="${NODE_EXTRA_CA_CERTS:-$SSL_CERT_FILE}"\n'

@@ -11,14 +11,14 @@ from taskmine.core.resources import read_resource
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File, Tree
 from taskmine.sandbox import indexes
-from taskmine.sandbox.backends import Runtime
+from taskmine.sandbox.contract import Runtime
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.network import RegistryAccess, proxy_access, with_login
-from taskmine.sandbox.steps import PYTHON, Step
-from taskmine.sandbox.volumes import NO_TOOL, InstallFailed, filled_once, package_cache, run_installer
+from taskmine.sandbox.steps import PYTHON_VARIABLE, Step
+from taskmine.sandbox.volumes import INSTALLER_MISSING, InstallFailed, ensure_volume, package_cache, run_installer
 
 # A sandbox names its own Python in a variable. An image made from a Dockerfile has `python3`.
-RUN_PYTHON = f'"${{{PYTHON}:-python3}}"'
+RUN_PYTHON = f'"${{{PYTHON_VARIABLE}:-python3}}"'
 _CONDA_INSTALLER = "py-rattler==0.30.0"
 
 
@@ -42,14 +42,14 @@ class Layer:
         return [self.fetch, self.build] if self.build else [self.fetch]
 
 
-def programs(*paths: str) -> dict[str, File]:
+def program_files(*paths: str) -> dict[str, File]:
     """Return some of our own programs, named by their paths below `languages`, as files of a sandbox's `io` folder."""
     return {f"io/{path.rpartition('/')[2]}": File.of(read_resource(f"languages/{path}")) for path in paths}
 
 
 def _conda_access(settings: RepositorySettings) -> RegistryAccess:
     """Return the way to conda-forge or its mirror, and to the Python index from which the conda installer comes."""
-    access = indexes.access(settings.index_url, ())
+    access = indexes.python_index_access(settings.index_url, ())
     if not settings.conda_channel:
         return access
     return replace(access, variables=access.variables | {"CHANNEL": with_login(settings.conda_channel)})
@@ -62,8 +62,8 @@ def toolchain(folder: str, packages: Sequence[str]) -> Layer:
         f"/tmp/conda/bin/pip install -q --no-cache-dir --only-binary :all: {_CONDA_INSTALLER}"
     )
     get_packages = f"/tmp/conda/bin/python install_tools.py {shlex.join([folder, *packages])}"
-    script = f"{{ {get_installer} || exit {NO_TOOL}; }} && {get_packages} && rm -rf /tmp/conda"
-    return Layer(folder, Step(script, {}, programs("inside/install_tools.py")), _conda_access, tools=packages)
+    script = f"{{ {get_installer} || exit {INSTALLER_MISSING}; }} && {get_packages} && rm -rf /tmp/conda"
+    return Layer(folder, Step(script, {}, program_files("inside/install_tools.py")), _conda_access, tools=packages)
 
 
 def run_fetch(
@@ -78,7 +78,7 @@ def run_fetch(
 
     `written` and `read` map folders to the volumes that are mounted there, writable and read-only.
     """
-    step = replace(step, variables={**step.variables, PYTHON: runtime.executable})
+    step = replace(step, variables={**step.variables, PYTHON_VARIABLE: runtime.executable})
     return run_installer(sandbox, runtime, step, access, written, read)
 
 
@@ -112,7 +112,7 @@ def install(
         volume = _volume_name(runtime, layer, volumes)
         fill = partial(_fill, sandbox, runtime, layer, volume, volumes, settings)
         try:
-            volumes[layer.folder] = filled_once(sandbox, volume, fill)
+            volumes[layer.folder] = ensure_volume(sandbox, volume, fill)
         except InstallFailed as failure:
             if not layer.tools:
                 raise

@@ -88,10 +88,10 @@ class JointSearch(EnvironmentSearch):
         for search, part in proposal.parts.items():
             search.accept(part)
 
-    def lacking(self, errors: Sequence[str]) -> str | None:
+    def explain_missing(self, errors: Sequence[str]) -> str | None:
         """Return the first explanation that any language has of what the environment lacks, or None."""
         for search in self._proposals[-1].parts:
-            if explanation := search.lacking(errors):
+            if explanation := search.explain_missing(errors):
                 return explanation
         return None
 

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.reader import CodeReader
-from taskmine.languages.runtime import Layered
+from taskmine.languages.runtime import LanguageRuntime
 from taskmine.languages.search import EnvironmentSearch
 
 
@@ -33,7 +33,7 @@ class Language(Protocol):
         """Return the class that proposes environments for a change."""
 
     @property
-    def runtime(self) -> Layered:
+    def runtime(self) -> LanguageRuntime:
         """Return the object that installs its environments and writes the commands that run its tests."""
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from taskmine.languages.recipe import Environment, TaskSetup
-from taskmine.languages.registry import language
+from taskmine.languages.registry import language_named
 
 
 def join_setups(parts: Sequence[TaskSetup]) -> TaskSetup:
@@ -34,7 +34,7 @@ def split_setup(setup: TaskSetup) -> list[TaskSetup]:
         return [setup]
     parts = []
     for environment in setup.environment.parts:
-        runners = language(environment.ecosystem).runners
+        runners = language_named(environment.ecosystem).runners
         suites = tuple(suite for suite in setup.recipe.suites if suite.runner in runners)
         parts.append(replace(setup, environment=environment, recipe=setup.recipe.model_copy(update={"suites": suites})))
     return parts

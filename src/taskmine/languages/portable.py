@@ -3,17 +3,17 @@
 from taskmine.core.tree import Tree
 from taskmine.languages.parts import split_setup
 from taskmine.languages.recipe import Environment, TaskSetup
-from taskmine.languages.registry import language
+from taskmine.languages.registry import language_named
+from taskmine.languages.run_records import PortableSteps, RunRequest
 from taskmine.languages.runner import merged_variables, suite_requests
-from taskmine.languages.running import PortableSteps, RunRequest
-from taskmine.sandbox.backends import REPO
+from taskmine.sandbox.paths import REPO
 
 
 def portable_steps(setup: TaskSetup, tree: Tree, request: RunRequest) -> PortableSteps:
     """Return the steps that build the fix's tree and run the requested tests. They suit any attempt at it too."""
     parts = []
     for part in split_setup(setup):
-        runtime = language(part.environment.ecosystem).runtime
+        runtime = language_named(part.environment.ecosystem).runtime
         parts.append(runtime.portable_steps(part, tree, suite_requests(part.recipe, tree, request)))
     return PortableSteps(
         builds=[step for part in parts for step in part.builds],
@@ -24,11 +24,11 @@ def portable_steps(setup: TaskSetup, tree: Tree, request: RunRequest) -> Portabl
 
 def environment_files(environment: Environment) -> dict[str, bytes]:
     """Return a Dockerfile that builds an environment, and the files that it copies, by name."""
-    first = environment.each[0].model_copy(update={"image": environment.image})
-    lines = language(first.ecosystem).runtime.dockerfile_start(first)
+    first = environment.per_language[0].model_copy(update={"image": environment.image})
+    lines = language_named(first.ecosystem).runtime.dockerfile_start(first)
     files: dict[str, bytes] = {}
-    for part in environment.each:
-        section = language(part.ecosystem).runtime.dockerfile_part(part)
+    for part in environment.per_language:
+        section = language_named(part.ecosystem).runtime.dockerfile_part(part)
         lines += section.lines
         files.update(section.files)
     lines.append(f"WORKDIR {REPO}")

@@ -9,8 +9,8 @@ from taskmine.core.cache import digest
 from taskmine.core.documents import FrozenModel, Record
 from taskmine.core.settings import Limits
 from taskmine.core.tree import Tree, is_within
-from taskmine.sandbox.backends import REPO
 from taskmine.sandbox.backends.images import USUAL_PYTHON
+from taskmine.sandbox.paths import REPO
 
 
 class Environment(Record):
@@ -36,13 +36,13 @@ class Environment(Record):
     parts: tuple["Environment", ...] | None = None  # One for each language, where there are several.
 
     @property
-    def each(self) -> tuple["Environment", ...]:
+    def per_language(self) -> tuple["Environment", ...]:
         """Return one environment for each language in this one. With a single language, that is itself."""
         return self.parts or (self,)
 
     def based_on(self, image: str) -> "Environment":
         """Return a copy with another base image. `{python}` in the image's name becomes the Python version needed."""
-        first = self.each[0]
+        first = self.per_language[0]
         python = first.interpreter if first.ecosystem == "python" else USUAL_PYTHON
         return self.model_copy(update={"image": image.replace("{python}", python)})
 
@@ -79,13 +79,13 @@ class Recipe(FrozenModel):
     service: str | None = None
     limits: Limits = Field(default_factory=Limits)
 
-    def owner(self, path: str) -> Suite | None:
+    def suite_for(self, path: str) -> Suite | None:
         """Return the suite whose folder is the nearest above a file, or None if the file is outside them all."""
         owners = (suite for suite in self.suites if is_within(path, suite.root))
         return max(owners, key=lambda suite: len(suite.root.lstrip(".")), default=None)
 
     @property
-    def opening(self) -> str:
+    def opening_script(self) -> str:
         """Return a shell script that enters the work tree and runs the `prepare` and `service` commands."""
         commands = [f"sh -ec {shlex.quote(command)}" for command in (self.prepare, self.service) if command]
         return " && ".join([f"cd {REPO}", *commands])

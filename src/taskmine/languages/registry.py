@@ -21,7 +21,7 @@ LANGUAGES: dict[str, Language] = {
 }
 
 
-def language(name: str) -> Language:
+def language_named(name: str) -> Language:
     """Return the language that an environment names as its ecosystem. Raises InputError for an unknown one."""
     if name not in LANGUAGES:
         raise InputError(f"This taskmine has no ecosystem called {name!r}; upgrade it.")
@@ -36,7 +36,7 @@ def language_of(path: str) -> str | None:
     return None
 
 
-def runs(suite: Suite, path: str) -> bool:
+def could_run(suite: Suite, path: str) -> bool:
     """Return whether a suite's runner could run a test file.
 
     A file in no known language, such as a doctest, could be run by any suite in a folder above it.

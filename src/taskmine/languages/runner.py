@@ -5,25 +5,26 @@ from functools import partial
 
 from taskmine.core.errors import last_error, one_line
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import File, Tree, folder_of, under
+from taskmine.core.tree import File, Tree, folder_of, prefix_paths
 from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.inside.outcomes import UNREACHED
 from taskmine.languages.parts import split_setup
 from taskmine.languages.recipe import Environment, Recipe, Suite, TaskSetup
-from taskmine.languages.registry import language, runs
-from taskmine.languages.running import REPORT, BuildFailed, RunRequest, RunResult, StagedTree, SuiteRequest, file_of
+from taskmine.languages.registry import could_run, language_named
+from taskmine.languages.run_records import REPORT, BuildFailed, RunRequest, RunResult, StagedTree, SuiteRequest, file_of
 from taskmine.languages.search import NoEnvironment
-from taskmine.sandbox.backends import TASK, Runtime, SandboxSpec
+from taskmine.sandbox.contract import Runtime, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import TASK
 from taskmine.sandbox.session import PATH, CommandResult, Session
-from taskmine.sandbox.steps import PYTHON, Step
+from taskmine.sandbox.steps import PYTHON_VARIABLE, Step
 
 
 def suite_requests(recipe: Recipe, tree: Tree, request: RunRequest) -> list[SuiteRequest]:
     """Divide a request among a recipe's suites, leaving out any suite that has none of the requested files."""
 
     def files_of(suite: Suite, paths: Iterable[str]) -> list[str]:
-        return [path for path in paths if path in tree and recipe.owner(path) is suite and runs(suite, path)]
+        return [path for path in paths if path in tree and recipe.suite_for(path) is suite and could_run(suite, path)]
 
     wanted = request.files if request.only is None else sorted(set(map(file_of, request.only)))
     requests = []
@@ -46,8 +47,8 @@ def merged_variables(per_language: Iterable[Mapping[str, str]]) -> dict[str, str
 
 def runtime_for(sandbox: Sandbox, environment: Environment) -> Runtime:
     """Return the system image and the Python in which an environment's sandboxes start."""
-    first = environment.each[0]
-    return language(first.ecosystem).runtime.runtime(sandbox, first)
+    first = environment.per_language[0]
+    return language_named(first.ecosystem).runtime.sandbox_runtime(sandbox, first)
 
 
 class TestRunner:
@@ -64,7 +65,7 @@ class TestRunner:
         self._session: Session | None = None
         self._builders: list[TreeBuilder] = []
         for part in split_setup(setup):
-            its_language = language(part.environment.ecosystem)
+            its_language = language_named(part.environment.ecosystem)
             self._builders.append(its_language.builder(its_language.runtime, sandbox, part, settings, trusted))
 
     def run(self, tree: Tree, request: RunRequest) -> RunResult:
@@ -81,7 +82,7 @@ class TestRunner:
 
     def stage(self, tree: Tree) -> StagedTree:
         """Build a work tree for an agent. Raises NoEnvironment if it does not build."""
-        files = dict(under("repo", tree))
+        files = dict(prefix_paths("repo", tree))
         variables = []
         for builder in self._builders:
             try:
@@ -91,6 +92,14 @@ class TestRunner:
                 raise NoEnvironment(f"The start does not build ({cause}); run `taskmine check`.") from None
             variables.append(builder.runtime.all_variables(builder.setup, builder.setup.recipe.suites[0]))
         return StagedTree(self._sandbox_spec(), files, merged_variables(variables))
+
+    def dependency_folders(self) -> list[str]:
+        """Return the folders of the sandbox in which the project's dependencies are installed, without toolchains."""
+        folders = []
+        for builder in self._builders:
+            toolchains = {layer.folder for layer in builder.runtime.layers(builder.setup.environment) if layer.tools}
+            folders += [folder for folder in builder.volumes if folder not in toolchains]
+        return folders
 
     def shell(self, script: str, files: Tree) -> str:
         """Run a shell script in the environment with only these files beside it, and return its output."""
@@ -114,12 +123,12 @@ class TestRunner:
         return self._session
 
     def _variables(self, step: Step) -> dict[str, str]:
-        return {**step.variables, PYTHON: self._runtime.executable}
+        return {**step.variables, PYTHON_VARIABLE: self._runtime.executable}
 
     def _run_build_step(self, tree: Tree, step: Step) -> Tree:
         """Run a step on a work tree, and return the files that it wrote. Raises BuildFailed."""
         session = self._open_session()
-        session.lay({**under("repo", tree), **step.files})
+        session.lay({**prefix_paths("repo", tree), **step.files})
         command = session.run(step.script, self._variables(step))
         if command.status != 0:
             raise BuildFailed(command.output, command.stopped)
@@ -130,7 +139,7 @@ class TestRunner:
 
     def _build(self, tree: Tree, request: RunRequest, result: RunResult) -> dict[str, File]:
         """Return the tree and its build products as files below /task. What was kept out is noted in `result`."""
-        files = dict(under("repo", tree))
+        files = dict(prefix_paths("repo", tree))
         for builder in self._builders:
             products = builder.build_for_tests(tree, partial(self._run_build_step, tree))
             result.blocked_plugins += products.blocked_plugins

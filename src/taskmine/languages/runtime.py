@@ -6,19 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from taskmine.core.settings import RepositorySettings
-from taskmine.core.tree import File, Tree, folder_of, under
+from taskmine.core.tree import File, Tree, folder_of, prefix_paths
 from taskmine.languages.dockerfiles import DockerfilePart, from_lines, part_for_layers
-from taskmine.languages.installs import RUN_PYTHON, Layer, install, programs
+from taskmine.languages.installs import RUN_PYTHON, Layer, install, program_files
 from taskmine.languages.recipe import Environment, Recipe, Suite, TaskSetup
-from taskmine.languages.running import REPORT, PortableSteps, SuiteRequest
-from taskmine.sandbox.backends import REPO, TASK, Runtime
+from taskmine.languages.run_records import REPORT, PortableSteps, SuiteRequest
 from taskmine.sandbox.backends.images import USUAL_PYTHON, system_steps
+from taskmine.sandbox.contract import Runtime
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.network import without_credentials
+from taskmine.sandbox.paths import REPO, TASK
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 
-RUN_PROGRAM = f"{RUN_PYTHON} -ES {TASK}/io/"  # Follow it with the name of a file that `programs` laid there.
+RUN_PROGRAM = f"{RUN_PYTHON} -ES {TASK}/io/"  # Follow it with the name of a file that `program_files` laid there.
 MAKE_REPORT_FOLDER = f"mkdir {TASK}/{folder_of(REPORT)}"
 CACHE = f"{TASK}/cache"  # For compilers. What a trusted run leaves here is given to later runs of the same tree.
 
@@ -31,10 +32,10 @@ def manifest_texts(texts: Mapping[str, str]) -> dict[str, str] | None:
 def manifest_files(environment: Environment) -> Tree:
     """Return an environment's manifests as files in `io/manifests`, where an installer's step finds them."""
     manifests = environment.manifests or {}
-    return under("io/manifests", {path: File.of(text.encode()) for path, text in manifests.items()})
+    return prefix_paths("io/manifests", {path: File.of(text.encode()) for path, text in manifests.items()})
 
 
-def recipe_of(suites: Sequence[Suite], settings: RepositorySettings) -> Recipe:
+def recipe_from_settings(suites: Sequence[Suite], settings: RepositorySettings) -> Recipe:
     """Return a recipe for some suites, with the variables, commands and limits that the user's settings give."""
     from_settings = settings.model_dump(include={"variables", "prepare", "service", "limits"})
     return Recipe(suites=tuple(suites), **from_settings)
@@ -56,7 +57,7 @@ def job_file(request: SuiteRequest, done: Sequence[str], **details: object) -> T
     return {"io/job.json": File.of(json.dumps(job).encode())}
 
 
-class Layered(ABC):
+class LanguageRuntime(ABC):
     """Says how one language's environments are installed, and which commands build a tree and run its tests.
 
     A language must write `test_files`, and will nearly always write `layers`. The default driver runs the command in a
@@ -87,17 +88,17 @@ class Layered(ABC):
         """Return the settings files that are put back to the fix's version before a suite runs. By default, all."""
         return list(setup.runner_settings)
 
-    def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
+    def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
         """Return the system image and the Python in which an environment's sandboxes start."""
         return sandbox.runtime(sandbox.usual_python(), environment.system_packages)
 
     def install(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> dict[str, str]:
         """Install an environment unless it is cached, and return its volumes by folder. Raises InstallFailed."""
-        return install(sandbox, self.runtime(sandbox, environment), self.layers(environment), settings)
+        return install(sandbox, self.sandbox_runtime(sandbox, environment), self.layers(environment), settings)
 
-    def installed(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> Environment:
+    def install_new(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> Environment:
         """Install a new environment, and return it with the platform and image filled in. Raises InstallFailed."""
-        runtime = self.runtime(sandbox, environment)
+        runtime = self.sandbox_runtime(sandbox, environment)
         paths = {name: value for name, value in runtime.variables if value.startswith("/") and name != "HOME"}
         origin = {"platform": runtime.platform, "image": runtime.image, "image_paths": paths or None}
         environment = environment.model_copy(update=origin)
@@ -115,8 +116,8 @@ class Layered(ABC):
         if not restore:
             return replace(link, variables=variables)
         paths = [path for suite in suites for path in self.settings_to_restore(setup, suite)]
-        settings = under("io/settings", {path: setup.runner_settings[path] for path in paths})
-        files = {**link.files, **programs("inside/restore_settings.py"), **settings}
+        settings = prefix_paths("io/settings", {path: setup.runner_settings[path] for path in paths})
+        files = {**link.files, **program_files("inside/restore_settings.py"), **settings}
         return Step(f"{RUN_PROGRAM}restore_settings.py && {link.script}", variables, files)
 
     def build_step(self, setup: TaskSetup, restore: bool) -> Step:
@@ -140,9 +141,9 @@ class Layered(ABC):
         prepare = self._prepare_step(setup, [suite], restore=True)
         start_driver = f"exec {RUN_PROGRAM}{self.driver[0].rpartition('/')[2]} {TASK}/io/job.json"
         return Step(
-            " && ".join([MAKE_REPORT_FOLDER, prepare.script, setup.recipe.opening, start_driver]),
+            " && ".join([MAKE_REPORT_FOLDER, prepare.script, setup.recipe.opening_script, start_driver]),
             prepare.variables,
-            {**prepare.files, **programs(*self.driver, "inside/driving.py", "inside/outcomes.py"), **job},
+            {**prepare.files, **program_files(*self.driver, "inside/driving.py", "inside/outcomes.py"), **job},
         )
 
     def portable_steps(self, setup: TaskSetup, tree: Tree, requests: Sequence[SuiteRequest]) -> PortableSteps:

@@ -68,6 +68,6 @@ class EnvironmentSearch(ABC):
     def accept(self, setup: TaskSetup) -> None:  # noqa: B027
         """Take note that the tests worked in a set-up, so that neighbouring commits can try it first."""
 
-    def lacking(self, errors: Sequence[str]) -> str | None:
+    def explain_missing(self, errors: Sequence[str]) -> str | None:
         """Return a sentence that says what the environment lacks and how to add it, if the errors show that."""
         return None

@@ -3,16 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment
-
-from taskmine.core.atomic import write_file
 from taskmine.core.cache import digest
+from taskmine.core.resources import read_resource
 from taskmine.curation.editor import TaskSetEditor
 from taskmine.curation.secret_gate import is_blocking
+from taskmine.pages.rendering import render_to_file
 from taskmine.prompts.evidence import load_evidence
 from taskmine.tasks.records.checks import load_current_check
 from taskmine.tasks.records.ledger import Candidate, newest_first
@@ -55,22 +53,17 @@ def write_review_page(editor: TaskSetEditor, path: Path) -> None:
         if candidate.id in task_ids:
             row.update(_task_details(editor, candidate))
         rows.append(row)
-    template = Environment(autoescape=True).from_string(_read_asset("review.html"))
-    page = template.render(
+    render_to_file(
+        path,
+        "review.html",
         title=", ".join(sorted({candidate.source for candidate in candidates})),
         funnel=_funnel(candidates, len(task_ids)),
         reasons=Counter(candidate.code for candidate in candidates if candidate.code).most_common(),
         # The key keeps one task set's unsaved decisions apart from another's in the browser's storage.
         data={"rows": rows, "tasksetKey": digest(str(editor.taskset.root.resolve()))},
-        style=_read_asset("review.css"),
-        script=_read_asset("review.js"),
+        style=read_resource("pages/templates/review.css").decode(),
+        script=read_resource("pages/templates/review.js").decode(),
     )
-    write_file(path, page.encode(errors="replace"), durable=False)
-
-
-def _read_asset(name: str) -> str:
-    """Return the text of a file in this package's `templates` folder."""
-    return (files(__package__) / "templates" / name).read_text("utf-8")
 
 
 def _funnel(candidates: list[Candidate], task_count: int) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from taskmine.core.tree import Tree
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.records.evidence import RedTest
 

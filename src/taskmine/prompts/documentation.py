@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from taskmine.core.tree import Tree
 from taskmine.languages.code import read_code, test_name
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.prompts.prose import added_prose
 from taskmine.prompts.reading import added_lines, parsed_edits
 from taskmine.tasks.changes.change import Change

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from taskmine.prompts import documentation, prompt_checks
-from taskmine.prompts.symptoms import symptoms
+from taskmine.prompts.symptoms import describe_symptoms
 from taskmine.prompts.wording import clean_text, is_chore
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.records.evidence import Evidence
@@ -17,7 +17,7 @@ _PLENTY_OF_WORDS = 25
 _BEFORE_LIST_ITEM = re.compile(r"\n(?=[-*] )")
 
 
-def draft(change: Change, messages: Sequence[str], people: Sequence[str], evidence: Evidence) -> str:
+def draft_prompt(change: Change, messages: Sequence[str], people: Sequence[str], evidence: Evidence) -> str:
     """Return a prompt for a change, made from its commit messages, changelog, manual, docstrings and failing tests.
 
     Text that quotes the fix or a hidden test is left out, and so are the names in `people`, who are the change's
@@ -33,7 +33,7 @@ def draft(change: Change, messages: Sequence[str], people: Sequence[str], eviden
     text += _list_section("Expected behaviour:", expectations, evidence)
 
     if prompt_checks.count_informative_words(text) < _PLENTY_OF_WORDS:
-        text += _list_section(prompt_checks.SYMPTOMS_HEADING, symptoms(evidence), evidence)
+        text += _list_section(prompt_checks.SYMPTOMS_HEADING, describe_symptoms(evidence), evidence)
     return prompt_checks.with_interface(text, evidence.needs)
 
 
@@ -79,7 +79,7 @@ class _ParagraphSelection:
                 continue
             if drop_explanations and prompt_checks.spells_out_the_fix(paragraph, self._evidence):
                 continue
-            if prompt_checks.leak(paragraph, self._evidence):
+            if prompt_checks.find_leak(paragraph, self._evidence):
                 continue
             self.paragraphs.append(paragraph)
             self._letters_seen.append(letters)
@@ -94,7 +94,7 @@ def _without_chores(paragraph: str) -> str:
 
 def _list_section(heading: str, lines: Iterable[str], evidence: Evidence) -> str:
     """Return a heading and a list of the lines that leak nothing, to append to a prompt, or "" if no line is left."""
-    items = [f"- {line}" for line in dict.fromkeys(lines) if line and not prompt_checks.leak(line, evidence)]
+    items = [f"- {line}" for line in dict.fromkeys(lines) if line and not prompt_checks.find_leak(line, evidence)]
     if not items:
         return ""
     return "\n\n" + "\n".join([heading, *items[:_MAX_LIST_ITEMS]])

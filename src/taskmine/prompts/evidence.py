@@ -34,7 +34,9 @@ def collect_evidence(
     red_tests = hidden_tests.describe_red_tests(change, why_red)
     test_code = "".join(red.code for red in red_tests)
     files = [
-        giveaways.FileStatements(statements(path, change.start.get(path)), statements(path, change.fix.get(path)))
+        giveaways.FileStatements(
+            source_statements(path, change.start.get(path)), source_statements(path, change.fix.get(path))
+        )
         for path in change.source_paths
     ]
     fix_lines = giveaways.distinctive_fix_lines(change, files)
@@ -57,7 +59,7 @@ def collect_evidence(
     )
 
 
-def statements(path: str, file: File | None) -> list[str]:
+def source_statements(path: str, file: File | None) -> list[str]:
     """Return the lines of a source file that do something, which leaves out comments, imports and signatures.
 
     For a file that is not code, every line that is not blank is returned. A missing file has no lines.

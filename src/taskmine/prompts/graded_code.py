@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from taskmine.core.tree import File
 from taskmine.languages import code
 from taskmine.languages.parsed import Token
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.prompts.reading import added_lines
 from taskmine.tasks.changes.change import Change
 
@@ -43,7 +43,7 @@ def _graded_tokens(change: Change, fail_to_pass: Collection[str], graded_tests: 
     """Yield the tokens of the test code that grading relies on. Each new line of a data file counts as a string."""
     red_functions = {_function_name(change, test) for test in fail_to_pass}
     graded_functions = {_function_name(change, test) for test in graded_tests}
-    paths = {*change.hidden, *(file_of(test) for test in fail_to_pass)} & change.fix.keys()
+    paths = {*change.hidden_tests, *(file_of(test) for test in fail_to_pass)} & change.fix.keys()
     for path in sorted(paths):
         file = change.fix[path]
         new_lines = set(added_lines(change.start.get(path), file))
@@ -58,7 +58,7 @@ def _graded_tokens(change: Change, fail_to_pass: Collection[str], graded_tests: 
 def _function_name(change: Change, test: str) -> str:
     """Return the name of the function that defines a test, without its file, its class or its parameters."""
     file = change.fix.get(file_of(test))
-    name = code.defined_as(test, file) if file else None
+    name = code.definition_key(test, file) if file else None
     if not name:
         name = code.test_name(test)
     return name.rpartition("::")[2]

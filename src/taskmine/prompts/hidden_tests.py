@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from taskmine.core.tree import Tree
 from taskmine.languages.code import test_name
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.prompts.prompt_checks import comparable_text
 from taskmine.prompts.reading import source_of_test
 from taskmine.tasks.changes.change import Change

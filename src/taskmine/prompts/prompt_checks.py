@@ -38,7 +38,7 @@ _DIFF_HEADER = re.compile(r"(?m)^(diff --git |@@ -\d+(,\d+)? \+\d+)")
 def prompt_faults(prompt: str, evidence: Evidence, commit: str | None = None) -> list[str]:
     """Return a warning for each fault of a prompt, or an empty list if it has none. `commit` is the fix's commit."""
     faults = []
-    if leaked := leak(prompt, evidence, commit):
+    if leaked := find_leak(prompt, evidence, commit):
         faults.append(f"leak: The prompt holds {leaked}; reword it.")
     return faults + omissions(prompt, evidence)
 
@@ -53,7 +53,7 @@ def omissions(prompt: str, evidence: Evidence) -> list[str]:
     return warnings
 
 
-def leak(text: str, evidence: Evidence, commit: str | None = None) -> str | None:
+def find_leak(text: str, evidence: Evidence, commit: str | None = None) -> str | None:
     """Return a phrase for the first thing that the text gives away, such as "a diff", or None if it gives nothing away.
 
     The text must not hold the fix's `commit`, a diff, a hidden test's name, or lines of the fix or of a hidden test.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from taskmine.core.tree import File, Tree
 from taskmine.languages.code import read_code
 from taskmine.languages.parsed import ParsedCode
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.tasks.changes.change import Change
 
 

@@ -41,7 +41,7 @@ _OTHER_COMPARISONS = (
 _EXCEPTION = re.compile(r"[\w.]+(Error|Exception|Warning|Exist)\b.*: \S")
 
 
-def symptoms(evidence: Evidence) -> list[str]:
+def describe_symptoms(evidence: Evidence) -> list[str]:
     """Return a few different sentences on how the task's tests fail before the fix, such as "It never finishes."
 
     A failure that only says that a needed name is missing is left out, since the interface section gives that name.

@@ -94,17 +94,6 @@ def is_chore(paragraph: str) -> bool:
     return bool(_CHORE.fullmatch(" ".join(paragraph.split())))
 
 
-def title_of(subject: str, body: str) -> str:
-    """Return a commit's subject or, for a merge whose message has it, the title of the pull request.
-
-    Task ids are made from the title, so the result for a given commit must never change.
-    """
-    first_line = body.strip().partition("\n")[0]
-    if subject.startswith("Merge ") and first_line and not first_line.startswith(("#", "Conflicts")):
-        return first_line
-    return subject
-
-
 def _remove_credits(text: str) -> str:
     """Return text without user handles, e-mail addresses and sentences of thanks."""
     text = _WRAPPED_THANKS.sub(r"\1 ", text)

@@ -49,7 +49,9 @@ def compare(a: str, b: str, pairs: Mapping[str, TaskPair], alpha: float = statis
     values = list(differences.values())
     interval = statistics.paired_interval(values, alpha)
     repeats = fmean(pair.a.verdict_count + pair.b.verdict_count for pair in judged.values()) / 2
-    detectable = statistics.detectable(len(values), statistics.estimate_spread(values, repeats), alpha)
+    detectable = statistics.smallest_detectable_difference(
+        len(values), statistics.estimate_spread(values, repeats), alpha
+    )
     return Comparison(
         a=a,
         b=b,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from taskmine.agents.agent import Agent, AgentTask, Assignment, Attempt
-from taskmine.agents.meter import Meter, RunBudget, Stopped
+from taskmine.agents.meter import Meter, RunBudget, RunStopped
 from taskmine.agents.trace import Trace, timestamp
 from taskmine.core.agent_settings import Price
 from taskmine.core.atomic import write_file
@@ -47,7 +47,7 @@ def play_episode(
     patch = _save_patch(planned, task, metered.attempt, folder)
     grade = _grade_attempt(task, metered.attempt)
     if run_budget.aborted.is_set():
-        raise Stopped  # Aborting closes every sandbox, so the attempt and its grade cannot be trusted.
+        raise RunStopped  # Aborting closes every sandbox, so the attempt and its grade cannot be trusted.
     episode = _build_record(planned, purpose, metered, grade)
     _finish_trace(metered.trace, episode, patch, grade)
     return episode
@@ -58,8 +58,8 @@ def _run_agent(
 ) -> _MeteredAttempt:
     """Have the agent attempt the task, starting afresh after an error that is not its doing, a few times at most."""
     for _ in range(_TRIES):
-        if run_budget.is_empty:
-            raise Stopped
+        if run_budget.is_spent:
+            raise RunStopped
         started = timestamp()
         meter = Meter(planned.budget, run_budget, price)
         trace = _start_trace(planned, folder)
@@ -92,7 +92,7 @@ def _attempt_or_error(agent: Agent, assignment: Assignment) -> Attempt:
         return agent.attempt(assignment)
     except MachineryError as error:
         detail = str(error)
-    except (InputError, Stopped):
+    except (InputError, RunStopped):
         raise
     except Exception as error:  # This is most likely a bug in a user's own harness.
         log_path = write_log("harness", traceback.format_exc())

@@ -52,7 +52,7 @@ def estimate(plan: Sequence[PlannedEpisode], to_play: Sequence[PlannedEpisode], 
         to_play=len(to_play),
         most_tokens=most_tokens,
         most_cost=sum(known_costs) if len(known_costs) == len(costs) else None,
-        detectable=statistics.detectable(task_count, statistics.usual_spread(repeats), alpha),
+        detectable=statistics.smallest_detectable_difference(task_count, statistics.usual_spread(repeats), alpha),
     )
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from taskmine.agents.models import Json
+from taskmine.agents.messages import Json
 from taskmine.agents.models.api_format import text_of
 from taskmine.core.documents import read_text
 from taskmine.core.errors import InputError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from taskmine.agents.agent import AgentTask
-from taskmine.agents.meter import RunBudget, Stopped
+from taskmine.agents.meter import RunBudget, RunStopped
 from taskmine.core.agent_settings import Price
 from taskmine.core.documents import Record
 from taskmine.core.errors import InputError, MachineryError
@@ -43,7 +43,7 @@ def price_of(planned: PlannedEpisode, settings: Settings) -> Price | None:
     return settings.prices.get(str(model.endpoint)) or settings.prices.get(model.endpoint.model)
 
 
-def due(plan: Sequence[PlannedEpisode], recorded: Sequence[Episode]) -> list[PlannedEpisode]:
+def episodes_without_verdict(plan: Sequence[PlannedEpisode], recorded: Sequence[Episode]) -> list[PlannedEpisode]:
     """Return the planned episodes that have no verdict yet. An error is no verdict, so its episode is played again."""
     judged_ids = {episode.id for episode in recorded if episode.passed is not None}
     return [planned for planned in plan if planned.id not in judged_ids]
@@ -72,7 +72,7 @@ class EpisodeRunner:
         with self.folder.locked():
             earlier = self.folder.episodes()
             self._charge_earlier_episodes(earlier)
-            played = self._play_all(due(plan, earlier))
+            played = self._play_all(episodes_without_verdict(plan, earlier))
         planned_ids = {planned.id for planned in plan}
         latest_by_id = {episode.id: episode for episode in (*earlier, *played)}
         episodes = [episode for episode in latest_by_id.values() if episode.id in planned_ids]
@@ -104,7 +104,7 @@ class EpisodeRunner:
 
     def _play_all(self, plan: Sequence[PlannedEpisode]) -> list[Episode]:
         """Play episodes in parallel, and return those that were not cut short by a cap, in the order of finishing."""
-        if not plan or self.run_budget.is_empty:
+        if not plan or self.run_budget.is_spent:
             return []
         sandbox = self.open_sandbox()
         stored_by_id = {planned.stored.task.id: planned.stored for planned in plan}
@@ -135,7 +135,7 @@ class EpisodeRunner:
         price = price_of(planned, self.settings)
         try:
             episode = play_episode(planned, task, self.folder, self.run_budget, price, self.purpose)
-        except Stopped:
+        except RunStopped:
             return None
         with self.run_budget.lock:
             self.folder.record([episode])

@@ -108,7 +108,7 @@ def estimate_spread(differences: Sequence[float], repeats: float) -> float:
     return usual_spread(repeats)
 
 
-def detectable(tasks: int, spread: float, alpha: float = ALPHA) -> float | None:
+def smallest_detectable_difference(tasks: int, spread: float, alpha: float = ALPHA) -> float | None:
     """Return the smallest true difference in pass rate that this many tasks would reveal four times in five.
 
     `spread` is the standard deviation of the per-task differences. None means too few tasks to show any difference.

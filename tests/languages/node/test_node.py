@@ -1,6 +1,7 @@
 """JavaScript and TypeScript, with the real runners and package managers."""
 
 import json
+import re
 import uuid
 from contextlib import closing
 
@@ -8,8 +9,8 @@ import pytest
 
 import taskmine
 from taskmine.core.settings import RepositorySettings
-from taskmine.languages.node.tools import npm_tools
-from taskmine.sandbox.backends import SandboxSpec
+from taskmine.languages.node.npm_programs import install_npm_programs
+from taskmine.sandbox.contract import SandboxSpec
 from tests.support.languages import all_text, as_an_agent, names
 from tests.support.registries import NpmRegistry
 from tests.support.repos import BUGGY, FIXED, NEW_TEST, OLD_TEST, write
@@ -148,6 +149,18 @@ def test_an_endless_loop_on_the_start_spoils_only_its_file(repo):
     task = repo.task()
     assert task.fail_to_pass == ("test/calc.test.js::calc::adds",)
     assert set(task.pass_to_pass) == {"test/calc.test.js::calc::doubles", "test/z.test.js::calc::doubles"}
+
+
+def test_a_settings_file_that_the_fix_adds_is_no_hook_even_if_the_task_does_not_list_it(repo):
+    repo.commit(
+        {**node_project(repo, {"package.json": manifest("node --test")}), "vite.lib.config.ts": "export default {}\n"}
+    )
+    task = repo.task()
+    record = repo.folder(task) / "task.yaml"
+    record.write_text(re.sub(r"solution_hooks:\s+- vite.lib.config.ts\n", "", record.read_text()))
+    assert task.solution_hooks == ("vite.lib.config.ts",) and "solution_hooks" not in record.read_text()
+    grade = repo.grade(task)
+    assert (grade.passed, grade.tampered) == (True, False)
 
 
 def vitest(*tests):
@@ -360,6 +373,6 @@ def test_programs_from_npm_run_in_any_sandbox(registry, bubblewrap):
     registry.add(
         registry.name, "1.0.0", {"cli.js": "#!/usr/bin/env node\nconsole.log('hello')"}, bin={"greet": "cli.js"}
     )
-    tools = npm_tools(bubblewrap, [f"{registry.name}@1.0.0"], RepositorySettings(npm_registry=registry.url))
+    tools = install_npm_programs(bubblewrap, [f"{registry.name}@1.0.0"], RepositorySettings(npm_registry=registry.url))
     with bubblewrap.open(SandboxSpec(bubblewrap.runtime(bubblewrap.usual_python()), volumes=tools.volumes)) as session:
         assert session.run("greet", {"PATH": f"{tools.path}:/usr/bin"}).output == "hello\n"

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from taskmine.core.tree import File
-from taskmine.languages.node.releases import majors
+from taskmine.languages.node.releases import versions_to_try
 from taskmine.languages.recipe import Suite
 
 
@@ -29,4 +29,4 @@ from taskmine.languages.recipe import Suite
 )
 def test_the_release_of_the_day_gives_way_to_one_that_the_range_allows(engines, major):
     tree = {"package.json": File.of(json.dumps({"engines": {"node": engines}}).encode())}
-    assert majors(tree, [Suite(runner="jest")], date(2024, 6, 1))[0] == major
+    assert versions_to_try(tree, [Suite(runner="jest")], date(2024, 6, 1))[0] == major

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import pytest
 
 import taskmine
-from taskmine.sandbox.backends import SandboxSpec
+from taskmine.sandbox.contract import SandboxSpec
 from tests.support.indexes import Index
 from tests.support.registries import private_authority
 from tests.support.repos import ADD, BUGGY, DOUBLE, FIXED, FLIT, NEW_TEST, OLD_TEST, Repo, cli, write
@@ -318,7 +318,7 @@ def test_a_manage_script_alone_makes_no_django_project(repo):
 
 def test_pytest_4_on_an_old_python(tmp_path, bubblewrap):
     if not {"3.6", "3.7"} & set(bubblewrap.backend.pythons()):
-        pytest.skip("neither Python 3.6 nor 3.7 is installed")
+        unavailable("neither Python 3.6 nor 3.7 is installed")
     repo = Repo(tmp_path, day="2018-05-01").with_calc({"setup.py": SETUP.format("")})
     repo.fix()
     task = repo.task()
@@ -328,7 +328,7 @@ def test_pytest_4_on_an_old_python(tmp_path, bubblewrap):
 
 def test_a_neighbouring_python_is_tried(repo, bubblewrap):
     if not {"3.11", "3.12", "3.13"} <= set(bubblewrap.backend.pythons()):
-        pytest.skip("it needs Python 3.11 to 3.13")
+        unavailable("it needs Python 3.11 to 3.13")
     repo.with_calc({"calc.py": "import imp\n" + BUGGY, "requirements.txt": "six!=0.0.1"}).fix(
         {"calc.py": "import imp\n" + FIXED}
     )

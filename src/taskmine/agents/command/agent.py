@@ -15,7 +15,7 @@ from taskmine.agents.models.providers import PROVIDERS
 from taskmine.core.agent_settings import CommandSettings
 from taskmine.core.cache import digest
 from taskmine.core.errors import InputError, MachineryError, one_line
-from taskmine.sandbox.backends import TASK
+from taskmine.sandbox.paths import TASK
 from taskmine.sandbox.port_forward import PortForward
 from taskmine.sandbox.session import PATH
 from taskmine.tasks.records.episodes import Ending

@@ -12,8 +12,8 @@ from aiohttp import web
 
 from taskmine.agents.agent import ModelChoice
 from taskmine.agents.command.upstream import ProviderConnection, RelayedResponse
-from taskmine.agents.meter import BudgetSpent, Meter, Stopped
-from taskmine.agents.models import Json, Message
+from taskmine.agents.messages import Json, Message
+from taskmine.agents.meter import BudgetSpent, Meter, RunStopped
 from taskmine.agents.models.api_format import WRONG_SHAPE_ERRORS, ApiFormat
 from taskmine.agents.models.failures import ContextOverflow, ModelCallFailed
 from taskmine.agents.models.providers import PROVIDERS
@@ -46,7 +46,7 @@ class Gateway:
         }
         self._traced_messages: set[Message] = set()
         self._call_lock = asyncio.Lock()  # Calls that ran side by side could each spend all that is left of the budget.
-        self.stop_reason: BudgetSpent | Stopped | None = None  # Why the agent may make no more calls.
+        self.stop_reason: BudgetSpent | RunStopped | None = None  # Why the agent may make no more calls.
         self.error: TaskmineError | None = None  # Why the latest call got no reply.
         self.refusals: list[str] = []  # Why the gateway turned down the latest requests that it did not pass on.
 
@@ -73,7 +73,7 @@ class Gateway:
         """
         try:
             self._meter.check_time()
-        except (BudgetSpent, Stopped) as reason:
+        except (BudgetSpent, RunStopped) as reason:
             if self.stop_reason is None:
                 self.stop_reason = reason
         if self.stop_reason:
@@ -121,7 +121,7 @@ class Gateway:
             self._trace_new_messages(messages)
             try:
                 sampling = self._meter.start_turn(self._sampling)
-            except (BudgetSpent, Stopped) as reason:
+            except (BudgetSpent, RunStopped) as reason:
                 self.stop_reason = reason
                 return self._refuse(403, "The budget is spent.")
             body = api_format.with_sampling(body, sampling) | {"model": self._endpoint.model}

@@ -9,14 +9,15 @@ from taskmine.core.errors import InputError
 from taskmine.core.resources import read_resource
 from taskmine.core.settings import RepositorySettings
 from taskmine.core.tree import File
-from taskmine.languages.node.tools import npm_tools
-from taskmine.languages.python.diagnosis import installer_error_summary
+from taskmine.languages.node.npm_programs import install_npm_programs
 from taskmine.languages.python.installer import Installer
-from taskmine.sandbox.backends import TASK, version_key
+from taskmine.languages.python.installer_errors import installer_error_summary
+from taskmine.sandbox.contract import version_key
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.network import RegistryAccess
+from taskmine.sandbox.paths import TASK
 from taskmine.sandbox.steps import Step
-from taskmine.sandbox.volumes import InstallFailed, filled_once, run_installer
+from taskmine.sandbox.volumes import InstallFailed, ensure_volume, run_installer
 
 _PACKAGES_FOLDER = "/opt/agent-packages"
 _INTERPRETER_FOLDER = "/opt/agent-python"
@@ -54,7 +55,7 @@ def install_agent(sandbox: Sandbox, command: CommandSettings, settings: Reposito
             cause = installer_error_summary(str(failure))
             raise InputError(f"{command.pip[0]} cannot be installed ({cause}); check `pip`.") from None
     if command.npm:
-        tools = npm_tools(sandbox, command.npm, settings)
+        tools = install_npm_programs(sandbox, command.npm, settings)
         installed.volumes.update(tools.volumes)
         installed.path_folders.append(tools.path)
         installed.pins.extend(command.npm)
@@ -80,7 +81,7 @@ def _install_with_pip(sandbox: Sandbox, packages: tuple[str, ...], settings: Rep
         no_registry = RegistryAccess((), {}, {})
         run_installer(sandbox, runtime, step, no_registry, {_INTERPRETER_FOLDER: cache_key}, package_volumes)
 
-    volumes = package_volumes | {_INTERPRETER_FOLDER: filled_once(sandbox, cache_key, copy_interpreter)}
+    volumes = package_volumes | {_INTERPRETER_FOLDER: ensure_volume(sandbox, cache_key, copy_interpreter)}
     return InstalledAgent(volumes, [f"{_INTERPRETER_FOLDER}/bin"], pins)
 
 

@@ -9,8 +9,9 @@ from urllib.request import getproxies, proxy_bypass
 
 from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout, web
 
-from taskmine.agents.models import Endpoint, Json, Reply
+from taskmine.agents.messages import Json, Reply
 from taskmine.agents.models.api_format import WRONG_SHAPE_ERRORS, ApiFormat
+from taskmine.agents.models.endpoint import Endpoint
 from taskmine.agents.models.failures import ModelCallFailed, UnusableReply
 from taskmine.agents.models.providers import PROVIDERS
 

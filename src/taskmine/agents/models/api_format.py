@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from taskmine.agents.models import Json, Message, Reply
+from taskmine.agents.messages import Json, Message, Reply
 from taskmine.core.agent_settings import Sampling
 
 # The functions of an ApiFormat raise one of these when the JSON does not have the shape that the API prescribes.

@@ -6,9 +6,10 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
+from taskmine.agents.messages import Json, Message, Reply
 from taskmine.agents.meter import Meter
-from taskmine.agents.models import Endpoint, Json, Message, Reply
 from taskmine.agents.models.api_format import WRONG_SHAPE_ERRORS
+from taskmine.agents.models.endpoint import Endpoint
 from taskmine.agents.models.failures import ModelCallFailed, UnusableReply
 from taskmine.agents.models.providers import PROVIDERS
 from taskmine.agents.models.retrying import call_with_retries
@@ -17,7 +18,7 @@ from taskmine.core.agent_settings import Budget, Sampling
 _POLL_SECONDS = 0.1
 
 
-class Client:
+class ModelClient:
     """A connection to one model, which several threads may share. Creating it loads the provider's SDK."""
 
     def __init__(self, endpoint: Endpoint) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from taskmine.agents.models import Endpoint
+from taskmine.agents.models.endpoint import Endpoint
 from taskmine.core.errors import InputError, MachineryError, TaskmineError, one_line
 
 # Each server has its own words, such as "prompt is too long" or "the request exceeds the available context size".

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from taskmine.agents.models import Endpoint, Json, chat, messages, responses
+from taskmine.agents.messages import Json
+from taskmine.agents.models import anthropic_messages, openai_chat, openai_responses
 from taskmine.agents.models.api_format import ApiFormat, ConversationFormat
+from taskmine.agents.models.endpoint import Endpoint
 from taskmine.agents.models.failures import ModelCallFailed
 from taskmine.core.agent_settings import Api
 
@@ -33,8 +35,8 @@ class ModelProvider(Protocol):
 class OpenAiProvider:
     """OpenAI, and the many servers that imitate its API."""
 
-    client_format: ConversationFormat = chat
-    gateway_formats: Sequence[ApiFormat] = (chat, responses)
+    client_format: ConversationFormat = openai_chat
+    gateway_formats: Sequence[ApiFormat] = (openai_chat, openai_responses)
     base_path = "/v1"
 
     def key_headers(self, key: str) -> dict[str, str]:
@@ -49,7 +51,7 @@ class OpenAiProvider:
 
         def send(request: Json) -> object:
             try:
-                return sdk.post(chat.PATH, body=request, cast_to=object)
+                return sdk.post(openai_chat.PATH, body=request, cast_to=object)
             except openai.APIStatusError as error:
                 raise ModelCallFailed(error.status_code, error.response.text, error.response.headers) from None
             except openai.APIError as error:
@@ -61,8 +63,8 @@ class OpenAiProvider:
 class AnthropicProvider:
     """Anthropic, and servers that imitate its API."""
 
-    client_format: ConversationFormat = messages
-    gateway_formats: Sequence[ApiFormat] = (messages,)
+    client_format: ConversationFormat = anthropic_messages
+    gateway_formats: Sequence[ApiFormat] = (anthropic_messages,)
     base_path = ""
 
     def key_headers(self, key: str) -> dict[str, str]:
@@ -77,7 +79,7 @@ class AnthropicProvider:
 
         def send(request: Json) -> object:
             try:
-                return sdk.post(messages.PATH, body=request, cast_to=object)
+                return sdk.post(anthropic_messages.PATH, body=request, cast_to=object)
             except anthropic.APIStatusError as error:
                 raise ModelCallFailed(error.status_code, error.response.text, error.response.headers) from None
             except anthropic.APIError as error:

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from tenacity import AsyncRetrying, RetryCallState, Retrying, retry_if_exception_type
 
+from taskmine.agents.messages import Reply
 from taskmine.agents.meter import Meter
-from taskmine.agents.models import Reply
 from taskmine.agents.models.failures import ModelCallFailed
 
 _RETRIES_WHEN_UNREACHABLE = 3

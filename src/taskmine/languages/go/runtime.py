@@ -7,8 +7,8 @@ from taskmine.core.tree import Tree
 from taskmine.languages.go import modules, proxies
 from taskmine.languages.installs import Layer, toolchain
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import CACHE, Layered, manifest_files
-from taskmine.sandbox.backends import ENVIRONMENT
+from taskmine.languages.runtime import CACHE, LanguageRuntime, manifest_files
+from taskmine.sandbox.paths import ENVIRONMENT
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 
@@ -57,7 +57,7 @@ def _fetch_modules(environment: Environment) -> Step:
     return Step("\n".join(lines), _VARIABLES | {"GOCACHE": f"{_MODULES}/cache"}, manifest_files(environment))
 
 
-class GoRuntime(Layered):
+class GoRuntime(LanguageRuntime):
     """Installs Go and a project's modules, and runs its tests with `go test`."""
 
     driver = ("go/inside/run_go.py",)

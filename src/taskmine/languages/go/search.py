@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import date
 
 from taskmine.core.errors import one_line
-from taskmine.core.tree import Tree, ancestors, join, under
+from taskmine.core.tree import Tree, ancestors, join, prefix_paths
 from taskmine.languages.go import modules
 from taskmine.languages.go.runtime import GoRuntime
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import manifest_texts, recipe_of
+from taskmine.languages.runtime import manifest_texts, recipe_from_settings
 from taskmine.languages.search import ChangeUnderTest, EnvironmentSearch, NoEnvironment, TrialProblems
-from taskmine.sandbox.backends import version_key
+from taskmine.sandbox.contract import version_key
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
 
@@ -78,7 +78,7 @@ class GoSearch(EnvironmentSearch):
         except InstallFailed:
             return None
 
-    def lacking(self, errors: Sequence[str]) -> str | None:
+    def explain_missing(self, errors: Sequence[str]) -> str | None:
         """Return a sentence if the errors show a missing module or C compiler, and otherwise None."""
         for error in errors:
             if missing := re.search(r"(?:module providing|provides) package ([^\s:;]+)", error):
@@ -119,7 +119,7 @@ class GoSearch(EnvironmentSearch):
         texts: dict[str, str] = {}
         installs: dict[str, str] = {}
         for name, manifests in versions.items():
-            texts.update({path: file.text() for path, file in under(name, manifests).items()})
+            texts.update({path: file.text() for path, file in prefix_paths(name, manifests).items()})
             installs.update({f"{name}/{root}": "go" for root in unvendored if join(root, "go.mod") in manifests})
         return Environment(
             ecosystem="go",
@@ -134,5 +134,5 @@ class GoSearch(EnvironmentSearch):
     def _install(self) -> TaskSetup:
         """Install the present choice of version and cgo, and return it as a set-up. Raises InstallFailed."""
         suites = [self._suite(root) for root in self._roots]
-        environment = GoRuntime().installed(self.sandbox, self._environment(suites), self.change.settings)
-        return TaskSetup(environment, recipe_of(suites, self.change.settings), self._manifests)
+        environment = GoRuntime().install_new(self.sandbox, self._environment(suites), self.change.settings)
+        return TaskSetup(environment, recipe_from_settings(suites, self.change.settings), self._manifests)

@@ -8,10 +8,11 @@ from taskmine.core.tree import Tree
 from taskmine.languages.dockerfiles import from_lines
 from taskmine.languages.installs import Layer, toolchain
 from taskmine.languages.recipe import Environment, Suite
-from taskmine.languages.runtime import Layered, manifest_files
-from taskmine.sandbox.backends import ENVIRONMENT, TASK, Runtime
+from taskmine.languages.runtime import LanguageRuntime, manifest_files
 from taskmine.sandbox.backends.images import ADD_PYTHON, USUAL_PYTHON, system_steps
+from taskmine.sandbox.contract import Runtime
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import ENVIRONMENT, TASK
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 
@@ -30,7 +31,7 @@ def _variables(environment: Environment) -> dict[str, str]:
     return {**from_image, "PATH": ":".join(filter(None, folders)), "DEPENDENCIES": _DEPENDENCIES}
 
 
-class JunitRuntime(Layered):
+class JunitRuntime(LanguageRuntime):
     """Runs the user's own commands, in the user's own Docker image if the settings name one."""
 
     def layers(self, environment: Environment) -> list[Layer]:
@@ -48,13 +49,13 @@ class JunitRuntime(Layered):
         """Return the image's own variables, with the tools and the dependencies first on the PATH."""
         return _variables(environment)
 
-    def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
+    def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
         """Return the user's own image where one is named and the sandbox can use images, and else the usual one."""
         if environment.own_image:
             runtime = sandbox.backend.runtime_on(environment.own_image, environment.system_packages)
             if runtime:
                 return runtime
-        return super().runtime(sandbox, environment)
+        return super().sandbox_runtime(sandbox, environment)
 
     def dockerfile_start(self, environment: Environment) -> list[str]:
         """Return the opening lines of a Dockerfile. They add Python to the user's image, since our driver needs it."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from taskmine.core.errors import last_error, one_line
 from taskmine.languages.junit.runtime import JunitRuntime, paths_matching
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import manifest_texts, recipe_of
+from taskmine.languages.runtime import manifest_texts, recipe_from_settings
 from taskmine.languages.search import EnvironmentSearch, NoEnvironment
 from taskmine.sandbox.volumes import InstallFailed
 
@@ -32,16 +32,16 @@ class JunitSearch(EnvironmentSearch):
             installs={".": junit.setup} if junit.setup else None,
         )
         try:
-            environment = JunitRuntime().installed(self.sandbox, environment, settings)
+            environment = JunitRuntime().install_new(self.sandbox, environment, settings)
         except InstallFailed as failure:
             cause = one_line(last_error(str(failure)))
             cure = "correct `junit.setup` or `junit.manifests`"
             raise NoEnvironment(f"The set-up failed ({cause}); {cure}.", str(failure)) from None
         suite = Suite(runner="junit", arguments=(junit.command, junit.report, *junit.tests))
         restored = [*manifests, *self._scripts_named_in(junit.command), *paths_matching(fix, junit.restore)]
-        return TaskSetup(environment, recipe_of([suite], settings), {path: fix[path] for path in restored})
+        return TaskSetup(environment, recipe_from_settings([suite], settings), {path: fix[path] for path in restored})
 
-    def lacking(self, errors: Sequence[str]) -> str | None:
+    def explain_missing(self, errors: Sequence[str]) -> str | None:
         """Return a sentence about the settings if the test command wrote no report, and otherwise None."""
         for error in errors:
             if "the test command wrote no test" in error:

@@ -6,11 +6,11 @@ from datetime import date
 from taskmine.core import cache
 from taskmine.core.settings import RepositorySettings
 from taskmine.languages.installs import install, run_fetch
-from taskmine.languages.node import managers, packages, registries
+from taskmine.languages.node import package_managers, packages, registries
 from taskmine.languages.recipe import Environment
-from taskmine.languages.runtime import Layered, manifest_files, manifest_texts
-from taskmine.sandbox.backends import TASK
+from taskmine.languages.runtime import LanguageRuntime, manifest_files, manifest_texts
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import TASK
 from taskmine.sandbox.steps import Step
 from taskmine.sandbox.volumes import package_cache
 
@@ -18,7 +18,11 @@ _SCRATCH = "/tmp/lock"
 
 
 def with_fresh_locks(
-    language: Layered, sandbox: Sandbox, environment: Environment, settings: RepositorySettings, day: date | None
+    language: LanguageRuntime,
+    sandbox: Sandbox,
+    environment: Environment,
+    settings: RepositorySettings,
+    day: date | None,
 ) -> Environment:
     """Return an environment with lock files that agree with its package.json files. Raises InstallFailed.
 
@@ -29,7 +33,7 @@ def with_fresh_locks(
     with cache.lock(key):
         locks = cache.recall("resolutions", key)
         if locks is None:
-            runtime = language.runtime(sandbox, environment)
+            runtime = language.sandbox_runtime(sandbox, environment)
             toolchain_layer = language.layers(environment)[0]
             toolchain = install(sandbox, runtime, [toolchain_layer], settings)
             step = _locking_step(environment, day)
@@ -43,7 +47,7 @@ def with_fresh_locks(
 
 def _locking_step(environment: Environment, day: date | None) -> Step:
     """Return a step that locks a scratch copy of the manifests, and copies the lock files back to io/manifests."""
-    step = managers.step("lock", environment.installs or {}, _SCRATCH, environment.indexes, day)
+    step = package_managers.step("lock", environment.installs or {}, _SCRATCH, environment.indexes, day)
     names = " -o ".join(f"-name {name}" for name in packages.LOCK_FILES)
     find_locks = rf"find . \( -name node_modules -o -name .managers \) -prune -o \( {names} \) -print0"
     copy_back = f"cd {_SCRATCH} && {find_locks} | xargs -0r cp --parents -t {TASK}/io/manifests"

@@ -16,7 +16,7 @@ _NEWEST = 24
 _CONCEIVABLE_MAJORS = range(60)
 
 
-def majors(tree: Tree, suites: list[Suite], day: date) -> list[str]:
+def versions_to_try(tree: Tree, suites: list[Suite], day: date) -> list[str]:
     """Return the major versions of Node.js to try, best first. All are long-term releases, which have even numbers.
 
     The first is the version that the project pins, or else that of the day as far as `engines` allows it. Its older and

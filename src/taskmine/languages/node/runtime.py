@@ -6,11 +6,11 @@ from functools import partial
 
 from taskmine.core.tree import File, Tree, ancestors, folder_of, join
 from taskmine.languages.inside.runner_settings import NODE_MANIFEST, configures_node_tests
-from taskmine.languages.installs import Layer, programs, toolchain
-from taskmine.languages.node import managers, registries, runners
+from taskmine.languages.installs import Layer, program_files, toolchain
+from taskmine.languages.node import package_managers, registries, runners
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import CACHE, RUN_PROGRAM, Layered, manifest_files
-from taskmine.sandbox.backends import ENVIRONMENT, REPO
+from taskmine.languages.runtime import CACHE, RUN_PROGRAM, LanguageRuntime, manifest_files
+from taskmine.sandbox.paths import ENVIRONMENT, REPO
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 
@@ -26,26 +26,28 @@ def _seal_step(environment: Environment) -> Step:
         if path.endswith(NODE_MANIFEST) and (name := json.loads(text).get("name")):
             own_packages[name] = folder_of(path)
     script = f"{RUN_PROGRAM}node_modules.py seal {_MODULES} own.json && chmod -R a+rX {_MODULES}"
-    return Step(script, {}, programs(_MODULES_PROGRAM) | {"io/own.json": File.of(json.dumps(own_packages).encode())})
+    return Step(
+        script, {}, program_files(_MODULES_PROGRAM) | {"io/own.json": File.of(json.dumps(own_packages).encode())}
+    )
 
 
 def _modules_layer(environment: Environment) -> Layer:
     """Return the layer that holds the project's dependencies. Their install scripts run only where they are needed."""
     installs = environment.installs or {}
     access = partial(registries.access, environment.indexes)
-    install = managers.step("install", installs, _MODULES, environment.indexes)
+    install = package_managers.step("install", installs, _MODULES, environment.indexes)
     seal = _seal_step(environment)
     script = f"mkdir -p manifests && cp -r manifests/. {_MODULES} && {install.script}"
     files = {**install.files, **manifest_files(environment), **seal.files}
     if not environment.scripts:
         return Layer(_MODULES, Step(f"{script} && {seal.script}", install.variables, files), access)
-    build = managers.step("build", installs, _MODULES, environment.indexes)
+    build = package_managers.step("build", installs, _MODULES, environment.indexes)
     # A failed script does not fail the step, because it often belongs to a package that no test needs.
     scripts = Step(f"{build.script}; {seal.script}", {**build.variables, "npm_config_cache": "/tmp/npm"}, seal.files)
     return Layer(_MODULES, Step(script, install.variables, files), access, scripts)
 
 
-class NodeRuntime(Layered):
+class NodeRuntime(LanguageRuntime):
     """Installs Node.js and a project's packages, and runs its tests with Jest, Vitest, Mocha or `node --test`."""
 
     driver = (
@@ -59,7 +61,7 @@ class NodeRuntime(Layered):
 
     def layers(self, environment: Environment) -> list[Layer]:
         """Return Node.js itself and then the project's dependencies."""
-        return [toolchain(managers.NODE, [f"nodejs={environment.interpreter}"]), _modules_layer(environment)]
+        return [toolchain(package_managers.NODE, [f"nodejs={environment.interpreter}"]), _modules_layer(environment)]
 
     def test_files(self, tree: Tree, suite: Suite) -> list[str]:
         """Return the test files that belong to a suite's package and use its runner."""
@@ -75,9 +77,9 @@ class NodeRuntime(Layered):
         folders = [f"{REPO}/{join(folder, 'node_modules/.bin')}" for folder in ancestors(join(suite.root, "_"))]
         for manager in (environment.installs or {}).values():
             if manager != "npm":
-                folders.append(f"{managers.home(_MODULES, manager)}/bin")
+                folders.append(f"{package_managers.home(_MODULES, manager)}/bin")
         return {
-            "PATH": ":".join([*folders, f"{managers.NODE}/bin", PATH]),
+            "PATH": ":".join([*folders, f"{package_managers.NODE}/bin", PATH]),
             "CI": "true",  # With this a missing snapshot fails its test, instead of being written.
             "NODE_COMPILE_CACHE": f"{CACHE}/node",
             "npm_config_update_notifier": "false",
@@ -86,7 +88,7 @@ class NodeRuntime(Layered):
 
     def link_step(self, environment: Environment) -> Step:
         """Return the step that gives a work tree node_modules folders made of links to the installed packages."""
-        return Step(f"{RUN_PROGRAM}node_modules.py link {_MODULES}", {}, programs(_MODULES_PROGRAM))
+        return Step(f"{RUN_PROGRAM}node_modules.py link {_MODULES}", {}, program_files(_MODULES_PROGRAM))
 
     def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
         """Return the JavaScript runners' settings and set-up files, leaving out those of the task's other languages."""

@@ -8,16 +8,16 @@ from datetime import date
 from functools import cached_property
 
 from taskmine.core.tree import Tree, ancestors, join
-from taskmine.languages.node import managers, packages, registries, releases, runners
+from taskmine.languages.node import package_managers, packages, registries, releases, runners
 from taskmine.languages.node.builds import build_commands
 from taskmine.languages.node.locking import with_fresh_locks
 from taskmine.languages.node.manifests import installer_manifests
 from taskmine.languages.node.runtime import NodeRuntime
 from taskmine.languages.recipe import Environment, Suite, TaskSetup
-from taskmine.languages.runtime import manifest_texts, recipe_of
+from taskmine.languages.runtime import manifest_texts, recipe_from_settings
 from taskmine.languages.search import ChangeUnderTest, EnvironmentSearch, NoEnvironment, TrialProblems
-from taskmine.sandbox.backends import REPO
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import REPO
 from taskmine.sandbox.volumes import InstallFailed
 
 # The package's name in "Cannot find module '@acme/calc/sub'". A relative path does not match.
@@ -63,7 +63,7 @@ class NodeSearch(EnvironmentSearch):
         if change.settings.node:
             versions = [change.settings.node]
         else:
-            versions = releases.majors(self._tree, self._suites, change.day or date.today())
+            versions = releases.versions_to_try(self._tree, self._suites, change.day or date.today())
         self._choice = _NodeChoice(versions[0])
         self._untried_versions = versions[1:]
 
@@ -72,7 +72,7 @@ class NodeSearch(EnvironmentSearch):
         try:
             return self._install(self._choice)
         except InstallFailed as failure:
-            summary = managers.error_summary(str(failure))
+            summary = package_managers.error_summary(str(failure))
             message = f"The dependencies cannot be installed ({summary}); set `npm_registry` or `node`."
             raise NoEnvironment(message, str(failure)) from None
 
@@ -87,7 +87,7 @@ class NodeSearch(EnvironmentSearch):
             return setup
         return None
 
-    def lacking(self, errors: Sequence[str]) -> str | None:
+    def explain_missing(self, errors: Sequence[str]) -> str | None:
         """Return a sentence on the package or compile step that the errors show to be missing, or else None."""
         for error in errors:
             for name in _MISSING_AMONG_INSTALLED.findall(error):
@@ -131,7 +131,7 @@ class NodeSearch(EnvironmentSearch):
         for suite in self._suites:
             commands = self._build_commands(suite) if choice.build else ()
             suites.append(suite.model_copy(update={"build": commands or None}))
-        return TaskSetup(environment, recipe_of(suites, self.change.settings), self._runner_settings(choice))
+        return TaskSetup(environment, recipe_from_settings(suites, self.change.settings), self._runner_settings(choice))
 
     def _install_environment(self, choice: _NodeChoice) -> Environment:
         """Install from the lock files as they are, or else brought up to date, or else made anew.
@@ -142,7 +142,7 @@ class NodeSearch(EnvironmentSearch):
         failures = []
         if not choice.added and all(packages.lock_file_name(self._tree, root) for root in self._install_roots):
             try:
-                return self._runtime.installed(self.sandbox, self._describe(choice, keep_locks=True), settings)
+                return self._runtime.install_new(self.sandbox, self._describe(choice, keep_locks=True), settings)
             except InstallFailed as failure:
                 failures.append(failure)
         for keep_locks in (True, False):
@@ -150,7 +150,7 @@ class NodeSearch(EnvironmentSearch):
             try:
                 if environment.installs:
                     environment = with_fresh_locks(self._runtime, self.sandbox, environment, settings, self.change.day)
-                return self._runtime.installed(self.sandbox, environment, settings)
+                return self._runtime.install_new(self.sandbox, environment, settings)
             except InstallFailed as failure:
                 failures.append(failure)
         raise failures[0]
@@ -173,7 +173,7 @@ class NodeSearch(EnvironmentSearch):
         for root in roots:
             texts |= installer_manifests(tree, root, added, keep_locks)
             declared_registries += registries.declared_registries(tree, root)
-        installs = {root: managers.package_manager_for(tree, root, keep_locks) for root in roots}
+        installs = {root: package_managers.package_manager_for(tree, root, keep_locks) for root in roots}
         return Environment(
             ecosystem="node",
             interpreter=choice.node,

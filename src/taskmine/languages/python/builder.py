@@ -8,11 +8,12 @@ from taskmine.core.tree import File, Tree
 from taskmine.languages.builder import BuildProducts, RunStep, TreeBuilder
 from taskmine.languages.python import projects
 from taskmine.languages.python.bytecode import BytecodeCache
-from taskmine.languages.python.diagnosis import installer_error_summary
 from taskmine.languages.python.installer import Installer
+from taskmine.languages.python.installer_errors import installer_error_summary
 from taskmine.languages.python.runtime import import_roots_file
 from taskmine.languages.search import NoEnvironment
-from taskmine.sandbox.backends import ENVIRONMENT, Runtime
+from taskmine.sandbox.contract import Runtime
+from taskmine.sandbox.paths import ENVIRONMENT
 from taskmine.sandbox.session import Session
 from taskmine.sandbox.volumes import InstallFailed
 
@@ -47,7 +48,7 @@ class PythonBuilder(TreeBuilder):
 
     @cached_property
     def _system(self) -> Runtime:
-        return self.runtime.runtime(self.sandbox, self.setup.environment)
+        return self.runtime.sandbox_runtime(self.sandbox, self.setup.environment)
 
     @cached_property
     def _bytecode(self) -> BytecodeCache:
@@ -59,10 +60,10 @@ class PythonBuilder(TreeBuilder):
         return BytecodeCache(environment.interpreter, next(pinned, None), (self._system.identity, filters_warnings))
 
     @cached_property
-    def _project_builder(self) -> projects.Builder:
+    def _project_builder(self) -> projects.ProjectBuilder:
         tools = self._install(self.setup.environment.build_pins)
         recipe = self.setup.recipe
-        return projects.Builder(self.sandbox, self._system, tools, recipe.version, recipe.limits, self.trusted)
+        return projects.ProjectBuilder(self.sandbox, self._system, tools, recipe.version, recipe.limits, self.trusted)
 
     def _build_projects(self, tree: Tree) -> dict[str, File]:
         files: dict[str, File] = {}

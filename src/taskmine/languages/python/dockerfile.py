@@ -7,7 +7,7 @@ from taskmine.core.resources import read_resource
 from taskmine.languages.dockerfiles import DockerfilePart
 from taskmine.languages.python.installer import install_script
 from taskmine.languages.recipe import Environment
-from taskmine.sandbox.backends import ENVIRONMENT
+from taskmine.sandbox.paths import ENVIRONMENT
 
 BUILD_TOOLS = "/opt/build-tools"  # Where an image keeps the packages that build the project, apart from the tests'.
 

@@ -11,14 +11,15 @@ from taskmine.core import cache
 from taskmine.core.resources import read_resource
 from taskmine.core.tree import File, Tree
 from taskmine.languages.python.dependencies.requirements import name_of
-from taskmine.languages.python.diagnosis import undated_packages
+from taskmine.languages.python.installer_errors import undated_packages
 from taskmine.languages.python.releases import later_dates
 from taskmine.sandbox import indexes
-from taskmine.sandbox.backends import ENVIRONMENT, PACKAGE_CACHE, Runtime
+from taskmine.sandbox.contract import Runtime
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.network import RegistryAccess, without_credentials
+from taskmine.sandbox.paths import ENVIRONMENT, PACKAGE_CACHE
 from taskmine.sandbox.steps import Step
-from taskmine.sandbox.volumes import NO_TOOL, InstallFailed, filled_once, package_cache, run_installer
+from taskmine.sandbox.volumes import INSTALLER_MISSING, InstallFailed, ensure_volume, package_cache, run_installer
 
 _FINISHING_PROGRAM = "languages/python/inside/finish_environment.py"
 _MAX_UNDATED_PACKAGES = 30
@@ -120,11 +121,11 @@ class Installer:
                 self._sandbox.backend.remove_volume(volume)
                 self._install_into(volume, pins, [])
 
-        return filled_once(self._sandbox, volume, fill)
+        return ensure_volume(self._sandbox, volume, fill)
 
     @cached_property
     def _access(self) -> RegistryAccess:
-        return indexes.access(self._index_url, self._declared_indexes)
+        return indexes.python_index_access(self._index_url, self._declared_indexes)
 
     def _compile_by_date(self, files: Tree, date_options: list[str], other_options: list[str]) -> _CachedPins:
         """Resolve by date as far as the indexes allow.
@@ -176,7 +177,8 @@ class Installer:
         return (
             f"if [ ! -x {self._uv} ]; then new=$(mktemp -d -p {PACKAGE_CACHE}) && "
             f"{self._runtime.executable} -m venv /tmp/pip && /tmp/pip/bin/pip install -q --no-cache-dir "
-            f"--ignore-requires-python --only-binary :all: --target $new uv=={version('uv')} || exit {NO_TOOL}; "
+            f"--ignore-requires-python --only-binary :all: --target $new uv=={version('uv')} "
+            f"|| exit {INSTALLER_MISSING}; "
             f"mv -T $new {folder} || rm -rf $new; fi; "
         )
 

@@ -15,11 +15,12 @@ from taskmine.core.atomic import new_folder
 from taskmine.core.configfiles import ini, lines, table, toml
 from taskmine.core.resources import read_resource
 from taskmine.core.settings import Limits
-from taskmine.core.tree import File, Tree, is_within, join, read_folder, under, write_folder
+from taskmine.core.tree import File, Tree, is_within, join, prefix_paths, read_folder, write_folder
 from taskmine.languages.python.dependencies.reading import packaging_files
-from taskmine.languages.running import BuildFailed
-from taskmine.sandbox.backends import ENVIRONMENT, REPO, TASK, Runtime, SandboxSpec
+from taskmine.languages.run_records import BuildFailed
+from taskmine.sandbox.contract import Runtime, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import ENVIRONMENT, REPO, TASK
 from taskmine.sandbox.steps import Step
 
 _BUILD_PROGRAM = "languages/python/inside/build_project.py"
@@ -106,7 +107,7 @@ class _FinishedBuild(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Builder:
+class ProjectBuilder:
     """Builds a repository's projects in a sandbox with one set of build tools, and reuses earlier builds."""
 
     sandbox: Sandbox
@@ -149,7 +150,7 @@ class Builder:
     def _run(self, tree: Tree, folder: str, only_ask: bool) -> _FinishedBuild:
         step = build_step(tree, folder, self.version, ENVIRONMENT, only_ask)
         with self.sandbox.open(SandboxSpec(self.runtime, self.limits, {ENVIRONMENT: self.tools})) as session:
-            session.lay({**under("repo", tree), **step.files})
+            session.lay({**prefix_paths("repo", tree), **step.files})
             result = session.run(step.script, step.variables)
             if result.status != 0:
                 raise BuildFailed(result.output, result.stopped)

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from taskmine.sandbox.backends import version_key
+from taskmine.sandbox.contract import version_key
 
 _EARLY_RELEASES = {"3.6": date(2016, 12, 23), "3.7": date(2018, 6, 27)}
 _WAIT_FOR_WHEELS = timedelta(days=120)  # about how long compiled packages take to support a new Python

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from taskmine.languages.python import application_setup, diagnosis, run_errors
+from taskmine.languages.python import application_setup, installer_errors, run_errors
 from taskmine.languages.python.choice import PythonChoice
 from taskmine.languages.python.dependencies.requirements import name_of
 from taskmine.languages.python.interpreters import UsablePythons
@@ -10,7 +10,7 @@ from taskmine.languages.python.layout import PythonLayout
 from taskmine.languages.python.missing_packages import MissingPackageFinder, folders_with_module
 from taskmine.languages.python.needed_packages import needed_packages
 from taskmine.languages.search import ChangeUnderTest, TrialProblems
-from taskmine.sandbox.backends import version_key
+from taskmine.sandbox.contract import version_key
 
 
 class PythonRepairRules:
@@ -53,9 +53,9 @@ class PythonRepairRules:
         optional = set(map(name_of, [*needed.for_tests.requirements, *choice.added]))
         optional -= {*map(name_of, needed.for_code.requirements), "pytest", *choice.dropped}
 
-        if package := diagnosis.unbuildable_package(output):
+        if package := installer_errors.unbuildable_package(output):
             return self._avoid_building(choice, package, is_optional=package in optional)
-        if minimum := diagnosis.minimum_python(output):
+        if minimum := installer_errors.minimum_python(output):
             for python in self._pythons.newer_than(choice.python):
                 if version_key(python) >= version_key(minimum):
                     return self._if_untried(choice, python=python)

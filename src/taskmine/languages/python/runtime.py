@@ -4,19 +4,20 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from taskmine.core.tree import File, Tree, folder_of, join, under
+from taskmine.core.tree import File, Tree, folder_of, join, prefix_paths
 from taskmine.languages.dockerfiles import DockerfilePart, from_lines
 from taskmine.languages.inside.runner_settings import PYTEST_OWN_FILES
-from taskmine.languages.installs import programs
+from taskmine.languages.installs import program_files
 from taskmine.languages.python import projects
 from taskmine.languages.python.dockerfile import BUILD_TOOLS, part_for_pins
 from taskmine.languages.python.testcode import TEST_MODULE_NAME
 from taskmine.languages.recipe import Environment, Recipe, Suite, TaskSetup
-from taskmine.languages.running import PortableSteps, SuiteRequest
-from taskmine.languages.runtime import MAKE_REPORT_FOLDER, Layered, job_file
-from taskmine.sandbox.backends import ENVIRONMENT, REPO, TASK, Runtime
+from taskmine.languages.run_records import PortableSteps, SuiteRequest
+from taskmine.languages.runtime import MAKE_REPORT_FOLDER, LanguageRuntime, job_file
 from taskmine.sandbox.backends.images import system_steps
+from taskmine.sandbox.contract import Runtime
 from taskmine.sandbox.isolation import Sandbox
+from taskmine.sandbox.paths import ENVIRONMENT, REPO, TASK
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 
@@ -55,13 +56,13 @@ def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
     return _PytestCall(root, arguments, files)
 
 
-class PythonRuntime(Layered):
+class PythonRuntime(LanguageRuntime):
     """Runs a Python project's tests with pytest, unittest or Django's runner.
 
     Its packages come from uv in a virtual environment, which takes the place of layers.
     """
 
-    def runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
+    def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
         """Return a system with the very Python version that the environment names."""
         return sandbox.runtime(environment.interpreter, environment.system_packages)
 
@@ -80,7 +81,7 @@ class PythonRuntime(Layered):
         pytest = _pytest_call(setup, tree, suite)
         modules = []
         if suite.runner == "unittest":  # The other runners find their own test files.
-            modules = [path for path in self.test_files(tree, suite) if recipe.owner(path) is suite]
+            modules = [path for path in self.test_files(tree, suite) if recipe.suite_for(path) is suite]
         job = job_file(
             request,
             done,
@@ -95,13 +96,13 @@ class PythonRuntime(Layered):
         driver = "run_pytest.py" if suite.runner == "pytest" else "run_unittest.py"
         commands = [
             MAKE_REPORT_FOLDER,
-            recipe.opening,
+            recipe.opening_script,
             f"cd ./{shlex.quote(suite.root)}",
             f"exec python {TASK}/io/{driver} {TASK}/io/job.json",
         ]
         files = {
-            **under("repo", pytest.files),
-            **programs(f"python/inside/{driver}", "inside/outcomes.py"),
+            **prefix_paths("repo", pytest.files),
+            **program_files(f"python/inside/{driver}", "inside/outcomes.py"),
             **import_roots_file(recipe),
             **job,
         }

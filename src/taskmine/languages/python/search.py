@@ -6,7 +6,7 @@ from typing import NamedTuple
 from taskmine.core import cache
 from taskmine.languages.python import run_errors
 from taskmine.languages.python.choice import PythonChoice
-from taskmine.languages.python.diagnosis import installer_error_summary, unbuildable_package
+from taskmine.languages.python.installer_errors import installer_error_summary, unbuildable_package
 from taskmine.languages.python.interpreters import usable_pythons
 from taskmine.languages.python.layout import PythonLayout
 from taskmine.languages.python.missing_packages import MissingPackageFinder, folders_with_module
@@ -14,7 +14,7 @@ from taskmine.languages.python.needed_packages import NeededPackages, needed_pac
 from taskmine.languages.python.repairs import PythonRepairRules
 from taskmine.languages.python.setup_builder import PythonSetupBuilder
 from taskmine.languages.recipe import TaskSetup
-from taskmine.languages.running import BuildFailed
+from taskmine.languages.run_records import BuildFailed
 from taskmine.languages.search import ChangeUnderTest, EnvironmentSearch, NoEnvironment, TrialProblems
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
@@ -79,7 +79,7 @@ class PythonSearch(EnvironmentSearch):
         if choice != self._rules.default:
             cache.remember("repairs", self._repair_key, choice.model_dump())
 
-    def lacking(self, errors: Sequence[str]) -> str | None:
+    def explain_missing(self, errors: Sequence[str]) -> str | None:
         """Return a sentence on the package or server that the errors show to be missing, or None if they show none."""
         for module in run_errors.missing_modules(errors):
             if not folders_with_module(self.change.fix, module):

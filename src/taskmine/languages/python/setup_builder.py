@@ -27,7 +27,7 @@ from taskmine.languages.python.suites import detect_suite
 from taskmine.languages.recipe import Environment, Recipe, Suite, TaskSetup
 from taskmine.languages.search import ChangeUnderTest
 from taskmine.sandbox import indexes
-from taskmine.sandbox.backends import Runtime
+from taskmine.sandbox.contract import Runtime
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
 
@@ -42,7 +42,7 @@ class _BuildTools(NamedTuple):
     """The installed packages that build the repository's projects."""
 
     pins: tuple[str, ...]
-    builder: projects.Builder
+    builder: projects.ProjectBuilder
 
 
 @dataclass
@@ -164,7 +164,7 @@ class PythonSetupBuilder:
         def install(requirements: list[str]) -> _BuildTools:
             resolution = installer.resolve(requirements, day)
             volume = installer.install(resolution.pins, resolution.as_of)
-            builder = projects.Builder(
+            builder = projects.ProjectBuilder(
                 self._sandbox, self._runtime(choice), volume, self._project_version, self._settings.limits, trusted=True
             )
             return _BuildTools(resolution.pins, builder)

@@ -7,9 +7,7 @@ from typing import NamedTuple
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
-from taskmine.languages.syntax import field, text
-
-__all__ = ["field", "grammar", "members", "parse", "text"]
+from taskmine.languages.syntax import field
 
 _COMPOUND_STATEMENTS = ("if_statement", "try_statement", "with_statement", "block")
 

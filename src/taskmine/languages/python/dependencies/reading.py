@@ -1,4 +1,4 @@
-"""Gathering what one folder declares about its dependencies, from every kind of file in which it may do so."""
+"""Reading what one folder declares about its dependencies, from every kind of file in which it may do so."""
 
 import re
 from typing import Any

@@ -9,8 +9,8 @@ from taskmine.perturb.analysis.codebase import NameKey, PythonFile, is_python
 from taskmine.perturb.analysis.other_files import is_binary
 from taskmine.perturb.frozen_names.conventions import is_conventional
 from taskmine.perturb.outline.reader import read_outline
-from taskmine.perturb.planning import Planner, RenamingPlan
-from taskmine.prompts.evidence import statements
+from taskmine.perturb.renaming_plan import RenamingPlan, RenamingPlanner
+from taskmine.prompts.evidence import source_statements
 from taskmine.tasks.changes.change import Change
 from taskmine.tasks.twins.record import ChangedShare, Renaming, TwinMeasures
 
@@ -18,7 +18,9 @@ from taskmine.tasks.twins.record import ChangedShare, Renaming, TwinMeasures
 LineReader = Callable[[str, File | None], list[str]]
 
 
-def measure(planner: Planner, plan: RenamingPlan, original: Change, twin: Change, twin_prompt: str) -> TwinMeasures:
+def measure_twin(
+    planner: RenamingPlanner, plan: RenamingPlan, original: Change, twin: Change, twin_prompt: str
+) -> TwinMeasures:
     """Return how many of a task's names and solution lines its twin changed, and what is left of the old package."""
     all_files = planner.code.python_files
     source_files = [source for source in all_files if original.classify(source.path) == "source"]
@@ -28,14 +30,14 @@ def measure(planner: Planner, plan: RenamingPlan, original: Change, twin: Change
         source_names=_share_of_names(_count_uses(planner, source_files), plan.renaming),
         occurrences=_share_of_occurrences(uses, plan.renaming),
         solution_lines=_share_of_lines(original, twin, _code_lines),
-        solution_statements=_share_of_lines(original, twin, statements),
+        solution_statements=_share_of_lines(original, twin, source_statements),
         packages=planner.packages,
         leftovers=_count_leftovers(planner.packages, twin.start, twin_prompt),
         modules_regrouped=len(plan.moved_modules),
     )
 
 
-def solution_lines(change: Change, read_lines: LineReader = statements) -> list[str]:
+def solution_lines(change: Change, read_lines: LineReader = source_statements) -> list[str]:
     """Return the distinct source lines that a fix adds or, if it adds none, those that it removes."""
     before: Counter[str] = Counter()
     after: Counter[str] = Counter()
@@ -51,7 +53,7 @@ def solution_lines(change: Change, read_lines: LineReader = statements) -> list[
 def _code_lines(path: str, file: File | None) -> list[str]:
     """Return a file's lines without comments, docstrings, indentation and blank lines."""
     if not file or not is_python(path, file):
-        return statements(path, file)
+        return source_statements(path, file)
     data = bytearray(file.read())
     for span in sorted(read_outline(file, False).texts, reverse=True):
         if span.kind == "prose":
@@ -68,7 +70,7 @@ def _share_of_lines(original: Change, twin: Change, read_lines: LineReader) -> C
     return ChangedShare(changed=len(changed), of=len(lines))
 
 
-def _count_uses(planner: Planner, sources: list[PythonFile]) -> dict[NameKey, int]:
+def _count_uses(planner: RenamingPlanner, sources: list[PythonFile]) -> dict[NameKey, int]:
     """Return how often each name that some files define occurs in them, leaving out names such as `self`."""
     # A file that the fix changes comes twice, and only its later version is counted.
     latest = {source.path: source for source in sources}

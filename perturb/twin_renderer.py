@@ -6,24 +6,24 @@ from functools import cache
 from taskmine.core.tree import File, Tree, folder_of, join
 from taskmine.languages.python import testcode
 from taskmine.languages.recipe import Recipe, Suite, TaskSetup
-from taskmine.languages.running import file_of
+from taskmine.languages.run_records import file_of
 from taskmine.perturb.analysis.codebase import PythonFile
 from taskmine.perturb.analysis.other_files import kind_of_file
 from taskmine.perturb.analysis.templates import rename_attributes
-from taskmine.perturb.planning import Planner, RenamingPlan
 from taskmine.perturb.renamed_paths import PathRenamer
 from taskmine.perturb.renamed_source import ChangedText, SourceRenamer
-from taskmine.tasks.twins.text import Rewriter
+from taskmine.perturb.renaming_plan import RenamingPlan, RenamingPlanner
+from taskmine.tasks.twins.text import TextRenamer
 
 
-class Renderer:
+class TwinRenderer:
     """Turns the parts of a task into the parts of its twin (a renamed copy), according to one plan."""
 
-    def __init__(self, planner: Planner, plan: RenamingPlan) -> None:
+    def __init__(self, planner: RenamingPlanner, plan: RenamingPlan) -> None:
         self.plan = plan
-        self.text = Rewriter(plan.renaming)
+        self.text = TextRenamer(plan.renaming)
         # In packaging files and tools' settings, a package's name has no other meaning, so it is always replaced.
-        self._settings_text = Rewriter(plan.renaming.model_copy(update={"packages": planner.packages}))
+        self._settings_text = TextRenamer(plan.renaming.model_copy(update={"packages": planner.packages}))
         self._paths = PathRenamer(plan.new_stems, self.text)
         self._source = SourceRenamer(planner, plan, self._paths, self.text, self._settings_text)
         self._python_files = {(source.path, source.file): source for source in planner.code.python_files}

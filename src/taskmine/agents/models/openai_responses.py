@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from taskmine.agents.models import Json, Message, Reply, ToolCall
+from taskmine.agents.messages import Json, Message, Reply, ToolCall
 from taskmine.agents.models.api_format import text_of, with_fields
 from taskmine.core.agent_settings import Sampling
 from taskmine.tasks.records.episodes import Usage

@@ -14,9 +14,9 @@ from taskmine.core.settings import RepositorySettings
 from taskmine.languages.inside.outcomes import PASSED, UNREACHED
 from taskmine.languages.python import testcode
 from taskmine.languages.recipe import TaskSetup
-from taskmine.languages.running import HASH_SEEDS, RunRequest, RunResult, file_of
+from taskmine.languages.run_records import HASH_SEEDS, RunRequest, RunResult, file_of
 from taskmine.perturb.paired_tests import pair_by_name, pair_by_position
-from taskmine.perturb.rendering import Renderer
+from taskmine.perturb.twin_renderer import TwinRenderer
 from taskmine.perturb.twin_runs import TwinRuns
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.records.task import StoredTask
@@ -40,7 +40,7 @@ class TwinMismatch:
         return f"{self.tests[0]} differs on the {'fix' if self.on_fix else 'start'} ({last_error(self.output)})"
 
 
-class Prover:
+class TwinProver:
     """Runs a twin's tests, pairs them with the original task's, and reports those that behave differently."""
 
     def __init__(
@@ -65,7 +65,7 @@ class Prover:
         """Close the test runners."""
         self.runs.close()
 
-    def prove(self, renderer: Renderer) -> TwinMismatch | None:
+    def prove(self, renderer: TwinRenderer) -> TwinMismatch | None:
         """Make two green and three red runs of a twin. Return the first mismatch, or None if there is none."""
         self.messages.clear()
         if mismatch := self._check_green(renderer, self._listed):
@@ -78,7 +78,7 @@ class Prover:
         request = RunRequest(only={self.tests[test] for test in self._listed}, seed=HASH_SEEDS[1], reverse=True)
         return self._require_passes(renderer, self._listed, self.runs.run_twin(renderer, request, on_fix=True))
 
-    def recheck(self, renderer: Renderer, earlier: TwinMismatch) -> TwinMismatch | None:
+    def recheck(self, renderer: TwinRenderer, earlier: TwinMismatch) -> TwinMismatch | None:
         """Run only the tests of an earlier mismatch. Return how they differ now, or None if they no longer do."""
         # Even a mismatch on the start needs a green run, because that is what finds the tests' ids in this twin.
         mismatch = self._check_green(renderer, earlier.tests, whole_files=False)
@@ -86,7 +86,9 @@ class Prover:
             return mismatch
         return self._check_red(renderer, earlier.tests, HASH_SEEDS[0])
 
-    def _check_green(self, renderer: Renderer, tests: Collection[str], whole_files: bool = True) -> TwinMismatch | None:
+    def _check_green(
+        self, renderer: TwinRenderer, tests: Collection[str], whole_files: bool = True
+    ) -> TwinMismatch | None:
         """Find the twins of some tests by running them on the twin's fix, and return those that do not pass, if any."""
         functions = {renderer.test_function(test) for test in tests}
         if not whole_files and self._predictable_tests.issuperset(tests):
@@ -106,7 +108,7 @@ class Prover:
         without_parameters = [test for test in self._listed if "[" not in test]
         return {test for test in without_parameters if testcode.test_name(test) in definitions[file_of(test)]}
 
-    def _pair_tests(self, renderer: Renderer, tests: Collection[str], twins: Collection[str]) -> dict[str, str]:
+    def _pair_tests(self, renderer: TwinRenderer, tests: Collection[str], twins: Collection[str]) -> dict[str, str]:
         """Pair the original's tests with the twin's: by name or, where that fails, by their order in a run."""
         pairs = pair_by_name(tests, twins, renderer.test_function)
         files_run = {file_of(twin) for twin in twins}
@@ -119,13 +121,13 @@ class Prover:
             originals += [test for test in run.outcomes.tests if file_of(test) in files]
         return pair_by_position(originals, twins, pairs, renderer.test_function)
 
-    def _require_passes(self, renderer: Renderer, tests: Collection[str], run: RunResult) -> TwinMismatch | None:
+    def _require_passes(self, renderer: TwinRenderer, tests: Collection[str], run: RunResult) -> TwinMismatch | None:
         """Return the tests whose twins did not pass in a run on the fix, or None if all passed."""
         passed = run.passed
         failed = [test for test in tests if self.tests.get(test) not in passed]
         return self._mismatch(renderer, failed, run, on_fix=True)
 
-    def _check_red(self, renderer: Renderer, tests: Collection[str], seed: int) -> TwinMismatch | None:
+    def _check_red(self, renderer: TwinRenderer, tests: Collection[str], seed: int) -> TwinMismatch | None:
         """Run some tests on the twin's start, and return those that differ from the original's, if any."""
         request = RunRequest(only={self.tests[test] for test in tests}, seed=seed)
         run = self.runs.run_twin(renderer, request, on_fix=False)
@@ -135,7 +137,7 @@ class Prover:
         for test in tests:
             twin = self.tests[test]
             if test in must_fail:
-                message = _failure_message(run, twin)
+                message = run.failure_message(twin)
                 self.messages.setdefault(twin, message)
                 if run.outcomes.tests.get(twin) in (PASSED, UNREACHED) or self._is_new_error(test, message):
                     different.append(test)
@@ -155,7 +157,9 @@ class Prover:
             return False
         return not _RENAMING_ERROR.search(self._original_messages[test])
 
-    def _mismatch(self, renderer: Renderer, tests: list[str], run: RunResult, *, on_fix: bool) -> TwinMismatch | None:
+    def _mismatch(
+        self, renderer: TwinRenderer, tests: list[str], run: RunResult, *, on_fix: bool
+    ) -> TwinMismatch | None:
         """Return a mismatch with the run's error messages for some of the original's tests, or None for no tests."""
         if not tests:
             return None
@@ -169,13 +173,3 @@ class Prover:
             if message and message not in messages:
                 messages.append(message)
         return TwinMismatch(tests, on_fix, "\n".join(messages) if messages else run.output)
-
-
-def _failure_message(run: RunResult, test: str) -> str:
-    """Return why a test failed: its own message, or else the last error of its file or of the whole run."""
-    messages = run.outcomes.messages
-    if messages.get(test):
-        return messages[test]
-    if messages.get(file_of(test)):
-        return last_error(messages[file_of(test)])
-    return last_error(run.output)

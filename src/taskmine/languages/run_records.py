@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from taskmine.core.errors import last_error
 from taskmine.core.tree import Tree
 from taskmine.languages.inside.outcomes import PASSED, PLANTED, Outcomes
 from taskmine.languages.recipe import Suite
-from taskmine.sandbox.backends import SandboxSpec
+from taskmine.sandbox.contract import SandboxSpec
 from taskmine.sandbox.session import Limit
 from taskmine.sandbox.steps import Step
 
@@ -71,6 +72,11 @@ class RunResult:
         """Return the ids of the project's own tests that passed."""
         passed = (test for test, outcome in self.outcomes.tests.items() if outcome == PASSED)
         return {test for test in passed if not test.startswith(PLANTED)}
+
+    def failure_message(self, test: str) -> str:
+        """Return why a test did not pass: its own message, else the error of its file, else that of the whole run."""
+        messages = self.outcomes.messages
+        return messages.get(test) or last_error(messages.get(file_of(test)) or self.output)
 
 
 @dataclass(frozen=True)

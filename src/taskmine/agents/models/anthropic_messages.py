@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from taskmine.agents.models import Json, Message, Reply, ToolCall
+from taskmine.agents.messages import Json, Message, Reply, ToolCall
 from taskmine.agents.models.api_format import text_of, with_fields
 from taskmine.core.agent_settings import Sampling
 from taskmine.tasks.records.episodes import Usage

@@ -29,7 +29,7 @@ class RenamingPlan:
     concessions: Concessions  # what was given up so that the tests pass
 
 
-class Planner:
+class RenamingPlanner:
     """Analyses a task's code and chooses its new names once, and then makes plans that use all or some of them."""
 
     def __init__(

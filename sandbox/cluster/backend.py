@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from taskmine.core.errors import WorkerLost
-from taskmine.sandbox.backends import Runtime, SandboxSpec
 from taskmine.sandbox.cluster.pool import WorkerPool
 from taskmine.sandbox.cluster.remote import RemoteChannel, RemoteWorker
+from taskmine.sandbox.contract import Runtime, SandboxSpec
 from taskmine.sandbox.isolation import Sandbox
 
 T = TypeVar("T")

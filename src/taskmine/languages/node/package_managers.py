@@ -9,7 +9,7 @@ from typing import NamedTuple
 from taskmine.core.errors import one_line
 from taskmine.core.tree import Tree, join
 from taskmine.languages.node import packages, registries
-from taskmine.sandbox.backends import PACKAGE_CACHE, TASK
+from taskmine.sandbox.paths import PACKAGE_CACHE, TASK
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from taskmine.core.errors import MachineryError
 from taskmine.core.settings import RepositorySettings
 from taskmine.languages.installs import Layer, install, toolchain
-from taskmine.languages.node import managers, registries
+from taskmine.languages.node import package_managers, registries
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.steps import Step
 from taskmine.sandbox.volumes import InstallFailed
@@ -25,12 +25,12 @@ class NpmPrograms(NamedTuple):
     path: str  # the folders to add to PATH: those of the packages' programs and of Node.js
 
 
-def npm_tools(sandbox: Sandbox, packages: Sequence[str], settings: RepositorySettings) -> NpmPrograms:
+def install_npm_programs(sandbox: Sandbox, packages: Sequence[str], settings: RepositorySettings) -> NpmPrograms:
     """Install packages such as `name@1.2.3` once, with a Node.js of their own. Raises MachineryError on failure.
 
     The packages' install scripts run in a step of their own, which gets no login.
     """
-    variables = managers.installer_variables(_NODE_FOLDER)
+    variables = package_managers.installer_variables(_NODE_FOLDER)
     npm = f"npm --global --prefix {_PROGRAMS_FOLDER}"
     fetch = Step(f"{npm} install --ignore-scripts -- {shlex.join(packages)}", variables, {})
     build = Step(f"{npm} rebuild && chmod -R a+rX {_PROGRAMS_FOLDER}", variables | {"npm_config_cache": "/tmp/npm"}, {})
@@ -41,7 +41,7 @@ def npm_tools(sandbox: Sandbox, packages: Sequence[str], settings: RepositorySet
     try:
         volumes = install(sandbox, sandbox.runtime(sandbox.usual_python()), layers, settings)
     except InstallFailed as failure:
-        summary = managers.error_summary(str(failure))
+        summary = package_managers.error_summary(str(failure))
         raise MachineryError(
             f"{', '.join(packages)} cannot be installed ({summary}); check the name and version."
         ) from None

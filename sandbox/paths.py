@@ -1,0 +1,8 @@
+"""The paths, and the id of the user `nobody`, that are the same in every sandbox."""
+
+TASK = "/task"
+REPO = f"{TASK}/repo"
+ENVIRONMENT = "/opt/environment"
+PACKAGE_CACHE = "/opt/package-cache"
+SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
+NOBODY = 65534
