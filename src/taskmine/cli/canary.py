@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.group("canary")
 def command() -> None:
-    """Strings that show whether a model has read your code."""
+    """Make and plant strings that show whether a model has read your code."""
 
 
 def _print_canary_json(canary: "Canary") -> None:

@@ -32,7 +32,7 @@ from taskmine.cli.printing import print_json, print_text
 @jobs_option
 @json_option
 def command(as_json: bool, **options: Any) -> int:
-    """For CI: play a fixed few tasks, and exit 1 on a measured drop from a stored run."""
+    """Play a fixed few tasks in CI, and exit 1 on a measured drop from a stored run."""
     gate = taskmine.gate(**options, progress=True)
     if as_json:
         print_json(gate.model_dump())
