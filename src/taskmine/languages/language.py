@@ -2,7 +2,7 @@
 
 To add a language, make a folder beside `go/`, give its `language.py` the six names below, and list that module in
 `registry.LANGUAGES`. Each class named here has working defaults, so a language overrides only what is particular to it.
-`tests/languages/shell_language.py` is a whole language to start from.
+`tests/languages/shell_language.py` is a whole language to start from, and docs/development.md lists the steps.
 """
 
 from typing import Protocol
