@@ -1,4 +1,4 @@
-"""Finds a minimal subset of some changes that cures a failure, with few trials."""
+"""Searches a list of changes for a minimal subset that cures a failure, while trying few combinations."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,16 +9,17 @@ _GROWTH = 4
 
 
 def find_minimal_cure(candidates: Sequence[str], cures: CureTest) -> list[str] | None:
-    """Return a subset of the candidates that cures and has none to spare, or None if even all together do not cure.
+    """Return a subset of `candidates` that cures a failure, and from which no item can be dropped.
 
-    The nearer the needed candidates are to the front, the fewer trials it takes.
+    `cures` tries a list of candidates, and returns whether the failure is gone. The result is None if even all the
+    candidates together do not cure it. The nearer the needed candidates are to the front, the fewer calls are made.
     """
     needed: list[str] = []
     while candidates:
         length = _shortest_curing_prefix(needed, candidates, cures)
         if length is None:
             return None
-        # The last of the shortest prefix is needed, and whatever else is needed comes before it.
+        # The last item of the shortest prefix is needed, and any other needed item comes before it.
         needed.append(candidates[length - 1])
         candidates = candidates[: length - 1]
         if not candidates or cures(needed):
@@ -27,7 +28,10 @@ def find_minimal_cure(candidates: Sequence[str], cures: CureTest) -> list[str] |
 
 
 def _shortest_curing_prefix(needed: list[str], candidates: Sequence[str], cures: CureTest) -> int | None:
-    """Return how many candidates from the front must be added to `needed` for a cure, or None if all are too few."""
+    """Return the smallest `n`, from 1 up, for which `cures(needed + candidates[:n])` is true.
+
+    Returns None if `cures` is false even with all the candidates.
+    """
     too_few = 0
     enough = 1
     while not cures([*needed, *candidates[:enough]]):

@@ -1,6 +1,7 @@
-"""The parts of a renaming that can be given up when a twin's tests fail. Each is called a concession.
+"""Describes concessions: the parts of a twin's renaming that can be undone when the twin's tests fail.
 
-A concession is a line of text, because it is stored in `twin.json` and in the task set's notes on a repository.
+A concession is a line of text, such as `freeze size`, because it is stored in files: the twin's `twin.json`, and the
+task set's list of repairs for each repository.
 """
 
 from collections.abc import Collection
@@ -13,40 +14,49 @@ SWAP_PACKAGE_RULE = "read the package's name the other way"
 
 
 def freeze_name(name: str) -> str:
-    """Return the concession that leaves a name as it is everywhere."""
+    """Return the line `freeze NAME`, which tells a twin's renaming to leave that name unchanged everywhere."""
     return f"freeze {name}"
 
 
 def keep_name_in_strings(name: str) -> str:
-    """Return the concession that renames a name in code, but leaves it as it is inside strings."""
+    """Return the line `unquote NAME`, which tells a twin's renaming to change that name in code but not in strings."""
     return f"unquote {name}"
 
 
 def keep_string(path: str, text: str) -> str:
-    """Return the concession that leaves one string or comment of one file as it is."""
+    """Return the line `keep PATH TEXT`, which tells a twin's renaming to leave one string or comment unchanged.
+
+    `path` is the file that holds the string or comment, and `text` is its original text.
+    """
     return f"keep {path} {text}"
 
 
 @dataclass(frozen=True)
 class Concessions:
-    """A collection of concessions, which answers what a renaming must leave alone."""
+    """The parts of a twin's renaming that were undone so that its tests pass.
+
+    Each part is a line of text, such as `freeze size`, which means that the name `size` must not be renamed.
+    """
 
     lines: Collection[str]
 
     @property
     def frozen_names(self) -> set[str]:
-        """Return the names that must stay as they are everywhere."""
+        """Return the names that must not be renamed anywhere, which are those on the `freeze NAME` lines."""
         return self._arguments_after(freeze_name(""))
 
     @property
     def names_kept_in_strings(self) -> set[str]:
-        """Return the names that must stay as they are inside strings."""
+        """Return the names that may be renamed in code, but must stay unchanged inside strings."""
         return self._arguments_after(keep_name_in_strings(""))
 
     def keeps_string(self, path: str, text: str) -> bool:
-        """Return whether a string or comment of a file must stay as it is."""
+        """Return whether the string or comment `text`, in the file at `path`, must be left out of the renaming."""
         return keep_string(path, text) in self.lines
 
     def _arguments_after(self, prefix: str) -> set[str]:
-        """Return the rest of each concession's line that starts with a prefix such as `freeze `."""
+        """Return what follows `prefix` on each of `self.lines` that starts with it.
+
+        With the prefix `freeze `, the line `freeze size` gives `size`.
+        """
         return {line.removeprefix(prefix) for line in self.lines if line.startswith(prefix)}

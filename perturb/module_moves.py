@@ -25,7 +25,10 @@ _DEPENDS_ON_LAYOUT = re.compile(rb"iter_modules|walk_packages|\bpackages ?= ?(\[
 
 
 def choose_subpackage_name(names_in_use: Collection[str], seed: int) -> str | None:
-    """Return a name for the new sub-packages, or None if every name on offer is in use."""
+    """Return a name, such as `internals`, for the new sub-packages into which a twin moves modules.
+
+    `seed` picks the name from a fixed list. Returns None if every name on that list is in `names_in_use`.
+    """
     available = [name for name in _SUBPACKAGE_NAMES if name not in names_in_use]
     if not available:
         return None
@@ -33,9 +36,11 @@ def choose_subpackage_name(names_in_use: Collection[str], seed: int) -> str | No
 
 
 def choose_modules_to_move(code: Codebase, candidates: set[str], seed: int) -> set[str]:
-    """Return about half of each package's modules that are among the candidates and can move unnoticed.
+    """Return the modules that a twin should move into a new sub-package, chosen from `candidates`.
 
-    Modules are given as paths without a suffix. None is chosen if anything in the repository depends on its layout.
+    Modules are given as paths without a suffix. From each package, `seed` picks half of the modules that are safe to
+    move, but at least two. A package with fewer than two is skipped. The result is empty if any code or setting depends
+    on the repository's layout, as a call of `iter_modules` does.
     """
     for path, file in code.files:
         if path.endswith((".py", ".toml", ".cfg")) and _DEPENDS_ON_LAYOUT.search(file.read()):
@@ -52,7 +57,11 @@ def choose_modules_to_move(code: Codebase, candidates: set[str], seed: int) -> s
 
 
 def _movable_modules(code: Codebase, candidates: set[str]) -> set[str]:
-    """Return the candidates that are single source files, are only ever imported from, and never ask where they are."""
+    """Return the modules among `candidates` (paths without a suffix) that can safely move to another folder.
+
+    Such a module is a single file, and not a test. It is only imported in the form `from module import name`, and it
+    uses nothing that depends on its location, such as `__file__`.
+    """
     sources = [source for source in code.python_files if source.stem in candidates]
     unsafe = {source.stem for source in sources if source.is_test or source.contains(_DEPENDS_ON_LOCATION)}
     return {source.stem for source in sources} - unsafe - code.modules_bound_to_names - code.modules.packages

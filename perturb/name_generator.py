@@ -17,7 +17,10 @@ _MAX_TRIES = 5
 
 
 class _Phrase(NamedTuple):
-    """A word or a fixed phrase inside a name, and the synonyms that may replace it, best first."""
+    """A word, or a run of words with one thesaurus entry, inside an identifier, and the synonyms that may replace it.
+
+    `start` and `end` are character offsets in the identifier. The best synonym comes first.
+    """
 
     start: int
     end: int
@@ -31,7 +34,10 @@ def shuffled(items: Iterable[str], seed: str) -> list[str]:
 
 
 class NameGenerator:
-    """Hands out new names, never the same one twice. The same seed and the same calls give the same names."""
+    """Invents new identifiers by replacing the words of old identifiers with synonyms.
+
+    It never returns the same new name twice. The same seed and the same sequence of calls give the same names.
+    """
 
     def __init__(self, thesaurus: Thesaurus, seed: int, existing_names: Collection[str]) -> None:
         self._thesaurus = thesaurus
@@ -40,15 +46,17 @@ class NameGenerator:
         self._words_in_use: set[str] = set()
         for name in existing_names:
             self._words_in_use.update(_words_of(name))
-        # For each synonym that is some word's first choice: that word.
+        # Maps a synonym to the first word that ranked it best.
         self._first_choice_of: dict[str, str] = {}
-        # For each word and sense that has been met: its synonyms, best first.
+        # Maps each word and sense (verb or noun) that has been looked up to its synonyms, best first.
         self._rankings: dict[tuple[str, str], list[str]] = {}
 
     def rename_package(self, name: str, is_available: Callable[[str], bool]) -> str:
-        """Return a one-word name for a package. Later names that contain the old package name will contain this one.
+        """Choose and return a new one-word name for the package `name`. `is_available` can reject a choice.
 
-        A package named by an ordinary word gets a synonym, so that the sentences which use that word still read well.
+        If the old name is an ordinary word, a synonym is preferred, so that sentences which use the word still read
+        well. Otherwise the name comes from the thesaurus's list of package names. The choice is remembered, so
+        identifiers that contain the old package name are later given the new package name in its place.
         """
         synonyms = []
         if name.removesuffix("s") in self._thesaurus:
@@ -68,7 +76,11 @@ class NameGenerator:
         return new
 
     def rename(self, name: str, is_function: bool, is_available: Callable[[str], bool]) -> str:
-        """Return a new name in the old one's case style, or the old name if no new one is available."""
+        """Return `name` with its words replaced by synonyms in the same case style, as `get_user` to `fetch_member`.
+
+        If `is_function` is set, the first word is read as a verb. `is_available` can reject a new name. A new name is
+        marked as taken, and never returned again. Returns `name` unchanged if no acceptable new name is found.
+        """
         phrases = self._find_phrases(name, is_function)
         if not phrases:
             return name
@@ -85,7 +97,11 @@ class NameGenerator:
         return name
 
     def _find_phrases(self, name: str, is_function: bool) -> list[_Phrase]:
-        """Return the words and fixed phrases of a name that have synonyms. A function's first word is a verb."""
+        """Return the words of the identifier `name` that have synonyms, from left to right.
+
+        Several words that share one thesaurus entry, such as `line item`, count as one phrase. Words are looked up as
+        nouns, except that the first is looked up as a verb if `is_function` is set.
+        """
         words = list(_WORD.finditer(name))
         phrases = []
         index = 0
@@ -100,7 +116,11 @@ class NameGenerator:
         return phrases
 
     def _longest_phrase(self, name: str, words: list[re.Match[str]], sense: str) -> _Phrase | None:
-        """Return the longest run at the start of `words` that has synonyms, or None if even the first word has none."""
+        """Return the longest phrase that begins at `words[0]` and has synonyms, or None if there is no such phrase.
+
+        `words` are consecutive words of the identifier `name`, and `sense` is VERB or NOUN. A single letter counts only
+        if it is the whole name.
+        """
         for count in range(len(words), 0, -1):
             text = " ".join(word[0].lower() for word in words[:count])
             if len(text) == 1 and len(name) > 1:
@@ -112,12 +132,16 @@ class NameGenerator:
         return None
 
     def _ranked_synonyms(self, word: str, sense: str) -> list[str]:
-        """Return a word's synonyms, preferring those that no other word was given and that the code does not use."""
+        """Return the synonyms of `word` as a VERB or a NOUN (`sense`), best first.
+
+        A synonym ranks lower if it is already another word's first choice, or if the repository's names use it. The
+        order is remembered, so a word gets the same synonym in every name.
+        """
         if (word, sense) in self._rankings:
             return self._rankings[word, sense]
 
         def drawbacks(synonym: str) -> tuple[bool, bool]:
-            """Return whether another word already has this synonym, and whether the code already uses it."""
+            """Return a sort key: whether `synonym` is another word's first choice, and whether the code uses it."""
             return self._first_choice_of.get(synonym, word) != word, synonym in self._words_in_use
 
         synonyms = self._thesaurus.synonyms(word, sense, self._ranked_synonyms)
@@ -130,7 +154,7 @@ class NameGenerator:
         return synonyms
 
     def _shuffled(self, word: str, synonyms: list[str]) -> list[str]:
-        """Return a word's synonyms in the order that the seed gives them for that word."""
+        """Return `synonyms` in a random-looking order that is fixed by the generator's seed and `word`."""
         return shuffled(synonyms, f"{self._seed} {word}")
 
 
@@ -143,7 +167,10 @@ def _is_test_name(name: str) -> bool:
 
 
 def _in_same_style(synonym: str, old_word: str, name: str) -> str:
-    """Return a synonym such as `order_row` in the case style that `old_word` has inside `name`."""
+    """Return `synonym` in the case style that `old_word` has inside the identifier `name`.
+
+    The synonym `order_row` gives `ORDER_ROW` for the `ITEM` of `MAX_ITEM`, and `OrderRow` for the `Item` of `getItem`.
+    """
     words = synonym.split("_")
     if old_word.isupper() and name.isupper():
         return synonym.upper()

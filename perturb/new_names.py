@@ -16,7 +16,11 @@ _NOT_A_PRODUCT = re.compile(r"(^|/)(src|lib|setup|conftest)$")
 
 
 def find_main_packages(code: Codebase, changed_paths: Sequence[str]) -> list[str]:
-    """Return the names of the top-level packages and modules that a fix changes or, failing that, of the largest."""
+    """Return the names of the top-level packages and modules that contain any of `changed_paths`.
+
+    If there are none, the result names the top-level package or module with the most source files. Modules that cannot
+    be renamed are ignored, and so are `src`, `lib`, `setup` and `conftest`.
+    """
     containers = code.modules.packages | code.renamable_modules
     source_counts = {}
     for stem in sorted(code.renamable_modules):
@@ -36,7 +40,7 @@ def find_main_packages(code: Codebase, changed_paths: Sequence[str]) -> list[str
 def rename_packages(
     code: Codebase, vocabulary: Vocabulary, generator: NameGenerator, packages: list[str]
 ) -> dict[str, str]:
-    """Return a new name for each of the packages."""
+    """Return a dict that maps each name in `packages` to a new name that neither the code nor a library uses."""
     is_available = partial(_is_available, code, vocabulary, ["module", "member"])
     return {name: generator.rename_package(name, is_available) for name in packages}
 
@@ -44,7 +48,11 @@ def rename_packages(
 def rename_definitions(
     code: Codebase, vocabulary: Vocabulary, generator: NameGenerator, frozen: set[NameKey], packages: Collection[str]
 ) -> dict[str, str]:
-    """Return a new spelling for each name that the code defines, unless it is a package's or is frozen in every use."""
+    """Return a dict that maps the names which the code defines to their new spellings.
+
+    `frozen` holds the names that must not change, each with a kind of use, as in `("member", "size")`. A name is left
+    out if it is frozen in all its kinds of use, or is in `packages`. A name maps to itself if no new spelling is found.
+    """
     names = set[str]().union(*code.defined.values()).difference(packages)
     new_names = {}
     # Short names choose first, so that a word gets its best synonym where it stands alone.
@@ -57,7 +65,11 @@ def rename_definitions(
 
 
 def _is_available(code: Codebase, vocabulary: Vocabulary, spaces: list[Space], name: str) -> bool:
-    """Return whether a new name is free for each kind of use in `spaces`, with no meaning in the code or a library."""
+    """Return whether `name` can be used as a new name without clashing with a name in the code or in a library.
+
+    `spaces` lists the ways in which the name would be used, such as "local" for a local variable, "member" for an
+    attribute or method, and "module". They decide which existing names count as a clash.
+    """
     if spaces == ["local"]:
         return name not in code.variables
     if name in code.spellings or name in code.names_in_strings:

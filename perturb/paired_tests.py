@@ -1,6 +1,7 @@
-"""Pairs a task's tests one to one with those of its twin (a renamed copy).
+"""Matches each test of a task with the corresponding test of its twin (a renamed copy).
 
-A test's id cannot be renamed as text, because its parameters are computed. So the twin's ids come from a run.
+A test's id cannot simply be renamed as text, because the parameters in its brackets are computed when the tests run. So
+the twin's ids are taken from a run of its tests.
 """
 
 from collections import defaultdict
@@ -13,7 +14,11 @@ RenameFunction = Callable[[str], str]
 
 
 def pair_by_name(originals: Iterable[str], twins: Collection[str], rename: RenameFunction) -> dict[str, str]:
-    """Map each original test to the twin's test that has the renamed function and the same parameters, if one does."""
+    """Return a dict that maps test ids in `originals` to the matching ids in `twins`, judging by name.
+
+    `rename` gives the twin's id for an original test, without its parameters. So `a.py::test_add[1]` might match
+    `b.py::test_sum[1]`. The parameters must be identical. A test with no match is left out.
+    """
     pairs = {}
     for test in originals:
         expected = rename(test) + _parameters(test)
@@ -25,10 +30,12 @@ def pair_by_name(originals: Iterable[str], twins: Collection[str], rename: Renam
 def pair_by_position(
     originals: Collection[str], twins: Collection[str], known: dict[str, str], rename: RenameFunction
 ) -> dict[str, str]:
-    """Return the `known` pairs, and more that are found from the order in which the two lists of tests ran.
+    """Return a dict that maps test ids in `originals` to ids in `twins`: the `known` matches, and any that it can add.
 
-    Parametrised cases are paired within their function, and then generated tests within their file. A group is paired
-    only if it has as many tests in the twin as in the original.
+    Both collections must be in the order in which the tests ran. `rename` gives the twin's id for an original test,
+    without its parameters. Tests are first matched by name. The rest are grouped by function (for parametrised cases)
+    and then by file (for generated tests), and matched in order within each group. A group is matched only if it has as
+    many tests in the twin as in the original.
     """
     pairs = known | pair_by_name(originals, set(twins) - set(known.values()), rename)
     for group_of in (_without_parameters, file_of):

@@ -1,4 +1,8 @@
-"""Makes the twins (renamed copies) of many tasks, and remembers which repairs each repository's twins need."""
+"""Makes the twins (renamed copies) of many tasks.
+
+If part of a renaming must be undone for a twin's tests to pass, that repair is saved, and is reused for the other tasks
+of the same repository.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,13 +23,13 @@ from taskmine.perturb.twinning import make_twin
 from taskmine.sandbox.isolation import Sandbox
 from taskmine.tasks.twins.record import Twin, TwinMeasures
 
-# A repository's tasks are made in waves of 1, 2, 8 and 32 tasks, and then all the rest.
+# A repository's twins are made in waves (batches) of 1, 2, 8 and 32 tasks, and then all the rest.
 _WAVE_STARTS = (0, 1, 3, 11, 43)
 _MAX_REASON_LENGTH = 500
 
 
 class TwinResult(FrozenModel):
-    """What came of asking for one task's twin (a renamed copy)."""
+    """The outcome of trying to make one task's twin (a renamed copy): the twin's id, or why there is no twin."""
 
     task: str
     # "refused" means that the task cannot have a twin, and "error" that taskmine's own machinery failed.
@@ -37,20 +41,26 @@ class TwinResult(FrozenModel):
 
 
 class _RepairNotes(Record):
-    """The file in which a task set keeps the parts of a renaming that one repository's twins had to give up."""
+    """The contents of a task set's `twins/SOURCE.yaml`, which lists the repairs that one repository's twins needed.
+
+    A repair is a line such as `freeze size`, which undoes a part of the renaming that broke a test.
+    """
 
     repairs: Strings = ()
 
 
 class _TwinAttempt(NamedTuple):
-    """The result for one task, and the parts of the renaming that its twin gave up."""
+    """The result of trying to make one task's twin, and the parts of the renaming that were undone for its tests."""
 
     result: TwinResult
     repairs: tuple[str, ...] = ()
 
 
 class _KnownRepairs:
-    """The repairs that earlier twins needed, by repository, kept in step with the task set's files."""
+    """The repairs that each repository's earlier twins needed, loaded from the task set and saved back to it.
+
+    A repair is a line such as `freeze size`, which undoes a part of the renaming that broke a test.
+    """
 
     def __init__(self, taskset: TaskSet, sources: Iterable[str]) -> None:
         self._taskset = taskset
@@ -60,7 +70,7 @@ class _KnownRepairs:
             self.by_source[source] = documents.load(_RepairNotes, path).repairs if path.exists() else ()
 
     def add(self, source: str, repairs: Iterable[str]) -> None:
-        """Add repairs to a repository's, and save them if any is new."""
+        """Add `repairs` to those known for the repository named `source`, and save the list to disk if it grew."""
         known = set(self.by_source[source])
         if not known.issuperset(repairs):
             self.by_source[source] = tuple(sorted(known.union(repairs)))
@@ -75,10 +85,11 @@ def make_twins(
     workers: Workers,
     again: bool,
 ) -> list[TwinResult]:
-    """Make a twin of each task, and return the results in the order of `ids`.
+    """Make a twin of each task in `ids`, store it in the task set, and return the results in the order of `ids`.
 
-    A twin that this seed has already made is left as it is, unless `again` is set. Raises InputError if an id is itself
-    a twin's, or if the task set's word list is malformed.
+    A twin that already exists for this seed is kept, unless `again` is set, which deletes and remakes it. The task
+    set's word list (the user's own synonyms) is created from a template if it is missing. Raises InputError if an id
+    belongs to a twin, or if the word list is malformed.
     """
     taskset = editor.taskset
     original_of = taskset.twins()
@@ -116,13 +127,14 @@ def _make_in_waves(
     sources: Mapping[str, str],
     repairs: _KnownRepairs,
 ) -> Iterator[TwinResult]:
-    """Make the twins of the tasks in `sources`, which names each task's repository, and yield the results.
+    """Make twins in parallel, one batch of tasks after another, and yield the result for each task.
 
-    Each wave starts from the repairs of the waves before it, so that no twin depends on which worker finished first.
+    `sources` maps each task's id to the name of its repository. `repairs` holds the parts of the renaming that earlier
+    twins had to undo. It is updated only between batches, so that no twin depends on which worker finished first.
     """
 
     def attempt(task_id: str) -> _TwinAttempt:
-        """Make one task's twin, and turn a refusal or an error into a result."""
+        """Make one task's twin and return the outcome. NoTwin and TaskmineError become a failed result."""
         try:
             twin = make_twin(sandbox, taskset, task_id, thesaurus, seed, repairs.by_source[sources[task_id]])
         except (NoTwin, TaskmineError) as error:
@@ -138,7 +150,11 @@ def _make_in_waves(
 
 
 def _split_into_waves(sources: Mapping[str, str]) -> Iterator[list[str]]:
-    """Yield the tasks in growing groups: each repository's first task, then its next two, and so on."""
+    """Yield batches of task ids. `sources` maps each task's id to the name of its repository.
+
+    The first batch has 1 task from each repository. The next batches have up to 2, 8 and 32 more from each, and the
+    last has all the rest.
+    """
     counts: Counter[str] = Counter()
     place_in_repository = {}
     for task_id, source in sorted(sources.items()):
@@ -158,6 +174,6 @@ def _success(task_id: str, seed: int, twin: Twin, outcome: Literal["made", "exis
 
 
 def _failure(task_id: str, error: Exception) -> TwinResult:
-    """Return the result for a task whose twin could not be made."""
+    """Return the result for a task whose twin could not be made: "error" for a MachineryError, or else "refused"."""
     reason = one_line(str(error), _MAX_REASON_LENGTH)
     return TwinResult(task=task_id, outcome="error" if isinstance(error, MachineryError) else "refused", reason=reason)

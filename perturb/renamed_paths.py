@@ -1,4 +1,4 @@
-"""Works out where each file and folder of a task lies in its twin."""
+"""Works out the path that each file and folder of a task has in the task's twin (a renamed copy)."""
 
 from functools import cache
 
@@ -8,10 +8,14 @@ from taskmine.tasks.twins.text import TextRenamer
 
 
 class PathRenamer:
-    """Maps any path of a repository to its twin's path, given the new place of every module and package."""
+    """Converts any path in a repository to the corresponding path in its twin (a renamed copy)."""
 
     def __init__(self, new_stems: dict[str, str], text: TextRenamer) -> None:
-        """Prepare to rename paths. `new_stems` has the new path of each module, without its suffix, and its folders."""
+        """Prepare to rename paths.
+
+        `new_stems` maps the old path of each module (without its suffix), and of each folder above a module, to the new
+        path. `text` renames the parts of a path that `new_stems` does not cover.
+        """
         self._new_stems = new_stems
         self._text = text
         self.rename = cache(self._rename)

@@ -1,4 +1,4 @@
-"""Applies a renaming plan to the source of a Python file, and changes no byte that the plan does not concern."""
+"""Rewrites the source of a Python file with a twin's new names, and leaves every other byte as it is."""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +44,10 @@ class SourceRenamer:
         text: TextRenamer,
         settings_text: TextRenamer,
     ) -> None:
-        """Prepare to apply a plan. `settings_text` renames the strings of `setup.py`, and `text` all others."""
+        """Prepare to apply `plan` to the Python files that `planner` analysed.
+
+        `settings_text` renames the strings and comments of `setup.py`, and `text` renames those of every other file.
+        """
         self._code = planner.code
         self._occurrences = planner.occurrences
         self._plan = plan
@@ -73,7 +76,7 @@ class SourceRenamer:
         return b"".join(pieces)
 
     def _rename_identifiers(self, source: PythonFile) -> Iterator[_Replacement]:
-        """Yield a replacement for each identifier of a file that changes."""
+        """Yield the byte range and the new spelling of each identifier in `source` that is renamed."""
         renaming = self._plan.renaming
         for (space, name), starts in self._occurrences.by_file[source].items():
             new = name
@@ -87,7 +90,7 @@ class SourceRenamer:
                     yield _Replacement(start, start + length, new)
 
     def changed_texts(self, source: PythonFile, data: bytes) -> Iterator[ChangedText]:
-        """Yield each string, docstring and comment that changes in a Python file whose contents are `data`."""
+        """Yield each string, docstring and comment that the renaming changes in `source`, whose contents are `data`."""
         for span in source.outline.texts:
             old = data[span.start : span.end].decode(errors="surrogateescape")
             if source.path.endswith("setup.py"):
@@ -102,9 +105,10 @@ class SourceRenamer:
                 yield ChangedText(span, old, new)
 
     def _rename_documented_parameter(self, function: str, mention: re.Match[str]) -> str:
-        """Rename a docstring's mention of its own function's parameter, if that is renamed as a local variable.
+        """Return the new text for `mention`, a match such as `:param size` in the docstring of `function`.
 
-        Such a parameter changes even where other functions' parameters of the same name must stay.
+        The name is changed only if it is a parameter of that function which no call can pass by keyword. Such a
+        parameter is renamed as a local variable, even where other functions' parameters of the same name must stay.
         """
         name = mention["name"]
         is_parameter = any(name in known.parameters for known in self._code.functions.get(function, ()))
@@ -113,7 +117,10 @@ class SourceRenamer:
         return mention[0]
 
     def _new_module_of_import(self, source: PythonFile, statement: FromImport) -> str | None:
-        """Return the new `MODULE` of a `from MODULE import ...` statement, or None if it is not the repository's."""
+        """Return the text that replaces `MODULE` in a `from MODULE import ...` statement of the file `source`.
+
+        A relative import stays relative. Returns None if the module is from outside the repository.
+        """
         stems = self._code.modules.modules_along(source.stem, statement.path)
         if not stems:
             return None
@@ -136,7 +143,7 @@ class SourceRenamer:
 
 
 def _parts_below(folder: str, path: str) -> list[str]:
-    """Return the names that lead from a folder down to a path inside it."""
+    """Return the parts of `path` that come after `folder`: `a` and `a/b/c` give `["b", "c"]`."""
     if path == folder:
         return []
     return path.removeprefix(f"{folder}/").split("/")

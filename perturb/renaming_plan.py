@@ -21,21 +21,31 @@ from taskmine.tasks.twins.record import Renaming, Space
 
 @dataclass(frozen=True)
 class RenamingPlan:
-    """Everything that is to differ between a task and its twin. A stem is a module's path without its suffix."""
+    """The new names and module paths that turn a task into its twin (a renamed copy).
+
+    In the fields, a "stem" is a module's path without its suffix, such as `shop/orders`.
+    """
 
     renaming: Renaming
-    new_stems: dict[str, str]  # for every module, and every folder that holds one
+    new_stems: dict[str, str]  # old stem to new, for every module and every folder that holds a module
     moved_modules: set[str]  # the old stems of the modules that move into a new sub-package
-    concessions: Concessions  # what was given up so that the tests pass
+    concessions: Concessions  # the parts of the renaming that were undone so that the tests pass
 
 
 class RenamingPlanner:
-    """Analyses a task's code and chooses its new names once, and then makes plans that use all or some of them."""
+    """Analyses a task's code, and chooses the new names for its twin (a renamed copy).
+
+    The names are chosen once. `plan` can then be called many times, to leave out different parts of the renaming.
+    """
 
     def __init__(
         self, code: Codebase, vocabulary: Vocabulary, thesaurus: Thesaurus, seed: int, changed_paths: Sequence[str]
     ) -> None:
-        """Analyse the code. `changed_paths` are the source files that the task's fix changes."""
+        """Analyse the code, and choose a new spelling for every name that is safe to rename.
+
+        `vocabulary` holds the names that libraries use. `changed_paths` are the source files that the task's fix
+        changes, and they decide which top-level packages are always renamed.
+        """
         self.code = code
         self._seed = seed
         self._vocabulary = vocabulary
@@ -44,18 +54,21 @@ class RenamingPlanner:
         self._frozen = find_frozen_names(RuleInputs(code, classes, self.occurrences, vocabulary))
 
         generator = NameGenerator(thesaurus, seed, code.spellings)
-        # The new name of each main package. These are renamed whatever else has to stay.
+        # The new name of each top-level package that `find_main_packages` chose. These are always renamed.
         self.packages = rename_packages(code, vocabulary, generator, find_main_packages(code, changed_paths))
         self._new_names = self.packages | rename_definitions(code, vocabulary, generator, self._frozen, self.packages)
         self._subpackage = choose_subpackage_name(code.spellings.union(self._new_names.values()), seed)
 
     def installed_dependants(self) -> list[str]:
-        """Return installed third-party packages that import a main package, and so break when it is renamed."""
+        """Return the installed libraries that import the project's own package, and so break if it is renamed."""
         importers = self._vocabulary.importers
         return sorted(importers[name] for name in self.packages if name in importers)
 
     def plan(self, given_up: Collection[str] = ()) -> RenamingPlan:
-        """Return the plan that renames all that is safe to rename, apart from the concessions in `given_up`."""
+        """Return a plan that renames everything that is safe to rename, apart from the exceptions in `given_up`.
+
+        Each exception is a line made by the `concessions` module. For example, `freeze size` keeps the name `size`.
+        """
         code = self.code
         concessions = Concessions(frozenset(given_up))
         frozen = self._frozen.union(in_spaces(concessions.frozen_names, *code.defined))
@@ -81,10 +94,10 @@ class RenamingPlanner:
         return RenamingPlan(renaming, new_stems, moved_modules, concessions)
 
     def _packages_replaced_everywhere(self, swap: bool) -> dict[str, str]:
-        """Return the main packages whose names are replaced wherever they stand as a word, with their new names.
+        """Return the old and new names of the project's packages that are replaced wherever they appear as a word.
 
-        A name that is also some library's attribute or parameter is replaced only where it plainly means the package.
-        `swap` reverses that choice for every package.
+        A package is left out if a library has an attribute or parameter of the same name. That name is then replaced
+        only where it plainly means the package. `swap` reverses the choice for every package.
         """
         libraries = self._vocabulary.libraries
         ambiguous = {name for name in self.packages if name in libraries.members or name in libraries.parameter_names}
@@ -92,7 +105,10 @@ class RenamingPlanner:
         return {old: new for old, new in self.packages.items() if old in chosen}
 
     def _new_names_in(self, space: Space, frozen: set[NameKey]) -> dict[str, str]:
-        """Map each name of one kind, such as the members, to its new spelling, or to itself if it stays."""
+        """Return a dict that maps each name of one kind (`space`, such as "local" or "global") to its new spelling.
+
+        A name maps to itself if it is in `frozen`, the names that must not change, or if it has no new spelling.
+        """
         names = {}
         for name in sorted(self.code.defined[space]):
             names[name] = name if (space, name) in frozen else self._new_names.get(name, name)
@@ -101,7 +117,12 @@ class RenamingPlanner:
     def _new_stems(
         self, module_names: dict[str, str], moved_modules: set[str], packages: dict[str, str]
     ) -> dict[str, str]:
-        """Return the new path of every module and folder, given the new name of each module that is renamed."""
+        """Return a dict that maps the old path of every module and folder to its new path, both without a suffix.
+
+        `module_names` maps the path of each renamed module to its new name. `moved_modules` are the paths of the
+        modules that move into a new sub-package. `packages` maps old package names to new, for any path not in
+        `module_names`.
+        """
         new_stems: dict[str, str] = {}
         # A folder's path is shorter than the paths inside it, so its new place is known before theirs.
         for stem in sorted(self.code.modules.stems, key=len):
@@ -117,7 +138,10 @@ class RenamingPlanner:
         return new_stems
 
     def _new_dotted_paths(self, new_stems: dict[str, str]) -> dict[str, str]:
-        """Map each dotted path by which a module can be imported to the path that imports it in the twin."""
+        """Return a dict that maps each module's import paths, such as `shop.orders`, to its import paths in the twin.
+
+        `new_stems` maps each module's old file path to its new file path, both without a suffix.
+        """
         modules = self.code.modules
         importable = modules.packages | self.code.renamable_modules
         paths = {}
@@ -131,9 +155,10 @@ class RenamingPlanner:
         return paths
 
     def _names_spelt_like_packages(self) -> set[str]:
-        """Return the identifiers that stay, and are a main package's name in another case, such as `Shop` or `SHOP`.
+        """Return the identifiers that are not renamed, and differ from a renamed package's name only in case.
 
-        Inside a string, such a word must stay too, because it may mean the identifier rather than the package.
+        Examples are `Shop` and `SHOP` for the package `shop`. Such a word must also stay unchanged inside strings,
+        because there it may mean the identifier rather than the package.
         """
         recased = {name.title() for name in self.packages} | {name.upper() for name in self.packages}
         return (recased & self.code.spellings) - self._new_names.keys()

@@ -1,4 +1,4 @@
-"""Gives up as little of a twin's renaming as its tests demand, in a bounded number of test runs."""
+"""Repairs a twin whose renaming broke a test, by undoing as little of the renaming as it can in limited test runs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from taskmine.perturb.twin_renderer import TwinRenderer
 MAX_RUNS = 150
 # How often a test may differ in a full run, and yet not when it runs alone, before the task is refused.
 _MAX_UNREPEATABLE = 2
-# So many of the likeliest names are tried before the moves of modules are given up.
+# How many of the most suspect names are tried before the search tries leaving modules in their folders.
 _NAMES_BEFORE_MOVES = 4
 
 
@@ -23,15 +23,19 @@ class NoTwin(Exception):
 
 
 class TwinRepair:
-    """The search for concessions (parts of a renaming to give up) with which a twin's tests match the original's."""
+    """Searches for the parts of a renaming that must be undone for a twin's tests to behave as the original's do.
+
+    Each such part is called a concession, and is a line such as `freeze size`. They accumulate in `concessions`.
+    """
 
     def __init__(
         self, planner: RenamingPlanner, prover: TwinProver, solution_names: set[str], remembered: Sequence[str]
     ) -> None:
-        """Start from the `remembered` concessions, which other tasks of the repository needed.
+        """Prepare a search for the parts of a renaming that break a twin's tests.
 
-        `solution_names` are the names on the solution's lines. They are the last to be frozen, because a twin is only
-        useful if its solution differs from the original's.
+        `remembered` lists the parts that other tasks of the repository had to undo, and these are undone from the
+        outset. `solution_names` are the names on the solution's lines. They are the last to get their old spelling
+        back, because a twin is only useful if its solution differs from the original's.
         """
         self._planner = planner
         self._prover = prover
@@ -40,7 +44,11 @@ class TwinRepair:
         self.concessions = list(remembered)
 
     def run(self) -> TwinRenderer:
-        """Return the renderer of a twin whose tests all behave as the original's. Raises NoTwin if none is found."""
+        """Test the twin, and undo parts of its renaming until all its tests behave as the original's do.
+
+        Returns the renderer, which produces the repaired twin's files. The parts that were undone are added to
+        `self.concessions`. Raises NoTwin if no repair is found.
+        """
         renderer = self._renderer()
         mismatch = self._prover.prove(renderer)
         while mismatch:
@@ -56,11 +64,15 @@ class TwinRepair:
         return renderer
 
     def _renderer(self, extra: Sequence[str] = ()) -> TwinRenderer:
-        """Return a renderer for the concessions that have been made so far, and any extra ones."""
+        """Return a renderer of the twin that leaves out the parts of the renaming in `self.concessions` and `extra`."""
         return TwinRenderer(self._planner, self._planner.plan([*self.concessions, *extra]))
 
     def _repair_first_test(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> bool:
-        """Add the concessions that a mismatch's first test needs. Return False if it does not differ when run alone."""
+        """Find the parts of the renaming that break the first test of `mismatch`, and add them to `self.concessions`.
+
+        Returns True if parts were added, and False if the test behaves correctly when it runs alone. Raises NoTwin if
+        that happens too often, if the test fails on the original's fix too, or if no repair is found.
+        """
         test = mismatch.tests[0]
         if mismatch.on_fix:
             original_runs = self._prover.runs.original_runs([file_of(test)], on_fix=True)
@@ -76,7 +88,11 @@ class TwinRepair:
         return False
 
     def _find_concessions(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> list[str]:
-        """Return a few concessions that cure a mismatch, or are needed for a cure. Raises NoTwin if there are none."""
+        """Return the parts of the renaming to undo so that the tests in `mismatch` behave as in the original task.
+
+        The result may be only part of the repair, in which case a later call finds the rest. Raises NoTwin if the tests
+        still differ when nothing but the package is renamed.
+        """
         found = self._search(renderer, mismatch, assumed=[])
         if found:
             return found
@@ -94,7 +110,11 @@ class TwinRepair:
         raise NoTwin(message)
 
     def _search(self, renderer: TwinRenderer, mismatch: TwinMismatch, assumed: list[str]) -> list[str] | None:
-        """Search the names and then the strings for a cure. Return it with `assumed`, or None if there is none."""
+        """Search for the parts of the renaming to undo so that the tests in `mismatch` behave as in the original task.
+
+        It first tries restoring names and the places of modules, and then restoring single strings too. The parts in
+        `assumed` are undone in every try, and are included in the result. Returns None if nothing works.
+        """
         clues = collect_clues(mismatch, self._prover.runs.fix)
         names = rank_names(self._planner, renderer, clues, self._solution_names)
         name_by_freeze = {freeze_name(name): name for name in names}
@@ -115,7 +135,11 @@ class TwinRepair:
         return None
 
     def _soften_freezes(self, mismatch: TwinMismatch, cure: list[str], name_by_freeze: dict[str, str]) -> list[str]:
-        """Return a cure in which each frozen name is kept only inside strings, wherever that still cures."""
+        """Return a version of `cure`, a list of exceptions to the renaming that repairs `mismatch`, that renames more.
+
+        A `freeze NAME` line keeps a name everywhere. Each is replaced by a line that keeps the name only inside
+        strings, if a test run shows that this is enough. `name_by_freeze` maps each `freeze NAME` line to its name.
+        """
         for index in range(len(cure)):
             name = name_by_freeze.get(cure[index])
             if not name or not any(name in string for string in self._planner.code.data_strings):
@@ -127,7 +151,11 @@ class TwinRepair:
         return cure
 
     def _cures(self, mismatch: TwinMismatch, extra: list[str]) -> bool:
-        """Return whether some more concessions make a mismatch go away. Raises NoTwin once the runs are used up."""
+        """Return whether the tests in `mismatch` behave as the original's once more of the renaming is undone.
+
+        `extra` lists the parts to undo, in addition to `self.concessions`. The tests are rerun to find out. Raises
+        NoTwin once more than MAX_RUNS runs have been made.
+        """
         if self._prover.runs.count > MAX_RUNS:
             raise NoTwin(f"After {MAX_RUNS} runs of repair, {mismatch.summary}.")
         return self._prover.recheck(self._renderer(extra), mismatch) is None

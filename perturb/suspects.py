@@ -13,9 +13,10 @@ from taskmine.perturb.twin_renderer import TwinRenderer
 
 
 def collect_clues(mismatch: TwinMismatch, fix: Tree) -> list[str]:
-    """Return the texts that may mention the cause of a mismatch, likeliest first.
+    """Return four texts that may mention the name which broke a twin's test, the most telling first.
 
-    They are the last line of the error, the whole error, the first failing test's source, and that test's whole file.
+    They are the last line of the error output, the whole output, the source of the first test in `mismatch`, and that
+    test's whole file. The last two are read from `fix`, the original task's files after the fix.
     """
     test = mismatch.tests[0]
     file = fix[file_of(test)]
@@ -30,9 +31,11 @@ def collect_clues(mismatch: TwinMismatch, fix: Tree) -> list[str]:
 def rank_names(
     planner: RenamingPlanner, renderer: TwinRenderer, clues: list[str], solution_names: Collection[str]
 ) -> list[str]:
-    """Return the old spellings of all renamed names but the packages', in the order in which to try freezing them.
+    """Return the old spellings of the renamed names, starting with the likeliest to have broken a twin's test.
 
-    Names that an earlier clue mentions come first. Among equals, `solution_names` come last.
+    `clues` are texts such as the error message, the most telling first. Names are sorted by the first clue that
+    mentions them. In a tie, `solution_names` (the names on the solution's lines) come last. The project's package names
+    are left out, because they are always renamed.
     """
     new_names = {}
     for names in renderer.plan.renaming.names.values():
@@ -40,7 +43,7 @@ def rank_names(
     words_in_clues = [set(re.findall(r"\w+", clue.lower())) for clue in clues]
 
     def first_clue(name: str) -> int:
-        """Return the index of the first clue that has a name's old or new spelling, or one past the last clue."""
+        """Return the index of the first of `clues` with the old or new spelling of `name`, or else `len(clues)`."""
         for index, words in enumerate(words_in_clues):
             if name.lower() in words or new_names[name].lower() in words:
                 return index
@@ -51,9 +54,11 @@ def rank_names(
 
 
 def rank_strings(planner: RenamingPlanner, renderer: TwinRenderer, clues: list[str]) -> list[str]:
-    """Return a concession that keeps each string that the renderer changes, in the order in which to try them.
+    """Return a `keep PATH TEXT` line for each changed string or comment, the likeliest to have broken a test first.
 
-    Strings that an earlier clue mentions come first, then those in tests, and then the shorter ones.
+    Such a line tells the renaming to leave that text alone. `clues` are texts such as the error message, the most
+    telling first. Strings are sorted by which clues contain them. Ties go to strings in test files, and then to shorter
+    strings.
     """
     ranks = {}
     for source in planner.code.python_files:

@@ -1,4 +1,7 @@
-"""The synonyms from which a twin's names are made: a built-in list, and the task set's own list, which wins."""
+"""Supplies the synonyms from which a twin's names are made.
+
+They come from a built-in list and from the task set's `twins/words.txt`, whose entries override the built-in ones.
+"""
 
 import keyword
 import re
@@ -38,10 +41,16 @@ _SYNONYM = re.compile(r"[a-z]+(?:_[a-z]+)*")
 
 
 class Thesaurus:
-    """Finds synonyms for the words of identifiers, also for plurals, forms of verbs and words that are run together."""
+    """Finds synonyms for the words in identifiers.
+
+    It also handles plurals, verb forms such as `loaded`, and words that are run together, such as `getchar`.
+    """
 
     def __init__(self, word_list: Path | None = None) -> None:
-        """Load the built-in entries and those of `word_list`, if it exists. Raises InputError for a malformed line."""
+        """Load the built-in synonyms, and override them with the entries in the file `word_list`, if it exists.
+
+        Raises InputError if that file has a malformed line.
+        """
         self.entries = dict(_built_in_entries())
         if word_list and word_list.exists():
             self.entries |= _parse_word_list(read_text(word_list), str(word_list))
@@ -53,10 +62,11 @@ class Thesaurus:
         return word in self.entries
 
     def synonyms(self, word: str, sense: str, lookup_base: SynonymLookup | None = None) -> list[str]:
-        """Return the synonyms for a lower-case word or phrase as a VERB or a NOUN. With none, the word is to stay.
+        """Return the synonyms of a lower-case word or phrase. An empty list means that it should not be renamed.
 
-        A word with no entry takes its synonyms from the words that it is made of. `lookup_base` supplies those, so a
-        caller that has chosen a synonym for `user` can have `users` follow it.
+        `sense` is VERB or NOUN. A word with no entry of its own gets its synonyms from its base words, as `users` does
+        from `user`. `lookup_base` looks those base words up, and defaults to this method. A caller that has already
+        chosen a synonym for `user` can pass a function that makes `users` follow that choice.
         """
         if word in self.entries:
             return _synonyms_in_sense(self.entries[word], sense)
@@ -77,7 +87,11 @@ class Thesaurus:
         return verb.isalpha() and verb not in self._irregular
 
     def _synonyms_of_compound(self, word: str, sense: str, lookup_base: SynonymLookup) -> list[str]:
-        """Return synonyms for two known words that are run together, such as `getchar`, or none for any other word."""
+        """Return synonyms for a word made of two known words, such as `fetch_letter` for `getchar`.
+
+        `lookup_base` gives the synonyms of each half. The first half is looked up in `sense` (VERB or NOUN), and the
+        second as a noun. The list is empty if `word` cannot be split in this way.
+        """
         for cut in range(3, len(word) - 2):
             head = word[:cut]
             tail = word[cut:]
@@ -88,7 +102,10 @@ class Thesaurus:
 
 
 def _synonyms_in_sense(senses: Senses, sense: str) -> list[str]:
-    """Return an entry's synonyms for a sense or, if it has none for that sense, those that it lists first."""
+    """Return the synonyms that one thesaurus entry, `senses`, lists for `sense` (VERB or NOUN).
+
+    If it lists none for that sense, the entry's first list of synonyms is returned instead.
+    """
     if senses.get(sense):
         return senses[sense]
     return next(iter(senses.values()), [])
@@ -100,7 +117,11 @@ def _built_in_entries() -> dict[str, Senses]:
 
 
 def _parse_word_list(text: str, origin: str) -> dict[str, Senses]:
-    """Return a word list's entries by headword. Raises InputError, which names `origin`, for a malformed line."""
+    """Parse lines such as `set: v assign | n collection` into a dict that maps each word to its synonyms by sense.
+
+    That line gives `{"set": {"v": ["assign"], "n": ["collection"]}}`. Synonyms that are Python keywords are dropped.
+    Raises InputError for a malformed line, and uses `origin` as the file's name in the message.
+    """
     entries: dict[str, Senses] = {}
     for number, raw_line in enumerate(text.lower().splitlines(), 1):
         line = raw_line.partition("#")[0].strip()

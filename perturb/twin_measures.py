@@ -21,7 +21,10 @@ LineReader = Callable[[str, File | None], list[str]]
 def measure_twin(
     planner: RenamingPlanner, plan: RenamingPlan, original: Change, twin: Change, twin_prompt: str
 ) -> TwinMeasures:
-    """Return how many of a task's names and solution lines its twin changed, and what is left of the old package."""
+    """Return how many of a task's names and solution lines its twin changed, and how often old package names remain.
+
+    `original` and `twin` each hold the code before and after the fix.
+    """
     all_files = planner.code.python_files
     source_files = [source for source in all_files if original.classify(source.path) == "source"]
     uses = _count_uses(planner, all_files)
@@ -38,7 +41,10 @@ def measure_twin(
 
 
 def solution_lines(change: Change, read_lines: LineReader = source_statements) -> list[str]:
-    """Return the distinct source lines that a fix adds or, if it adds none, those that it removes."""
+    """Return the distinct source lines that a fix adds or, if it adds none, the lines that it removes.
+
+    `read_lines` chooses which lines of a file count. By default, comments, imports and signatures do not.
+    """
     before: Counter[str] = Counter()
     after: Counter[str] = Counter()
     for path in change.source_paths:
@@ -64,14 +70,21 @@ def _code_lines(path: str, file: File | None) -> list[str]:
 
 
 def _share_of_lines(original: Change, twin: Change, read_lines: LineReader) -> ChangedShare:
-    """Return how many lines of the original's solution are not in the twin's solution."""
+    """Return how many lines of the original's solution are not in the twin's solution, and how many it has in all.
+
+    `read_lines` chooses which lines of a file count.
+    """
     lines = solution_lines(original, read_lines)
     changed = set(lines) - set(solution_lines(twin, read_lines))
     return ChangedShare(changed=len(changed), of=len(lines))
 
 
 def _count_uses(planner: RenamingPlanner, sources: list[PythonFile]) -> dict[NameKey, int]:
-    """Return how often each name that some files define occurs in them, leaving out names such as `self`."""
+    """Return a dict that maps each name defined in `sources` to the number of times that it occurs in those files.
+
+    A key is a kind of use and a name, such as `("member", "size")`. Names that Python or pytest give a meaning, such as
+    `self` and `__init__`, are left out.
+    """
     # A file that the fix changes comes twice, and only its later version is counted.
     latest = {source.path: source for source in sources}
     counts: Counter[object] = Counter()
@@ -87,20 +100,27 @@ def _count_uses(planner: RenamingPlanner, sources: list[PythonFile]) -> dict[Nam
 
 
 def _share_of_names(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShare:
-    """Return how many names changed. A spelling that changes in one kind of use and stays in another counts twice."""
+    """Return how many of the names in `uses` are changed by `renaming`, and how many names there are in all.
+
+    A name that changes in one kind of use (say as a local variable) but stays in another (say as an attribute) counts
+    once as changed and once as unchanged.
+    """
     changed = {name for space, name in uses if renaming.names[space][name] != name}
     unchanged = {name for space, name in uses if renaming.names[space][name] == name}
     return ChangedShare(changed=len(changed), of=len(changed) + len(unchanged))
 
 
 def _share_of_occurrences(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShare:
-    """Return how many of the places where the names occur changed."""
+    """Return how many occurrences of names `renaming` changes, out of how many. `uses` has each name's count."""
     changed = sum(count for (space, name), count in uses.items() if renaming.names[space][name] != name)
     return ChangedShare(changed=changed, of=sum(uses.values()))
 
 
 def _count_leftovers(old_packages: Collection[str], snapshot: Tree, prompt: str) -> int:
-    """Return how often an old package name still appears, in any case, in a twin's prompt, paths and text files."""
+    """Return how often the names in `old_packages` still appear in a twin's prompt, paths and text files.
+
+    Upper and lower case are treated alike.
+    """
     if not old_packages:
         return 0
     # `Shop` and `my_shop` count as the name `shop`, but `workshop` does not.

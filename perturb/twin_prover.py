@@ -1,7 +1,7 @@
 """Checks that the tests of a twin (a renamed copy of a task) pass and fail just as the original's do.
 
-A task is proved by three red runs, on its start, and three green runs, on its fix. This module makes all but the last
-green run, which goes through the grader once the twin is written.
+A task is validated by three test runs on the code before the fix ("red" runs), and three on the code after it ("green"
+runs). This module makes five of the six. The last green run goes through the grader, once the twin's files are written.
 """
 
 import re
@@ -36,7 +36,7 @@ class TwinMismatch:
 
     @property
     def summary(self) -> str:
-        """Return a clause for the user that names the first of the tests and its error."""
+        """Return a phrase for error messages, such as `a.py::test_x differs on the fix (KeyError: 'size')`."""
         return f"{self.tests[0]} differs on the {'fix' if self.on_fix else 'start'} ({last_error(self.output)})"
 
 
@@ -51,7 +51,10 @@ class TwinProver:
         settings: RepositorySettings,
         original_messages: Mapping[str, str],
     ) -> None:
-        """Prepare to check twins of a task. `original_messages` say why each fail_to_pass test fails on its start."""
+        """Prepare to check twins of the task `stored`.
+
+        `original_messages` maps each fail_to_pass test to the error that it gives in the original task, before the fix.
+        """
         self.runs = TwinRuns(sandbox, stored, setup, settings)
         self._original_messages = original_messages
         self._fail_to_pass = stored.task.fail_to_pass
@@ -66,7 +69,11 @@ class TwinProver:
         self.runs.close()
 
     def prove(self, renderer: TwinRenderer) -> TwinMismatch | None:
-        """Make two green and three red runs of a twin. Return the first mismatch, or None if there is none."""
+        """Run a twin's tests twice after the fix and three times before it, and compare them with the original's.
+
+        Stops at the first run in which any tests differ, and returns those tests. Returns None if all runs match. Also
+        fills in `self.tests` with the twin's test ids, and `self.messages` with their errors before the fix.
+        """
         self.messages.clear()
         if mismatch := self._check_green(renderer, self._listed):
             return mismatch
@@ -79,7 +86,10 @@ class TwinProver:
         return self._require_passes(renderer, self._listed, self.runs.run_twin(renderer, request, on_fix=True))
 
     def recheck(self, renderer: TwinRenderer, earlier: TwinMismatch) -> TwinMismatch | None:
-        """Run only the tests of an earlier mismatch. Return how they differ now, or None if they no longer do."""
+        """Rerun only the tests that differed in `earlier`, on the twin that `renderer` produces.
+
+        Returns the tests that still behave differently from the original's, or None if none does.
+        """
         # Even a mismatch on the start needs a green run, because that is what finds the tests' ids in this twin.
         mismatch = self._check_green(renderer, earlier.tests, whole_files=False)
         if mismatch or earlier.on_fix:
@@ -89,7 +99,12 @@ class TwinProver:
     def _check_green(
         self, renderer: TwinRenderer, tests: Collection[str], whole_files: bool = True
     ) -> TwinMismatch | None:
-        """Find the twins of some tests by running them on the twin's fix, and return those that do not pass, if any."""
+        """Run the twin's versions of `tests` on its fixed code, and return those that do not pass, or None if all pass.
+
+        `tests` are ids in the original task. `self.tests` is replaced by a dict that maps them to the twin's ids. Their
+        whole files are run, unless `whole_files` is False and every twin id is known in advance. The first run that
+        finishes also sets the time limit for later tests.
+        """
         functions = {renderer.test_function(test) for test in tests}
         if not whole_files and self._predictable_tests.issuperset(tests):
             request = RunRequest(only=functions)
@@ -102,14 +117,21 @@ class TwinProver:
 
     @cached_property
     def _predictable_tests(self) -> set[str]:
-        """Return the tests whose ids in a twin are known without a run: plain functions with no parameters."""
+        """Return the original's tests whose ids in a twin can be worked out without a run.
+
+        These are the tests that are written out in their file, rather than generated, and are not parametrised.
+        """
         files = {file_of(test) for test in self._listed}
         definitions = {path: testcode.definitions(self.runs.fix[path]) for path in files}
         without_parameters = [test for test in self._listed if "[" not in test]
         return {test for test in without_parameters if testcode.test_name(test) in definitions[file_of(test)]}
 
     def _pair_tests(self, renderer: TwinRenderer, tests: Collection[str], twins: Collection[str]) -> dict[str, str]:
-        """Pair the original's tests with the twin's: by name or, where that fails, by their order in a run."""
+        """Return a dict that maps the original's test ids, `tests`, to the matching ids among `twins`.
+
+        Tests are matched by name or, failing that, by the order in which they ran. Learning that order may take a run
+        of the original's tests.
+        """
         pairs = pair_by_name(tests, twins, renderer.test_function)
         files_run = {file_of(twin) for twin in twins}
         unpaired_files = {file_of(test) for test in tests if test not in pairs}
@@ -122,13 +144,21 @@ class TwinProver:
         return pair_by_position(originals, twins, pairs, renderer.test_function)
 
     def _require_passes(self, renderer: TwinRenderer, tests: Collection[str], run: RunResult) -> TwinMismatch | None:
-        """Return the tests whose twins did not pass in a run on the fix, or None if all passed."""
+        """Return a mismatch that lists the `tests` whose twin versions did not pass in `run`, or None if all passed.
+
+        `tests` are ids in the original task, and `run` is a run of the twin's code after the fix.
+        """
         passed = run.passed
         failed = [test for test in tests if self.tests.get(test) not in passed]
         return self._mismatch(renderer, failed, run, on_fix=True)
 
     def _check_red(self, renderer: TwinRenderer, tests: Collection[str], seed: int) -> TwinMismatch | None:
-        """Run some tests on the twin's start, and return those that differ from the original's, if any."""
+        """Run the twin's versions of `tests` before the fix, and return those that differ from the original's, or None.
+
+        A pass_to_pass test must pass. A fail_to_pass test must fail, but not with a new error that suggests a wrong
+        rename, and its error is saved in `self.messages`. `tests` are ids in the original task, and `seed` is Python's
+        hash seed for the run.
+        """
         request = RunRequest(only={self.tests[test] for test in tests}, seed=seed)
         run = self.runs.run_twin(renderer, request, on_fix=False)
         must_fail = set(self._fail_to_pass)
@@ -152,7 +182,11 @@ class TwinProver:
         return self._mismatch(renderer, [test for test in different if test not in missing], run, on_fix=False)
 
     def _is_new_error(self, test: str, message: str) -> bool:
-        """Return whether a test's twin fails as a wrong rename would make it fail, although the original does not."""
+        """Return whether `message`, the error from the twin's version of `test`, suggests that a rename broke the test.
+
+        It does if it is an error such as NameError or ImportError, and the original test is known to fail without any
+        error of that sort.
+        """
         if not _RENAMING_ERROR.match(message) or test not in self._original_messages:
             return False
         return not _RENAMING_ERROR.search(self._original_messages[test])
@@ -160,7 +194,11 @@ class TwinProver:
     def _mismatch(
         self, renderer: TwinRenderer, tests: list[str], run: RunResult, *, on_fix: bool
     ) -> TwinMismatch | None:
-        """Return a mismatch with the run's error messages for some of the original's tests, or None for no tests."""
+        """Return a TwinMismatch for `tests` (ids in the original task), or None if `tests` is empty.
+
+        It holds the errors that the twin's `run` reported for those tests or, failing that, the run's whole output.
+        `on_fix` says whether the run was on the code after the fix, rather than before it.
+        """
         if not tests:
             return None
         reported = run.outcomes.messages

@@ -1,4 +1,4 @@
-"""Applies a renaming plan to everything that a task holds: its files, paths, test ids and test commands."""
+"""Applies a twin's new names to everything that a task holds: its files, paths, test ids and test commands."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -17,7 +17,7 @@ from taskmine.tasks.twins.text import TextRenamer
 
 
 class TwinRenderer:
-    """Turns the parts of a task into the parts of its twin (a renamed copy), according to one plan."""
+    """Converts a task's files, paths, test ids and test commands to those of its twin (a renamed copy)."""
 
     def __init__(self, planner: RenamingPlanner, plan: RenamingPlan) -> None:
         self.plan = plan
@@ -30,17 +30,17 @@ class TwinRenderer:
         self._renamed_file = cache(self._rename_file)
 
     def path(self, path: str) -> str:
-        """Return where a file or folder lies in the twin."""
+        """Return the path that a file or folder of the original task has in the twin."""
         return self._paths.rename(path)
 
     def tree(self, tree: Tree) -> Tree:
-        """Return the twin of a whole repository, with an `__init__.py` for each new sub-package."""
+        """Return a whole repository with its files renamed, and an empty `__init__.py` in each new sub-package."""
         subpackages = {folder_of(self.plan.new_stems[stem]) for stem in self.plan.moved_modules}
         init_files = {join(folder, "__init__.py"): File.of(b"") for folder in subpackages}
         return {**init_files, **self.files(tree)}
 
     def files(self, tree: Tree) -> Tree:
-        """Return some of a repository's files, renamed and at their new paths."""
+        """Return the files of `tree` at their new paths, with the names in their contents changed. No file is added."""
         return {self.path(path): self._renamed_file(path, file) for path, file in tree.items()}
 
     def changed_texts(self, source: PythonFile) -> Iterator[ChangedText]:
@@ -58,7 +58,7 @@ class TwinRenderer:
         return File.of(new_data, file.mode)
 
     def _rename_other_file(self, path: str, data: bytes) -> bytes:
-        """Return the twin's version of a file that was not read as Python."""
+        """Return the twin's version of `data`, the contents of a non-Python file such as a document or a template."""
         kind = kind_of_file(path, data)
         if kind == "untouched":
             return data
@@ -74,7 +74,11 @@ class TwinRenderer:
         return text.encode(errors="surrogateescape")
 
     def test_function(self, test: str) -> str:
-        """Return a test's id in the twin, without its parameters, whose new text only a run can tell."""
+        """Return the twin's id for the original's test id `test`, without any parameters in brackets.
+
+        For example, `test_a.py::test_add[1]` might give `test_b.py::test_sum`. The parameters are left out because
+        their new text is only known once the twin's tests have run.
+        """
         names = self.plan.renaming.names
         top_name, *inner_names = testcode.test_name(test).split("::")
         parts = [self.path(file_of(test)), names["global"].get(top_name, top_name)]
@@ -82,7 +86,10 @@ class TwinRenderer:
         return "::".join(parts)
 
     def setup(self, setup: TaskSetup) -> TaskSetup:
-        """Return how to run the twin's tests: in the original's environment, with renamed paths and commands."""
+        """Return a copy of `setup`, which says how to run the original's tests, adapted to run the twin's tests.
+
+        The environment stays the same. The paths, commands and test runner's settings files are renamed.
+        """
         return TaskSetup(setup.environment, self._rename_recipe(setup.recipe), self.files(setup.runner_settings))
 
     def _rename_recipe(self, recipe: Recipe) -> Recipe:

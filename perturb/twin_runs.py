@@ -1,4 +1,4 @@
-"""Runs the tests of a task, and of each attempt at a twin (a renamed copy) of it, and counts the runs."""
+"""Runs the tests of a task and of trial versions of its twin (a renamed copy), and counts the runs."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -19,7 +19,7 @@ _SLOWDOWN_ALLOWED = 10
 
 
 class TwinRuns:
-    """Runs a task's hidden tests on its start or on its fix, either as they are or renamed."""
+    """Runs a task's hidden tests on the code before or after the fix, with either the original or the twin's names."""
 
     def __init__(self, sandbox: Sandbox, stored: StoredTask, setup: TaskSetup, settings: RepositorySettings) -> None:
         self._sandbox = sandbox
@@ -29,7 +29,7 @@ class TwinRuns:
         self.fix = overlay(stored.solution or {}, stored.hidden, stored.task.delete)
         self.count = 0
         self._runners: list[tuple[TaskSetup, TestRunner]] = []
-        # By whether it was on the fix, and by test file: the run of the original that covered that file.
+        # Cached runs of the original task. A key is whether the run was on the fix, and a test file that it covered.
         self._original_runs: dict[tuple[bool, str], RunResult] = {}
         self._test_seconds: float | None = None
 
@@ -39,12 +39,19 @@ class TwinRuns:
             runner.close()
 
     def run_twin(self, renderer: TwinRenderer, request: RunRequest, *, on_fix: bool) -> RunResult:
-        """Run tests on the twin that a renderer makes of the fix or of the start."""
+        """Rename the task's code with `renderer`, and run the tests in `request` on it.
+
+        The code after the fix is used if `on_fix` is set, and otherwise the code before the fix.
+        """
         tree = self.fix if on_fix else self.start
         return self._run(renderer.setup(self._setup), renderer.tree(tree), request)
 
     def original_runs(self, files: Collection[str], *, on_fix: bool) -> list[RunResult]:
-        """Return the runs of the original task that cover some test files, running only files that have not yet run."""
+        """Return the results of running the test files `files` in the original task, with nothing renamed.
+
+        The code after the fix is used if `on_fix` is set, and otherwise the code before it. Results are cached, so no
+        file is run twice on the same code, and a result may cover other files too.
+        """
         missing = sorted(path for path in files if (on_fix, path) not in self._original_runs)
         if missing:
             run = self._run(self._setup, self.fix if on_fix else self.start, RunRequest(files=missing))
@@ -55,19 +62,23 @@ class TwinRuns:
         return list(distinct.values())
 
     def limit_test_time(self, run: RunResult) -> None:
-        """Limit later tests' time by the slowest test of the first run that finishes, since a wrong rename may hang."""
+        """Set the time limit for each test in later runs, because a wrong rename may make a test hang.
+
+        The limit is ten times the duration of the slowest test in `run`, and at least ten seconds, but never more than
+        the task's own limit. Does nothing if `run` did not finish, or if the limit is already set.
+        """
         if run.finished and self._test_seconds is None:
             seconds = max(_MIN_TEST_SECONDS, _SLOWDOWN_ALLOWED * run.slowest)
             self._test_seconds = min(seconds, self._setup.recipe.limits.test_seconds)
 
     def _run(self, setup: TaskSetup, tree: Tree, request: RunRequest) -> RunResult:
-        """Run tests on a tree under the current time limit, and count the run."""
+        """Run the tests in `request` on `tree`, under the current time limit, and add one to `self.count`."""
         runner = self._runner_for(setup)
         self.count += 1
         return runner.run(tree, replace(request, restarts=RESTARTS, test_seconds=self._test_seconds))
 
     def _runner_for(self, setup: TaskSetup) -> TestRunner:
-        """Return the test runner for a set-up, starting one if this is the first run with that set-up."""
+        """Return the test runner for `setup` (an environment and test commands), creating it on first use."""
         for known_setup, runner in self._runners:
             if known_setup == setup:
                 return runner

@@ -1,7 +1,8 @@
-"""Making one task's twin: the same task with its names changed, so that memory of the original is of no use.
+"""Makes one task's twin: the same task with its names changed, so that memory of the original is of no use.
 
-A twin goes through the same stages as a mined task. Its change is read from the original, its red and green runs must
-match the original's, and it is graded through its packaged files before it is published.
+A twin goes through the same stages as a mined task. The code before and after the fix is read from the original task
+and renamed. The tests must then fail and pass just as the original's do. Finally the twin's files are written, and its
+solution must pass the grader before the twin is added to the task set.
 """
 
 import re
@@ -49,22 +50,23 @@ class _OriginalTask:
 
 @dataclass(frozen=True)
 class _ProvenRenaming:
-    """A renaming under which the tests fail and pass just as the original's do, and what it makes of the original."""
+    """A renaming under which the tests fail and pass as the original's do, with the renamed code and test commands."""
 
     twin: Twin
     renderer: TwinRenderer
     setup: TaskSetup
     change: Change
-    why_red: Mapping[str, str]  # This has the message with which each renamed fail_to_pass test fails on the start.
+    why_red: Mapping[str, str]  # the error of each of the twin's fail_to_pass tests before the fix
 
 
 def make_twin(
     sandbox: Sandbox, taskset: TaskSet, task_id: str, thesaurus: Thesaurus, seed: int, repairs: Sequence[str]
 ) -> Twin:
-    """Make, validate and publish a twin of a task, and return the record of how it was renamed.
+    """Make a twin of a task, validate it, add it to the task set, and return the record of how it was renamed.
 
-    `repairs` are those that earlier twins of the same repository needed. The twin appears whole or not at all. Raises
-    NoTwin if the task cannot have a sound twin, and MachineryError if we cannot tell.
+    `repairs` are the parts of the renaming that earlier twins of the same repository had to undo, and this twin leaves
+    them out too. A failure leaves no partial twin behind. Raises NoTwin if the task cannot have a valid twin, and
+    MachineryError if taskmine itself failed.
     """
     original = _read_original(sandbox, taskset, task_id, seed)
     renamed = _find_renaming(sandbox, original, thesaurus, seed, repairs)
@@ -82,7 +84,10 @@ def make_twin(
 
 
 def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: Thesaurus, seed: int) -> RenamingPlanner:
-    """Analyse a change's code and the names that its installed packages use, and return a planner of renamings."""
+    """Return a planner that has chosen new names for the code before and after a fix (`change`).
+
+    The libraries that the code imports are scanned first, in a sandbox, so that their names are left alone.
+    """
     recipe = setup.recipe
     roots = [*recipe.import_roots, *(suite.root for suite in recipe.suites)]
     code = Codebase((change.start, change.fix), roots, change.classify.is_test)
@@ -94,7 +99,10 @@ def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: The
 
 
 def _read_original(sandbox: Sandbox, taskset: TaskSet, task_id: str, seed: int) -> _OriginalTask:
-    """Load the task to be twinned. Raises NoTwin if it is not a validated Python task, or the twin's id is taken."""
+    """Load the task of which a twin is to be made.
+
+    Raises NoTwin if it is not a validated Python task, or if the folder for its twin with this seed already exists.
+    """
     stored = StoredTask.load(taskset, task_id)
     settings = taskset.settings().for_repository(stored.task.source)
     twin_folder = taskset.task(twin_id(task_id, seed)).root
@@ -116,7 +124,11 @@ def _read_original(sandbox: Sandbox, taskset: TaskSet, task_id: str, seed: int) 
 def _find_renaming(
     sandbox: Sandbox, original: _OriginalTask, thesaurus: Thesaurus, seed: int, repairs: Sequence[str]
 ) -> _ProvenRenaming:
-    """Plan a renaming, and repair it until the red and green runs match the original's. Raises NoTwin if none does."""
+    """Choose new names for a task, then undo parts of the renaming until the tests behave as the original's do.
+
+    `repairs` are the parts that earlier twins had to undo, and they are left out from the outset. The result also
+    records how much was renamed. Raises NoTwin if no working renaming is found.
+    """
     task = original.stored.task
     change = original.change
     planner = plan_twin(sandbox, original.setup, change, thesaurus, seed)
@@ -141,9 +153,10 @@ def _find_renaming(
 
 
 def _twin_record(sandbox: Sandbox, original: _OriginalTask, renamed: _ProvenRenaming, evidence: Evidence) -> Task:
-    """Return the original's record with its prompt, paths and test ids renamed.
+    """Return the twin's Task: a copy of the original's, with a new id and with the prompt, paths and test ids renamed.
 
-    Raises NoTwin if the renamed prompt gives away something that the original prompt does not.
+    `evidence` holds the facts about the twin's fix and tests that the prompt is checked against. Raises NoTwin if the
+    renamed prompt gives away part of the answer, although the original prompt does not.
     """
     task = original.stored.task
     fields = dict(task)
@@ -179,7 +192,11 @@ def _twin_files(original: StoredTask, renamed: _ProvenRenaming) -> PackagedFiles
 
 
 def _require_passing_solution(sandbox: Sandbox, pending: StoredTask, settings: RepositorySettings) -> None:
-    """Make the twin's third green run through its packaged files, and raise NoTwin if its solution does not pass."""
+    """Grade the solution of `pending`, a twin that is not yet in the task set, and raise NoTwin unless it passes.
+
+    The grader reads the twin's files from disk. This is the last of the three test runs that a twin needs after the
+    fix.
+    """
     grade, _ = grade_packaged_solution(sandbox, pending, settings)
     if not grade.passed:
         failed_tests = grade.not_fixed + grade.broken

@@ -1,4 +1,4 @@
-"""English word endings: finding what a word is a form of, and giving a synonym the same form."""
+"""Splits English words into a base and an ending (-s, -ed, -ing or -er), and adds such endings to other words."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,10 @@ class WordForm(NamedTuple):
 
 
 def possible_forms(word: str) -> Iterator[WordForm]:
-    """Yield each base and ending that a word may be made of, likeliest first. A base need not be a real word."""
+    """Yield each way to split `word` into a base and an ending, likeliest first.
+
+    A base need not be a real word: `loaded` gives both `loade` and `load`, each with the ending `ed`.
+    """
     singular = singularize(word)
     if singular != word:
         yield WordForm(singular, "s")
@@ -42,7 +45,10 @@ def possible_forms(word: str) -> Iterator[WordForm]:
 
 
 def add_ending(word: str, ending: Ending) -> str:
-    """Return a word with an ending, by the regular rules of spelling: `stopped`, `copier`, `saving`, `entries`."""
+    """Return `word` with `ending` added by the regular rules of English spelling.
+
+    For example, `stop` and `ed` give `stopped`, `copy` and `er` give `copier`, and `entry` and `s` give `entries`.
+    """
     if ending == "s":
         return pluralize(word)
     last_word = word.rpartition("_")[2]

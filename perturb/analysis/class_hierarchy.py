@@ -19,11 +19,15 @@ class DefinedClass(NamedTuple):
 
 @dataclass
 class Ancestry:
-    """Everything that the repository's classes of one name inherit from."""
+    """A class and everything that it inherits from, inside and outside the repository.
 
-    # Those classes themselves, and their ancestors in the repository.
+    If several of the repository's classes have the same name, one Ancestry covers them all.
+    """
+
+    # The classes of that name, and their ancestors in the repository.
     classes: set[ClassOutline] = field(default_factory=set)
-    # Their other ancestors. Each is given as its top-level module or, where that says too little, as its own name.
+    # The ancestors from outside the repository. Each is given as its top-level module, such as `django`. `TypedDict`,
+    # `NamedTuple` and bases that are made at run time are given by their own names.
     external_bases: set[str] = field(default_factory=set)
 
 
@@ -39,7 +43,10 @@ class ClassHierarchy:
                 self.by_name.setdefault(outline.name, []).append(DefinedClass(source, outline))
 
     def ancestry(self, name: str) -> Ancestry:
-        """Return what the classes of a name inherit from. The result is empty if no class has that name."""
+        """Return the repository's classes called `name`, and all that they inherit from.
+
+        The result is empty if no class has that name.
+        """
         if name in self._ancestries:
             return self._ancestries[name]
         ancestry = Ancestry()
@@ -52,7 +59,7 @@ class ClassHierarchy:
         return ancestry
 
     def _add_base(self, ancestry: Ancestry, source: PythonFile, base: NameReference) -> None:
-        """Add one base class, and all that it inherits from, to an ancestry."""
+        """Add the base class `base`, as it is named in the file `source`, and all its ancestors to `ancestry`."""
         target = self._code.resolve(source, base)
         if target and target.value == "external":
             # Unlike the rest of `typing`, these two turn a class's fields into data.
@@ -67,5 +74,9 @@ class ClassHierarchy:
             ancestry.external_bases |= inherited.external_bases
 
     def extends_library(self, name: str) -> bool:
-        """Return whether a class of this name inherits from a library's class that may give its members a meaning."""
+        """Return whether a class called `name` inherits, directly or not, from a class outside the repository.
+
+        Plain bases such as `object`, `ABC` and `Generic` do not count, because they give the class's members no special
+        meaning.
+        """
         return not self.ancestry(name).external_bases <= _PLAIN_BASES

@@ -17,13 +17,14 @@ from taskmine.perturb.outline.reader import read_outline
 from taskmine.perturb.outline.records import THIS_MODULE, FileOutline, FunctionOutline, NameReference
 from taskmine.tasks.twins.record import Space
 
-# A spelling in one kind of use, such as `("member", "size")`. Each is renamed, or left alone, as a whole.
+# A name paired with the way that it is used, such as `("member", "size")` for an attribute `size`. All the occurrences
+# of one such pair are renamed together, or not at all.
 NameKey = tuple[Space, str]
 
 
 @dataclass(frozen=True, eq=False)
 class PythonFile:
-    """One version of one Python file, with its outline."""
+    """One Python file, as it is before or after the fix, with its outline (the names that it defines and uses)."""
 
     path: str
     file: File
@@ -42,7 +43,10 @@ def is_python(path: str, file: File) -> bool:
 
 
 def _is_after_dot(reference: NameReference) -> bool:
-    """Return whether a reference's path reaches it through another name, as in `a.b` or `from a import b`."""
+    """Return whether `reference` is reached through another name, as `b` is in `a.b` or `from a import b`.
+
+    This is only known for names that start from a global or an import. Any other gives False.
+    """
     return reference.path[:-1] not in ((), (THIS_MODULE,))
 
 
@@ -63,19 +67,26 @@ class Codebase:
         self._modules_imported_from: set[str] = set()
         # The stems of the modules that code holds in a variable, as after `import shop`.
         self.modules_bound_to_names: set[str] = set()
-        # The top-level modules from outside the repository that its tests (True) and its source (False) import.
+        # The top-level modules imported from outside the repository: by test files under True, by others under False.
         self.external_imports: dict[bool, set[str]] = {True: set(), False: set()}
         for source in self.python_files:
             self._follow_imports(source)
 
     def resolve(self, source: PythonFile, reference: NameReference | None) -> ResolvedName | None:
-        """Return what a reference in a file leads to, or None unless it starts from a global or an import."""
+        """Return what `reference`, a name used in the file `source`, refers to once imports are followed.
+
+        Returns None if `reference` is None, or does not start from a global or an import, as a local variable does not.
+        """
         if not reference or not reference.path:
             return None
         return self.modules.resolve(source.stem, reference.path)
 
     def _follow_imports(self, source: PythonFile) -> None:
-        """Record which of the repository's modules, and which libraries, a file reaches."""
+        """Record the modules that the file `source` imports or refers to.
+
+        The repository's modules go into `modules_bound_to_names` and `_modules_imported_from`, and libraries into
+        `external_imports`.
+        """
         for reference in source.outline.references:
             target = self.resolve(source, reference)
             if target and target.value == "module":
@@ -95,7 +106,10 @@ class Codebase:
 
     @cached_property
     def modules_as_values(self) -> set[str]:
-        """Return the modules that code passes around as objects: the repository's by path, and libraries by name."""
+        """Return the modules that the code passes around as objects, as in `configure(settings)`.
+
+        A module of the repository is given as its path without a suffix, and a library as its top-level name.
+        """
         modules = set()
         for source in self.python_files:
             for value in source.outline.values:
@@ -106,9 +120,10 @@ class Codebase:
 
     @cached_property
     def renamable_modules(self) -> set[str]:
-        """Return the modules that may be renamed: test modules, those that something imports, and their packages.
+        """Return the paths, without a suffix, of the modules and packages that may be renamed.
 
-        A module that nothing imports may be found by its name in some way that the code does not show.
+        These are the `test_*` modules, the modules that something imports, and the packages above imported modules. A
+        module that nothing imports may be found by its name in some way that the code does not show.
         """
         stems = set()
         for imported in self._modules_imported_from | self.modules_bound_to_names:
@@ -121,7 +136,11 @@ class Codebase:
         return stems - {"."}
 
     def names_defined_in(self, source: PythonFile) -> Iterator[NameKey]:
-        """Yield every name that a file defines, with the kind of use that it defines it for."""
+        """Yield each name that the file `source` defines, paired with its kind, as in `("global", "load")`.
+
+        The kinds are "module", "global", "member" (an attribute or method), "keyword" (a parameter) and "local". A
+        parameter is yielded as a "local" too.
+        """
         outline = source.outline
         if source.stem in self.modules.packages or source.stem in self.renamable_modules:
             yield "module", last_part(source.stem)
@@ -142,7 +161,7 @@ class Codebase:
 
     @cached_property
     def defined(self) -> dict[Space, set[str]]:
-        """Return every name that the repository defines, by its kind of use."""
+        """Return a dict of all the names that the repository defines, keyed by kind, such as "local" or "global"."""
         names: dict[Space, set[str]] = {space: set() for space in get_args(Space)}
         for source in self.python_files:
             for space, name in self.names_defined_in(source):
@@ -170,7 +189,10 @@ class Codebase:
 
     @cached_property
     def data_strings(self) -> set[str]:
-        """Return every string literal that is data, rather than a docstring or a known reference to a name."""
+        """Return the text of every string literal, except docstrings and known references such as those in `__all__`.
+
+        `{}` stands for a computed part, so `f"visit_{kind}"` gives `visit_{}`.
+        """
         return set[str]().union(*(source.outline.data_strings for source in self.python_files))
 
     @cached_property
@@ -198,7 +220,7 @@ class Codebase:
 
     @cached_property
     def variables(self) -> set[str]:
-        """Return the identifiers that stand alone somewhere, rather than only after a dot."""
+        """Return the identifiers that appear without a dot before them, such as the `order` of `order.size`."""
         names = set()
         for source in self.python_files:
             for reference in source.outline.references:

@@ -24,7 +24,10 @@ def names_in_data(value: str) -> Iterator[str]:
 
 
 def _names_in_key(value: str) -> Iterator[str]:
-    """Yield the names that a key, a dotted path or a command-line option may be turned into."""
+    """Yield the Python names that a key, a dotted path or a command-line option may stand for.
+
+    `--dry-run` gives `dry_run`, `a.b` gives `a` and `b`, and `SIZE` gives `SIZE` and `size`. Names may be repeated.
+    """
     is_file_path = "/" in value and not value.startswith("-")
     parts = [value] if is_file_path else re.split(r"[./; ]+", value)
     for part in parts:
@@ -37,7 +40,10 @@ def _names_in_key(value: str) -> Iterator[str]:
 
 
 def name_pattern(value: str) -> str | None:
-    """Return the shape of the names that a format string builds, such as `visit_{}`, or None if it builds no name."""
+    """Return the pattern of the names that the format string `value` builds, or None if it does not build names.
+
+    `visit_%s` and `visit_{kind}` both give `visit_{}`.
+    """
     match = _COMPUTED_NAME.fullmatch(value)
     if not match or not any(match.groups()):
         return None

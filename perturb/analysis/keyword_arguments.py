@@ -13,14 +13,21 @@ from taskmine.tasks.twins.record import Space
 
 
 class _AcceptedKeywords(NamedTuple):
-    """The keywords that the repository's functions or classes of one name are known to accept."""
+    """The keyword arguments that a call of some name, such as `Order(...)`, is known to accept.
+
+    It covers all of the repository's functions and classes that have that name.
+    """
 
     parameters: set[str]
     fields: set[str]  # a class may take its fields as keywords, as a dataclass does
 
 
 class KeywordResolver:
-    """Decides how each keyword argument is renamed, and so learns which parameters are never passed by name."""
+    """Decides whether each keyword argument in a repository is renamed as a parameter, as an attribute, or not at all.
+
+    In doing so it learns which parameters are never passed by keyword, and it adds to `constraints` the names that must
+    stay or must change together.
+    """
 
     def __init__(
         self, code: Codebase, classes: ClassHierarchy, libraries: LibraryNames, constraints: RenamingConstraints
@@ -32,18 +39,22 @@ class KeywordResolver:
         self._references = SpaceResolver(code, libraries, constraints)
         self._accepted_keywords = cache(self._find_accepted_keywords)
         self._indirect_callees = set[str]().union(*(source.outline.indirect_callees for source in code.python_files))
-        # Each function, with a parameter that some call passes to it by name.
+        # A (function, parameter) pair for each parameter that some call passes by keyword.
         self._passed_by_name: set[tuple[str, str]] = set()
         # The keywords that may reach any function, because their callee has no name or does not declare them.
         self._passed_to_anything: set[str] = set()
-        # For each file: the space of each of its keyword arguments, in order, or None if it is a library's.
+        # For each file, how each of its keyword arguments is renamed, in order: as a "keyword", as a "member", or not
+        # at all (None) because a library receives it.
         self.spaces = {
             source: [self._space_of(source, argument) for argument in source.outline.keyword_arguments]
             for source in code.python_files
         }
 
     def is_positional(self, function: str, parameter: str) -> bool:
-        """Return whether no call can pass a parameter by name, which makes it a local variable like any other."""
+        """Return whether no call can pass `parameter` by keyword to the functions named `function`.
+
+        Such a parameter can be renamed like any other local variable.
+        """
         if parameter in self._passed_to_anything or (function, parameter) in self._passed_by_name:
             return False
         if self._libraries.takes_parameter(function, parameter):
@@ -56,13 +67,21 @@ class KeywordResolver:
         return not (is_registered or parameter in code.names_in_strings or parameter in code.keywords_passed)
 
     def _may_be_called_indirectly(self, function: str) -> bool:
-        """Return whether a function may have calls that do not spell its name, as a lambda or `__init__` does."""
+        """Return whether the function named `function` may be called without its name appearing in the call.
+
+        That is so for a lambda (whose name is empty), a method such as `__init__`, and a function that is passed
+        around, decorated or named in a string. A call with `**` counts too, because it hides its keywords.
+        """
         if not function or function.startswith("__"):
             return True
         return function in self._indirect_callees or function in self._code.names_in_strings
 
     def _space_of(self, source: PythonFile, argument: KeywordArgument) -> Space | None:
-        """Return whether a keyword argument is renamed as a "keyword" or a "member", or None if a library takes it."""
+        """Return how a keyword argument is renamed: as a parameter ("keyword") or as an attribute ("member").
+
+        Returns None if the argument is passed to a library, and so is not renamed. May also record, in
+        `self._constraints`, names that must stay or must change together.
+        """
         callee = _callee_name(argument)
         target = self._resolve_callee(source, argument)
         is_surely_internal = target is not None and target.value == "internal"
@@ -74,7 +93,7 @@ class KeywordResolver:
         return None
 
     def _resolve_callee(self, source: PythonFile, argument: KeywordArgument) -> ResolvedName | None:
-        """Return what a call's callee is, or None if the code does not show it."""
+        """Return the function or class that `argument` is passed to, or None if the code does not show what it is."""
         target = self._code.resolve(source, argument.callee)
         if not argument.callee or not target:
             return None
@@ -84,21 +103,34 @@ class KeywordResolver:
         return target
 
     def _is_call_to_library(self, callee: str, target: ResolvedName | None) -> bool:
-        """Return whether a callee is a library's. If it cannot be resolved, its name alone decides."""
+        """Return whether the function or class named `callee` belongs to a library, rather than to the repository.
+
+        `target` is what the name was found to refer to. If it is None, the answer is True when a library defines that
+        name and the repository does not.
+        """
         if target:
             return target.value == "external"
         is_defined_here = callee in self._code.functions or callee in self._classes.by_name
         return not is_defined_here and callee in self._libraries.callable_names
 
     def _freeze_as_data(self, keyword: str) -> None:
-        """Freeze the names in a keyword that a library takes as data, as in `dict(size=1)` or `filter(size__gt=1)`."""
+        """Forbid renaming the names in `keyword`, an argument that a library treats as data rather than as a parameter.
+
+        `dict(size=1)` keeps `size`, and `filter(size__gt=1)` keeps `size` and `gt`, as parameters and as attributes. An
+        upper-case keyword is kept as a global too.
+        """
         for part in keyword.split("__"):
             self._constraints.freeze(part, "keyword", "member")
         if keyword.isupper():
             self._constraints.freeze(keyword, "global")
 
     def _space_in_internal_call(self, callee: str, keyword: str, may_reach_library: bool) -> Space:
-        """Return "keyword" or "member" for a keyword passed to the repository's own code, and note any constraints."""
+        """Return how `keyword` is renamed when it is passed to `callee`, a function or class that is not a library's.
+
+        The result is "keyword" if the repository has a parameter of that name, and otherwise "member" (an attribute).
+        This also records that the keyword is passed by name, and any limits on renaming it. `may_reach_library` means
+        that a library may receive the keyword too, so that it must not be renamed.
+        """
         accepted = self._accepted_keywords(callee)
         if callee and keyword in accepted.parameters:
             self._passed_by_name.add((callee, keyword))
@@ -117,7 +149,10 @@ class KeywordResolver:
         return "keyword" if keyword in self._code.defined["keyword"] else "member"
 
     def _find_accepted_keywords(self, callee: str) -> _AcceptedKeywords:
-        """Return the parameters of the repository's functions and constructors of a name, and its classes' fields."""
+        """Return the keyword arguments that the repository's functions and classes named `callee` accept.
+
+        For a class, these are its constructor's parameters and its fields, including those that it inherits.
+        """
         classes = self._classes.ancestry(callee).classes
         functions = list(self._code.functions.get(callee, ()))
         for constructor in ("__init__", "__new__"):
@@ -129,7 +164,10 @@ class KeywordResolver:
 
 
 def _callee_name(argument: KeywordArgument) -> str:
-    """Return the name of what a keyword is passed to, or "" if it has none. In a class, `cls(...)` is that class."""
+    """Return the name of the function or class that `argument` is passed to, or "" if that has no name.
+
+    Inside a class, a call of `cls`, `__init__`, `__new__` or `__class__` gives the name of that class.
+    """
     name = argument.callee.name if argument.callee else ""
     if argument.enclosing_class and name in ("cls", "__init__", "__new__", "__class__"):
         return argument.enclosing_class.name

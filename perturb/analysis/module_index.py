@@ -14,9 +14,11 @@ from taskmine.perturb.outline.records import THIS_MODULE, FileOutline, NameBindi
 
 
 class ResolvedName(NamedTuple):
-    """What a dotted name turned out to be. "External" means that it comes from outside the repository.
+    """What a dotted name such as `shop.orders.load` refers to, once imports have been followed.
 
-    The first two fields differ for an alias: after `import shop as s`, `s` is a global whose value is a module.
+    `space` says what kind of name the last part is, and `value` says what it holds. They can differ: after `import shop
+    as s`, `s` is a "global" whose value is a "module". "internal" means defined in the repository, and "external" means
+    defined outside it.
     """
 
     space: Literal["module", "global", "attribute", "external"]  # what the last name of the path is
@@ -52,7 +54,11 @@ class ModuleIndex:
     """A repository's modules and their top-level names, with a resolver that follows imports as Python would."""
 
     def __init__(self, outlines: Iterable[tuple[str, FileOutline]], import_roots: Sequence[str]) -> None:
-        """Index Python files, each given with its path. A path may come twice, with two versions of its file."""
+        """Index Python files, each given as its path and its outline (the names that it defines and uses).
+
+        A path may come twice, for two versions of a file. `import_roots` are the folders on Python's import path, to
+        which `.` and `src` are always added.
+        """
         self._bindings: defaultdict[str, defaultdict[str, list[NameBinding]]] = defaultdict(lambda: defaultdict(list))
         self._star_imports: defaultdict[str, list[NamePath]] = defaultdict(list)
         # For each module that has a file: the folder where its relative imports start.
@@ -80,7 +86,10 @@ class ModuleIndex:
         self.resolve = cache(self._resolve)
 
     def _root_of(self, stem: str) -> str:
-        """Return the folder that must be on the import path for a module to be found."""
+        """Return the nearest folder above the module path `stem` that is not a package, as `src` for `src/shop/orders`.
+
+        That folder must be on the import path for the module to be found.
+        """
         return next(folder for folder in ancestors(stem) if folder not in self.packages)
 
     def dotted_paths(self, stem: str) -> Iterator[str]:
@@ -90,7 +99,11 @@ class ModuleIndex:
             yield stem.removeprefix(f"{root}/").replace("/", ".")
 
     def portions(self, stem: str) -> list[str]:
-        """Return a module's own path and, for a namespace package, its folders under the other import roots."""
+        """Return every path that makes up the module or package at `stem`, a path without a suffix.
+
+        Usually that is just `[stem]`. A namespace package (a folder with no `__init__.py`) may also have folders of the
+        same name elsewhere on the import path, such as `src/shop` and `plugins/shop`.
+        """
         if stem in self._folders:
             return [stem]
         relative_paths = [stem.removeprefix(f"{root}/") for root in self._roots if stem.startswith(f"{root}/")]
@@ -99,10 +112,11 @@ class ModuleIndex:
         return list(dict.fromkeys([stem, *others]))
 
     def modules_along(self, stem: str, path: NamePath) -> list[str]:
-        """Return the modules that a `from PATH import ...` statement passes through, as `a` and `a/b` for `a.b`.
+        """Return the paths of the modules that a `from PATH import ...` statement passes through.
 
-        `stem` is the module that holds the statement. The list stops at the first name that is no module of the
-        repository, so it is empty for an external import.
+        `from a.b import c` gives `a` and `a/b`. `stem` is the path, without a suffix, of the module that holds the
+        statement. The list stops before the first name that is not a module of the repository, so it is empty for an
+        import from a library.
         """
         first = self.resolve(stem, path[:1])
         if first.value != "module":
@@ -116,14 +130,14 @@ class ModuleIndex:
         return stems
 
     def _submodule(self, package: str, name: str) -> str | None:
-        """Return the path, without a suffix, of a package's module, or None if it has no such module."""
+        """Return the path, without a suffix, of the module `name` in the folder `package`, or None if it is absent."""
         for folder in self.portions(package):
             if join(folder, name) in self.stems:
                 return join(folder, name)
         return None
 
     def _resolve(self, stem: str, path: NamePath) -> ResolvedName:
-        """Return what a dotted name means in the module at `stem`."""
+        """Return what the dotted name `path` refers to in the module whose path, without a suffix, is `stem`."""
         if len(path) == 1:
             return self._resolve_start(stem, path[0])
         owner = self.resolve(stem, path[:-1])
@@ -134,7 +148,11 @@ class ModuleIndex:
         return _UNKNOWN
 
     def _resolve_start(self, stem: str, start: str) -> ResolvedName:
-        """Return the module that a path starts from: this module, a package above it, or a top-level module."""
+        """Return the module that `start`, the first part of a dotted name, refers to in the module at the path `stem`.
+
+        `start` is THIS_MODULE, the dots of a relative import, or the name of a top-level module. A top-level module
+        that is found in the repository is added to `self.imported`.
+        """
         if start == THIS_MODULE:
             return _internal_module(stem)
         if start.startswith("."):
@@ -159,9 +177,10 @@ class ModuleIndex:
         return has_file or folder in self._roots
 
     def _resolve_import(self, stem: str, path: NamePath) -> ResolvedName:
-        """Return what an import statement in the module at `stem` brings in.
+        """Return what is imported when the module at the path `stem` imports the dotted name `path`.
 
-        In `from a.b import c`, `b` is a module even if `a` binds that name to something else.
+        For `from a.b import c`, `path` is `("a", "b", "c")`. There `b` means the submodule, even if `a` also has a
+        variable named `b`.
         """
         if len(path) > 1:
             stems = self.modules_along(stem, path[:-1])
@@ -170,7 +189,11 @@ class ModuleIndex:
         return self.resolve(stem, path)
 
     def _resolve_in_module(self, stem: str, name: str, is_variable: bool = False) -> ResolvedName:
-        """Return what a module's top-level name is. `is_variable` means that the module's own code uses it."""
+        """Return what the top-level name `name` refers to in the module whose path, without a suffix, is `stem`.
+
+        `is_variable` means that the module's own code uses the bare name, so an undefined name is taken for a builtin.
+        A name that is bound both to the repository's code and to a library's is added to `self.conflicting_names`.
+        """
         meanings = []
         if (stem, name) not in self._in_progress:
             self._in_progress.add((stem, name))
@@ -194,7 +217,10 @@ class ModuleIndex:
         return _UNKNOWN
 
     def _explicit_meanings(self, stem: str, name: str) -> list[ResolvedName]:
-        """Return what each statement of a module that binds a name binds it to."""
+        """Return what `name` refers to after each of its definitions or imports in the module at the path `stem`.
+
+        `import *` statements are not considered.
+        """
         meanings = []
         for binding in dict.fromkeys(binding._replace(since=0) for binding in self._bindings[stem].get(name, ())):
             if not binding.path:
@@ -207,6 +233,9 @@ class ModuleIndex:
         return meanings
 
     def _star_import_meanings(self, stem: str, name: str) -> list[ResolvedName]:
-        """Return the repository's definitions that a module's `import *` statements bring in under a name."""
+        """Return what `name` may refer to through the `import *` statements of the module at the path `stem`.
+
+        Only definitions inside the repository are returned.
+        """
         imported = [self._resolve_import(stem, (*module, name)) for module in self._star_imports[stem]]
         return [meaning for meaning in imported if meaning.value != "unknown" and meaning.space != "external"]

@@ -1,4 +1,8 @@
-"""Decides whether each identifier is renamed as a local, keyword, member, global or module, which is its space."""
+"""Decides what kind of name each identifier is, so that all the uses of one definition are renamed together.
+
+The kinds are called spaces. They are "local" (a local variable), "keyword" (a parameter), "member" (an attribute or
+method), "global" (a top-level name) and "module".
+"""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +15,10 @@ from taskmine.tasks.twins.record import Space
 
 @dataclass
 class RenamingConstraints:
-    """The limits on a renaming that arise where the code does not show which definition an identifier means."""
+    """The names that must not be renamed, or must be renamed together, because the code is ambiguous about them.
+
+    For example, `x.size` could mean any of several definitions if the type of `x` is not known.
+    """
 
     # The names that must not change.
     frozen: set[NameKey] = field(default_factory=set)
@@ -21,16 +28,22 @@ class RenamingConstraints:
     untyped_attributes: set[str] = field(default_factory=set)
 
     def freeze(self, name: str, *spaces: Space) -> None:
-        """Forbid renaming a name in some kinds of use, such as "keyword" and "member"."""
+        """Forbid renaming `name` where it is used in any of `spaces`, such as "keyword" (a parameter) or "global"."""
         self.frozen.update((space, name) for space in spaces)
 
     def tie(self, name: str, first: Space, second: Space) -> None:
-        """Require a name to be renamed in both of two kinds of use, such as "global" and "member", or in neither."""
+        """Require that `name` is renamed in both of two kinds of use, or in neither.
+
+        `first` and `second` are the kinds, such as "global" and "member" (an attribute or method).
+        """
         self.ties.add(((first, name), (second, name)))
 
 
 class SpaceResolver:
-    """Decides which kind of name each identifier is, and restricts the renaming wherever it has to guess."""
+    """Decides whether each identifier is a local variable, a parameter, an attribute, a global or a module.
+
+    Where it has to guess, it adds limits on the renaming to `constraints`.
+    """
 
     def __init__(self, code: Codebase, libraries: LibraryNames, constraints: RenamingConstraints) -> None:
         self._code = code
@@ -38,7 +51,11 @@ class SpaceResolver:
         self._constraints = constraints
 
     def space_of(self, source: PythonFile, reference: NameReference) -> Space | None:
-        """Return which kind of name a reference is renamed as, or None if it is not one of the repository's names."""
+        """Return what kind of name `reference` is in the file `source`, such as "local", "member" or "global".
+
+        Returns None if it is not to be renamed, as a library's name is not. A guess may add limits on the renaming to
+        `self._constraints`.
+        """
         kind = reference.kind
         if kind in ("local", "keyword", "member"):
             return kind
@@ -56,7 +73,10 @@ class SpaceResolver:
         return target.space
 
     def _space_of_fixture(self, name: str) -> Space | None:
-        """Return "global" or "member" for a fixture that the repository defines, and None for any other fixture."""
+        """Return "global" if the pytest fixture `name` is a function in the repository, or "member" if it is a method.
+
+        Returns None for any other fixture. It also requires globals and members of that name to be renamed together.
+        """
         # The fixture may be a function or a method, and the parameter must follow either.
         self._constraints.tie(name, "global", "member")
         if name not in self._code.fixtures:
@@ -68,7 +88,12 @@ class SpaceResolver:
         return None
 
     def _space_of_untyped_attribute(self, name: str) -> Space:
-        """Guess whether an attribute of an object of unknown type is an instance's member, a global or a module."""
+        """Guess whether the `name` in `x.name` is a "member", a "global" or a "module".
+
+        The type of `x` is not known. The name is a global or a module if `x` is one of the repository's modules. The
+        name is added to `untyped_attributes` in `self._constraints`. A capitalised name that could be either kind must
+        be renamed in both or in neither.
+        """
         self._constraints.untyped_attributes.add(name)
         defined = self._code.defined
         in_modules: list[Space] = [space for space in ("global", "module") if name in defined[space]]
@@ -83,7 +108,11 @@ class SpaceResolver:
         return "member"
 
     def _space_of_external(self, source: PythonFile, reference: NameReference, target: ResolvedName) -> Space | None:
-        """Return "member" if a name reached through a library's object may be the repository's, and otherwise None."""
+        """Return "member" if an attribute of a library's object may be defined by the repository, and otherwise None.
+
+        An example is the `user` of Flask's `g.user`. `target` says which library the object comes from. This may also
+        forbid renaming the name, as it does for the `PAGE_SIZE` of `settings.PAGE_SIZE`.
+        """
         name = reference.name
         path = reference.path
         if len(path) < 3:

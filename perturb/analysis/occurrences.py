@@ -14,7 +14,11 @@ NamePositions = dict[tuple[Space | None, str], list[int]]
 
 
 class Occurrences:
-    """Every identifier of a repository, sorted by the name that it stands for, and the constraints found on the way."""
+    """The position of every identifier in a repository's Python files, grouped by file, kind of name and spelling.
+
+    `by_file` holds the positions. `constraints` holds the names that were found to be unsafe to rename, or that must be
+    renamed together.
+    """
 
     def __init__(self, code: Codebase, classes: ClassHierarchy, libraries: LibraryNames) -> None:
         self.constraints = RenamingConstraints()
@@ -23,7 +27,10 @@ class Occurrences:
         self.by_file = {source: self._find_positions(source) for source in code.python_files}
 
     def _find_positions(self, source: PythonFile) -> NamePositions:
-        """Return the positions of all the identifiers in one file."""
+        """Return a dict that maps each kind and name, such as `("local", "size")`, to its byte offsets in `source`.
+
+        The kind is None for an identifier that is not one of the repository's own names.
+        """
         positions: NamePositions = defaultdict(list)
         for reference, starts in source.outline.references.items():
             space = self._references.space_of(source, reference)

@@ -60,7 +60,11 @@ def is_binary(data: bytes) -> bool:
 
 
 def kind_of_file(path: str, data: bytes = b"") -> FileKind:
-    """Return how a twin treats a file, judging by its path and by its contents if they are given."""
+    """Return the kind of a file, such as "template" or "settings", which decides how a twin renames its contents.
+
+    The kind is judged from `path`, except that a file is "untouched" (copied as it is) if its contents, `data`, are
+    given and are binary.
+    """
     if is_binary(data):
         return "untouched"
     for kind, pattern in _KINDS.items():
@@ -91,7 +95,11 @@ def find_names_in_other_files(files: Iterable[tuple[str, File]]) -> NamesInOther
 
 
 def _names_in_data_file(path: str, text: str) -> set[str]:
-    """Return the words of a data file that may be names. An ordinary word counts only as a key, column or string."""
+    """Return the words in `text`, the contents of the data file at `path`, that may be names in the Python code.
+
+    In C, C++ and Rust only quoted words count. In SQL, XML and the like, every word does. In other files a word counts
+    if it is a key, is in a CSV or TSV header, or looks like an identifier, as `max_size` does.
+    """
     if path.endswith((".c", ".h", ".cpp", ".rs")):
         # An extension module reaches Python's names through strings.
         return set(re.findall(rf'"({NAME})"', text))

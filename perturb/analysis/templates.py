@@ -12,13 +12,16 @@ _TOKEN = re.compile(rf""""[^"]*"|'[^']*'|(?<=[\w)\]]\.)(?P<attribute>{NAME})|{NA
 
 
 def words_in_tags(template: str) -> Iterator[str]:
-    """Yield every word that stands inside a template's tags."""
+    """Yield every word inside the `{{ ... }}` and `{% ... %}` tags of a Jinja or Django template."""
     for tag in _TAG.findall(template):
         yield from re.findall(NAME, tag)
 
 
 def attributes_and_other_words(template: str) -> tuple[set[str], set[str]]:
-    """Return the attributes that a template's tags use, and all their other words, those in strings included."""
+    """Return two sets of words from a template's tags: the attributes (names after a dot), and all the others.
+
+    `{{ order.total|default("none") }}` gives `{"total"}` and `{"order", "default", "none"}`.
+    """
     attributes = set()
     other_words = set()
     for tag in _TAG.findall(template):
@@ -31,7 +34,10 @@ def attributes_and_other_words(template: str) -> tuple[set[str], set[str]]:
 
 
 def rename_attributes(template: str, new_names: Mapping[str, str]) -> str:
-    """Return a template with the attributes in its tags renamed, as the `total` of `{{ order.total }}`."""
+    """Return `template` with the attributes in its tags, such as the `total` of `{{ order.total }}`, renamed.
+
+    `new_names` maps old names to new. An attribute that is not in it stays.
+    """
 
     def rename_token(token: re.Match[str]) -> str:
         if token["attribute"]:

@@ -1,4 +1,4 @@
-"""Lists the names that the libraries used by a repository have, by scanning the task's own environment."""
+"""Lists the names that a repository's libraries define and use, by scanning them in the task's own environment."""
 
 import json
 import sys
@@ -33,7 +33,7 @@ _SCAN_KEYS = "vocabulary-keys"
 
 @dataclass
 class LibraryNames:
-    """The names that some libraries define, and those that they expect of other code."""
+    """The names that a group of libraries define, and the names that they may look for in the code that uses them."""
 
     globals: set[str] = field(default_factory=set)
     members: set[str] = field(default_factory=set)
@@ -45,7 +45,7 @@ class LibraryNames:
     imports: set[str] = field(default_factory=set)  # top-level modules
 
     def takes_parameter(self, function: str, parameter: str) -> bool:
-        """Return whether some function or class of that name in the libraries has such a parameter."""
+        """Return whether any library has a function or class named `function` with a parameter named `parameter`."""
         return f"{function}:{parameter}" in self.parameters
 
     @cached_property
@@ -55,13 +55,16 @@ class LibraryNames:
 
     @cached_property
     def callable_names(self) -> set[str]:
-        """Return the name of every function and class in the libraries that has a parameter."""
+        """Return the names of the libraries' functions and classes that take at least one parameter."""
         return {entry.partition(":")[0] for entry in self.parameters}
 
 
 @dataclass
 class Vocabulary:
-    """The names of all the code from outside a repository that its source and tests can meet."""
+    """The names in the libraries that a repository uses, including the standard library.
+
+    A twin needs them so that it does not rename anything that a library defines or looks for.
+    """
 
     libraries: LibraryNames  # of everything that was scanned, the standard library included
     frameworks: LibraryNames  # of the third-party packages that the source imports, directly or not
@@ -79,8 +82,9 @@ def read_vocabulary(
 ) -> Vocabulary:
     """Return the names in the libraries that a repository imports, as they are installed in its environment.
 
-    The three sets hold top-level modules. `used_as_values` are those that the code passes around as objects.
-    Raises MachineryError if the scan fails.
+    `stage` describes the sandbox that has that environment. The three sets hold names of top-level modules: those that
+    the source imports, those that the tests import, and those that the code passes around as objects. The source's
+    third-party libraries are followed to the libraries that they import. Raises MachineryError if the scan fails.
     """
     direct = {*source_imports, *test_imports, *_ALWAYS_SCANNED} - _NEVER_SCANNED
     # `_pytest` and `_datetime` hold what `pytest` and `datetime` offer.
@@ -106,7 +110,11 @@ def read_vocabulary(
 
 
 def _find_importers(scans: dict[str, _LibraryScan]) -> dict[str, str]:
-    """Map each module that a third-party package imports to one such package."""
+    """Return a dict that maps a module's name to a third-party package that imports it, such as `idna` to `requests`.
+
+    `scans` holds the names found in each library. If several packages import a module, the last in alphabetical order
+    is given.
+    """
     importers = {}
     for name in sorted(scans):
         if not is_standard_library(name):
@@ -116,7 +124,7 @@ def _find_importers(scans: dict[str, _LibraryScan]) -> dict[str, str]:
 
 
 def _merge(scans: Iterable[_LibraryScan]) -> LibraryNames:
-    """Return the union of the names that several scans found."""
+    """Combine the names that were found in several libraries into one LibraryNames."""
     merged = LibraryNames()
     for scan in scans:
         for kind in fields(LibraryNames):
@@ -125,7 +133,11 @@ def _merge(scans: Iterable[_LibraryScan]) -> LibraryNames:
 
 
 def _scan_libraries(sandbox: Sandbox, stage: StagedTree, names: Collection[str]) -> dict[str, _LibraryScan]:
-    """Return the scan of each top-level module, from the cache if possible. A missing module's scan is empty."""
+    """Return a dict that maps each top-level module in `names` to the names found in it, by kind.
+
+    Results come from the cache if possible. Other modules are scanned in the sandbox that `stage` describes, and then
+    cached. A module that is not installed maps to an empty dict.
+    """
     program = read_resource("perturb/inside/scan.py")
     version = cache.digest(program)
     entries = {name: cache.digest(version, stage.spec.runtime.identity, stage.spec.volumes, name) for name in names}
@@ -149,13 +161,19 @@ def _scan_libraries(sandbox: Sandbox, stage: StagedTree, names: Collection[str])
 
 
 def _recall_scan(entry: str) -> Any:
-    """Return the cached scan of one library in one environment, or None if there is none."""
+    """Return the cached names of one library, or None if they are not cached.
+
+    `entry` is a digest that identifies the library, its environment and the version of the scanning program.
+    """
     key = cache.recall(_SCAN_KEYS, entry)
     return cache.recall(_SCANS, key) if key else None
 
 
 def _run_scanner(sandbox: Sandbox, stage: StagedTree, program: bytes, job: object) -> Any:
-    """Run the scanning program in a sandbox and return its JSON answer. Raises MachineryError if it fails."""
+    """Run `program`, the source of `scan.py`, in the sandbox that `stage` describes, and return its parsed JSON output.
+
+    `job` is the program's input, which lists the libraries to scan. Raises MachineryError if the program fails.
+    """
     with sandbox.open(stage.spec) as session:
         session.lay({"io/scan.py": File.of(program), "io/job.json": File.of(json.dumps(job).encode())})
         result = session.run(f"python {TASK}/io/scan.py {TASK}/io/job.json {TASK}/io/answer.json")

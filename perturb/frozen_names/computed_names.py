@@ -1,4 +1,7 @@
-"""Freezes the names that code builds at run time, as in `getattr(self, f"visit_{kind}")`, which no text spells."""
+"""Finds the names that code builds at run time, as in `getattr(self, f"visit_{kind}")`.
+
+Such a name must not be renamed, because it is not written out in full where it is used.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -24,7 +27,11 @@ class _ComputedName(NamedTuple):
 
 
 def computed_names(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield each name that the repository or a library may compute, and whatever it may be computed from."""
+    """Yield the names that must not be renamed because the repository or a library may build them at run time.
+
+    For `f"visit_{kind}"`, these might be the method `visit_call`, and the attribute `call` and class `Call` that `kind`
+    may come from. Each name is paired with its kind of use, as in `("member", "visit_call")`.
+    """
     # The variable part often comes from a class's name: `visit_order_line` handles `OrderLine`.
     class_by_form = {}
     for name in inputs.classes.by_name:
@@ -39,7 +46,10 @@ def computed_names(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _computed_by_repository(code: Codebase) -> Iterator[_ComputedName]:
-    """Yield the members and functions that fit a format string in a file which looks names up."""
+    """Yield the attributes and functions whose names the repository may build, as `visit_call` from `f"visit_{x}"`.
+
+    Only format strings in files that look names up at run time, with `getattr` or the like, are considered.
+    """
     strings: set[str] = set()
     for source in code.python_files:
         if source.contains(_LOOKS_UP_NAMES):
@@ -55,7 +65,10 @@ def _computed_by_repository(code: Codebase) -> Iterator[_ComputedName]:
 
 
 def _computed_by_libraries(inputs: RuleInputs) -> Iterator[_ComputedName]:
-    """Yield the members that a base class from a library may look up, as Django's forms do with `clean_FIELD`."""
+    """Yield the class members whose names a library's base class may build at run time.
+
+    For example, a Django form looks up a method `clean_size` for its field `size`.
+    """
     subclass_members: set[str] = set()
     fields: set[str] = set()
     for name, definitions in inputs.classes.by_name.items():
@@ -66,14 +79,14 @@ def _computed_by_libraries(inputs: RuleInputs) -> Iterator[_ComputedName]:
 
     for pattern in inputs.vocabulary.libraries.name_patterns - _TEST_PATTERNS:
         for computed in _names_fitting(pattern, subclass_members):
-            # Libraries have so many patterns that one counts only if it is a visitor's, or if a field or something
-            # like a class's name fills it.
+            # Libraries have many patterns, so a match counts only if the pattern has "visit" in it, or if a field or
+            # something like a class's name fills the gap.
             if "visit" in pattern or computed.variable_part in fields or not computed.variable_part.islower():
                 yield computed
 
 
 def _names_fitting(pattern: str, names: Iterable[str]) -> Iterator[_ComputedName]:
-    """Yield the names that fit a pattern such as `visit_{}`."""
+    """Yield each of `names` that fits a pattern such as `visit_{}`, together with the text that fills the `{}`."""
     prefix, _, suffix = pattern.partition("{}")
     for name in names:
         if name.startswith(prefix) and name.endswith(suffix):

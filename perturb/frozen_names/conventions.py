@@ -1,4 +1,4 @@
-"""Freezes the names and modules that Python, its tools or a framework find by convention."""
+"""Finds the names and modules that must not be renamed because Python, a tool or a framework expects them."""
 
 import builtins
 import re
@@ -40,7 +40,12 @@ def is_conventional(name: str) -> bool:
 
 
 def conventional_names(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the names that Python and its tools give a meaning, and the globals that shadow a builtin or an import."""
+    """Yield the names that must not be renamed because Python or its tools give them a meaning.
+
+    Examples are `__init__`, `self`, the module `conftest` and a query keyword such as `size__gt`. Also included are
+    globals and modules named like a builtin, or like something that the same module imports from a library. Each name
+    is paired with its kind of use, as in `("module", "conftest")`.
+    """
     code = inputs.code
     for space, names in code.defined.items():
         yield from in_spaces(filter(is_conventional, names), space)
@@ -51,7 +56,10 @@ def conventional_names(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def mangled_names(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the class and the member of every private name that is spelt in its mangled form, as `_Order__total`."""
+    """Yield the names that must not be renamed because the code spells out a mangled private name.
+
+    If `_Order__total` appears in the code or in a string, both `Order` and `__total` must stay.
+    """
     for name in inputs.code.spellings | inputs.code.names_in_strings:
         match = _MANGLED_NAME.fullmatch(name)
         if match:
@@ -60,9 +68,10 @@ def mangled_names(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def modules_behind_unresolved_imports(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield each module that has the name of an import which leads nowhere, and all its globals.
+    """Yield the modules that an unresolved import may refer to, and their globals, so that they are not renamed.
 
-    Such an import may reach that module once the code has changed `sys.path`.
+    Suppose that `import helpers` matches neither an importable module of the repository nor an installed library. It
+    may still reach a `helpers.py` anywhere in the repository, once the code has changed `sys.path`.
     """
     third_party = {name for name in inputs.code.external_modules if not is_standard_library(name)}
     unresolved = third_party - inputs.vocabulary.installed
@@ -73,7 +82,11 @@ def modules_behind_unresolved_imports(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def discovered_modules(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the modules that are found by their names, which a framework, a string or a data file's path spells."""
+    """Yield the modules that must not be renamed because something may find them by name.
+
+    A framework may look for the module, as Django does for `models`. A string may hold its name. Or it may be a test
+    module whose name appears in the path of a data file.
+    """
     code = inputs.code
     discovered = _DISCOVERED_MODULES & inputs.vocabulary.frameworks.strings
     registries = _DISCOVERED_PACKAGES & discovered

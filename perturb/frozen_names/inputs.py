@@ -1,4 +1,4 @@
-"""What every rule for frozen names is given, and a shorthand for what a rule yields."""
+"""Defines the input of the rules that find names which must not be renamed, and a helper for their output."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from taskmine.tasks.twins.record import Space
 
 @dataclass
 class RuleInputs:
-    """All that is known of a repository's names and of its libraries' names, for deciding which must not change."""
+    """The facts about a repository and its libraries that are used to decide which names must not be renamed."""
 
     code: Codebase
     classes: ClassHierarchy
@@ -28,7 +28,10 @@ class RuleInputs:
 
     @cached_property
     def globals_used_as_attributes(self) -> set[str]:
-        """Return the globals that code may reach as `thing.name`, because their module is passed around."""
+        """Return the top-level names that code may reach as `thing.name`, where `thing` could be their module.
+
+        Only modules that the code passes around as objects, as in `configure(settings)`, are considered.
+        """
         names: set[str] = set()
         for source in self.code.python_files:
             if source.stem in self.code.modules_as_values:
@@ -37,7 +40,10 @@ class RuleInputs:
 
 
 def in_spaces(names: Iterable[str], *spaces: Space) -> Iterator[NameKey]:
-    """Yield each name paired with each kind of use, as in `("member", "size")` and `("keyword", "size")`."""
+    """Yield `(space, name)` for every combination of `names` and `spaces`.
+
+    A space is a way in which a name is used, such as "member" for an attribute or "local" for a local variable.
+    """
     for name in names:
         for space in spaces:
             yield space, name

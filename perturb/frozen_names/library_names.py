@@ -1,4 +1,4 @@
-"""Freezes the names that a library also has, or that it may look for in the repository's code."""
+"""Finds the names that must not be renamed because a library also uses them, or may look for them in the code."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,11 @@ def _public(names: Iterable[str]) -> set[str]:
 
 
 def library_attributes(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the attributes that may belong to a library's object, or that a framework looks for on any object."""
+    """Yield the attribute names that must not be renamed because a library may own them or look for them.
+
+    For example, `x.read` must stay if the type of `x` is unknown and a library's class has a `read`. So must a public
+    attribute that a framework looks up with `getattr` or `hasattr`.
+    """
     libraries = inputs.vocabulary.libraries
     frameworks = inputs.vocabulary.frameworks
     untyped = inputs.occurrences.constraints.untyped_attributes | inputs.other_files.template_attributes
@@ -37,7 +41,10 @@ def library_attributes(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def members_used_by_libraries(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the members of the repository's classes that override a library's, or that a library may use."""
+    """Yield the methods and attributes that must not be renamed because a library may use them.
+
+    These include methods that override a library's, and the fields of a model, form or enumeration.
+    """
     for source in inputs.code.python_files:
         for definition in source.outline.classes:
             yield from in_spaces(_members_used_by_libraries(inputs, definition), "member")
@@ -47,7 +54,11 @@ def members_used_by_libraries(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _members_used_by_libraries(inputs: RuleInputs, definition: ClassOutline) -> set[str]:
-    """Return the members of one class that have a name which some library uses."""
+    """Return the methods and attributes of the class `definition` that a library may use, judging by their names.
+
+    Every member is considered if the class extends a library's class, is nested in another class, or is a mixin.
+    Otherwise only its public methods are.
+    """
     libraries = inputs.vocabulary.libraries
     if inputs.classes.extends_library(definition.name) or definition.is_nested or definition.name.endswith("Mixin"):
         members = definition.members
@@ -60,7 +71,10 @@ def _members_used_by_libraries(inputs: RuleInputs, definition: ClassOutline) -> 
 
 
 def globals_used_by_frameworks(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the globals that a framework may read from the repository's modules, such as settings and entry points."""
+    """Yield the top-level names that must not be renamed because a framework may read them.
+
+    Examples are the constants in `settings.py`, and the `Command` class of a Django management command.
+    """
     code = inputs.code
     frameworks = inputs.vocabulary.frameworks
     yield from in_spaces(frameworks.attributes_probed | (_ENTRY_POINTS & frameworks.attributes_read), "global")
@@ -76,7 +90,11 @@ def globals_used_by_frameworks(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def runner_hooks(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the globals of test files that the test runner looks for, and the fixtures that override the runner's."""
+    """Yield the names in test files that must not be renamed because the test runner may depend on them.
+
+    These are top-level names that a library has in a string, such as `setup_module`, and fixtures that are named like a
+    library's global, and so may override the runner's own fixture.
+    """
     libraries = inputs.vocabulary.libraries
     for source in inputs.code.python_files:
         if source.is_test:
@@ -85,7 +103,10 @@ def runner_hooks(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def overridden_parameters(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the parameters of methods that override a library's, which the library may pass by name."""
+    """Yield the parameters that a method shares with the library method which it overrides.
+
+    They must not be renamed, because the library may pass them by keyword.
+    """
     libraries = inputs.vocabulary.libraries
     for name, functions in inputs.code.functions.items():
         for function in functions:
@@ -95,9 +116,10 @@ def overridden_parameters(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def registered_functions(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the functions that a framework's decorator registers, and their parameters.
+    """Yield the names of the functions that a framework's decorator registers, and of their parameters.
 
-    The framework may turn those names into commands, options and routes.
+    They must not be renamed, because a decorator such as `@click.command()` may turn them into commands, options and
+    routes. Test files are skipped.
     """
     for source in inputs.code.python_files:
         if source.is_test:
@@ -109,12 +131,18 @@ def registered_functions(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _is_registered(inputs: RuleInputs, source: PythonFile, function: FunctionOutline) -> bool:
-    """Return whether any of a function's decorators comes from a third-party package."""
+    """Return whether `function` has a third-party decorator that may register it, such as `@app.route("/")`.
+
+    `source` is the file that defines the function. A decorator that is a bare name, such as `@cache`, does not count.
+    """
     return any(_is_framework_decorator(inputs, source, decorator) for decorator in function.registering_decorators)
 
 
 def _is_framework_decorator(inputs: RuleInputs, source: PythonFile, decorator: NameReference) -> bool:
-    """Return whether a decorator comes from a third-party package."""
+    """Return whether `decorator`, as it is used in the file `source`, comes from a third-party package.
+
+    For a method of an unknown object, as in `@app.route`, this is guessed from the method's name.
+    """
     target = inputs.code.resolve(source, decorator)
     if target and target.space != "attribute":
         return target.value == "external" and not is_standard_library(target.module)

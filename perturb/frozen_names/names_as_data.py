@@ -1,4 +1,4 @@
-"""Freezes the names that a string or a data file spells, since the text would no longer match a new name."""
+"""Finds the names that must not be renamed because they appear in a string or a data file that must still match."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,11 @@ _LAST_WORD = re.compile(r"(?<=[a-z])[A-Z][a-z]+$")
 
 
 def names_in_strings(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the names that a string in the code may stand for, and the names that the code itself turns into text."""
+    """Yield the names that must not be renamed because the code also handles them as text.
+
+    A string may stand for the name, as a dictionary key or an option does. Or the code may turn the name into text, as
+    `f"{size=}"` and `locals()` do.
+    """
     code = inputs.code
     yield from in_spaces(code.names_in_strings, "member", "keyword")
     for source in code.python_files:
@@ -30,7 +34,7 @@ def names_in_strings(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _globals_in_strings(code: Codebase, source: PythonFile) -> set[str]:
-    """Return the globals of a file that some string may be used to look up."""
+    """Return the top-level names of `source` that appear in a string, and that code may look up by that string."""
     names = source.outline.bindings.keys() & code.names_in_strings
     if not names or source.is_test or source.stem in code.modules_as_values or source.contains(_LOOKS_UP_GLOBALS):
         return names
@@ -40,7 +44,11 @@ def _globals_in_strings(code: Codebase, source: PythonFile) -> set[str]:
 
 
 def names_in_other_files(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the names that fixtures, SQL, C code and templates' own variables spell, since those are not renamed."""
+    """Yield the names that must not be renamed because they appear in data files, SQL, C code or templates.
+
+    A twin leaves those words as they are in such files, so the Python code must keep them too. Attributes in templates
+    do not count, because they are renamed with the code.
+    """
     other_files = inputs.other_files
     words = other_files.words.union(filter(looks_like_identifier, other_files.path_parts))
     yield from in_spaces(words, "member", "keyword")
@@ -48,7 +56,10 @@ def names_in_other_files(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def visible_class_names(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the classes whose names may be shown, looked up, cut short, or put in another case to make a key."""
+    """Yield the classes that must not be renamed because some text may be made from their names at run time.
+
+    The name may be printed, looked up, shortened, or put in another case, as `OrderLine` is for the key `order_line`.
+    """
     check = _ClassNameCheck(inputs)
     for name in inputs.classes.by_name:
         if check.is_recased(name) or check.is_shown(name) or check.is_cut_short(name):
@@ -69,7 +80,11 @@ class _ClassNameCheck:
         self._suffixes = tuple(filter(_CAMEL_CASE_PHRASE.fullmatch, code.names_in_strings))
 
     def is_recased(self, name: str) -> bool:
-        """Return whether some text holds a class's name in another case, as `order_line` does for `OrderLine`."""
+        """Return whether a string or data file holds the class name `name` in another case style.
+
+        An example is `order_line` for `OrderLine`. This counts only if the class extends a library's class, or if the
+        repository has code like `__name__.lower()`.
+        """
         if not (self._classes.extends_library(name) or self._recases_names):
             return False
         snake_case = underscore(name)
@@ -80,7 +95,11 @@ class _ClassNameCheck:
         return not forms.isdisjoint(self._names_in_strings)
 
     def is_shown(self, name: str) -> bool:
-        """Return whether the repository or a library may read a class's name, and something may expect the old one."""
+        """Return whether the class name `name` may be read at run time, and a string or a test may depend on it.
+
+        It may be read if the repository has code like `cls.__name__`, or if the class extends a library's class.
+        Something may depend on it if it appears in a string, or if the class is a sample that a test file defines.
+        """
         if not (self._reads_names or self._classes.extends_library(name)):
             return False
         # Tests expect all sorts of things that are made from the names of their sample classes.
@@ -88,7 +107,11 @@ class _ClassNameCheck:
         return is_sample or name in self._names_in_strings
 
     def is_cut_short(self, name: str) -> bool:
-        """Return whether some text holds the beginning or the end of a class's name, as `MissingKey` or `KeyError`."""
+        """Return whether a string or data file holds the beginning or the end of the class name `name`.
+
+        Examples are `MissingKey` and `KeyError` for `MissingKeyError`. This counts only if the repository has code that
+        reads class names, such as `cls.__name__`.
+        """
         if not self._reads_names:
             return False
         if name.endswith(self._suffixes):

@@ -1,4 +1,4 @@
-"""Applies every rule for names that cannot safely be renamed."""
+"""Runs all the rules that find names which cannot safely be renamed, and combines their results."""
 
 from collections.abc import Callable, Iterator
 
@@ -25,7 +25,11 @@ _RULES: tuple[Callable[[RuleInputs], Iterator[NameKey]], ...] = (
 
 
 def find_frozen_names(inputs: RuleInputs) -> set[NameKey]:
-    """Return the names that must keep their spelling: those that a rule yields, and all that are tied to them."""
+    """Return the names that cannot safely be renamed, each with its kind of use, as in `("member", "size")`.
+
+    These are the names that the analysis of the code or a rule in `_RULES` found. Some pairs of names must be renamed
+    together, so if one of a pair must stay, the other is included too.
+    """
     frozen = set(inputs.occurrences.constraints.frozen)
     for rule in _RULES:
         frozen.update(rule(inputs))

@@ -76,13 +76,16 @@ def _names_defined(body: List[Any]) -> Iterator[str]:
 
 
 def _add_parameters(callee: str, arguments: ast.arguments, found: Found) -> None:
-    """Record the parameters that can be passed to `callee` by keyword."""
+    """Add `callee:NAME` to `found["parameters"]` for each parameter in `arguments` that can be passed by keyword."""
     for argument in arguments.args + arguments.kwonlyargs:
         found["parameters"].add(callee + ":" + argument.arg)
 
 
 def _add_class(node: ast.ClassDef, found: Found) -> None:
-    """Record a class's members, and its constructor's parameters under the class's own name."""
+    """Add the names that a class's body defines, and the parameters of its constructor, to `found`.
+
+    The parameters are listed under the class's name, as in `Order:size`, rather than under `__init__`.
+    """
     found["members"].update(_names_defined(node.body))
     for method in node.body:
         if isinstance(method, ast.FunctionDef) and method.name in ("__init__", "__new__"):
@@ -90,20 +93,29 @@ def _add_class(node: ast.ClassDef, found: Found) -> None:
 
 
 def _add_name_pattern(template: str, found: Found) -> None:
-    """Record the shape of the names that a format string builds, such as `clean_{}`, if it builds names."""
+    """Add a pattern such as `clean_{}` to `found["name_patterns"]`, if the format string `template` builds names.
+
+    `clean_%s` and `clean_{field}` both give `clean_{}`.
+    """
     match = _COMPUTED_NAME.match(template)
     if match and any(match.groups()):
         found["name_patterns"].add("{}".join(match.groups(default="")))
 
 
 def _add_joined_string(parts: List[ast.expr], found: Found) -> None:
-    """Record the shape of the names that an f-string or a sum of strings builds, if it builds names."""
+    """Add a pattern such as `clean_{}` to `found["name_patterns"]`, if joining `parts` builds a name.
+
+    `parts` are the pieces of an f-string, or the two sides of an expression such as `"clean_" + field`.
+    """
     values = [_string_value(part) for part in parts]
     _add_name_pattern("".join(value if value else "{}" for value in values), found)
 
 
 def _add_string(value: str, found: Found) -> None:
-    """Record a string literal that could be a name or build one. `".models"` and `"%s.models"` count as `models`."""
+    """Add the string `value` to `found` if it could be an identifier, or a format that builds one, such as `clean_%s`.
+
+    `".models"` and `"%s.models"` count as the identifier `models`. Long strings are ignored.
+    """
     if not value or len(value) >= _MAX_STRING_LENGTH:
         return
     _add_name_pattern(value, found)
@@ -113,7 +125,7 @@ def _add_string(value: str, found: Found) -> None:
 
 
 def _add_node(node: ast.AST, found: Found) -> None:
-    """Record the names that one node of a syntax tree defines or uses."""
+    """Add the names that one node of a syntax tree defines or uses to the matching sets in `found`."""
     if isinstance(node, ast.Attribute):
         found["members" if isinstance(node.ctx, ast.Store) else "attributes_read"].add(node.attr)
     elif isinstance(node, ast.ClassDef):
@@ -136,7 +148,10 @@ def _add_node(node: ast.AST, found: Found) -> None:
 
 
 def _add_file(path: str, found: Found) -> None:
-    """Record the names in one Python file. A file that this interpreter cannot parse gives only its own name."""
+    """Add the names that the Python file at `path` defines and uses to `found`.
+
+    The names of the module and its folder are always added, even if this interpreter cannot parse the file.
+    """
     # The module and its package may be reached as attributes of the package above them.
     found["globals"].update(os.path.splitext(path)[0].split(os.sep)[-2:])
     with suppress(SyntaxError, ValueError, RecursionError), open(path, "rb") as source:
@@ -149,7 +164,10 @@ def _add_file(path: str, found: Found) -> None:
 
 
 def _add_by_importing(module: str, found: Found) -> None:
-    """Record a standard module's names by importing it, since much of the standard library has no Python source."""
+    """Import a standard-library module, and add its globals, class members and parameters to `found`.
+
+    Parsing is not enough, because much of the standard library has no Python source.
+    """
     for name, value in list(vars(importlib.import_module(module)).items()):
         found["globals"].add(name)
         _add_signature(name, value, found)
@@ -160,7 +178,10 @@ def _add_by_importing(module: str, found: Found) -> None:
 
 
 def _add_signature(callee: str, value: Any, found: Found) -> None:
-    """Record the parameters of an object, if it can be called and has a signature."""
+    """Add `callee:NAME` to `found["parameters"]` for each parameter of `value`, other than `**kwargs`.
+
+    `callee` is the name of `value`. Nothing is added if `value` cannot be called or has no signature.
+    """
     with suppress(TypeError, ValueError, AttributeError):
         for parameter in inspect.signature(value).parameters.values():
             if parameter.kind != parameter.VAR_KEYWORD:
@@ -168,7 +189,12 @@ def _add_signature(callee: str, value: Any, found: Found) -> None:
 
 
 def _scan_module(module: str, job: Dict[str, Any]) -> Dict[str, Any]:
-    """Return the answer for one top-level module: its key, and its names unless the caller has them already."""
+    """Scan one installed top-level module, and return `{"key": ..., "found": ...}`.
+
+    `key` is a cache key, made from the names and sizes of the module's files, the Python version and `job["salt"]`.
+    `found` lists the module's names by kind, such as "globals". If the key is in `job["known"]`, the caller already has
+    those names, so the scan is skipped and `found` is left out.
+    """
     paths = _source_files(module)
     sizes = [(os.path.basename(path), os.path.getsize(path)) for path in paths]
     key = hashlib.sha256(repr((job["salt"], module, sys.version_info[:2], sizes)).encode()).hexdigest()[:24]
@@ -184,7 +210,7 @@ def _scan_module(module: str, job: Dict[str, Any]) -> Dict[str, Any]:
 
 
 def main() -> None:
-    """Scan the modules that the job file names, and write the answer file."""
+    """Scan the modules listed in the JSON file `sys.argv[1]`, and write their names as JSON to `sys.argv[2]`."""
     warnings.simplefilter("ignore")
     # This program's own folder must not be taken for a place where libraries are installed.
     del sys.path[0]

@@ -1,4 +1,4 @@
-"""Collects the names met on a walk through a Python file's syntax tree, and resolves them once the walk is over."""
+"""Collects the names found on a walk through a Python file's syntax tree, and works out what each refers to."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ _SELF_NAMES = ("self", "cls")
 
 @dataclass(slots=True)
 class _NameUse:
-    """A dotted name that is read or bound in some scope, and is yet to be resolved."""
+    """One place where a name such as `a` or `a.b.c` is read or assigned, kept until its definition can be looked up."""
 
     scope: LexicalScope
     names: DottedName
@@ -37,9 +37,10 @@ class _NameUse:
 
 
 class OutlineBuilder:
-    """The state of a walk through one Python file: the nodes still to visit, and the outline so far.
+    """Builds a FileOutline (the names that a Python file defines and uses) during a walk through its syntax tree.
 
-    Names are only noted during the walk, because a binding may come after its use. `finish` resolves them.
+    It holds the nodes still to visit, and the outline so far. Names are only collected during the walk, because a
+    definition may come after its use. `finish` then works out what each name refers to.
     """
 
     def __init__(self, source: bytes, is_test: bool) -> None:
@@ -57,7 +58,7 @@ class OutlineBuilder:
         self.unvisited += [(node, scope) for node in nodes if node]
 
     def defer(self, step: Callable[[], None]) -> None:
-        """Queue a step to run after the walk, when every binding is known and `resolve` can be called."""
+        """Queue a function for `finish` to call, after the whole file has been read and `resolve` can be used."""
         self._deferred.append(step)
 
     def dotted_name(self, node: Node) -> DottedName:
@@ -66,11 +67,15 @@ class OutlineBuilder:
         return names
 
     def add_use(self, names: DottedName, scope: LexicalScope) -> None:
-        """Note that a dotted name is read in a scope."""
+        """Record that a dotted name such as `a.b.c` is read in `scope`, so that `finish` can look up its definition."""
         self._uses.append(_NameUse(scope, names, False))
 
     def bind(self, target: Node | None, scope: LexicalScope, binding: NameBinding) -> None:
-        """Note the names and attributes that the target of an assignment, a definition or a parameter binds."""
+        """Record the names that `target` defines in `scope`. `binding` says what kind of definition it is.
+
+        `target` is the left side of an assignment, or the name of a function, class or parameter. A target such as `a,
+        (b, c)` defines each of its names, and `self.size` defines an attribute. None is ignored.
+        """
         if not target:
             return
         if target.type == "identifier":
@@ -94,7 +99,11 @@ class OutlineBuilder:
                 owner.fields.add(identifier.name)
 
     def _bind_attribute(self, target: Node, scope: LexicalScope) -> None:
-        """Note `self.size = ...` as a member of the enclosing class, and `other.size = ...` as a member of no class."""
+        """Record an assignment to an attribute.
+
+        `self.size = ...` adds `size` to the members of the enclosing class. `other.size = ...` adds it to the outline's
+        `assigned_attributes`, because the class of `other` is not known.
+        """
         names = self.dotted_name(target)
         if scope.enclosing_class and len(names) == 2 and names[0].name in _SELF_NAMES:
             scope.enclosing_class.members.add(names[-1].name)
@@ -102,7 +111,10 @@ class OutlineBuilder:
             self.outline.assigned_attributes.add(names[-1].name)
 
     def finish(self, module: LexicalScope) -> FileOutline:
-        """Resolve every name that was noted, and return the complete outline."""
+        """Work out what each name collected from the file refers to, run the deferred steps, and return the outline.
+
+        `module` is the file's top-level scope. Call this after every node has been visited.
+        """
         for use in self._uses:
             name = use.names[0].name
             # An assignment under `global` or `nonlocal` defines the name in the outer scope.
@@ -121,11 +133,18 @@ class OutlineBuilder:
         return self.outline
 
     def resolve_expression(self, node: Node, scope: LexicalScope) -> NameReference:
-        """Return what the last name of an expression such as `a.b.c` refers to. Call this only after the walk."""
+        """Return what the last name of an expression such as `a.b.c` refers to.
+
+        Call this only after the whole file has been read, when every definition is known.
+        """
         return self.resolve(self.dotted_name(node), scope)[-1]
 
     def resolve(self, names: DottedName, scope: LexicalScope, is_binding: bool = False) -> list[NameReference]:
-        """Return what each identifier of a dotted name refers to. Call this only after the walk."""
+        """Return what each identifier of a dotted name such as `a.b.c` refers to, when it is used in `scope`.
+
+        `is_binding` means that the name is being defined there, rather than read. Call this only after the whole file
+        has been read, when every definition is known.
+        """
         first = names[0]
         path: NamePath = ()
         if first.name:
@@ -146,7 +165,11 @@ class OutlineBuilder:
         return references
 
     def _resolve_variable(self, name: str, home: LexicalScope, path: NamePath) -> NameReference:
-        """Return what a name that follows no dot refers to, given the scope that defines it."""
+        """Return what kind of name a bare `name` is, such as a local variable, a parameter or a global.
+
+        `home` is the scope that defines it. `path` is the dotted name that it stands for, if it is global or imported.
+        If the program may see the name as text, it is also added to the outline's `reflected_names` or `data_strings`.
+        """
         if not home.parent:
             return NameReference("path", name, path)
         roles = {binding.role for binding in home.bindings.get(name, ())}

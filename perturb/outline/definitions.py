@@ -1,4 +1,4 @@
-"""Adds a Python file's classes, functions and lambdas to its outline."""
+"""Records the classes, functions and lambdas of a Python file in its outline (the summary of its names)."""
 
 import re
 
@@ -18,7 +18,10 @@ _TRANSPARENT_DECORATOR = re.compile(r"\w+method|(\w+\.)?(overload|override|final
 
 
 def read_definition(builder: OutlineBuilder, outer: Node, scope: LexicalScope) -> None:
-    """Bind the name of a class or function, which may be decorated, and visit its body in a new scope."""
+    """Record a class, function or lambda in `builder`, and queue its body to be visited in a new scope.
+
+    `outer` is the definition's node, including any decorators. Its name is recorded as defined in `scope`.
+    """
     node = outer.child_by_field_name("definition") or outer
     decorators = [child.named_children[0] for child in outer.named_children if child.type == "decorator"]
     builder.visit(decorators, scope)
@@ -38,7 +41,7 @@ def read_definition(builder: OutlineBuilder, outer: Node, scope: LexicalScope) -
 
 
 def _read_class(builder: OutlineBuilder, node: Node, name: str, scope: LexicalScope) -> LexicalScope:
-    """Record a class and its bases, and return the scope of its body."""
+    """Record a class and its base classes in `builder`, and return a new scope for its body."""
     definition = ClassOutline(name, is_nested=scope.kind == "class")
     builder.outline.classes.append(definition)
     bases = node.child_by_field_name("superclasses")
@@ -53,7 +56,11 @@ def _read_class(builder: OutlineBuilder, node: Node, name: str, scope: LexicalSc
 def _read_function(
     builder: OutlineBuilder, node: Node, name: str, decorators: list[Node], scope: LexicalScope
 ) -> LexicalScope:
-    """Record a function's parameters and decorators, and return the scope of its body."""
+    """Record a function's parameters and decorators in `builder`, and return a new scope for its body.
+
+    Tests, fixtures and pytest's hooks are not added to the outline's `functions`, and their parameters are treated as
+    fixtures.
+    """
     is_fixture = any(_FIXTURE_DECORATOR.match(text(decorator)) for decorator in decorators)
     if is_fixture:
         builder.outline.fixtures.add(name)
@@ -78,7 +85,11 @@ def _read_function(
 def _read_parameters(
     builder: OutlineBuilder, function: Node, binding: NameBinding, outer: LexicalScope, inner: LexicalScope
 ) -> list[str]:
-    """Bind a function's parameters in its own scope, and return their names, without `*args` and `**kwargs`."""
+    """Define a function's parameters in `inner`, and return their names, leaving out `*args` and `**kwargs`.
+
+    `inner` is the function's own scope, and `outer` is the scope around it, where annotations and defaults are visited.
+    `binding` says whether the parameters are ordinary ones or pytest fixtures.
+    """
     parameters = function.child_by_field_name("parameters")
     if not parameters:
         return []
@@ -100,9 +111,10 @@ def _read_parameters(
 def _append_when_resolved(
     builder: OutlineBuilder, node: Node, scope: LexicalScope, references: list[NameReference]
 ) -> None:
-    """Arrange for what a base class or a decorator refers to to be appended to `references` after the walk.
+    """Queue a step that looks up `node`, a base class or a decorator, and appends the result to `references`.
 
-    Calls and subscripts are looked through, so `Generic[T]` refers to `Generic`, and `app.route("/")` to `route`.
+    The step runs once the whole file has been read. Calls and subscripts are ignored, so `Generic[T]` refers to
+    `Generic`, and `app.route("/")` to `route`.
     """
     while node.type in ("call", "subscript"):
         node = node.named_children[0]

@@ -1,4 +1,4 @@
-"""Dotted names such as `a.b.c` in a syntax tree, held as lists of identifiers with their positions."""
+"""Reads dotted names such as `a.b.c` from a syntax tree, as lists of identifiers with their positions."""
 
 from dataclasses import dataclass
 
@@ -26,9 +26,10 @@ def read_identifier(node: Node, source: bytes) -> Identifier:
 
 
 def read_dotted_name(node: Node, source: bytes) -> tuple[DottedName, Node | None]:
-    """Return the names in an expression such as `a.b.c`, and the expression that they hang from if that is no name.
+    """Split an expression such as `a.b.c` into its identifiers, and return them with any leading expression.
 
-    For `f().b.c`, that is `[OTHER_EXPRESSION, b, c]` and the node of `f()`. For `a.b.c`, the node is None.
+    `a.b.c` gives `[a, b, c]` and None. `f().b.c` does not begin with a name, so it gives `[OTHER_EXPRESSION, b, c]` and
+    the node of `f()`.
     """
     attributes = []
     while node.type == "attribute" and node.named_child_count > 1:

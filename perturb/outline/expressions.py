@@ -1,4 +1,4 @@
-"""Adds a Python file's names, calls and comprehensions to its outline."""
+"""Records the names, calls and comprehensions of a Python file in its outline (the summary of its names)."""
 
 import re
 from functools import partial
@@ -18,12 +18,19 @@ _CLASS_FACTORIES = ("namedtuple", "Enum", "IntEnum", "Flag")
 
 
 def read_name(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Note a name or a dotted name that is used as a value, and so may be called from anywhere."""
+    """Record in `builder` that a name such as `f` or `a.b.f` is used as a value, rather than called.
+
+    If it is a function, it may then be called from anywhere, so its last name is added to `indirect_callees`.
+    """
     builder.outline.indirect_callees.add(_add_use(builder, node, scope))
 
 
 def _add_use(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> str:
-    """Note that an expression such as `a.b.c` is read, and return its last name, which is empty if it has none."""
+    """Record in `builder` that an expression such as `a.b.c` is read, and return its last name (`c`).
+
+    For an expression that does not end in a name, such as `f()`, the result is an empty string. A leading expression
+    that is not a name is queued to be visited.
+    """
     names, root = read_dotted_name(node, builder.source)
     builder.add_use(names, scope)
     # An attribute with a syntax error is its own root, and visiting it again would never end.
@@ -33,7 +40,11 @@ def _add_use(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> str:
 
 
 def read_call(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Note a call's callee, its keyword arguments, and any names that it is given as strings."""
+    """Record a call in `builder`: the function called, the keyword arguments, and any names passed as strings.
+
+    An example of a name passed as a string is the `size` of `getattr(x, "size")`. A call of `locals`, `eval` or the
+    like also marks `scope` as one whose variables can be looked up by name.
+    """
     callee, *_, argument_list = node.named_children
     arguments = argument_list.named_children
     name = _add_use(builder, callee, scope)
@@ -56,7 +67,10 @@ def read_call(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
 
 
 def read_arguments(builder: OutlineBuilder, arguments: list[Node], scope: LexicalScope, callee: Node | None) -> None:
-    """Note the keywords among a call's arguments, and visit the values. `callee` is None for a class's bases."""
+    """Record a call's keyword arguments in `builder`, and queue the values of all its arguments to be visited.
+
+    `callee` is the expression that is called. It is None if the arguments are those of a `class Name(...)` statement.
+    """
     keywords = []
     for argument in arguments:
         if argument.type == "keyword_argument":
@@ -72,7 +86,11 @@ def read_arguments(builder: OutlineBuilder, arguments: list[Node], scope: Lexica
 def _add_keywords(
     builder: OutlineBuilder, keywords: list[Identifier], callee: Node | None, scope: LexicalScope
 ) -> None:
-    """Record a call's keyword arguments, now that its callee can be resolved."""
+    """Append the `keywords` of one call to the file's `keyword_arguments`, each with the function that it is passed to.
+
+    `callee` is the expression that is called, or None in a `class Name(...)` statement. Call this only after the whole
+    file has been read, when `callee` can be looked up.
+    """
     reference = builder.resolve_expression(callee, scope) if callee else None
     for keyword in keywords:
         argument = KeywordArgument(keyword.start, keyword.name, reference, scope.enclosing_class)
@@ -80,7 +98,10 @@ def _add_keywords(
 
 
 def read_comprehension(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Visit a comprehension in a scope of its own, except for its first iterable, which Python evaluates outside."""
+    """Queue the parts of a comprehension to be visited in a new scope, and define its first loop variable there.
+
+    The first iterable is visited in the enclosing `scope` instead, because that is where Python evaluates it.
+    """
     inner = LexicalScope("comprehension", scope)
     children = node.named_children
     first_loop = next((child for child in children if child.type == "for_in_clause"), None)

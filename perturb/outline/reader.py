@@ -1,4 +1,4 @@
-"""Walks a Python file's syntax tree, and hands each node to the function that adds it to the file's outline."""
+"""Walks a Python file's syntax tree to build its outline: the names that the file defines and uses."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -19,10 +19,10 @@ def _read_module(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> No
 
 
 def _skip(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Leave a node and everything in it out of the outline."""
+    """Do nothing, so that a syntax node and its children are ignored when a file's names are collected."""
 
 
-# By tree-sitter's type of node. A node of any other type only has its children visited.
+# The function that reads each type of tree-sitter node. A node of any other type only has its children visited.
 _HANDLERS: dict[str, Callable[[OutlineBuilder, Node, LexicalScope], None]] = {
     "module": _read_module,
     "class_definition": definitions.read_definition,

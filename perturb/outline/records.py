@@ -1,4 +1,4 @@
-"""The records that say what one Python file defines and refers to, as far as the file alone can tell.
+"""Defines the records that list the names which one Python file defines and uses, without looking at other files.
 
 Every position is an offset in the file's bytes.
 """
@@ -43,7 +43,10 @@ class NameBinding(NamedTuple):
 
 
 class TextSpan(NamedTuple):
-    """The place of a string's contents, or of prose (a comment or a docstring)."""
+    """The byte range of a string's contents, a comment or a docstring in a Python file.
+
+    `kind` says how the text is renamed. Comments, and docstrings outside test files, are "prose".
+    """
 
     start: int
     end: int
@@ -52,7 +55,7 @@ class TextSpan(NamedTuple):
 
 
 class FromImport(NamedTuple):
-    """The place and the path of the module in a `from MODULE import ...` statement."""
+    """The `MODULE` of a `from MODULE import ...` statement: its byte range in the file, and its dotted parts."""
 
     start: int
     end: int
@@ -72,7 +75,10 @@ class ClassOutline:
 
 @dataclass
 class FunctionOutline:
-    """One function or method definition: its parameters, and the decorators that may register it somewhere."""
+    """One function or method definition: its name, its class, its parameters and some of its decorators.
+
+    The decorators kept are those that may register the function with a framework, such as `@app.route("/")`.
+    """
 
     name: str
     owner: ClassOutline | None  # None unless it is a method
@@ -82,7 +88,7 @@ class FunctionOutline:
 
 
 class KeywordArgument(NamedTuple):
-    """One `name=value` in a call, or among a class's bases."""
+    """One `name=value` argument in a call, or in a statement such as `class A(metaclass=M)`."""
 
     start: int
     name: str
@@ -92,7 +98,7 @@ class KeywordArgument(NamedTuple):
 
 @dataclass
 class FileOutline:
-    """Everything about one Python file that renaming needs to know."""
+    """The names that one Python file defines and uses, and its strings and comments, as needed to rename them."""
 
     # The positions of the identifiers, by what they refer to.
     references: defaultdict[NameReference, list[int]] = field(default_factory=lambda: defaultdict(list))

@@ -1,4 +1,4 @@
-"""Python's rules for which scope a name belongs to."""
+"""Finds the scope that defines a name, following Python's rules."""
 
 from typing import Literal
 
@@ -38,10 +38,11 @@ class LexicalScope:
         self.bindings.setdefault(name, []).append(binding)
 
     def defining_scope(self, name: str, position: int | None) -> "LexicalScope":
-        """Return the scope that defines a name used in this scope, or the module if no other does.
+        """Return the scope that defines `name` as it is used in this scope, or the module's scope if no other does.
 
-        A class body sees only what it has bound before `position`, and the functions inside it see none of that.
-        Pass None for a name that is being bound rather than read.
+        `position` is the byte offset at which the name is read, or None if it is being assigned. It matters in a class
+        body, which sees only the class's names that are defined before that point. The functions inside a class do not
+        see the class's names at all.
         """
         scope = self
         while scope.parent:
@@ -59,7 +60,11 @@ class LexicalScope:
         return position is None or any(binding.since <= position for binding in self.bindings[name])
 
     def path_of(self, name: str) -> NamePath:
-        """Return the path that a name of this scope stands for. It is empty unless the name is global or imported."""
+        """Return the dotted name, as a tuple, that `name` stands for when this scope defines it.
+
+        A global gives `(THIS_MODULE, name)`. After `from os import path` in a function, `path` gives `("os", "path")`.
+        Any other name gives an empty tuple.
+        """
         if not self.parent:
             return (THIS_MODULE, name)
         for binding in self.bindings.get(name, ()):

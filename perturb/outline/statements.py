@@ -1,4 +1,4 @@
-"""Adds a Python file's assignments, imports, declarations and `case` patterns to its outline."""
+"""Records a Python file's assignments, imports, `global` and `nonlocal` statements, and `case` patterns."""
 
 from tree_sitter import Node
 
@@ -12,7 +12,10 @@ from taskmine.perturb.outline.texts import add_string_references
 
 
 def read_assignment(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Bind the targets of an assignment, a `:=` or a `for` loop, and visit the rest of it."""
+    """Record the names that an assignment, a `:=` or a `for` loop defines, and queue its other parts to be visited.
+
+    Strings in the value that refer to names, as in `__all__ = ["load"]`, are recorded in `builder` too.
+    """
     target, *rest = node.named_children
     home = scope
     if node.type == "named_expression":
@@ -28,12 +31,12 @@ def read_assignment(builder: OutlineBuilder, node: Node, scope: LexicalScope) ->
 
 
 def read_target(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Bind the name in `with ... as name`, `except ... as name` or a pattern's `*name`."""
+    """Record that `scope` defines the variable in `with ... as name`, `except ... as name` or a pattern's `*name`."""
     builder.bind(node, scope, NameBinding("variable", node.end_byte))
 
 
 def read_declaration(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Note the names that a `global` or `nonlocal` statement declares."""
+    """Add the names in a `global` or `nonlocal` statement to `scope.declarations`, and queue them to be visited."""
     keyword = node.type.removesuffix("_statement")
     for name in node.named_children:
         scope.declarations[text(name)] = keyword
@@ -41,7 +44,7 @@ def read_declaration(builder: OutlineBuilder, node: Node, scope: LexicalScope) -
 
 
 def read_import(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Note what an `import` or a `from ... import` statement refers to, and bind the names that it brings in."""
+    """Record in `builder` what an `import` or `from ... import` statement imports, and define its names in `scope`."""
     base: NamePath = ()
     module = node.child_by_field_name("module_name")
     if module:
@@ -63,7 +66,10 @@ def _module_path(module: str) -> NamePath:
 
 
 def _read_imported_item(builder: OutlineBuilder, item: Node, base: NamePath, scope: LexicalScope) -> None:
-    """Note one `a.b` or `a.b as c` of an import statement. `base` is the module after `from`, if there is one."""
+    """Record one item of an import statement, such as `a.b` or `a.b as c`, and define its name in `scope`.
+
+    `base` is the module after `from`, split at its dots. It is empty for a plain `import`.
+    """
     dotted_name = item.child_by_field_name("name") or item
     identifiers = [read_identifier(part, builder.source) for part in dotted_name.named_children]
     path = base
@@ -81,7 +87,10 @@ def _read_imported_item(builder: OutlineBuilder, item: Node, base: NamePath, sco
 
 
 def read_case_pattern(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Note the attributes, classes and constants that a `case` pattern matches, and bind the names that it captures."""
+    """Record in `builder` the names that a `case` pattern uses, and define the variables that it captures.
+
+    `case Point(x=n)` uses the class `Point` and the attribute `x`, and defines `n` in `scope`.
+    """
     for index, child in enumerate(node.named_children):
         if child.type == "identifier" and node.type == "keyword_pattern" and index == 0:
             # The `x` of `case Point(x=0)` is an attribute.

@@ -28,7 +28,11 @@ _GENERIC_TYPE = re.compile(
 
 
 class StringReference(NamedTuple):
-    """A string literal that spells variables, or an object's members, or names that are to stay as they are."""
+    """A string literal that holds the name of something in the code, as in `getattr(x, "size")`.
+
+    `kind` is "variable" if it names a variable, function or class, and "member" if it names an attribute. It is
+    "exempt" if the string must not be renamed.
+    """
 
     string: Node
     kind: Literal["variable", "member", "exempt"]
@@ -36,7 +40,10 @@ class StringReference(NamedTuple):
 
 
 def references_in_assignment(target: str, value: Node) -> list[StringReference]:
-    """Return the strings in the value assigned to `target` that refer to names, as those of `__all__` do."""
+    """Return the strings that refer to names in the assignment `target = value`.
+
+    These are the items of `__all__`, `__slots__` and `__match_args__`, and the `"T"` of calls like `T = TypeVar("T")`.
+    """
     if target == "__all__":
         return [StringReference(string, "variable") for string in _identifier_strings(value)]
     if target in ("__slots__", "__match_args__"):
@@ -49,7 +56,10 @@ def references_in_assignment(target: str, value: Node) -> list[StringReference]:
 
 
 def references_in_call(callee: str, arguments: Sequence[Node]) -> list[StringReference]:
-    """Return the strings among a call's arguments that refer to names, as the second argument of `getattr` does."""
+    """Return the strings among a call's arguments that refer to names, such as the `"size"` of `getattr(x, "size")`.
+
+    `callee` is the last name of the function that is called, such as `parametrize` for `pytest.mark.parametrize`.
+    """
     if not arguments:
         return []
     first = arguments[0]
@@ -91,7 +101,10 @@ def is_annotation(string: Node) -> bool:
 
 
 def dotted_names_in(string: Node) -> Iterator[DottedName]:
-    """Yield each dotted name that a string literal spells, with the positions of its parts in the file."""
+    """Yield each name or dotted name inside a string literal, as a list of identifiers with their offsets in the file.
+
+    `"list[shop.Order]"` gives `[list]` and then `[shop, Order]`.
+    """
     content = string.named_children[1]
     # Latin-1 has one character for each byte, so offsets in the text are offsets in the file.
     for match in _DOTTED_NAME.finditer((content.text or b"").decode("latin-1")):
@@ -107,7 +120,10 @@ def _content(node: Node) -> str:
 
 
 def _identifier_strings(node: Node) -> Iterator[Node]:
-    """Yield the string literals in a list, or in a sum of lists, that could each be an identifier."""
+    """Yield the string literals in `node` whose text is a valid identifier.
+
+    It looks inside lists, tuples, sets and sums, so `["a", "b c"] + ["d"]` gives `"a"` and `"d"`.
+    """
     if node.type in _COLLECTION_NODES:
         for child in node.named_children:
             yield from _identifier_strings(child)

@@ -1,4 +1,4 @@
-"""Adds a Python file's strings, docstrings and comments to its outline."""
+"""Records the strings, docstrings and comments of a Python file in its outline (the summary of its names)."""
 
 import re
 from collections.abc import Iterable
@@ -20,13 +20,20 @@ _AFFIX = re.compile(r"\w+_|_\w+")
 
 
 def read_comment(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Note a comment as prose to rename, unless it is meant for a tool."""
+    """Record a comment's position in `builder`, so that the names which it mentions can be renamed.
+
+    A comment that a tool reads, such as a shebang or an instruction to a linter, is skipped.
+    """
     if not _TOOL_COMMENT.match(text(node)):
         builder.outline.texts.append(TextSpan(node.start_byte + 1, node.end_byte, "prose"))
 
 
 def read_docstring(builder: OutlineBuilder, body: Node, definition_name: str = "") -> None:
-    """Note the docstring of a module's, class's or function's body, if it has one."""
+    """Record in `builder` the position of the docstring at the top of `body`, if there is one.
+
+    `body` is the body of a module, class or function. `definition_name` is the name of that class or function, and is
+    empty for a module.
+    """
     first = next((child for child in body.named_children if child.type != "comment"), None)
     if not first or first.type != "expression_statement":
         return
@@ -41,7 +48,11 @@ def read_docstring(builder: OutlineBuilder, body: Node, definition_name: str = "
 
 
 def read_string(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Note a string literal as a quoted type or as data, unless it is already known to be something else."""
+    """Record a string literal in `builder`, unless it was already handled as a docstring or a reference to a name.
+
+    A quoted type, as in `x: "Order"`, counts as a use of the names in it. Any other string has its position recorded
+    and its text added to `data_strings`, and the expressions in an f-string are queued to be visited.
+    """
     if node.start_byte in builder.handled_strings:
         return
     if is_annotation(node):
@@ -72,7 +83,11 @@ def _with_placeholders(string: Node) -> str:
 
 
 def _is_used_as_affix(string: Node) -> bool:
-    """Return whether a string is an operand, or is passed to a method such as `startswith` or `removesuffix`."""
+    """Return whether a string literal may be used as the prefix or suffix of a longer string.
+
+    That is so if it is an operand, as in `"visit_" + kind`, or is passed to a method such as `startswith` or
+    `removesuffix`.
+    """
     parent = string.parent
     if not parent:
         return False
@@ -83,7 +98,11 @@ def _is_used_as_affix(string: Node) -> bool:
 
 
 def add_string_references(builder: OutlineBuilder, references: Iterable[StringReference], scope: LexicalScope) -> None:
-    """Note the names that some strings refer to, so that they are renamed together with the code's own uses."""
+    """Record the names inside the strings of `references` as uses, so that they are renamed along with the code.
+
+    Each string is also marked in `builder` as handled, so that it is not treated as data. An "exempt" string is only
+    marked.
+    """
     for reference in references:
         builder.handled_strings.add(reference.string.start_byte)
         if reference.kind == "exempt":
@@ -96,7 +115,11 @@ def add_string_references(builder: OutlineBuilder, references: Iterable[StringRe
 
 
 def _add_member(builder: OutlineBuilder, receiver: Node | None, names: DottedName, scope: LexicalScope) -> None:
-    """Note that a string spells attributes of `receiver`, which is None if the code does not name the object."""
+    """Record that `names`, which were read from a string, are attributes of the object `receiver`.
+
+    In `getattr(x, "size")`, the receiver is `x`. It is None if the code names no object, as in `__slots__`. In a class
+    body, the first name is then added to the members of that class.
+    """
     if receiver:
         receiver_names = builder.dotted_name(receiver)
     else:
@@ -108,7 +131,10 @@ def _add_member(builder: OutlineBuilder, receiver: Node | None, names: DottedNam
 
 
 def _resolve_member(builder: OutlineBuilder, receiver: DottedName, names: DottedName, scope: LexicalScope) -> None:
-    """Record the attributes that a string spells as if the code had written them after `receiver` and a dot."""
+    """Record the attribute `names` from a string as if the code had written them after `receiver` and a dot.
+
+    So the `size` in `getattr(x, "size")` is recorded in `builder` just as the `size` in `x.size` would be.
+    """
     references = builder.resolve(receiver + names, scope)[len(receiver) :]
     for identifier, reference in zip(names, references, strict=True):
         builder.outline.references[reference].append(identifier.start)
