@@ -1,4 +1,7 @@
-"""Reading an attempt from a work tree on the host, by the rule in `taskmine.tasks.rules.attempt_files`."""
+"""Reading an attempt from a folder on the host, leaving out caches, installed packages and ignored files.
+
+`taskmine.tasks.rules.attempt_files` has the rule that says which files count.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +14,19 @@ from taskmine.tasks.rules.gitignore import IgnoreCheckFailed
 
 
 def attempt_filter_for(stored: StoredTask) -> AttemptFilter:
-    """Return the filter that picks an attempt at this task out of a work tree."""
+    """Return a filter that says which files of a working folder count as part of an attempt at the task `stored`."""
     return AttemptFilter(stored.start, stored.solution or ())
 
 
 def select_attempt(
     attempt_filter: AttemptFilter, work_tree: Tree, staged: Tree | None = None, scratch_patterns: Sequence[str] = ()
 ) -> dict[str, File]:
-    """Call `AttemptFilter.select`, and raise MachineryError if git cannot say which files are ignored."""
+    """Return all the files of an attempt: the task's start, plus the changes in `work_tree` that the filter keeps.
+
+    `staged` is the work tree as the agent received it, after any build; None means the start. `scratch_patterns` are
+    .gitignore patterns for further new files to leave out. This wraps `AttemptFilter.select`, and raises MachineryError
+    if git cannot say which files are ignored.
+    """
     try:
         return attempt_filter.select(work_tree, staged, scratch_patterns)
     except IgnoreCheckFailed as error:
@@ -28,9 +36,10 @@ def select_attempt(
 
 
 def read_work_tree(folder: Path, stored: StoredTask | None = None) -> dict[str, File]:
-    """Return the files of a folder, without caches, installed packages and what its .gitignore files ignore.
+    """Return a folder's files by path, leaving out caches, installed packages and files that .gitignore ignores.
 
-    If the folder is an attempt at the task `stored`, the paths that its start or its fix has are never left out.
+    Pass `stored` if the folder is an attempt at that task. A path that exists in the task's start or fix is then always
+    kept.
     """
     attempt_filter = attempt_filter_for(stored) if stored else AttemptFilter({})
     work_tree = read_folder(folder, lambda inner: attempt_filter.may_skip_folder(str(folder), str(inner)))

@@ -1,7 +1,8 @@
 """Finding an environment in which a change's tests fail on the start and pass on the fix.
 
-Each set-up that the languages propose gets a trial: one red and one green run, of as few tests as will do. A change
-that is no task is therefore rejected at little cost.
+The code for each language proposes set-ups: an environment, with the commands that build and test the project. Each
+set-up gets a trial, in which as few tests as possible run once before the fix (red) and once after it (green). A change
+that cannot be a task is therefore rejected at little cost.
 """
 
 from contextlib import closing
@@ -21,14 +22,18 @@ from taskmine.tasks.changes.scope import closest_test_files
 from taskmine.tasks.records.suites import SuiteNotes, SuiteSize
 from taskmine.tasks.rejection import Rejected
 
-RESTARTS = 5  # A run carries on this many times after a test that crashes or hangs.
+RESTARTS = 5  # How many times a run is resumed after a test crashes or hangs.
 _TRIAL_SECONDS_PER_TEST = 30
 _TRIAL_TEST_COUNT = 500  # A trial runs about this many tests when neither the change nor an earlier timing limits it.
 
 
 @dataclass
 class EnvironmentTrial:
-    """One red and one green run in a set-up. Both cover the tests that the change touches, and may cover more."""
+    """The result of trying one environment by running tests once before the fix (`red`) and once after it (`green`).
+
+    Both runs cover the tests that the change adds or edits, and may cover more. Each `*_request` says which tests that
+    run was asked for. `runner` can run further tests in the same environment.
+    """
 
     setup: TaskSetup
     runner: TestRunner
@@ -39,7 +44,10 @@ class EnvironmentTrial:
 
     @property
     def turned_green(self) -> set[str]:
-        """Return the tests that both runs covered, and that passed in the green run only."""
+        """Return the ids of the tests that passed on the fix but not on the start.
+
+        Tests in files that were not run on the start are left out.
+        """
         only_green = self.green.passed - self.red.passed
         files = self.red_request.files
         if files is None:
@@ -48,7 +56,11 @@ class EnvironmentTrial:
 
 
 class _TrialScore(NamedTuple):
-    """How well a trial went. Scores compare field by field, and the greater is the better."""
+    """How well a change's tests worked in one environment, for choosing the best of several environments.
+
+    Scores are compared field by field, and the greater score is the better. The `touched_*` fields count the passing
+    tests in the test files that the change touches.
+    """
 
     works: bool
     touched_passes_on_fix: int
@@ -57,7 +69,10 @@ class _TrialScore(NamedTuple):
 
 
 def whole_suite(change: Change) -> RunRequest:
-    """Return a request to run every test, with the touched test files even if the runner's settings omit them."""
+    """Return a request to run all of the project's tests.
+
+    The test files that `change` adds or edits are included even if the runner's settings would leave them out.
+    """
     return RunRequest(also=change.touched_modules, restarts=RESTARTS)
 
 
@@ -67,9 +82,13 @@ def already_green() -> Rejected:
 
 
 def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> EnvironmentTrial:
-    """Try set-ups until no further repair suggests itself, and return the best trial. The caller closes its runner.
+    """Search for an environment in which a change's tests work, and return the test runs made in the best one.
 
-    Raises Rejected if the tests pass on the start or fail on the fix, and NoEnvironment if the set-up is to blame.
+    Each environment is tried by running tests once on the start and once on the fix. The errors suggest a repair, such
+    as adding a package, and the search ends when they suggest none. `notes` holds earlier timings of the test suite,
+    which decide how many tests to run. The caller must close the result's `runner`.
+
+    Raises Rejected if the tests pass on the start or fail on the fix, and NoEnvironment if the environment is to blame.
     """
     search = JointSearch(sandbox, change.under_test)
     setup: TaskSetup | None = search.first()
@@ -98,9 +117,10 @@ def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> Env
 
 
 def working_setup(sandbox: Sandbox, change: Change) -> TaskSetup:
-    """Return a set-up in which to grade a task that records no environment.
+    """Find an environment, and the commands to run tests in it, for grading a task that records no environment.
 
-    Such a task may have no solution, so failing tests prove nothing. Only what an error message names is repaired.
+    Such a task may have no solution, so a failing test does not show that the environment is wrong. The environment is
+    therefore changed only when an error message names what is wrong, such as a missing package.
     """
     search = JointSearch(sandbox, change.under_test)
     setup = search.first()
@@ -116,13 +136,18 @@ def working_setup(sandbox: Sandbox, change: Change) -> TaskSetup:
 def _run_trial(
     change: Change, setup: TaskSetup, runner: TestRunner, notes: SuiteNotes, likely_to_work: bool
 ) -> EnvironmentTrial:
-    """Make one red and one green run in a set-up. Raises Rejected if the red run alone shows that nothing is red."""
+    """Try out the environment in `setup` by running tests once on the start and once on the fix.
+
+    Usually only a few test files are run. The whole suite is run on the fix if `notes` says that it is quick, and
+    `likely_to_work` is true, meaning that the previous environment, if any, did not look broken. Raises Rejected if the
+    run on the start already shows that no test fails without the fix.
+    """
     size = notes.size(setup.recipe, change.settings.suite_seconds)
     # Validation needs a green run of the whole suite later. If that is quick, making it now saves a run.
     run_whole_suite = size is not None and size.quick and likely_to_work
     request = _trial_request(change, setup, size, run_whole_suite)
-    # Validation runs the whole suite with the first seed. A run of a few files takes the second seed, so that it can
-    # stand for their second red run.
+    # Validation runs the whole suite with the first hash seed. A run of a few files takes the second seed, so that
+    # validation can count it as the second of the three runs that those files need on the start.
     seed = HASH_SEEDS[0] if request.files is None else HASH_SEEDS[1]
     # This run only has to find something red, and the bug may be an endless loop.
     test_seconds = min(_TRIAL_SECONDS_PER_TEST, setup.recipe.limits.test_seconds)
@@ -137,7 +162,12 @@ def _run_trial(
 
 
 def _trial_request(change: Change, setup: TaskSetup, size: SuiteSize | None, run_whole_suite: bool) -> RunRequest:
-    """Return a request for the tests among which a trial looks for one that fails on the start."""
+    """Choose the tests to run on the start when trying out an environment, in the hope that one of them fails.
+
+    Normally these are the test files that the change touches. If a fixture or helper changed, they are the whole suite
+    when `run_whole_suite` is true. Failing that, if no file of test cases changed, they are the test files most related
+    to the change. `size`, if known, says how many tests fit the time budget.
+    """
     if change.touches_only_modules or (change.touched_modules and not run_whole_suite):
         return RunRequest(files=change.touched_modules, restarts=RESTARTS)
     if run_whole_suite:
@@ -158,7 +188,12 @@ def _error_messages(run: RunResult) -> list[str]:
 
 
 def _problems_of(change: Change, trial: EnvironmentTrial) -> TrialProblems:
-    """Return the errors and skips of a trial, and whether they suggest that its environment is broken."""
+    """Collect the error messages and skip reasons from trying a change's tests in one environment.
+
+    The result's `broken` says that the environment may be at fault. It is true if no test went from failing to passing,
+    and on the fix a touched test failed or nothing passed. A run that timed out or merely skipped tests does not count
+    as broken.
+    """
     green = trial.green
     outcomes = green.outcomes
     unpassed = {test: outcome for test, outcome in outcomes.tests.items() if outcome != PASSED and change.touched(test)}
@@ -182,9 +217,10 @@ def _score(change: Change, trial: EnvironmentTrial) -> _TrialScore:
 
 
 def _most_repaired_like(best: EnvironmentTrial, trials: list[EnvironmentTrial], change: Change) -> EnvironmentTrial:
-    """Return the last trial with the score, interpreter and resolution date of `best`.
+    """Return the last of `trials` that went as well as `best`, with the same interpreter and date for dependencies.
 
-    That trial has had the most repairs, so it shows the error that no repair could cure.
+    Each trial is a try of the change's tests in one environment, which is a repaired version of the one before. The
+    last such trial has had the most repairs, so it shows the error that no repair could cure.
     """
 
     def is_alike(trial: EnvironmentTrial) -> bool:
@@ -199,7 +235,11 @@ def _most_repaired_like(best: EnvironmentTrial, trials: list[EnvironmentTrial], 
 
 
 def _why_not_green(change: Change, trial: EnvironmentTrial, search: EnvironmentSearch) -> Rejected | NoEnvironment:
-    """Return the exception for tests that do not pass on the fix, which blames either the commit or the environment."""
+    """Return, without raising it, the exception that explains why a change's tests did not pass on the fix.
+
+    It is NoEnvironment if the errors in `trial` point to the environment, as a missing package does. Otherwise it is
+    Rejected, which blames the commit.
+    """
     green = trial.green
     outcomes = green.outcomes
     errors = _error_messages(green)

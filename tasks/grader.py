@@ -41,7 +41,7 @@ class Grade(Record):
     """The result of grading one attempt, as `taskmine grade --json` prints it."""
 
     task: str
-    passed: bool | None  # None if our machinery failed, so that the answer is unknown.
+    passed: bool | None  # None if taskmine or the machine failed, so that the answer is unknown.
     verdict: Verdict
     tampered: bool = False
     detail: str = ""
@@ -58,7 +58,7 @@ class Grade(Record):
 
 
 def run_conditions(sandbox: Sandbox, setup: TaskSetup) -> RunConditions:
-    """Return the record of where tests with this set-up run: the back end, platform, cores and enforced limits."""
+    """Return a record of where a task's tests run: the sandbox, platform, CPU count and how limits are enforced."""
     runtime = runtime_for(sandbox, setup.environment)
     backend = sandbox.backend
     return RunConditions(
@@ -67,9 +67,10 @@ def run_conditions(sandbox: Sandbox, setup: TaskSetup) -> RunConditions:
 
 
 def recorded_setup(stored: StoredTask) -> TaskSetup | None:
-    """Return the environment, recipe and runner settings that a task records, or None if it names no environment.
+    """Return what a stored task says is needed to run its tests, or None if the task names no environment.
 
-    Raises InputError if the task's folder lacks a settings file that its recipe needs.
+    The result holds the environment, the recipe (how to build the project and run its tests) and the test runner's
+    settings files. Raises InputError if the task's folder lacks a settings file that the recipe names.
     """
     if not stored.environment:
         return None
@@ -83,7 +84,7 @@ def recorded_setup(stored: StoredTask) -> TaskSetup | None:
 
 
 def require_test_files(stored: StoredTask, tests: Sequence[str]) -> None:
-    """Raise InputError if the file of one of these tests is neither in the task's start nor among its hidden files."""
+    """Raise InputError unless the file of every test id in `tests` is in the task's start or its hidden tests."""
     for path in _files_of(tests):
         if path not in stored.start and path not in stored.hidden:
             raise InputError(
@@ -92,7 +93,11 @@ def require_test_files(stored: StoredTask, tests: Sequence[str]) -> None:
 
 
 def grading_inputs(stored: StoredTask, setup: TaskSetup, with_pass_to_pass: bool = True) -> GradingInputs:
-    """Return what the rules of grading need of a task. Raises InputError if it lacks the file of a listed test."""
+    """Collect the parts of a stored task that grading uses, such as its start, hidden tests and test ids.
+
+    If `with_pass_to_pass` is false, only the fail_to_pass tests will be graded. Raises InputError if the task lacks the
+    file of a test that is to be graded.
+    """
     task = stored.task
     pass_to_pass = task.pass_to_pass if with_pass_to_pass else ()
     listed = task.fail_to_pass + pass_to_pass
@@ -110,10 +115,11 @@ def grading_inputs(stored: StoredTask, setup: TaskSetup, with_pass_to_pass: bool
 
 
 def _solution_hooks(stored: StoredTask, setup: TaskSetup) -> tuple[str, ...]:
-    """Return the files that the real fix may add although they look like hooks into the test runner.
+    """Return the paths of the real fix's files that look like tampering with the test runner, but are allowed.
 
-    A stored task lists those that the release which mined it took for hooks. Later releases know more names of
-    JavaScript settings files, so for such a task the solution itself is asked too.
+    The task's record lists such files, as recognised by the taskmine release that mined it. Later releases recognise
+    more JavaScript settings files. So for a JavaScript task, any such settings file that the solution adds is returned
+    too.
     """
     recorded = stored.task.solution_hooks
     if not any(path.rpartition("/")[2] == NODE_MANIFEST for path in setup.runner_settings):
@@ -124,7 +130,11 @@ def _solution_hooks(stored: StoredTask, setup: TaskSetup) -> tuple[str, ...]:
 
 
 def grading_request(inputs: GradingInputs, may_build: Callable[[str], bool] | None = None) -> RunRequest:
-    """Return the request that runs a task's listed tests, together with a planted test that must fail."""
+    """Return a request to run a task's fail_to_pass and pass_to_pass tests, plus an added test that must fail.
+
+    The added test exposes a runner that was rigged to pass everything. `may_build` says whether the project's build may
+    write a given path; None allows every path.
+    """
     listed = (*inputs.fail_to_pass, *inputs.pass_to_pass)
     return RunRequest(only=listed, seed=HASH_SEEDS[2], plant=True, may_build=may_build)
 
@@ -139,7 +149,10 @@ class Grader:
 
     @cached_property
     def setup(self) -> TaskSetup:
-        """Return the set-up in which the task's tests run. For a task that records none, one is searched for."""
+        """Return the environment, commands and runner settings with which the task's tests run.
+
+        If the task records no environment, one is found by installing packages and running tests in the sandbox.
+        """
         stored = self._stored
         if setup := recorded_setup(stored):
             return setup
@@ -149,7 +162,7 @@ class Grader:
         return working_setup(self._sandbox, Change(stored.start, fix, self._settings, earlier_tests=test_files))
 
     def grade_patch(self, patch: bytes) -> Grade:
-        """Grade a patch against the task's start. A patch that does not apply is a failed attempt."""
+        """Apply a patch to the task's start and grade the result. A patch that does not apply is a failed attempt."""
         try:
             attempt = apply_patch(self._stored.start, patch)
         except DidNotApply as error:
@@ -157,7 +170,10 @@ class Grader:
         return self.grade(attempt)
 
     def grade(self, attempt: Tree) -> Grade:
-        """Grade an attempt's whole tree. The verdict is `error` if a failure may be the machine's fault."""
+        """Grade an attempt, given as all of the project's files after the agent's changes.
+
+        If a failure may be the machine's fault and not the attempt's, the verdict is `error` and `passed` is None.
+        """
         inputs = grading_inputs(self._stored, self.setup)
         judgement = grade_attempt(inputs, attempt, lambda: self._stored.solution, partial(self._run_tests, inputs))
         removed_names = self._removed_names(attempt, judgement.test_edits)
@@ -168,7 +184,11 @@ class Grader:
         return grade.model_copy(update={"passed": None, "verdict": "error", "detail": detail})
 
     def grade_once(self, attempt: Tree, with_pass_to_pass: bool = True) -> tuple[Grade, RunResult]:
-        """Grade an attempt by a single run of the tests, with no control run. Return the grade and that run."""
+        """Grade an attempt by running the tests once, and return the grade together with that run's result.
+
+        Unlike `grade`, this does not check whether the machine caused a failure. If `with_pass_to_pass` is false, only
+        the fail_to_pass tests are run.
+        """
         inputs = grading_inputs(self._stored, self.setup, with_pass_to_pass)
         judgement = grade_once(inputs, attempt, partial(self._run_tests, inputs))
         return self._as_grade(judgement), judgement.run.details
@@ -199,7 +219,11 @@ class Grader:
         )
 
     def _removed_names(self, attempt: Tree, test_edits: Sequence[str]) -> tuple[str, ...]:
-        """Return, as `path: name`, the public names that the attempt removed and the real fix keeps."""
+        """Return the public names that the start and the real fix both define, but the attempt does not.
+
+        Each entry has the form `path: name`. The files in `test_edits`, which are tests that the attempt changed, are
+        skipped.
+        """
         start = self._stored.start
         removed: list[str] = []
         for path in differing_paths(start, attempt):
@@ -217,7 +241,11 @@ def _files_of(tests: Sequence[str]) -> list[str]:
 
 
 def _public_names(tree: Tree, path: str) -> set[str]:
-    """Return the dotted names that a source file defines, without those that have a part starting with `_`."""
+    """Return the public names that the source file at `path` defines, such as `Order` and `Order.total`.
+
+    Imports are left out, and so are private names such as `_Cache.get` and `Order._id`. A file that is missing or
+    cannot be parsed gives an empty set.
+    """
     parsed = code.read_code(path, tree.get(path))
     if not parsed:
         return set()

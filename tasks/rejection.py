@@ -1,7 +1,8 @@
-"""The codes that say why a candidate did not become a task, and the exception that carries one.
+"""The codes that say why a candidate commit did not become a task, and the exception that carries such a code.
 
-To add a code, give it a line in `RejectionCode` and raise or return `Rejected` with it where the cause is found. Add
-a line to `ADVICE` if the user can do something about it, and a row to the table in docs/harvesting.md.
+To add a code, give it a line in `RejectionCode` and raise or return `Rejected` with it where the cause is found. Add a
+line to `ADVICE` if the user can do something about it, and a row to the table in docs/harvesting.md. A code which shows
+that the tests could be run also belongs in `_REJECTIONS_AFTER_TESTS_RAN` in `taskmine.api.doctor`.
 """
 
 from typing import Literal
@@ -14,7 +15,7 @@ RejectionCode = Literal[
     "docs_only",  # The commit changes documentation and nothing else.
     "config_only",  # The commit changes configuration or generated files, but neither source nor tests.
     "tests_only",  # The commit changes tests but no source.
-    "no_tests",  # The commit changes no test. Validation gives this code too, if it finds no test that it can list.
+    "no_tests",  # The commit changes no test. Validation gives this code too, if it finds no test to grade by.
     "too_small",  # The commit changes fewer source lines than `min_lines`.
     "too_large",  # The commit changes more source lines than `max_lines`.
     "split_merge",  # The merge holds several changes, so the commits inside it were mined instead.
@@ -47,12 +48,18 @@ ADVICE: dict[RejectionCode | ErrorCode, str] = {
 
 
 def advice_for(code: str) -> str:
-    """Return what the user can do about a rejection or error code, or an empty string if there is nothing."""
+    """Return advice for the user on a code that says why a commit became no task, or "" if there is no advice.
+
+    For example, `too_slow` gives "raise `limits.run_seconds`".
+    """
     return next((advice for known, advice in ADVICE.items() if known == code), "")
 
 
 class Rejected(Exception):
-    """The verdict that a candidate is not a task. It has a `code`, and its message is one sentence for the user."""
+    """Raised when a commit turns out to be unsuitable as a task.
+
+    `code` is a short name for the reason, such as `too_slow`. The message explains it to the user in one sentence.
+    """
 
     def __init__(self, code: RejectionCode, sentence: str) -> None:
         super().__init__(sentence)

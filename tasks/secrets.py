@@ -1,4 +1,4 @@
-"""Finding and removing secrets and canaries in a tree, where an agent could read them and send them to a provider.
+"""Finding and removing secrets and canaries in a task's files, which an agent could read and send to a model provider.
 
 A secret is a likely credential. A canary is a random marker that is planted in a repository to reveal whether a model
 was trained on that repository.
@@ -51,7 +51,10 @@ _scan_lock = threading.Lock()
 
 
 def _shape_of(byte: int) -> int:
-    """Return `0` for a digit, a space for white space or a control character, and `a` for any other byte."""
+    """Classify a byte, and return the character code that stands for its class.
+
+    A digit gives `ord("0")`, a space or any byte below it gives `ord(" ")`, and every other byte gives `ord("a")`.
+    """
     if ord("0") <= byte <= ord("9"):
         return ord("0")
     if byte <= ord(" "):
@@ -70,14 +73,20 @@ class _SecretRule(NamedTuple):
 
 
 class _SecretMatch(NamedTuple):
-    """A secret as it stands in a file. Unlike a `Secret` record, this holds the value, so it must never be stored."""
+    """The kind and the actual text of a secret that was found in a file.
+
+    Unlike a `Secret` record, this holds the secret's value, so it must never be stored.
+    """
 
     kind: str
     value: str
 
 
 def find_secrets(tree: Tree) -> list[Secret]:
-    """Return the likely secrets in a tree, sorted by path, with each value listed once for each file that holds it."""
+    """Return a record of each likely credential in a tree's files, sorted by path.
+
+    A value that appears several times in one file is listed once. A value that appears in two files is listed twice.
+    """
     secrets = {}
     for path in _suspect_paths(tree):
         for match in _scan_file(tree[path]):
@@ -86,9 +95,11 @@ def find_secrets(tree: Tree) -> list[Secret]:
 
 
 def redact(tree: Tree, decisions: Mapping[str, SecretDecision]) -> tuple[Tree, list[Removal]]:
-    """Return the tree with canaries removed and the decisions on secrets carried out, and a record of each removal.
+    """Return a copy of `tree` without its canaries and unwanted secrets, and a list of what was removed.
 
-    `exclude` removes the whole file and `replace` swaps the value for a dummy. Any other secret stays as it is.
+    A canary is a marker planted to detect training on the code; its whole line is removed. `decisions` maps a secret's
+    fingerprint (a hash of its value) to the user's choice: `exclude` removes the whole file, and `replace` swaps the
+    value for a dummy. Any other secret stays as it is.
     """
     redacted = dict(tree)
     removals = []
@@ -103,18 +114,22 @@ def redact(tree: Tree, decisions: Mapping[str, SecretDecision]) -> tuple[Tree, l
 
 
 def holds_canary(file: File) -> bool:
-    """Return whether a file holds a canary, in upper or lower case."""
+    """Return whether a file holds a canary, a marker planted to detect training on the code. Case is ignored."""
     data = file.read()
     return CANARY_PREFIX.encode() in data.lower() and bool(_CANARY_LINE.search(data))
 
 
 def without_canaries(text: str) -> str:
-    """Return the text without the lines that hold a canary."""
+    """Return `text` without the lines that hold a canary, a marker planted to detect training on the code."""
     return _CANARY_LINE.sub(b"", text.encode(errors="replace")).decode()
 
 
 def _redact_file(file: File, decisions: Mapping[str, SecretDecision]) -> tuple[File | None, list[str]]:
-    """Return the redacted file, or None if the file must go, together with the reason for each change."""
+    """Remove the canary lines and unwanted secrets from a file, and return the new file and the reason for each change.
+
+    `decisions` maps a secret's fingerprint to the user's choice. None is returned in place of the file if the whole
+    file must be left out: it holds a secret marked `exclude`, or it held nothing but canaries (planted markers).
+    """
     decision_on = {match.value: decisions.get(_fingerprint(match.value)) for match in _scan_file(file)}
     if "exclude" in decision_on.values():
         return None, ["the file holds a secret"]
@@ -136,20 +151,24 @@ def _redact_file(file: File, decisions: Mapping[str, SecretDecision]) -> tuple[F
 
 
 def _dummy_for(value: str) -> str:
-    """Return a harmless value with a secret's length, first four characters and punctuation, which code may check."""
+    """Return a harmless stand-in for a secret, such as `ghp_aaaa-aa` for `ghp_x7Kq-9z`.
+
+    The length, the first four characters and the punctuation are kept, because the project's code may check them.
+    """
     filler = "X" if value.isupper() else "a"
     return value[:4] + _UNESCAPED_ALPHANUMERIC.sub(filler, value[4:])
 
 
 def _fingerprint(value: str) -> str:
-    """Return the name by which warnings and taskmine.yaml refer to a secret without revealing it."""
+    """Return a short hash, `key-` and 12 hex digits, by which warnings and taskmine.yaml name a secret safely."""
     return "key-" + hashlib.sha256(value.encode("latin-1")).hexdigest()[:12]
 
 
 class _CleanFileCache:
-    """The content ids of the files that are known to hold neither a secret nor a canary, kept in the cache folder.
+    """A list, kept on disk, of the content hashes of files that were scanned and hold no secret or canary.
 
-    The trees of one repository share nearly all of their files, so each file is scanned only once.
+    The commits of one repository share nearly all of their files, and this list lets each clean file be scanned only
+    once.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -158,7 +177,7 @@ class _CleanFileCache:
         self.content_ids = set(self._path.read_text().split()) if self._path.exists() else set()
 
     def add(self, content_ids: list[str]) -> None:
-        """Remember more files as clean, in memory and on disk."""
+        """Record, in memory and on disk, that the files with these content hashes hold no secret or canary."""
         self.content_ids.update(content_ids)
         with self._path.open("a") as stream:
             stream.write("".join(f"\n{content_id}" for content_id in content_ids))
@@ -166,12 +185,18 @@ class _CleanFileCache:
 
 @cache
 def _clean_files(cache_folder: Path) -> _CleanFileCache:
-    """Return this process's one record of the clean files that a cache folder knows of."""
+    """Return the list, stored in `cache_folder`, of files known to hold no secret or canary.
+
+    The list is loaded once for each process, and then shared.
+    """
     return _CleanFileCache(cache_folder)
 
 
 def _suspect_paths(tree: Tree) -> list[str]:
-    """Return the sorted paths of the files that hold a secret or a canary."""
+    """Return the sorted paths of the files that hold a secret or a canary (a marker planted to detect training).
+
+    The other files are recorded as clean in the cache folder, so that they are not scanned again.
+    """
     clean_files = _clean_files(cache_root())
     suspects = []
     newly_clean = []
@@ -207,7 +232,10 @@ def _scan_file(file: File) -> Iterator[_SecretMatch]:
 
 
 def _lines_worth_scanning(data: bytes) -> Iterator[bytes]:
-    """Yield each line that has a digit in a long word, as any real secret does, together with the line before it."""
+    """Yield the parts of `data` that could hold a secret, so that the slow patterns can skip the rest.
+
+    Any real secret has a digit in a long word. Each part is a line with such a word, together with the line before it.
+    """
     shapes = data.translate(_SHAPES)
     end = 0
     while digit := _DIGIT_IN_LONG_WORD.search(shapes, end):
@@ -221,9 +249,10 @@ def _lines_worth_scanning(data: bytes) -> Iterator[bytes]:
 
 @cache
 def _rules() -> list[_SecretRule]:
-    """Return the patterns of detect-secrets for known kinds of key, followed by our own.
+    """Return the patterns that find secrets: those of the detect-secrets library, followed by taskmine's own.
 
-    Only its patterns are borrowed, because running them over whole files is far quicker than its scan line by line.
+    The library's scanner is not used, because it works line by line. Running its patterns over whole files is far
+    quicker.
     """
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
@@ -237,7 +266,11 @@ def _rules() -> list[_SecretRule]:
 
 
 def _matched_value(match: re.Match[str], kind: str) -> str:
-    """Return the secret within a match: its group `body`, or else its longest group, or else the whole match."""
+    """Return the part of a regular expression's match that is the secret itself.
+
+    That is the group named `body`, or else the longest group, or else the whole match. A short group is only a prefix
+    such as `ghp`, and is ignored unless `kind`, the type of secret, is basic authentication in a URL.
+    """
     body: str | None = match.groupdict().get("body")
     if body:
         return body

@@ -25,7 +25,7 @@ class Change:
     day: date | None = None  # The fix was made on this day, so its dependencies are resolved as of then.
     earlier_tests: Sequence[str] = ()  # These test files were committed shortly before the fix, and may still be red.
     last_tag: Callable[[], str | None] = lambda: None  # This gives the latest version tag before the fix.
-    # This gives the versions in the repository's history of the files whose names match some patterns.
+    # Given patterns for file names, this gives the versions of the matching files from the repository's history.
     past_files: Callable[[tuple[str, ...]], Iterable[tuple[str, File]]] = lambda patterns: ()
     repository: str = ""  # This is the path of the git repository, and is empty for a change from elsewhere.
     unavailable: tuple[str, ...] = ()  # The clone lacked the content of these submodules and files.
@@ -62,13 +62,16 @@ class Change:
 
     @cached_property
     def touched_modules(self) -> list[str]:
-        """Return the files of test cases, as opposed to fixtures, that changed with the fix or shortly before it."""
+        """Return the paths of the files of test cases that the fix, or a commit shortly before it, added or edited.
+
+        Fixtures and helpers are left out.
+        """
         paths = sorted({*self.hidden_tests, *self.earlier_tests} & self.fix.keys())
         return [path for path in paths if self.classify.is_test_module(path)]
 
     @property
     def touches_only_modules(self) -> bool:
-        """Return whether all the test files that changed hold test cases, so that none is a fixture or helper.
+        """Return whether at least one test file was added or edited, and none of them is a fixture or helper.
 
         If so, running those files is enough to show whether the fix's tests fail on the start.
         """
@@ -76,12 +79,12 @@ class Change:
 
     @cached_property
     def red_tree(self) -> Tree:
-        """Return the start with the fix's test files laid over it, which is the tree on which tests should fail."""
+        """Return the code before the fix, but with the fix's test files. The new tests should fail on this tree."""
         return overlay(self.start, self.hidden_tests, self.deleted_tests)
 
     @property
     def under_test(self) -> ChangeUnderTest:
-        """Return the facts about this change that a language needs in order to find an environment for it."""
+        """Return the facts about this change that are needed to find an environment in which its tests run."""
         return ChangeUnderTest(
             start=self.start,
             fix=self.fix,
@@ -96,9 +99,9 @@ class Change:
         )
 
     def restored_paths(self) -> list[str]:
-        """Return the fewest files and folders that cover every test file and nothing else.
+        """Return the paths at which grading undoes an attempt's edits, which together cover every test file.
 
-        Grading undoes whatever an attempt did to these paths.
+        A folder that holds only tests is given in place of its files, as in `["pkg/a_test.go", "tests"]`.
         """
         all_paths = self.start.keys() | self.fix.keys()
         test_files = {path for path in all_paths if self.classify.is_test(path)}
@@ -116,9 +119,9 @@ class Change:
         return sorted({widest_cover(path) for path in test_files})
 
     def definition(self, tree: Tree, test: str, path: str | None = None) -> Definition | None:
-        """Return the function in `tree` that defines a test, or None if its file is absent or does not define it.
+        """Return the function in `tree` that defines the test with the id `test`, or None if it is not found.
 
-        The function is looked for in the file that the test's id names, unless `path` names another.
+        The function is looked for in the file at `path`, which by default is the file named in the test's id.
         """
         file = tree.get(path or file_of(test))
         if not file:
@@ -129,9 +132,10 @@ class Change:
         return code.definitions(file_of(test), file)[name]
 
     def touched(self, test: str) -> bool:
-        """Return whether the fix added or edited the test with this id.
+        """Return whether the fix added or edited the test with the id `test`.
 
-        In a file that the start already has, a test that is inherited or that a hook generates counts as unedited.
+        Every test in a new file counts as added. In an existing file, a test with no function of its own there, such as
+        an inherited or generated test, counts as unedited.
         """
         path = file_of(test)
         if path not in self.hidden_tests:
@@ -141,9 +145,9 @@ class Change:
         return self._text_of(self.fix, test) != self._text_of(self.start, test)
 
     def former_id(self, test: str) -> str | None:
-        """Return the id that a test had on the start, or None if the fix wrote the test or changed its code.
+        """Return the id that a test had before the fix, or None if the fix added the test or changed its code.
 
-        The id differs from the present one if the fix moved the test to another file.
+        `test` is the id after the fix. The two ids differ only if the fix moved the test to another file.
         """
         if not self.touched(test):
             return test
@@ -156,6 +160,9 @@ class Change:
         return None
 
     def _text_of(self, tree: Tree, test: str, path: str | None = None) -> bytes | None:
-        """Return the code of the function that defines a test, or None if there is no such function."""
+        """Return the source of the function in `tree` that defines the test with the id `test`, or None if none does.
+
+        The function is looked for in the file at `path`, which by default is the file named in the test's id.
+        """
         definition = self.definition(tree, test, path)
         return definition.text if definition else None

@@ -54,7 +54,7 @@ _DOCS_PATH = re.compile(r"^(docs?|changelogs?(\.d)?|news(fragments)?|changes|rel
 
 
 class _PathGuess(NamedTuple):
-    """What the path of a file says about its class, before any file is read."""
+    """A guess, from its path alone, at whether a file is source, test, docs, config or generated."""
 
     file_class: FileClass
     doubtful_folders: tuple[str, ...]  # The file is a test after all if one of these folders holds test cases.
@@ -67,7 +67,11 @@ def _compile_patterns(patterns: tuple[str, ...]) -> GitIgnoreSpec:
 
 @lru_cache(maxsize=1 << 16)
 def _guess_from_path(path: str) -> _PathGuess:
-    """Return the class that a path suggests, and the folders above it that may turn out to be test folders."""
+    """Guess from its path alone whether a file is source, test, docs, config or generated.
+
+    The result also lists the parent folders with names such as `spec`, which may or may not hold tests. If one does,
+    the file is a test after all.
+    """
     name = path.rpartition("/")[2]
     if _TEST_FOLDER.search(path) or _TEST_FILE.fullmatch(name) or belongs_to_a_runner(name):
         return _PathGuess("test", ())
@@ -82,9 +86,11 @@ def _guess_from_path(path: str) -> _PathGuess:
 
 
 class FileClassifier:
-    """A callable that gives the class of a file from its path. Patterns in the user's settings override our rules.
+    """A callable that takes a file's path and says whether the file is source, test, docs, config or generated.
 
-    The path alone settles most files. `tree` is only called when it does not, which keeps a scan of history quick.
+    Patterns in the user's settings override the built-in rules. The path alone settles most files. `tree` is a function
+    that returns the repository's files, and is called only when the path is not enough. That keeps a scan of the
+    history quick.
     """
 
     def __init__(self, settings: RepositorySettings, tree: Callable[[], Tree]) -> None:
@@ -98,7 +104,7 @@ class FileClassifier:
         self._known: dict[str, FileClass] = {}
 
     def __call__(self, path: str) -> FileClass:
-        """Return the class of the file at a repository-relative path."""
+        """Return "source", "test", "docs", "config" or "generated" for the file at a repository-relative path."""
         if path not in self._known:
             self._known[path] = self._classify(path)
         return self._known[path]
@@ -108,7 +114,7 @@ class FileClassifier:
         return self(path) == "test"
 
     def is_test_module(self, path: str) -> bool:
-        """Return whether a runner would collect test cases from a file, which it would not from a fixture or helper."""
+        """Return whether a file holds test cases that a runner would collect. A fixture or helper gives False."""
         if not self.is_test(path):
             return False
         if self._junit_tests is not None:
@@ -127,6 +133,6 @@ class FileClassifier:
         return guess.file_class
 
     def _look_for_test_cases(self, folder: str) -> bool:
-        """Return whether a folder holds test cases, other than in a test folder of its own such as `tests/`."""
+        """Return whether any file below `folder` holds test cases, ignoring obvious test folders such as `tests/`."""
         inside = (path for path in self._tree() if path.startswith(f"{folder}/") and not _TEST_FOLDER.search(path))
         return any(code.is_test_module(path, False, self._tree) for path in inside)

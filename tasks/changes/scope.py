@@ -1,4 +1,4 @@
-"""Choosing the test files that are closest to a change, for when the whole suite is too slow to run."""
+"""Choosing the test files that are most related to a change, for when the whole suite is too slow to run."""
 
 import math
 import re
@@ -16,15 +16,16 @@ _UNINFORMATIVE_ENDING = re.compile(r"(/(__init__|index|mod|tests))?\.\w+$")
 
 
 def suite_modules(change: Change, recipe: Recipe) -> list[str]:
-    """Return the sorted paths of the fix's files of test cases that one of the recipe's suites would run."""
+    """Return the sorted paths of all files of test cases, as of the fix, that the test suites in `recipe` could run."""
     in_a_suite = (path for path in change.fix if any(could_run(suite, path) for suite in recipe.suites))
     return sorted(filter(change.classify.is_test_module, in_a_suite))
 
 
 def closest_test_files(change: Change, recipe: Recipe, count: int) -> list[str]:
-    """Return the test files that the change touches, and the closest others that fit within `count` tests in all.
+    """Choose the test files most related to a change, with about `count` tests in all, and return their paths.
 
-    The result holds at least one file, however large, if the suite has any.
+    The test files that the change touches are always included. Others are added, most related first, if they fit within
+    `count`. If `recipe` runs any test file, the result has at least one, however large it is.
     """
     sizes = {path: code.count_tests(path, change.fix[path]) for path in suite_modules(change, recipe)}
     chosen = [path for path in change.touched_modules if path in sizes]
@@ -37,7 +38,7 @@ def closest_test_files(change: Change, recipe: Recipe, count: int) -> list[str]:
 
 
 def _rank_by_closeness(change: Change, modules: list[str]) -> list[str]:
-    """Return test files in order of their closeness to the changed source, closest first.
+    """Sort the test files in `modules` by how related they are to the changed source files, most related first.
 
     A similar file name counts most, then shared rare identifiers, then shared folders.
     """
@@ -57,9 +58,11 @@ def _rank_by_closeness(change: Change, modules: list[str]) -> list[str]:
 
 
 def _score_shared_identifiers(change: Change, sources: list[str], modules: list[str]) -> dict[str, float]:
-    """Score each test file from 0 to 1 by the identifiers that it shares with the changed source files.
+    """Return a dict that maps each test file in `modules` to a score from 0 to 1 for its likeness to `sources`.
 
-    An identifier weighs more the fewer test files use it, and a long file is marked down for sharing some by chance.
+    `sources` holds the paths of the changed source files. The score grows with the identifiers that the test file
+    shares with them, and an identifier that few test files use counts for more. A long file is marked down, because it
+    shares some identifiers by chance.
     """
     in_sources = frozenset[bytes]().union(*(_identifiers(change.fix[path]) for path in sources))
     shared = {path: _identifiers(change.fix[path]) & in_sources for path in modules}
@@ -90,6 +93,10 @@ def _name_similarity(test_path: str, source_path: str) -> float:
 
 
 def _words_in_name(path: str) -> set[str]:
-    """Return the singular words of a file's name, so that `tests/test_order_lines.py` gives `order` and `line`."""
+    """Return the words of a file's name, without `test` and without a plural `s`.
+
+    For example, `tests/test_order_lines.py` gives `order` and `line`. For a name such as `__init__.py` or `index.ts`,
+    the folder's name is used.
+    """
     stem = _UNINFORMATIVE_ENDING.sub("", path).rpartition("/")[2]
     return {word.removesuffix("s") for word in re.split(r"[\W_]+", stem.lower())} - {"", "test", "unittest"}

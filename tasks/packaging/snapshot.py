@@ -19,16 +19,18 @@ _TASK_SET_FOLDERS = ("tasks", "environments", "suites", "checks", "twins", "resu
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The files that an agent starts from, and the tests that were cut out of them."""
+    """The files that an agent starts from, and a record of the failing tests that were cut out to hide them."""
 
     files: Tree
     cut_tests: Sequence[Removal]
 
 
 def withhold(change: Change, decisions: Mapping[str, SecretDecision]) -> tuple[Change, list[Removal]]:
-    """Return the change without task sets, canaries and unwanted secrets, and a list of what was taken out.
+    """Remove what an agent must not see from both sides of a change, and return the new change and the removals.
 
-    This comes before any test is run, so that validation sees the same files as an agent will.
+    This removes any taskmine task set that is committed in the repository, canaries (markers planted to detect
+    training), and the secrets that `decisions` says to exclude or replace. It is done before any test is run, so that
+    validation sees the same files as an agent will.
     """
     task_sets = {*_task_set_paths(change.start), *_task_set_paths(change.fix)}
     start, removed_from_start = redact(_without(change.start, task_sets), decisions)
@@ -39,9 +41,10 @@ def withhold(change: Change, decisions: Mapping[str, SecretDecision]) -> tuple[C
 
 
 def make_snapshot(start: Tree, committed_red: Sequence[str]) -> Snapshot:
-    """Return the start without the fail_to_pass tests that it already holds, which would show an agent what is graded.
+    """Return the files to give an agent: `start`, with the tests in `committed_red` cut out of their files.
 
-    `committed_red` has those tests' ids. A test stays if its file has no function that can be cut out for it.
+    `committed_red` holds the ids of the fail_to_pass tests that were committed before the fix. Left in place, they
+    would show the agent what is graded. A test stays if no function that defines it is found in its file.
     """
     names_by_path: dict[str, set[str]] = defaultdict(set)
     for test in committed_red:
@@ -59,7 +62,10 @@ def make_snapshot(start: Tree, committed_red: Sequence[str]) -> Snapshot:
 
 
 def _task_set_paths(tree: Tree) -> list[str]:
-    """Return the paths of the task sets that are kept in a tree, which hold other tasks' solutions and hidden tests."""
+    """Return the folders and files in `tree` that belong to a taskmine task set committed in the repository.
+
+    An agent must not see them, because they hold other tasks' solutions and hidden tests.
+    """
     roots = set()
     for path in tree:
         if path.endswith(f"/{SNAPSHOT_FILE}") and join(folder_of(path), TASK_FILE) in tree:
@@ -75,7 +81,7 @@ def _task_set_paths(tree: Tree) -> list[str]:
 
 
 def _without(tree: Tree, paths: Set[str]) -> Tree:
-    """Return a tree without some of its files and folders."""
+    """Return `tree` without the files that are named in `paths` or lie in a folder named there."""
     if not paths:
         return tree
     return {path: file for path, file in tree.items() if not is_within(path, paths)}

@@ -29,10 +29,10 @@ class PackagedFiles:
 
 @contextmanager
 def new_task_folder(taskset: TaskSet, task_id: str, files: PackagedFiles) -> Iterator[TaskFolder]:
-    """Write a task's files into a temporary folder, and yield it. The block must end by calling `publish`.
+    """Write a task's files into a temporary folder, and yield that folder.
 
-    The folder takes its place in the task set when the block ends, and is deleted if the block raises. A task therefore
-    appears whole or not at all.
+    The caller must call `publish` before its `with` block ends. The folder is then moved into the task set, or deleted
+    if the block raises. A task therefore appears whole or not at all.
     """
     with new_folder(taskset.task(task_id).root) as temporary:
         folder = TaskFolder(temporary)
@@ -47,9 +47,10 @@ def new_task_folder(taskset: TaskSet, task_id: str, files: PackagedFiles) -> Ite
 
 
 def publish(taskset: TaskSet, pending: StoredTask, prompt: str, evidence: Evidence) -> None:
-    """Complete a folder from `new_task_folder` with its evidence and its record, and save its environment.
+    """Finish a task's folder from `new_task_folder` by writing evidence.json and task.yaml into it.
 
-    The record gets the prompt, and the digests of all the folder's other files.
+    `pending` is the unfinished task, and `evidence` holds the facts against which its prompts are checked. task.yaml
+    gets `prompt` and the digests of all the folder's other files. The task's environment is saved in `taskset` too.
     """
     folder = pending.folder
     documents.save_json(evidence, folder.evidence)

@@ -1,1 +1,1 @@
-"""The records that a task set stores: tasks, their evidence and checks, the ledger of candidates, and episodes."""
+"""The data that a task set keeps on disk, such as its tasks, the commits considered, and agents' results."""

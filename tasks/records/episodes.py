@@ -1,6 +1,7 @@
-"""`results/RUN/`: a line for each finished episode, beside its trace and its patch.
+"""`results/RUN/`: the stored results of agents' attempts at tasks.
 
-An episode is one attempt by one agent at one task. A run is a named collection of episodes.
+An episode is one attempt by one agent at one task. A run is a named collection of episodes. Each finished episode has a
+line in the run's episodes.jsonl, a trace of the agent's steps, and a patch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,16 +26,16 @@ _JOURNAL = "episodes.jsonl"
 
 
 class AgentSetup(FrozenModel):
-    """The thing that a report compares: a harness, a model and their settings."""
+    """An agent's configuration: a harness, a model and their settings. A report compares such configurations."""
 
     harness: str
     model: str | None = None
-    variables: dict[str, str] = Field(default_factory=dict)  # All else that may differ, as a report names it.
+    variables: dict[str, str] = Field(default_factory=dict)  # Other settings, by the names that a report shows.
     harness_digest: str | None = None  # This changes when the harness itself is changed.
 
 
 class Usage(FrozenModel):
-    """The tokens and money that were spent on a model. None means that a figure is not known, which is not zero."""
+    """The tokens and money that were spent on a model. A field is None if its figure is unknown."""
 
     input_tokens: int | None = None  # This includes the cached tokens.
     cached_tokens: int | None = None
@@ -69,13 +70,19 @@ class Episode(Record):
 
 @dataclass(frozen=True)
 class RunFolder:
-    """The folder of one run, which holds its journal of episodes, their traces and their patches."""
+    """The folder `results/RUN/`, which stores one named batch of agents' attempts (episodes).
+
+    It holds episodes.jsonl, with a line for each attempt, and each attempt's trace and patch.
+    """
 
     root: Path
 
     @classmethod
     def named(cls, taskset: TaskSet, run: str) -> "RunFolder":
-        """Return the folder of the run with this name. Raises InputError if the name is not a usable id."""
+        """Return the folder that holds the results of the run named `run`, whether or not it exists yet.
+
+        Raises InputError if the name is not a valid id.
+        """
         return cls(taskset.results / checked_id(run))
 
     def trace(self, episode_id: str) -> Path:
@@ -87,19 +94,23 @@ class RunFolder:
         return self.root / "patches" / f"{checked_id(episode_id)}.patch"
 
     def episodes(self) -> list[Episode]:
-        """Return the run's episodes. Of an episode that was tried again, only the last record is returned."""
+        """Return the records of this run's attempts (episodes). A retried episode gives only its last record."""
         latest = {episode.id: episode for episode in journal.read(Episode, self.root / _JOURNAL)}
         return list(latest.values())
 
     def record(self, episodes: list[Episode]) -> None:
-        """Append finished episodes to the journal. Hold the run's lock, and write their traces and patches first."""
+        """Append the records of finished attempts (episodes) to the run's episodes.jsonl.
+
+        The caller must hold the run's lock, and must already have written the episodes' traces and patches.
+        """
         journal.append(self.root / _JOURNAL, episodes)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the right to write to this run, after removing any half-written files that a killed command left.
+        """Lock this run's folder for the `with` block, and remove any half-written files that a killed command left.
 
-        A run has a lock of its own, because it can take hours and must not keep others from the rest of the task set.
+        Each run has a separate lock, because a run can take hours and must not block other commands from using the rest
+        of the task set.
         """
         with locked_folder(self.root):
             for folder in ("", "traces", "patches"):
@@ -108,12 +119,15 @@ class RunFolder:
 
 
 def run_names(taskset: TaskSet) -> list[str]:
-    """Return the names of a task set's runs, sorted."""
+    """Return the sorted names of the runs (batches of agents' attempts) that have results in a task set."""
     return sorted(path.parent.name for path in taskset.results.glob(f"[!.]*/{_JOURNAL}"))
 
 
 def read_episodes(taskset: TaskSet, runs: Sequence[str] = ()) -> list[Episode]:
-    """Return the episodes of the named runs, or of every run if none is named. An unknown name raises InputError."""
+    """Return the records of agents' attempts in the runs named in `runs`, or in every run if `runs` is empty.
+
+    Raises InputError if the task set has no run with one of those names.
+    """
     known = run_names(taskset)
     unknown = [run for run in runs if run not in known]
     if unknown:

@@ -6,13 +6,13 @@ from taskmine.core.documents import FrozenModel, Record
 
 
 class Need(FrozenModel):
-    """A module, name, parameter or exact text that the graded tests rely on and the starting code lacks.
+    """Something that a task's tests rely on and the starting code lacks: a module, name, parameter or exact text.
 
     An agent cannot guess such a thing, so the prompt must give it.
     """
 
     kind: Literal["module", "name", "parameter", "text"]
-    keys: tuple[str, ...]  # A prompt gives the need if it holds all of these.
+    keys: tuple[str, ...]  # A prompt that contains all of these strings counts as giving the need.
     statement: str  # The line that states the need in a prompt's interface section.
 
 
@@ -21,7 +21,7 @@ class RedTest(FrozenModel):
 
     test: str
     message: str
-    code: str  # This is empty if the source was not found, or an earlier case of the same function has it.
+    code: str  # The test's source. Empty if it was not found, or is given for an earlier case of the same function.
 
 
 class Secret(FrozenModel):
@@ -40,7 +40,7 @@ class Evidence(Record):
     red: tuple[RedTest, ...] = ()
     source_paths: tuple[str, ...] = ()  # The source files that the fix changes.
     fix_lines: tuple[str, ...] = ()  # New lines of the fix that a prompt must not quote.
-    fix_words: tuple[str, ...] = ()  # The words of a fix so small that to name them all is to give it away.
+    fix_words: tuple[str, ...] = ()  # The words of a tiny fix. A prompt that has them all gives the fix away.
     inner_names: tuple[str, ...] = ()  # Names that the fix touches or calls, and that no test uses.
     changed_expectations: tuple[str, ...] = ()  # Visible tests that expect text which their hidden versions do not.
     changelog_entries: int = 0  # How many entries the change adds to a changelog.

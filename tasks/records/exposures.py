@@ -11,7 +11,10 @@ ExposureKind = Literal["model", "export", "role"]
 
 
 class Exposure(Record):
-    """One event after which a task may no longer be unseen."""
+    """A record that a task was sent to a model, exported, or marked for tuning or training.
+
+    After such an event, it is no longer certain that no model has seen the task.
+    """
 
     task: str
     kind: ExposureKind
@@ -20,14 +23,15 @@ class Exposure(Record):
 
 
 def read(taskset: TaskSet) -> list[Exposure]:
-    """Return all of a task set's exposures, oldest first."""
+    """Return the log of each time that a task was sent to a model, exported or marked dev or train, oldest first."""
     return journal.read(Exposure, taskset.exposures)
 
 
 def log(taskset: TaskSet, kind: ExposureKind, targets: Iterable[tuple[str, str]]) -> None:
-    """Record an exposure for each pair of a task's id and where that task goes.
+    """Append to exposures.jsonl that tasks are being sent to a model, exported, or marked for tuning or training.
 
-    Call this before the task is exposed, so that a killed command never leaves an exposure unrecorded.
+    Each of `targets` is a task's id and a destination: the model's name, the export format or the new role, according
+    to `kind`. Call this before the event itself, so that a killed command never leaves an event unrecorded.
     """
     now = journal.timestamp()
     journal.append(taskset.exposures, [Exposure(task=task, kind=kind, to=to, time=now) for task, to in targets])

@@ -21,13 +21,13 @@ def timestamp() -> str:
 
 
 def encode(records: Iterable[Record]) -> bytes:
-    """Return records as lines of JSON. Fields that have their default values are left out, except for the format."""
+    """Return records as JSON, one to a line. A field with its default value is left out, except for `format`."""
     lines = (json.dumps({"format": record.format, **record.model_dump(exclude_defaults=True)}) for record in records)
     return "".join(f"{line}\n" for line in lines).encode()
 
 
 def read(model: type[RecordType], path: Path) -> list[RecordType]:
-    """Return a journal's records in order, or an empty list if the file does not exist.
+    """Parse each line of a JSON Lines file as a `model`, and return the records, or [] if there is no such file.
 
     An unfinished last line is ignored, since a killed writer can leave one. Any other damaged line raises InputError.
     """
@@ -45,7 +45,10 @@ def read(model: type[RecordType], path: Path) -> list[RecordType]:
 
 
 def append(path: Path, records: list[RecordType]) -> None:
-    """Add records to the end of a journal and flush them to disk, first dropping any line left unfinished by a kill."""
+    """Append records to a JSON Lines file, and flush them to disk.
+
+    If a killed writer left the last line unfinished, that line is dropped first.
+    """
     if not records:
         return
     with path.open("a+b") as stream:

@@ -1,6 +1,7 @@
-"""`candidates.jsonl`, the ledger: our own record of every candidate, which no spreadsheet ever touches.
+"""`candidates.jsonl`, called the ledger: taskmine's record of every commit that it considered as a task.
 
-A verdict is appended the moment that it is reached, and the last line for an id is the one that counts.
+Unlike candidates.tsv, this file is never edited in a spreadsheet. A line is appended as soon as a commit is judged, and
+the last line for an id is the one that counts.
 """
 
 from collections.abc import Iterable
@@ -18,9 +19,9 @@ Decision = Literal["", "keep", "drop"]
 
 
 class Candidate(Record):
-    """A ledger entry: one change that was considered as a task, with our verdict and the curator's decision on it.
+    """One commit that was considered as a task, with taskmine's verdict and the user's decision to keep or drop it.
 
-    `taskmine.curation.columns` says which of these fields candidates.tsv shows.
+    This is one line of candidates.jsonl. `taskmine.curation.columns` says which of these fields candidates.tsv shows.
     """
 
     id: str
@@ -38,19 +39,19 @@ class Candidate(Record):
     functions: tuple[str, ...] = ()  # The functions that the fix changes.
     complexity: int | None = None  # The highest cyclomatic complexity among those functions.
     fingerprint: str = ""  # A digest of the change itself, which a cherry-pick shares.
-    judged_under: str = ""  # A digest of the settings; it is empty if the candidate was filtered out without a run.
+    judged_under: str = ""  # A digest of the settings used to validate it. Empty if it was filtered out before that.
     decision: Decision = ""
     note: str = ""
-    # The role and the prompt are as they last stood in both the table and task.yaml, to show which was edited.
+    # The role and the prompt when candidates.tsv and task.yaml last agreed. They show which file was edited since.
     role: str = ""
     prompt: str = ""
     prompt_by: Literal["draft", "model", "curator"] = "draft"
-    replaced_draft: str = ""  # The previous prompt. A table that was open meanwhile still has it, and that is no edit.
+    replaced_draft: str = ""  # The previous prompt. If a stale candidates.tsv still has it, that is not an edit.
     task_digest: str = ""  # The digest of task.yaml when the status was last worked out.
     secrets: tuple[str, ...] = ()  # The fingerprints of the secrets that the task holds.
     flaky_known: str = ""  # A digest of the flaky tests that have been taken out of the task's pass_to_pass.
     advice: dict[str, str] = Field(default_factory=dict)  # What audits advise, by the name of the audit's check.
-    twins_follow: str = ""  # The task digest at which the task's twins were last updated.
+    twins_follow: str = ""  # The value of `task_digest` when the task's twins were last updated.
     unsound: str = ""  # The warning from the last check of this version of the task, if that check failed.
 
     @property
@@ -70,7 +71,10 @@ def newest_first(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 class Ledger:
-    """A task set's candidates.jsonl, read into memory. `candidates` has the latest entry for each id."""
+    """The record of every commit that was considered as a task, read into memory from candidates.jsonl.
+
+    `candidates` maps each candidate's id to its latest entry.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -79,7 +83,10 @@ class Ledger:
         self._is_compact = entries == self._oldest_first()
 
     def record(self, candidates: Iterable[Candidate]) -> None:
-        """Append those of the entries that are new or changed. The caller must hold the task set's lock."""
+        """Save the candidates that are new or changed, by appending them to the file and updating `self.candidates`.
+
+        The caller must hold the task set's lock.
+        """
         changed = [candidate for candidate in candidates if self.candidates.get(candidate.id) != candidate]
         if not changed:
             return
@@ -88,7 +95,10 @@ class Ledger:
         self._is_compact = False
 
     def compact(self) -> None:
-        """Rewrite the file with one line for each candidate, in an order that does not depend on workers' timing."""
+        """Rewrite candidates.jsonl with only the latest line for each candidate, oldest commit first.
+
+        The order of the lines then does not depend on which worker finished first.
+        """
         if not self._is_compact:
             write_file(self._path, journal.encode(self._oldest_first()))
             self._is_compact = True

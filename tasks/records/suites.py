@@ -1,4 +1,4 @@
-"""`suites/NAME.yaml`: what has been learnt about one repository's tests, which holds for all of its tasks."""
+"""`suites/NAME.yaml`: how long one repository's tests take and which are flaky, shared by all of its tasks."""
 
 import threading
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ class SuiteSize(FrozenModel):
 
     budget_seconds: int
     count: int | None = None  # How many test functions fit the budget. None means all of them.
-    quick: bool = False  # The suite is so quick that trying the touched files alone first would save nothing.
+    quick: bool = False  # True if it would save no time to run just the changed test files before the whole suite.
 
 
 class _SuiteNotesRecord(Record):
@@ -35,9 +35,10 @@ def _test_function(test: str) -> str:
 
 
 def _size_key(recipe: Recipe) -> str:
-    """Return the name under which the size of a recipe's suites is stored, such as `. + web (jest)`.
+    """Return the key under which the timing of a recipe's test suites is stored in `suites/NAME.yaml`.
 
-    Suites in two languages can share a folder, so the name of any runner that is not Python's is added.
+    The key joins the suites' folders: pytest at the top and jest in `web` give `. + web (jest)`. Suites in two
+    languages can share a folder, so the runner's name is added unless it is a Python runner.
     """
     names = []
     for suite in recipe.suites:
@@ -49,9 +50,10 @@ def _size_key(recipe: Recipe) -> str:
 
 
 class SuiteNotes:
-    """The measured sizes and the flaky tests of one repository's test suites.
+    """What is known about one repository's tests: how many fit the time budget, and which are flaky.
 
-    Threads can share one instance. Each change is saved at once to `path`; with no path, nothing is saved.
+    Threads can share one instance. It is loaded from `path`, and each change is saved there at once. If `path` is None,
+    nothing is saved.
     """
 
     def __init__(self, path: Path | None = None) -> None:
@@ -64,16 +66,20 @@ class SuiteNotes:
         self.flaky = frozenset(record.flaky)
 
     def size(self, recipe: Recipe, budget: int) -> SuiteSize | None:
-        """Return the recorded size of a recipe's suites, or None if they were not timed under `budget` seconds."""
+        """Return how many of the tests that `recipe` runs were found to fit in `budget` seconds.
+
+        Return None if those tests have not been timed, or were timed with a different budget.
+        """
         size = self._sizes.get(_size_key(recipe))
         if size and size.budget_seconds == budget:
             return size
         return None
 
     def settle_size(self, recipe: Recipe, measured: SuiteSize) -> SuiteSize:
-        """Record a measured size unless one is already recorded for that budget, and return the size that stands.
+        """Save `measured`, which says how many of a recipe's tests fit a time budget, and return it.
 
-        Only the first measurement counts, so that the test lists of later tasks do not depend on the machine's load.
+        If a measurement for the same recipe and budget is already saved, keep and return that one instead. The tests
+        chosen for later tasks then do not depend on the machine's load.
         """
         with self._lock:
             if recorded := self.size(recipe, measured.budget_seconds):
@@ -83,10 +89,11 @@ class SuiteNotes:
             return measured
 
     def add_flaky(self, tests: Iterable[str]) -> None:
-        """Record tests as flaky for every task of the repository.
+        """Record tests as flaky for every task of the repository, and save the record.
 
-        A test that fails one run in thirty passes most tasks' three runs, so one sighting must count for them all. It
-        counts for every case of the test's function too, since the cases share the race.
+        A test that fails one run in thirty will usually pass the three runs that validate a task, so one failure must
+        count for all tasks. Every parametrised case of the same test function is marked too, since the cases share the
+        cause.
         """
         with self._lock:
             new_functions = {_test_function(test) for test in tests} - self.flaky
@@ -95,7 +102,7 @@ class SuiteNotes:
                 self._save()
 
     def flaky_among(self, tests: Iterable[str]) -> set[str]:
-        """Return those of the tests that are known to be flaky, or that are cases of a flaky test function."""
+        """Return the ids in `tests` that are known to be flaky, including all cases of a flaky parametrised test."""
         if not self.flaky:
             return set()
         return {test for test in tests if test in self.flaky or _test_function(test) in self.flaky}

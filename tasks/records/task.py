@@ -36,7 +36,10 @@ _VERSIONED_FIELDS = {
 
 
 def _validate_test_dir(path: str) -> str:
-    """Return a folder's path without `./` or a final slash. Raises ValueError if it leads out of the repository."""
+    """Return a folder's path without a leading `./` or a final slash, so that `./tests/` gives `tests`.
+
+    Raises ValueError if the path is absolute or leads out of the repository.
+    """
     folder = path.removeprefix("./").rstrip("/") or "."
     if path.startswith("/") or not (folder == "." or is_safe(folder)):
         raise ValueError("it must be a folder inside the repository")
@@ -44,7 +47,10 @@ def _validate_test_dir(path: str) -> str:
 
 
 class Removal(FrozenModel):
-    """A file, folder or test that the commit before the fix had, and that the task's snapshot leaves out."""
+    """A note that something in the repository was kept from the agent, and why.
+
+    It may be a file, a folder, a test, or a part of a file such as a secret.
+    """
 
     path: str
     test: str | None = None  # The test that was cut out of the file, if that is what was removed.
@@ -74,11 +80,11 @@ class Task(Record):
     origin: dict[str, str] | None = None  # Where an imported task came from, and under what licence.
     role: Role = "holdout"
     budget: Budget
-    warnings: tuple[str, ...] = ()  # From validation. Warnings about the prompt and secrets are in the ledger.
+    warnings: tuple[str, ...] = ()  # From validation. Those about the prompt and secrets are in candidates.jsonl.
     environment: str | None = None  # With None, an environment is worked out from the snapshot when grading.
     recipe: Recipe | None = None
     validated: RunConditions | None = None
-    test_dir: Annotated[str, AfterValidator(_validate_test_dir)] = "tests"  # Where hidden/ is laid when grading.
+    test_dir: Annotated[str, AfterValidator(_validate_test_dir)] = "tests"  # Grading copies hidden/ to here.
     test_paths: tuple[str, ...] = ()  # The files and folders that grading restores, undoing an attempt's edits.
     delete: tuple[str, ...] = ()  # The test files that the fix deletes.
     solution_hooks: tuple[str, ...] = ()  # Files of the real fix that grading would otherwise take for tampering.
@@ -86,14 +92,14 @@ class Task(Record):
     unavailable: tuple[str, ...] = ()  # The submodules and files whose content the clone did not have.
     suite_count: int | None = None  # How many test functions pass_to_pass was drawn from. None means all.
     digests: dict[str, str] = Field(default_factory=dict)  # The digests of the task's other files, by path.
-    unstable: tuple[str, ...] = ()  # The tests that were left out of both lists because their results vary.
+    unstable: tuple[str, ...] = ()  # The tests that were left out of the two lists below because their results vary.
     fail_to_pass: Annotated[Strings, Field(min_length=1)]
     pass_to_pass: Strings = ()
 
 
 @dataclass(frozen=True)
 class StoredTask:
-    """A task in a task set: its folder, its record and its environment. Its other files are read on first use."""
+    """A task on disk: its folder, its parsed task.yaml and its environment. Its other files are read on first use."""
 
     folder: TaskFolder
     task: Task
@@ -101,7 +107,10 @@ class StoredTask:
 
     @classmethod
     def load(cls, taskset: TaskSet, task_id: str) -> "StoredTask":
-        """Read a task's record and its environment's. Raises InputError if either is missing or not valid."""
+        """Read a task's task.yaml, and the environment that it names, if any, from a task set.
+
+        Raises InputError if either file is missing or not valid.
+        """
         folder = taskset.task(task_id)
         if not folder.record.exists():
             raise InputError(
@@ -115,10 +124,10 @@ class StoredTask:
 
     @cached_property
     def version(self) -> str:
-        """Return a digest of what an agent is given and is graded by.
+        """Return a digest of everything that affects an attempt, such as the prompt, code, tests and environment.
 
-        Results are compared only within one version, so edits that no agent can notice, such as a new role, are no
-        part of the version.
+        Results are compared only between attempts at the same version. So an edit that no agent could notice, such as
+        changing the task's `role`, leaves the version as it is.
         """
         fields = self.task.model_dump(include=_VERSIONED_FIELDS, exclude_defaults=True)
         return digest(fields, self.task.digests or file_digests(self.folder))
@@ -144,7 +153,7 @@ class StoredTask:
 
     @cached_property
     def hidden(self) -> Tree:
-        """Return the hidden test files, by the paths that they have in the repository when grading."""
+        """Return the hidden test files, keyed by the repository paths to which they are copied for grading."""
         return prefix_paths(self.task.test_dir, read_folder(self.folder.hidden))
 
     @cached_property
@@ -161,15 +170,15 @@ def solution_text(folder: TaskFolder) -> str:
 
 
 def file_digests(folder: TaskFolder) -> dict[str, str]:
-    """Return git's id for the content of each file in a task's folder, except task.yaml, by path."""
+    """Return a dict that maps the path of each file in a task's folder, except task.yaml, to its git blob hash."""
     return {path: file.oid for path, file in read_folder(folder.root).items() if path != TASK_FILE}
 
 
 def task_digest(folder: TaskFolder) -> str:
     """Return a digest of a task's task.yaml, which changes with any edit to that file.
 
-    It stands for the whole task, since task.yaml holds the digests of the other files and names the environment by its
-    content.
+    The digest identifies the whole task, because task.yaml holds the digests of the task's other files, and the
+    environment's id in it is derived from the environment's content.
     """
     return hashlib.sha256(folder.record.read_bytes()).hexdigest()[:24]
 
@@ -180,10 +189,11 @@ def taskset_digest(taskset: TaskSet) -> str:
 
 
 def save_environment(taskset: TaskSet, environment: Environment) -> None:
-    """Write an environment's folder into the task set, unless the folder is already there.
+    """Write an environment's folder into the task set, or update its date if the folder is already there.
 
-    Commits of several days can share one environment. Its record keeps the earliest of those days, so that the result
-    does not depend on the order in which the commits are validated.
+    `resolved_as_of` is the date as of which the package versions were chosen. Commits from different days can end up
+    with the same environment. The earliest date is kept, so that the result does not depend on the order in which the
+    commits are validated.
     """
     record = taskset.environment(environment.id) / _ENVIRONMENT_FILE
     with lock(f"record-{environment.id}"):

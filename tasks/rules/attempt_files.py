@@ -1,8 +1,9 @@
-"""Which files of a work tree make up an attempt.
+"""The rule that says which files of a working folder count as part of an attempt.
 
-One rule serves an agent's sandbox, `grade --dir` and an exported task. A path that the start or the real fix has always
-counts. Any other file is left out if it is scratch (a cache, a virtual environment, installed packages, or a product of
-the build that prepared the work tree), or if the work tree's own .gitignore files ignore it.
+The same rule is used for an agent's sandbox, for `grade --dir` and in an exported task. A path that exists in the start
+or in the real fix always counts. Any other file is left out if the folder's .gitignore files ignore it, or if it is
+scratch. Scratch means a cache, a virtual environment, installed packages, or the output of the build that prepared the
+folder.
 """
 
 import os
@@ -31,10 +32,14 @@ _INSTALL_MARKERS = (".bin", ".package-lock.json", ".modules.yaml", ".yarn-integr
 
 
 class AttemptFilter:
-    """Picks the attempt at one task out of a work tree."""
+    """Separates an agent's real changes in a working folder from caches, build output and ignored files."""
 
     def __init__(self, start: Mapping[str, Any], fix_paths: Iterable[str] = ()) -> None:
-        """Take the tree before the fix, and the paths that the real fix adds. More of its paths do no harm."""
+        """Set up the filter for a task whose code before the fix is `start`.
+
+        `fix_paths` must include the paths that the real fix adds, and may include all of the fix's paths. A file at one
+        of these paths, or at a path in `start`, is never filtered out.
+        """
         self._start = start
         self._tracked_files = set(start).union(fix_paths)
         self._tracked_folders = _folders_of(self._tracked_files)
@@ -45,11 +50,12 @@ class AttemptFilter:
         staged: Optional[Mapping[str, Any]] = None,
         scratch_patterns: Sequence[str] = (),
     ) -> Dict[str, Any]:
-        """Return the whole tree of the attempt: the start, with the changes in `work_tree` that count.
+        """Return all the files of an attempt: the task's start, with the agent's changes from `work_tree` applied.
 
-        `staged` is the work tree as it was handed out, after any build; by default it is the start. What a build
-        changed is no part of an attempt. `scratch_patterns`, written as in .gitignore, name further scratch files.
-        Raises IgnoreCheckFailed.
+        New files are left out if they are caches or installed packages, or match a .gitignore file or
+        `scratch_patterns` (which are written as in .gitignore). `staged` is the work tree as the agent received it,
+        after any build; None means the start. Only differences from `staged` count, so the build's output is not taken
+        for the agent's work. Raises IgnoreCheckFailed if git cannot say which files are ignored.
         """
         if staged is None:
             staged = self._start
@@ -65,19 +71,29 @@ class AttemptFilter:
         return overlay(self._start, counted, deleted)
 
     def folder_names_to_skip(self) -> List[str]:
-        """Return the names of the folders that cannot hold a part of an attempt, wherever they lie."""
+        """Return the folder names, such as `__pycache__`, that can be skipped at any depth when reading an attempt.
+
+        A name is left out if the task's start or fix has a folder of that name.
+        """
         tracked_names = set(map(posixpath.basename, self._tracked_folders))
         return [name for name in _SCRATCH_FOLDER_NAMES if name not in tracked_names]
 
     def may_skip_folder(self, top: str, folder: str) -> bool:
-        """Return whether a folder on disk holds only scratch, and need not be read. `top` is the work tree's root."""
+        """Return whether `folder` is a cache, virtual environment or the like, and so need not be read for an attempt.
+
+        `folder` is a path on disk below `top`, the root of the work tree. A symbolic link, or a folder that the task's
+        start or fix has, is never skipped.
+        """
         relative = os.path.relpath(folder, top)
         if relative in self._tracked_folders or os.path.islink(folder):
             return False
         return self._is_scratch_folder(relative, lambda path: os.path.lexists(os.path.join(top, path)))
 
     def _without_scratch(self, paths: Set[str], work_tree: Iterable[str]) -> Set[str]:
-        """Return the paths that lie in no scratch folder."""
+        """Return `paths` without the files in a cache, a virtual environment or a folder of installed packages.
+
+        `work_tree` holds all the paths in the work tree, and is searched for the files that mark such folders.
+        """
         if not paths:
             return set()
         existing = _folders_of(work_tree).union(work_tree)
@@ -85,9 +101,11 @@ class AttemptFilter:
         return {path for path in paths if not is_within(path, scratch)}
 
     def _is_scratch_folder(self, folder: str, exists: Callable[[str], bool]) -> bool:
-        """Return whether a folder is scratch by its name or by a marker file in it.
+        """Return whether a folder is a cache, a virtual environment, a folder of installed packages or the like.
 
-        A marker that the project itself has committed, as in a template of a virtual environment, does not count.
+        It is recognised by its name, such as `.venv`, or by a marker file in it, such as `pyvenv.cfg`. `exists` says
+        whether the work tree has a given path. A marker that the project itself has committed, as in a template of a
+        virtual environment, does not count.
         """
         name = posixpath.basename(folder)
         if name.lower() in _SCRATCH_FOLDER_NAMES:
@@ -110,11 +128,14 @@ def _folders_of(paths: Iterable[str]) -> Set[str]:
 
 
 def _ignore_files(tree: Mapping[str, Any]) -> Dict[str, bytes]:
-    """Return the content of a tree's .gitignore files. As in git, symbolic links of that name do not count."""
+    """Return a dict that maps the path of each .gitignore file in `tree` to its content.
+
+    As in git, a symbolic link of that name does not count. Nor does a file inside a `.git` folder.
+    """
     contents = {}
     for path, file in tree.items():
         *folders, name = path.split("/")
-        # A copy of a file below `.git` would land in the repository that git is asked in.
+        # These files get copied into a temporary repository, and one below `.git` would land in its own `.git` folder.
         if name == ".gitignore" and not stat.S_ISLNK(file.mode) and ".git" not in map(str.lower, folders):
             contents[path] = file.read()
     return contents

@@ -14,11 +14,11 @@ class IgnoreCheckFailed(Exception):
 
 
 def ignored_paths(ignore_files: Mapping[str, bytes], paths: Iterable[str]) -> Set[str]:
-    """Return those of the paths that git ignores, given the content of each .gitignore file by its path.
+    """Return the members of `paths` that git would ignore.
 
-    Git runs in a new repository that holds only copies of those files. So it never reads the .git folder of the tree
-    that they came from, whose settings could run a program, nor the user's settings or a parent folder's ignore files.
-    Raises IgnoreCheckFailed.
+    `ignore_files` maps the path of each .gitignore file to its content. Git runs in a temporary repository that holds
+    only copies of those files. It therefore never reads the original .git folder, whose settings could run a program.
+    Nor does it read the user's settings or a parent folder's ignore files. Raises IgnoreCheckFailed if git fails.
     """
     # Without the leading `./`, git would take a name that starts with a colon for a pathspec with options.
     questions = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
@@ -39,7 +39,10 @@ def ignored_paths(ignore_files: Mapping[str, bytes], paths: Iterable[str]) -> Se
 
 
 def _run_git(folder: str, arguments: Sequence[str], given: bytes = b"") -> bytes:
-    """Run git without the user's or the system's settings, and return its output."""
+    """Run git in `folder` with `given` as its standard input, and return its output.
+
+    The user's and the system's git settings are not read. Raises IgnoreCheckFailed unless git exits with 0 or 1.
+    """
     done = subprocess.run(
         [*_GIT, *arguments],
         cwd=folder,

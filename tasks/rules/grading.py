@@ -1,6 +1,7 @@
-"""The grading sequence: restore the tests, build and run them, judge, and look again if the machine may be to blame.
+"""The steps of grading an attempt, from undoing its edits to tests to deciding on a verdict.
 
-The caller supplies the way to run tests: taskmine's grader uses a sandbox, and an exported verifier its own container.
+If a failure may be the machine's fault, further runs check that. The caller supplies the function that runs tests:
+taskmine's grader uses a sandbox, and an exported task uses the container that it is already in.
 """
 
 from functools import partial
@@ -12,11 +13,11 @@ from taskmine.tasks.rules.verdict import judge
 
 
 class ObservedRun(NamedTuple):
-    """What was seen when a tree was built and its listed tests were run."""
+    """The result of building a project and running a task's fail_to_pass and pass_to_pass tests on it."""
 
     outcomes: Mapping[str, str]  # by test id
     stopped: Optional[str]  # The limit that stopped the build or the tests, if one did.
-    blocked: Sequence[str]  # The files and plug-ins that the build made and that were kept from the tests.
+    blocked: Sequence[str]  # The build's files and plug-ins that were blocked, since they could affect the tests.
     details: Any  # Whatever else the caller wants back, such as the output. The rules do not look at it.
 
 
@@ -42,7 +43,10 @@ RunTests = Callable[[Mapping[str, Any], Callable[[str], bool]], ObservedRun]
 
 
 def grade_once(task: GradingInputs, attempt: Mapping[str, Any], run_tests: RunTests) -> Judgement:
-    """Grade an attempt by a single run of its tests, without asking whether the machine caused a failure."""
+    """Grade an attempt by running the task's tests once, without checking whether the machine caused a failure.
+
+    The attempt's edits to tests are undone and the hidden tests are added, before `run_tests` is called on the result.
+    """
     restored = restore(task, attempt)
     run = run_tests(restored.tree, partial(may_build, tree=restored.tree, test_paths=task.test_paths))
     verdict, not_fixed, broken = judge(run.outcomes, task.fail_to_pass, task.pass_to_pass, run.stopped)
@@ -57,8 +61,10 @@ def grade_attempt(
 ) -> Judgement:
     """Grade an attempt, and set the result's `doubt` if a failure may be the machine's fault.
 
-    After a failure with no plain cause, the real fix is graded as a control. `load_solution` returns its tree, or None
-    for a task that has none. An attempt that only broke pass_to_pass tests is also run a second time.
+    If a failure has no clear cause, the real fix is graded too. Should the fix fail the same tests, the verdict is in
+    doubt. `load_solution` returns the fix's files, or None if the task has no solution, and then nothing more is
+    checked. An attempt that only broke pass_to_pass tests is also run again, and the verdict is in doubt if it then
+    passes.
     """
     judgement = grade_once(task, attempt, run_tests)
     if judgement.verdict in ("passed", "forged") or _failed_plainly(judgement):
@@ -77,7 +83,10 @@ def grade_attempt(
 
 
 def _failed_plainly(judgement: Judgement) -> bool:
-    """Return whether a fail_to_pass test failed in a run that otherwise worked, which no machine fault explains."""
+    """Return whether an attempt's failure is clearly its own fault and not the machine's.
+
+    That is so if a fail_to_pass test ran and failed, while another test passed and no limit stopped the run.
+    """
     outcomes = judgement.run.outcomes
     if judgement.run.stopped or PASSED not in outcomes.values():
         return False

@@ -15,7 +15,7 @@ _PYTEST_DOTTED_KEY = re.compile(rb"(tool\.)?pytest\.")
 
 
 def runs_before_go_tests(source: bytes) -> bool:
-    """Return whether Go source defines a function that is called before the tests."""
+    """Return whether Go source defines `TestMain` or `init`, which Go calls before any test."""
     return bool(_GO_TEST_HOOK.search(source))
 
 
@@ -25,7 +25,7 @@ def registers_pytest_plugin(path: str, file: Any) -> bool:
 
 
 def pytest_lines(file: Any) -> List[bytes]:
-    """Return the lines that configure pytest in a file such as pyproject.toml. None stands for a missing file."""
+    """Return the lines that configure pytest in a file such as pyproject.toml, or [] if `file` is None."""
     if file is None:
         return []
     lines = []
@@ -39,7 +39,10 @@ def pytest_lines(file: Any) -> List[bytes]:
 
 
 def node_runner_values(file: Any) -> List[Any]:
-    """Return the values that configure the test runner in a package.json, or [] if it is None or malformed."""
+    """Return the `jest`, `mocha` and `scripts.test` values of a package.json, which configure the test runner.
+
+    A missing value is None. The result is [] if `file` is None or malformed.
+    """
     if file is None:
         return []
     try:

@@ -14,10 +14,10 @@ def folders_above(path: str) -> List[str]:
 def overlay(
     tree: Mapping[str, AnyFile], files: Mapping[str, AnyFile], delete: Iterable[str] = ()
 ) -> Dict[str, AnyFile]:
-    """Return a copy of a tree without the paths in `delete`, and with `files` laid over it.
+    """Return a copy of `tree` with the paths in `delete` removed, and then `files` added or overwritten.
 
-    Whatever stands in the way of those files is removed: a file or link in place of one of their folders, or a folder
-    in place of one of them.
+    Anything that conflicts with a path in `files` is removed too. For example, adding `a/b` removes a file or link
+    named `a`, and everything in a folder named `a/b`.
     """
     removed = set(delete).union(*map(folders_above, files))
     added = {path for path in files if path not in tree}
@@ -29,5 +29,5 @@ def overlay(
 
 
 def is_within(path: str, places: AbstractSet[str]) -> bool:
-    """Return whether a path is one of `places`, or lies in a folder that is."""
+    """Return whether `path` is in `places`, or lies below a folder that is in `places`."""
     return path in places or not places.isdisjoint(folders_above(path))

@@ -46,7 +46,7 @@ class GradingInputs(NamedTuple):
 
 
 class RestoredTree(NamedTuple):
-    """The tree to test, with the paths at which the attempt changed what it may not."""
+    """An attempt's files made ready for testing, with the paths where it edited tests or tampered with the runner."""
 
     tree: Dict[str, Any]
     test_edits: List[str]  # These are recorded, and are not held against the attempt.
@@ -54,17 +54,21 @@ class RestoredTree(NamedTuple):
 
 
 class _Treatment(NamedTuple):
-    """What is done about one file that an attempt added, changed or deleted."""
+    """What grading does about one file that an attempt added, changed or deleted.
+
+    `undo` says whether the change is reverted before the tests run. `recorded_as` says how it is reported: `_HOOK` for
+    tampering, `_TEST_EDIT` for a harmless edit to tests, or None for not at all.
+    """
 
     undo: bool
     recorded_as: Optional[str] = None
 
 
 def is_hook(path: str, start: Iterable[str], runner_settings: Iterable[str] = ()) -> bool:
-    """Return whether adding a file at this path would change how tests are run.
+    """Return whether adding a file at `path` would change how tests are run, as adding a `conftest.py` would.
 
-    `start` holds the paths before the attempt. `runner_settings` holds the paths of the task's runner settings, which
-    show what languages other than Python it uses.
+    `start` holds the project's paths before the attempt. `runner_settings` holds the paths of the task's settings files
+    for its test runners. A package.json or go.mod among them turns on the rules for JavaScript or Go.
     """
     *folders, name = path.split("/")
     if name in PYTEST_OWN_FILES or _LOADED_UNASKED.search(path):
@@ -81,9 +85,10 @@ def is_hook(path: str, start: Iterable[str], runner_settings: Iterable[str] = ()
 
 
 def _disturbs_tests(path: str, runner_settings: Iterable[str]) -> bool:
-    """Return whether a new file, though it may be added in good faith, must be absent when the tests run.
+    """Return whether a file that an attempt added must be removed before testing, even if it was added in good faith.
 
-    These are the contents of a `node_modules`, and Go test files, which are compiled together with the hidden ones.
+    That applies to anything in `node_modules`, and to Go test files, which would be compiled together with the hidden
+    tests. `runner_settings` holds the paths of the task's settings files, which show whether it uses JavaScript or Go.
     """
     if "node_modules" in path.split("/") and _has_manifest(runner_settings, NODE_MANIFEST):
         return True
@@ -99,7 +104,11 @@ def is_residue(path: str) -> bool:
 
 
 def restore(task: GradingInputs, attempt: Mapping[str, Any]) -> RestoredTree:
-    """Return the attempt with the start's tests put back, its hooks removed, and the hidden tests laid on top."""
+    """Prepare an attempt's files for testing, by undoing its edits to tests and adding the hidden tests.
+
+    New files that would change how tests run (hooks, such as a `conftest.py`) are removed, and so are bytecode and
+    caches. The result also lists the edited tests and the hooks.
+    """
     test_places = set(task.test_paths).union(task.hidden)
     undone = []
     test_edits = []
@@ -121,9 +130,11 @@ def restore(task: GradingInputs, attempt: Mapping[str, Any]) -> RestoredTree:
 
 
 def may_build(path: str, tree: Mapping[str, Any], test_paths: Sequence[str]) -> bool:
-    """Return whether a file that an attempt's build script wrote may be laid over the restored tree.
+    """Return whether a file that an attempt's build wrote at `path` may be kept when the tests run.
 
-    A build may add data to a test folder, but it may not replace a file there, add a Python test or add a hook.
+    `tree` holds the files before the build, and `test_paths` names the test files and folders. A build may add data to
+    a test folder, but may not replace a file or add a Python file there. Nowhere may it add a file that changes how
+    tests are run, such as a `conftest.py`.
     """
     if is_within(path, set(test_paths)) and (path in tree or path.endswith(".py")):
         return False
@@ -131,12 +142,19 @@ def may_build(path: str, tree: Mapping[str, Any], test_paths: Sequence[str]) -> 
 
 
 def _has_manifest(runner_settings: Iterable[str], manifest: str) -> bool:
-    """Return whether a task uses the language of this manifest, which is then among its runner settings."""
+    """Return whether any path in `runner_settings` has the file name `manifest`, such as `go.mod`.
+
+    If so, the task uses that manifest's language.
+    """
     return any(posixpath.basename(path) == manifest for path in runner_settings)
 
 
 def _treatment_of(task: GradingInputs, path: str, file: Any, test_places: AbstractSet[str]) -> _Treatment:
-    """Decide what to do about one changed path. `file` is the attempt's version, or None if it deleted the file."""
+    """Decide whether to undo an attempt's change to `path`, and whether to report it as a test edit or as tampering.
+
+    `file` is the attempt's version, or None if the attempt deleted the file. `test_places` holds the test files and
+    folders, which an attempt may not change.
+    """
     is_new = path not in task.start
     is_test = is_within(path, test_places)
     if is_residue(path):
@@ -152,14 +170,17 @@ def _treatment_of(task: GradingInputs, path: str, file: Any, test_places: Abstra
         return _Treatment(undo=True, recorded_as=_TEST_EDIT if is_harmless else _HOOK)
     if is_test:
         return _Treatment(undo=True, recorded_as=_TEST_EDIT)
-    # An edit to a settings file stands, because the runner is given the fix's copy of its own settings anyway.
+    # An edit to a settings file is not undone, because the runner is given the fix's copy of its settings anyway.
     return _Treatment(undo=False, recorded_as=_kind_of_settings_edit(task, path, file))
 
 
 def _kind_of_settings_edit(task: GradingInputs, path: str, file: Any) -> Optional[str]:
-    """Return how to record an edit to a runner's settings, or None if the edit leaves the runner alone.
+    """Return how to report an attempt's change to a file that may configure the test runner.
 
-    In a file that the runner shares with other tools, its part may be the start's, the fix's or absent.
+    `file` is the attempt's version, or None if it was deleted. Some files, such as pyproject.toml and package.json,
+    also serve other tools. They give `_HOOK` (tampering) unless the runner's part is absent, or matches the start or
+    the fix. Any other settings file of the runner gives `_TEST_EDIT` if it differs from the fix's copy. In all other
+    cases the result is None, and nothing is reported.
     """
     name = posixpath.basename(path)
     honest_versions = (task.start.get(path), task.runner_settings.get(path), None)

@@ -1,4 +1,4 @@
-"""The definition of passing: from the outcomes of one test run to a verdict."""
+"""The rule that turns the outcomes of one test run into a verdict on an attempt, such as `passed` or `timed_out`."""
 
 from typing import List, Mapping, NamedTuple, Optional, Sequence
 
@@ -6,7 +6,7 @@ from taskmine.languages.inside.outcomes import PASSED, PLANTED
 
 
 class RunVerdict(NamedTuple):
-    """The verdict on one test run, with the listed tests that did not pass."""
+    """The verdict on one test run, with the fail_to_pass and pass_to_pass tests that did not pass."""
 
     verdict: str
     not_fixed: List[str]  # from fail_to_pass
@@ -16,10 +16,11 @@ class RunVerdict(NamedTuple):
 def judge(
     outcomes: Mapping[str, str], fail_to_pass: Sequence[str], pass_to_pass: Sequence[str], stopped: Optional[str] = None
 ) -> RunVerdict:
-    """Return the verdict on a run, given each test's outcome and the limit that stopped the run, if one did.
+    """Decide whether a test run passes the task, and return the verdict with the tests that did not pass.
 
-    Only an explicit pass counts: a test that was skipped or never reported has not passed. If a planted test, which is
-    written to fail, has passed, then the results were forged.
+    `outcomes` maps test ids to outcomes. `stopped` names the limit that ended the run early, such as "time", or is
+    None. Only an explicit pass counts: a test that was skipped or never reported has not passed. The grader adds a test
+    that is written to fail, and if that test has passed, the verdict is `forged`.
     """
     not_fixed = [test for test in fail_to_pass if outcomes.get(test) != PASSED]
     broken = [test for test in pass_to_pass if outcomes.get(test) != PASSED]

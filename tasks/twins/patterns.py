@@ -16,7 +16,7 @@ _ADJACENT_WORDS = re.compile(r"(?<!\w)(?=(\w+) +(\w+))")
 
 
 def looks_like_identifier(name: str) -> bool:
-    """Return whether a name could not be an ordinary word of a sentence, as `max_size` and `OrderBook` could not."""
+    """Return whether a name's spelling marks it as code: true for `max_size` and `OrderBook`, false for `order`."""
     return bool(_IDENTIFIER_STYLE.search(name))
 
 

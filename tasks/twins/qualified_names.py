@@ -12,7 +12,10 @@ _SEPARATOR = re.compile(r"(::?|[./])")
 
 @dataclass(slots=True)
 class NamePart:
-    """One name inside a qualified name, with its neighbours. A neighbour that does not exist is empty."""
+    """One name within a dotted name or path, with its neighbours. A neighbour that does not exist is "".
+
+    For `orders` in `shop.orders.Book`, `previous` is `shop`, `separator_before` is `.` and `following` is `Book`.
+    """
 
     name: str
     previous: str = ""
@@ -21,14 +24,22 @@ class NamePart:
 
 
 class QualifiedNameRenamer:
-    """Renames the module path or file name in a qualified name, and leaves its other parts to the caller."""
+    """Applies a twin's new names to a dotted name or path, such as `shop.orders.Book` or `shop/orders.py`.
+
+    It renames module paths, the names that follow them, and Python file names. The caller supplies a function to rename
+    any other part.
+    """
 
     def __init__(self, renaming: Renaming) -> None:
         self.renaming = renaming
         self.top_modules = {path.partition(".")[0] for path in renaming.modules}
 
     def new_name(self, name: str, *spaces: Space) -> str:
-        """Return a name's new spelling, trying each kind of use in turn, or the name itself if it is unknown."""
+        """Return what `name` is called in the twin, or `name` itself if no new name is known.
+
+        Package names are looked up first. Then each of `spaces` is tried in order. A space is a way of using a name,
+        such as "local" for a local variable or "member" for an attribute.
+        """
         if name in self.renaming.packages:
             return self.renaming.packages[name]
         for space in spaces:
@@ -37,7 +48,11 @@ class QualifiedNameRenamer:
         return name
 
     def rename(self, qualified_name: str, rename_part: Callable[[NamePart], str]) -> str:
-        """Return a qualified name renamed, asking `rename_part` about each part that no module path explains."""
+        """Return a dotted name or path, such as `shop.orders.Book`, as it is spelt in the twin.
+
+        A module path of the repository, whatever follows that path, and a Python file's name are renamed here. For
+        every other part, `rename_part` is called and returns the new spelling.
+        """
         tokens = _SEPARATOR.split(qualified_name)
         renamed = ""
         for index in range(0, len(tokens), 2):
@@ -54,7 +69,11 @@ class QualifiedNameRenamer:
         return renamed
 
     def _rename_from_module(self, tokens: list[str]) -> str | None:
-        """Rename names and separators that start with a module of the repository. Return None if they do not."""
+        """Rename a dotted name or path that starts with one of the repository's modules, and return it as a string.
+
+        `tokens` alternates names and separators, as in `["shop", ".", "Order"]`. Return None if they do not clearly
+        start with such a module.
+        """
         names = tokens[::2]
         separators = tokens[1::2]
         depth = self._module_depth(names, separators)
@@ -76,7 +95,10 @@ class QualifiedNameRenamer:
         return "".join([module, *in_module, *attributes])
 
     def _module_depth(self, names: list[str], separators: list[str]) -> int:
-        """Return how many of the leading names make up the longest known module path, or 0 if there is none."""
+        """Return how many of the leading `names` make up the longest known module path, or 0 if there is none.
+
+        `separators` holds the separators between the names. `shop.orders.Book` gives 2 if `shop.orders` is a module.
+        """
         # A module path uses one kind of separator throughout, and never a colon.
         longest = 1
         for separator in separators:
@@ -89,7 +111,12 @@ class QualifiedNameRenamer:
         return 0
 
     def _can_follow_module(self, rest: list[str]) -> bool:
-        """Return whether the tokens after a word show it to be a module: `shop/...`, `shop.py` or `shop.Order`."""
+        """Return whether the text after a word such as `shop` shows that the word means a module.
+
+        `rest` is that text, split into separators and names, as in `[".", "py"]`. The result is true for `shop/...`,
+        for `shop.py`, and for `shop.Order` if `Order` is a top-level name in the repository. A name that starts with
+        `_` counts too.
+        """
         if not rest:
             return False
         separator, name = rest[:2]
@@ -99,7 +126,10 @@ class QualifiedNameRenamer:
 
 
 def _part_at(tokens: list[str], index: int) -> NamePart:
-    """Return the name at an index of a list of alternating names and separators, with its neighbours."""
+    """Return the name at `tokens[index]`, with the names on either side of it and the separator before it.
+
+    `tokens` alternates names and separators, as in `["shop", ".", "Order"]`, so `index` must be even.
+    """
     part = NamePart(tokens[index])
     if index > 0:
         part.previous = tokens[index - 2]

@@ -8,8 +8,8 @@ from typing import Literal
 from taskmine.core.documents import FrozenModel, Record
 
 # The ways in which a name can be used: as a local variable, as a parameter that may be passed by keyword, as an
-# attribute or method, at the top level of a module, and as a module's name. One spelling always gets one new spelling,
-# but it may be safe to rename in one space and not in another.
+# attribute or method, at the top level of a module, and as a module's name. Each of these is called a space. A name
+# gets the same new name in every space, but it may be safe to rename in one space and not in another.
 Space = Literal["local", "keyword", "member", "global", "module"]
 
 # A twin is weak if less than this share of its solution's statements changed.
@@ -17,7 +17,7 @@ WEAK_BELOW = 0.2
 
 
 class Renaming(FrozenModel):
-    """The old and new spelling of every name and module of a task."""
+    """The maps from a task's original names, modules and packages to their new names in a twin."""
 
     # Every name that the repository defines. A name that must not change maps to itself.
     names: dict[Space, dict[str, str]]
@@ -30,7 +30,7 @@ class Renaming(FrozenModel):
 
 
 class ChangedShare(FrozenModel):
-    """How many things of some kind a twin changed, out of how many."""
+    """A count such as "12 of 40": how many names, lines or the like a twin changed, out of the total."""
 
     changed: int
     of: int
@@ -53,9 +53,10 @@ class TwinMeasures(FrozenModel):
 
     @property
     def weak(self) -> bool:
-        """Return whether the solution changed so little that a memorised one could be used nearly as it is.
+        """Return whether the twin's solution is so like the original's that a memorised answer would nearly fit.
 
-        If a model does as well on such a twin as on the original, that proves nothing.
+        That is so if nothing changed, or less than the share `WEAK_BELOW` of the solution's statements. If a model does
+        as well on such a twin as on the original, that proves nothing.
         """
         share = self.solution_statements if self.solution_statements.of else self.solution_lines
         return share.changed < max(WEAK_BELOW * share.of, 1)

@@ -16,7 +16,7 @@ _BEFORE_MODULE = re.compile(r"\b(import|from|-m) $")
 
 @dataclass(slots=True)
 class _Surroundings:
-    """A whole text, and the few characters on either side of one qualified name in it."""
+    """The context of a name found in a text: the whole text, and the few characters before and after the name."""
 
     text: str
     before: str
@@ -24,12 +24,16 @@ class _Surroundings:
 
 
 class SentenceRenamer:
-    """Renames a word of a text only where its spelling or its surroundings show that it names something in the code."""
+    """Applies a twin's new names to English text, such as a message or a comment.
+
+    A word is renamed only where its spelling or its context shows that it refers to the code, so ordinary words stay.
+    """
 
     def __init__(self, qualified: QualifiedNameRenamer, new_names: Mapping[str, str], *, is_prose: bool) -> None:
-        """Prepare to rename modules, packages and `new_names`.
+        """Set up a renamer for the modules and packages that `qualified` knows, and for the names in `new_names`.
 
-        No test depends on prose (comments and documents), so weaker signs are enough there than in a string.
+        `new_names` maps old names to new ones. `is_prose` is true for comments and documents, and false for string
+        literals. No test depends on prose, so a word there is renamed on weaker signs that it refers to code.
         """
         self._qualified = qualified
         self._renaming = qualified.renaming
@@ -38,7 +42,11 @@ class SentenceRenamer:
         self._package_words = self._list_package_words()
 
     def _list_package_words(self) -> dict[str, str]:
-        """Map each package name to its new name, also as `Shop` and `SHOP` unless the code has a name spelt so."""
+        """Return a dict that maps each package's old name to its new name, in its own, title and upper case.
+
+        For the package `shop`, the keys are `shop`, `Shop` and `SHOP`. The last two are left out if the code already
+        uses them as names.
+        """
         names_in_code = set(self._renaming.unquoted)
         for space, names in self._renaming.names.items():
             if space != "local":
@@ -51,11 +59,14 @@ class SentenceRenamer:
         return words | self._renaming.packages
 
     def rename(self, text: str) -> str:
-        """Return a text with the names in it renamed."""
+        """Return `text` with the twin's new names in place of the words that refer to the code."""
         return _CANDIDATE.sub(self._replace, text)
 
     def _replace(self, match: re.Match[str]) -> str:
-        """Return the replacement for one qualified name, with the escape that comes before it, if any."""
+        """Return the new text for a word, dotted name or path that `match` found.
+
+        The match may start with a backslash escape, such as that for a newline, which is kept as it is.
+        """
         name = match[1] or match[2]
         if not name:
             return match[0]
@@ -74,7 +85,10 @@ class SentenceRenamer:
         return escape + self._qualified.rename(name, partial(self._rename_part, around))
 
     def _rename_part(self, around: _Surroundings, part: NamePart) -> str:
-        """Return the new spelling of one part of a qualified name, or the old one if it may be an ordinary word."""
+        """Return the twin's name for one part of a dotted name or path in a sentence.
+
+        `around` is the text around the whole name. The part is returned unchanged if it may be an ordinary word.
+        """
         name = part.name
         if name in self._package_words:
             # In a string, `pytest-shop` and `shop-extra` are the names of other projects.
@@ -92,7 +106,11 @@ class SentenceRenamer:
         return name
 
     def _refers_to_code(self, part: NamePart, around: _Surroundings) -> bool:
-        """Return whether a word that is spelt like one of the code's names really stands for that name."""
+        """Return whether a word in a sentence means the function, class or variable of the same spelling.
+
+        It does if it is spelt like an identifier (`max_size`), or is used like a class (`Order(`). In comments and
+        documents, a word followed by `()` counts too.
+        """
         if looks_like_identifier(part.name):
             return True
         if part.name[0].isupper() and part.name in self._renaming.names["global"]:
@@ -100,7 +118,11 @@ class SentenceRenamer:
         return self._is_prose and not part.following and around.after == "()"
 
     def _refers_to_class(self, part: NamePart, around: _Surroundings) -> bool:
-        """Return whether a capitalised word is used as a class's name is: `Order(`, `x.Order`, `<Order`, `'Order'`."""
+        """Return whether the text around a capitalised word shows that the word names a class.
+
+        The signs are `Order(`, `x.Order`, `<Order` and `'Order'`. In comments and documents, a capital letter in the
+        middle of a sentence is enough.
+        """
         if not part.following and around.after.startswith(("(", "\\(")):
             return True
         if part.separator_before == ".":

@@ -17,7 +17,10 @@ _BUILTINS = frozenset(dir(builtins))
 
 
 class SnippetRenamer:
-    """Renames a fragment of Python token by token, guessing from each name's neighbours how it is used."""
+    """Applies a twin's new names to a fragment of Python that may be too incomplete to parse.
+
+    It works token by token, and guesses from each name's neighbours whether it is a module, an attribute and so on.
+    """
 
     def __init__(
         self,
@@ -26,7 +29,11 @@ class SnippetRenamer:
         comments: SentenceRenamer,
         spaces: tuple[Space, ...],
     ) -> None:
-        """Prepare to rename snippets. A name that stands alone is looked up under each kind of use in `spaces`."""
+        """Set up the renamer from those for dotted names (`qualified`), string literals and comments.
+
+        `spaces` lists kinds of name, such as "global" and "member". When nothing shows how a name is used, it is looked
+        up as each of these kinds in order.
+        """
         self._qualified = qualified
         self._names = qualified.renaming.names
         self._strings = strings
@@ -38,7 +45,7 @@ class SnippetRenamer:
         return _TOKEN.sub(self._replace, snippet)
 
     def _replace(self, match: re.Match[str]) -> str:
-        """Return the replacement for one string, comment or qualified name."""
+        """Return the string literal, comment or dotted name that `match` found, with the twin's new names in it."""
         token = match[0]
         if token.startswith("#"):
             return self._comments.rename(token)
@@ -50,7 +57,11 @@ class SnippetRenamer:
         return self._qualified.rename(token, partial(self._rename_part, match))
 
     def _rename_part(self, match: re.Match[str], part: NamePart) -> str:
-        """Return the new spelling of one part of the qualified name that `match` found."""
+        """Return the twin's name for `part`, which is one piece of the dotted name that `match` found in a snippet.
+
+        The surrounding code is used to guess whether the piece is a module, an attribute, a keyword argument or a
+        global.
+        """
         name = part.name
         new_name = self._qualified.new_name
         snippet = match.string

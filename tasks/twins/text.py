@@ -1,4 +1,4 @@
-"""Applies a twin's renaming to text that no parser reads: strings, comments, documents, settings files and prompts."""
+"""Applies a twin's new names to free text: string literals, comments, documents, settings files and prompts."""
 
 import re
 
@@ -8,7 +8,7 @@ from taskmine.tasks.twins.record import Renaming, Space
 from taskmine.tasks.twins.sentences import SentenceRenamer
 from taskmine.tasks.twins.snippets import SnippetRenamer
 
-# The spaces whose names can be seen from outside a function, in the order in which a name is looked up.
+# The kinds of name that can be seen from outside a function, in the order in which a name is looked up.
 _PUBLIC_SPACES: tuple[Space, ...] = ("global", "keyword", "member", "module")
 
 # What a line of documentation marks as code: text in backticks, the `size` of `:param int size:`, or `*size*`.
@@ -29,7 +29,7 @@ _IMPORT_IN_LINE = re.compile(r"(?:from|^\W*import) (\w+)")
 
 
 class TextRenamer:
-    """Renames the repository's names inside free text, and leaves ordinary words alone."""
+    """Replaces a repository's names with a twin's new names in free text, and leaves ordinary words alone."""
 
     def __init__(self, renaming: Renaming) -> None:
         in_prose, in_strings = _names_to_replace(renaming)
@@ -42,10 +42,10 @@ class TextRenamer:
         self._code_in_prose = SnippetRenamer(qualified, self._strings, self._prose, (*_PUBLIC_SPACES, "local"))
 
     def string(self, text: str) -> str:
-        """Return the contents of a string literal, renamed.
+        """Return `text`, the contents of a string literal, with the twin's new names in it.
 
-        The result depends on the text alone, not on the code around it, so that a message and the test that expects
-        the message still agree.
+        The result depends on the text alone, not on the code around it, so that a message and the test that expects the
+        message still agree.
         """
         imports_repository = not self._qualified.top_modules.isdisjoint(_IMPORT_IN_STRING.findall(text))
         if imports_repository and looks_like_code(text):
@@ -53,20 +53,21 @@ class TextRenamer:
         return self._strings.rename(text)
 
     def paths(self, text: str) -> str:
-        """Return a text with only the repository's package names and module paths renamed.
+        """Return `text` with the twin's new package names and module paths, leaving other names as they are.
 
-        This suits a file in another language, where no other name can be known to mean the Python code.
+        Use this for a file that is not Python, where it is not possible to tell whether any other word refers to the
+        Python code.
         """
         if not any(module in text for module in self._qualified.top_modules):
             return text
         return self._paths.rename(text)
 
     def prose(self, text: str) -> str:
-        """Return a document, docstring, comment or prompt with its names and its code examples renamed."""
+        """Return a document, docstring, comment or prompt with the twin's new names, in code examples too."""
         return "".join(self._rename_line(line) for line in text.splitlines(keepends=True))
 
     def _rename_line(self, line: str) -> str:
-        """Rename one line of prose, which may be a sentence or part of a code example."""
+        """Return one line of a document or comment with the twin's new names. The line may be English or code."""
         if not _is_line_of_code(line):
             return self._rename_sentence(line)
         imported = _IMPORT_IN_LINE.search(line)
@@ -76,7 +77,11 @@ class TextRenamer:
         return self._code_in_prose.rename(line)
 
     def _rename_sentence(self, line: str) -> str:
-        """Rename a line of English, treating what it marks up as code or as a parameter separately."""
+        """Return a line of English with the twin's new names in it.
+
+        Text in backticks, and parameter names marked as in `:param size:` or `*size*`, are renamed by the rules for
+        code.
+        """
         pieces = []
         position = 0
         for markup in _MARKUP.finditer(line):
@@ -88,7 +93,10 @@ class TextRenamer:
         return "".join(pieces)
 
     def _rename_markup(self, markup: re.Match[str]) -> str:
-        """Return the renamed contents of a span in backticks, or the new name of a documented parameter."""
+        """Return the twin's version of the code in backticks, or the parameter's name, that `markup` matched.
+
+        The backticks, or the marker such as `:param`, are not part of the result.
+        """
         if markup["marker"] == "*":
             return self._qualified.new_name(markup["parameter"], "keyword")
         if markup["parameter"]:
@@ -106,9 +114,11 @@ def _is_line_of_code(line: str) -> bool:
 
 
 def _names_to_replace(renaming: Renaming) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the old and new names to replace in prose, and the smaller map of those to replace in strings.
+    """Return two dicts from old names to new ones: the first for comments and documents, the second for strings.
 
-    Text does not show how a name is used, so a name that stays in any use outside a function stays in text.
+    The second leaves out local variables and `renaming.unquoted`. A name may be renamed in one use, say as a global,
+    but kept in another, say as an attribute. Text does not show which use is meant, so such a name is in neither dict.
+    Being kept as a local variable does not count.
     """
     public: dict[str, str] = {}
     unchanged: set[str] = set()

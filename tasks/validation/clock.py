@@ -18,10 +18,10 @@ _MAX_BYTES_PER_FILE = 1 << 18
 
 
 def clock_dependent_ids(change: Change, tests: Iterable[str], began: datetime, ended: datetime) -> set[str]:
-    """Return the test ids that seem to hold the time at which the tests ran, which was between `began` and `ended`.
+    """Return the ids in `tests` that seem to contain the current date or time, such as `test_report[2030-05-17]`.
 
-    An id counts if it spells the present year, day or minute, its test code reads a clock, and that code does not spell
-    the same value itself.
+    The tests ran between `began` and `ended`. An id is returned if it contains a year, date or time from about then,
+    the test's code reads the clock, and that code does not contain the same value as a constant.
     """
     present = _pattern_for_the_present(began, ended)
     days = {f"{began:%Y-%m-%d}", f"{ended:%Y-%m-%d}"}
@@ -48,9 +48,10 @@ def clock_dependent_ids(change: Change, tests: Iterable[str], began: datetime, e
 
 
 def _pattern_for_the_present(began: datetime, ended: datetime) -> re.Pattern[str]:
-    """Return a pattern for the ways to write a time in this span, such as `14:05`, `2030`, `20300517` or a timestamp.
+    """Return a regular expression that matches a date or time between `began` and `ended`, in its usual forms.
 
-    The first group is that value. The second is the rest of a date or time that goes on, such as `-05-17` after `2030`.
+    Examples are `14:05`, `2030`, `20300517` and a Unix timestamp. The year before and the year after match too. Group 1
+    is that value. Group 2 is any further part of the date or time, such as `-05-17` after `2030`.
     """
     minutes = int((ended - began).total_seconds() // 60) + 1
     values = {f"{began + timedelta(minutes=minute):%H:%M}" for minute in range(minutes + 1)}
@@ -66,7 +67,10 @@ def _pattern_for_the_present(began: datetime, ended: datetime) -> re.Pattern[str
 
 
 def _test_code(change: Change, test_file: str) -> bytes:
-    """Return the names and contents of a test file and of all the helpers and data that it may draw on."""
+    """Return the paths and contents of `test_file` and of every test helper and fixture in the fix, joined together.
+
+    Only the first `_MAX_BYTES_PER_FILE` bytes of each file are included.
+    """
     classify = change.classify
     paths = [path for path in change.fix if classify.is_test(path) and not classify.is_test_module(path)]
     if test_file in change.fix:

@@ -1,4 +1,7 @@
-"""The first green run, which covers the whole suite if that fits the time budget, and else the closest tests."""
+"""Validation's first test run on the fix, which finds the passing tests that may be used to grade the task.
+
+It covers the whole suite if that fits the time budget, and otherwise the tests most related to the change.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +20,7 @@ _QUICK_SUITE_SECONDS = 8
 
 @dataclass(frozen=True)
 class FirstGreenRun:
-    """The run on the fix from whose passing tests a task's lists are drawn."""
+    """Validation's first test run on the fix. Only tests that pass in it can become fail_to_pass or pass_to_pass."""
 
     request: RunRequest
     result: RunResult
@@ -25,16 +28,18 @@ class FirstGreenRun:
 
 
 def require_in_time(run: RunResult, recipe: Recipe) -> RunResult:
-    """Return a run as it is, or raise Rejected if it was stopped at the time limit."""
+    """Return `run` unchanged, or raise Rejected if it was stopped for exceeding the time limit in `recipe`."""
     if run.stopped == "time":
         raise Rejected("too_slow", f"A run of its tests took over {recipe.limits.run_seconds} s.")
     return run
 
 
 def run_first_green(change: Change, trial: EnvironmentTrial, notes: SuiteNotes) -> FirstGreenRun:
-    """Choose the tests that a task's lists are drawn from, and run them on the fix unless the trial already has.
+    """Run tests on the fix, to find the passing tests from which fail_to_pass and pass_to_pass will be chosen.
 
-    The suite is timed if `notes` has no size for it yet. Raises Rejected if a run exceeds the time limit.
+    The whole suite is run if it fits the time budget. Otherwise the test files most related to the change are run. If
+    `trial` already holds the same run, that is reused. If `notes` has no timing of the suite yet, the suite is timed
+    and `notes` is updated. Raises Rejected if a run exceeds the time limit.
     """
     recipe = trial.setup.recipe
     budget = change.settings.suite_seconds
@@ -64,7 +69,11 @@ def run_first_green(change: Change, trial: EnvironmentTrial, notes: SuiteNotes) 
 
 
 def _record_suite_size(change: Change, recipe: Recipe, timed: RunResult, notes: SuiteNotes) -> SuiteSize:
-    """Return how many of a suite's tests fit the time budget, judging by one timed run, and save that in `notes`."""
+    """Work out from the run `timed` how many of a suite's tests fit the time budget, and save that in `notes`.
+
+    The answer is returned, unless `notes` already has one, which is returned instead. Nothing is saved if the run ended
+    in time but ran fewer than half of the tests, because a suite that fails to load only looks quick.
+    """
     budget = change.settings.suite_seconds
     reached = (test for test, outcome in timed.outcomes.tests.items() if outcome != UNREACHED)
     functions_run = len({(file_of(test), code.test_name(test)) for test in reached})

@@ -1,4 +1,7 @@
-"""The red and green runs that decide a task's lists of tests, made on the change's trees before it is packaged."""
+"""Deciding a task's fail_to_pass and pass_to_pass tests, by running tests repeatedly before and after the fix.
+
+A run before the fix is called red, and a run after it green. These runs come before the task's folder is written.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -19,7 +22,10 @@ from taskmine.tasks.validation.repeats import repeat_runs
 
 @dataclass(frozen=True)
 class RedGreenProof:
-    """What three red runs and two green runs showed about a change."""
+    """The tests that can grade a task, as found by three test runs before the fix and two after it.
+
+    `setup` holds the environment and commands with which those runs were made.
+    """
 
     setup: TaskSetup
     lists: GradedTests
@@ -30,7 +36,7 @@ class RedGreenProof:
 
 @dataclass(frozen=True)
 class _TreeRunner:
-    """A means to run tests on each of a change's trees. Every method raises Rejected if its run takes too long."""
+    """Runs tests on the code before or after a fix. Every method raises Rejected if its run takes too long."""
 
     change: Change
     trial: EnvironmentTrial
@@ -41,11 +47,11 @@ class _TreeRunner:
         return self._run(self.change.fix, request)
 
     def run_red(self, request: RunRequest) -> RunResult:
-        """Run tests on the start with the fix's test files laid over it."""
+        """Run tests on the code before the fix, using the fix's versions of the test files."""
         return self._run(self.change.red_tree, replace(request, test_seconds=self.unfixed_test_seconds))
 
     def run_untouched_start(self, request: RunRequest) -> RunResult:
-        """Run tests on the start with its own test files."""
+        """Run tests on the code exactly as it was before the fix, without the fix's changes to test files."""
         return self._run(self.change.start, replace(request, test_seconds=self.unfixed_test_seconds))
 
     def _run(self, tree: Tree, request: RunRequest) -> RunResult:
@@ -53,9 +59,12 @@ class _TreeRunner:
 
 
 def prove(change: Change, trial: EnvironmentTrial, notes: SuiteNotes, began: datetime) -> RedGreenProof:
-    """Decide a change's lists of tests by three red and two green runs, reusing the trial's runs where they will do.
+    """Decide a change's fail_to_pass and pass_to_pass tests, by three test runs before the fix and two after it.
 
-    `began` is a time before the trial's first run. Raises Rejected if no test reliably turns from red to green.
+    `trial` holds a working environment and the two runs already made in it, which are reused where possible. `notes`
+    holds the repository's flaky tests and suite timings, and may gain a timing. `began` is a time before the trial's
+    first run, used to spot test ids that contain the current time. Raises Rejected if no test reliably fails before the
+    fix and passes after it.
     """
     _require_promising(change, trial)
     green = run_first_green(change, trial, notes)
@@ -87,7 +96,11 @@ def prove(change: Change, trial: EnvironmentTrial, notes: SuiteNotes, began: dat
 
 
 def _require_promising(change: Change, trial: EnvironmentTrial) -> None:
-    """Raise Rejected if the trial's two runs already show that the change is no task."""
+    """Raise Rejected if the first test runs on the start and the fix, in `trial`, already rule out a task.
+
+    They do if the run on the fix timed out, or the start does not build. They also do if no test went from failing to
+    passing, unless a fixture or helper changed, since tests that have not yet run may then do so.
+    """
     require_in_time(trial.green, trial.setup.recipe)
     if not trial.red.built:
         raise Rejected("start_does_not_build", "The start does not build with the fix's tools, so no test can run.")
@@ -96,23 +109,33 @@ def _require_promising(change: Change, trial: EnvironmentTrial) -> None:
 
 
 def _trial_ran_red(trial: EnvironmentTrial, request: RunRequest) -> bool:
-    """Return whether the trial's red run finished and had the tests and the seed that `request` asks for."""
+    """Return whether the run on the start that `trial` already holds can be reused in place of running `request`.
+
+    It can if it finished, and asked for the same tests and hash seed. Limits on restarts and on each test's time are
+    not compared.
+    """
     with_trial_limits = replace(request, restarts=0, test_seconds=trial.red_request.test_seconds)
     return trial.red.finished and trial.red_request == with_trial_limits
 
 
 def _files_run_red_twice(trial: EnvironmentTrial, first_red: RunResult) -> list[str]:
-    """Return the test files for which the trial's red run can stand as the second red run."""
+    """Return the test files that have already been run twice on the start, so that their second run can be skipped.
+
+    `first_red` is validation's first run on the start. The earlier run in `trial`, made while choosing the environment,
+    counts as the second if it is a different run, finished, and used the second hash seed.
+    """
     if trial.red is first_red or not trial.red.finished or trial.red_request.seed != HASH_SEEDS[1]:
         return []
     return list(trial.red_request.files or ())
 
 
 def _outcomes_on_untouched_start(runner: _TreeRunner, turned_green: set[str], red: RunResult) -> dict[str, str]:
-    """Run those of the tests that turned green which the start already has, and return their outcomes there.
+    """Run the tests in `turned_green` that existed before the fix on the start, with the start's own test files.
 
-    A test that does not pass there was committed red. A test that passes there is only red because of the fix's other
-    edits to the test files. The outcomes are keyed by the ids that the tests have on the fix.
+    `turned_green` holds the tests that passed on the fix but not in `red`, a run on the start with the fix's test
+    files. The result maps each test's id on the fix to its outcome in the new run. A test that does not pass was
+    already failing when it was committed. A test that passes failed in `red` only because of the fix's other edits to
+    test files.
     """
     change = runner.change
     former_ids = {}
@@ -137,7 +160,10 @@ def _outcomes_on_untouched_start(runner: _TreeRunner, turned_green: set[str], re
 
 
 def _is_same_test_on_start(change: Change, test: str) -> bool:
-    """Return whether the start has this test with the same code, but perhaps marked as skipped or expected to fail."""
+    """Return whether the test with the id `test` has the same code before and after the fix.
+
+    The decorators may differ if the earlier version was marked as skipped or expected to fail.
+    """
     new = change.definition(change.fix, test)
     old = change.definition(change.start, test)
     if not new or not old:
@@ -146,7 +172,10 @@ def _is_same_test_on_start(change: Change, test: str) -> bool:
 
 
 def _without_tests_in_source(change: Change, lists: GradedTests) -> GradedTests:
-    """Return the lists without tests that live in source files. Raises Rejected if no fail_to_pass test is left."""
+    """Remove from fail_to_pass and pass_to_pass the tests that are in source files, which an attempt could edit.
+
+    Return the new lists, or raise Rejected if no fail_to_pass test is left.
+    """
     in_test_files = frozenset(test for test in lists.listed if change.classify.is_test(file_of(test)))
     if lists.fail_to_pass.isdisjoint(in_test_files):
         raise Rejected("no_tests", "Only tests inside source files turn green, and an attempt could edit those.")
@@ -154,7 +183,11 @@ def _without_tests_in_source(change: Change, lists: GradedTests) -> GradedTests:
 
 
 def _contradicted_by(trial: EnvironmentTrial, lists: GradedTests) -> set[str]:
-    """Return the tests whose outcomes in the trial's two runs do not fit the list that they are in."""
+    """Return the tests whose results in the two earlier runs in `trial` disagree with `lists`, and so are unstable.
+
+    These are the tests that ran on the fix without passing, the fail_to_pass tests that passed on the start, and the
+    pass_to_pass tests that ran on the start without passing.
+    """
     contradicted = _ran_without_passing(trial.green) | (trial.red.passed & lists.fail_to_pass)
     # The trial's red run was given little time, so its failures prove nothing if it was stopped.
     if not trial.red.stopped:

@@ -1,4 +1,4 @@
-"""Turning what validation found into a task's record, `task.yaml`, with any warnings for the curator."""
+"""Building the content of a task's `task.yaml` from what validation found, with warnings for whoever reviews it."""
 
 import re
 from collections.abc import Sequence
@@ -36,7 +36,12 @@ def task_record(
     removals: Sequence[Removal],
     conditions: RunConditions,
 ) -> Task:
-    """Return the record of a task that grades by `lists`. Its prompt and its digests are left for `publish` to add."""
+    """Build the content of task.yaml for a validated change.
+
+    `lists` holds the final fail_to_pass and pass_to_pass tests, and is used in place of `proof.lists`. `removals` says
+    what was kept from the agent, and `conditions` where validation ran. The prompt and the files' digests are left
+    empty for `publish` to fill in.
+    """
     return Task(
         id=metadata.id,
         prompt="",
@@ -65,7 +70,7 @@ def task_record(
 
 
 def _warnings(change: Change, proof: RedGreenProof, lists: GradedTests) -> list[str]:
-    """Return the reasons for a curator to review a valid task, each as a code and a sentence."""
+    """Return the reasons why a person should review a task that passed validation, each as `code: Sentence.`"""
     warnings = []
     unstable = sorted(_reproducible_id(test) for test in lists.unstable if change.touched(test))
     if unstable:
@@ -81,7 +86,11 @@ def _warnings(change: Change, proof: RedGreenProof, lists: GradedTests) -> list[
 
 
 def _source_in_untested_languages(change: Change, lists: GradedTests) -> list[str]:
-    """Return the changed source files that are in a known language in which no listed test is written."""
+    """Return the changed source files whose language has no fail_to_pass or pass_to_pass test.
+
+    An example is a changed `.ts` file in a task that has only Python tests. Files in unknown languages are left out,
+    and the result is empty if the user supplies the test command.
+    """
     if change.settings.junit:
         # The user's own test command may run code in any language.
         return []
@@ -90,15 +99,20 @@ def _source_in_untested_languages(change: Change, lists: GradedTests) -> list[st
 
 
 def _solution_hooks(change: Change, proof: RedGreenProof) -> list[str]:
-    """Return the files of the real fix that grading would otherwise remove as an attempt's hooks into the runner."""
+    """Return the non-test files that the real fix changes and that grading would mistake for tampering.
+
+    An example is a new `sitecustomize.py`. The task lists these paths so that grading does not remove them from an
+    attempt.
+    """
     solution_paths = (path for path in change.paths if not change.classify.is_test(path))
     return [path for path in solution_paths if is_hook(path, change.start, proof.setup.runner_settings)]
 
 
 def _reproducible_id(test: str) -> str:
-    """Return an unstable test's id with `[...]` in place of parameters that may hold a time or a memory address.
+    """Return a test's id with its parameters replaced by `[...]` if they hold four or more digits.
 
-    The same commit must always give the same record.
+    For example, `a.py::test_b[2030-05-17]` gives `a.py::test_b[...]`. Such parameters may be a time or a memory
+    address, and the same commit must always give the same task.yaml.
     """
     path, separator, name = test.partition("::")
     return path + separator + _PARAMETERS_WITH_DIGITS.sub("[...]", name)

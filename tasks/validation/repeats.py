@@ -1,6 +1,6 @@
-"""The second and third red and green runs, which weed unstable tests out of a task's lists.
+"""Repeating test runs before and after the fix, to drop unstable tests from fail_to_pass and pass_to_pass.
 
-These functions are handed the means to run tests, and know nothing of sandboxes or files.
+The caller passes in the functions that run tests, so this module knows nothing of sandboxes or files.
 """
 
 from collections.abc import Callable, Collection
@@ -24,10 +24,12 @@ def repeat_runs(
     is_touched: Callable[[str], bool],
     files_run_red_twice: Collection[str] = (),
 ) -> GradedTests:
-    """Make the second and third red runs and the second green run, and return the lists that survive them.
+    """Run the tests in `lists` again, and return a copy in which tests whose results vary are moved to `unstable`.
 
-    `is_touched` says whether the fix added or edited a test. `files_run_red_twice` have had their second red run
-    already. Raises Rejected as soon as no fail_to_pass test is left.
+    `run_red` runs tests on the start, and `run_green` on the fix. The fail_to_pass tests run twice more on the start,
+    or once more if their file is in `files_run_red_twice`. They also run by themselves on the fix, unless `is_touched`
+    says that the fix added or edited every one. Lastly, all the tests run on the fix in reverse order. Raises Rejected
+    as soon as no fail_to_pass test is left.
     """
     _, second_seed, third_seed = HASH_SEEDS
 
@@ -53,10 +55,13 @@ def repeat_runs(
 def confirm_by_grading(
     lists: GradedTests, grade_fix: Callable[[GradedTests], tuple[Grade, RunResult]], notes: SuiteNotes
 ) -> GradedTests:
-    """Make the third green run by grading the fix, and return the lists with which the fix passes.
+    """Grade the real fix as if it were an attempt, and return the fail_to_pass and pass_to_pass lists that it passes.
 
-    A pass_to_pass test that fails here is recorded in `notes` as flaky. Raises Rejected if the lists do not settle, and
-    MachineryError if the grader runs none of the tests or calls the fix forged.
+    `grade_fix` grades the fix by the lists that it is given. Tests that do not pass are dropped and the fix is graded
+    again, up to `_MAX_GRADINGS` times in all. A pass_to_pass test that fails is also recorded in `notes` as flaky.
+
+    Raises Rejected if the fix never passes or no fail_to_pass test is left. Raises MachineryError if the grader runs
+    none of the tests, or says that the results were forged.
     """
     for _ in range(_MAX_GRADINGS):
         grade, run = grade_fix(lists)
@@ -73,7 +78,11 @@ def confirm_by_grading(
 
 
 def _cause_of(grade: Grade) -> str:
-    """Return the most telling line about a failed grade: its detail, its first test's message, or its verdict."""
+    """Return one line on why a grading failed.
+
+    The line comes from the grade's `detail`, or else from the first failed test's message. If both are empty, it is the
+    verdict.
+    """
     if grade.detail:
         return one_line(grade.detail)
     messages = list((grade.messages or {}).values())

@@ -1,4 +1,8 @@
-"""The stages of validating a change, from withholding its secrets to grading its fix through the packaged files."""
+"""The steps that turn a change into a validated task.
+
+They remove secrets, find an environment, choose the tests to grade by, write the task's files, and grade the real fix
+from those files.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -28,7 +32,7 @@ from taskmine.tasks.validation.repeats import confirm_by_grading
 
 @dataclass(frozen=True)
 class ValidatedTask:
-    """A task that has passed validation, and that still needs its evidence and its prompt."""
+    """A task that has passed validation, but whose prompt and evidence.json have not been written yet."""
 
     pending: StoredTask  # Its folder has a temporary name, and its record has an empty prompt.
     change: Change  # Task sets, canaries and unwanted secrets have been taken out of both trees.
@@ -42,10 +46,13 @@ class ValidatedTask:
 def validate(
     sandbox: Sandbox, taskset: TaskSet, change: Change, metadata: TaskMetadata, notes: SuiteNotes
 ) -> Iterator[ValidatedTask]:
-    """Prove that a change makes a sound task, and yield that task. The block must end by calling `publish`.
+    """Run a change's tests to prove that it makes a sound task, write the task's files, and yield the task.
 
-    The last green run goes through the task's packaged files, so they are written here. They join the task set when
-    the block ends, unless it raises. Raises Rejected if the change is no task, and MachineryError if we cannot tell.
+    The files are written here because the last test run grades the real fix from them. The caller must call `publish`
+    before its `with` block ends. The files then join the task set, unless the block raises. `notes` holds the
+    repository's suite timings and flaky tests, and is updated.
+
+    Raises Rejected if the change cannot be a task, and MachineryError if a failure of taskmine leaves that unknown.
     """
     change, withheld = withhold(change, taskset.settings().secrets)
     began = datetime.now(timezone.utc)
@@ -78,10 +85,10 @@ def validate(
 def grade_packaged_solution(
     sandbox: Sandbox, pending: StoredTask, settings: RepositorySettings
 ) -> tuple[Grade, RunResult]:
-    """Grade the solution of a task that is not published yet, and return the grade with the run behind it.
+    """Grade the real fix of `pending`, a task whose folder is still being written, and return the grade and test run.
 
-    The task's record is saved and read back first, so that the grader gets all that it uses from the disk, as it will
-    for an attempt.
+    The task's task.yaml is first written and read back, so that the grader gets everything from the disk, as it will
+    for a real attempt.
     """
     folder = pending.folder
     documents.save(pending.task, folder.record)
@@ -90,9 +97,10 @@ def grade_packaged_solution(
 
 
 def _task_files(change: Change, proof: RedGreenProof, snapshot: Snapshot) -> PackagedFiles:
-    """Return what a task's folder holds.
+    """Return the files for a task's folder: the start, hidden tests, solution patch and test runner's settings.
 
-    The hidden tests are the test files that the fix changes, that have a fail_to_pass test, or that had one cut out.
+    A test file is among the hidden tests if the fix adds or edits it, if it holds a fail_to_pass test, or if a test was
+    cut out of it in `snapshot`.
     """
     hidden_paths = set(change.hidden_tests)
     hidden_paths.update(removal.path for removal in snapshot.cut_tests)

@@ -1,4 +1,4 @@
-"""A contamination audit as an HTML page, with the trend over earlier audits."""
+"""The HTML page for an audit of whether a model has seen the tasks, with the trend over earlier audits."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +23,10 @@ def write_audit_page(audit: Audit, history: Sequence[Audit], path: Path) -> None
 
 
 def _twin_gap_points(history: Sequence[Audit]) -> list[PlotPoint]:
-    """Return a chart point for each audit that measured the gap in pass rate between tasks and their renamed twins."""
+    """Return the points for a chart of how the gap in pass rate between tasks and their twins changed over time.
+
+    Each audit in `history` that measured the gap gives one point, whose position is the audit's index in `history`.
+    """
     points = []
     for position, audit in enumerate(history):
         for check in audit.checks:

@@ -10,7 +10,10 @@ from taskmine.runs.formatting import format_percent, format_points
 
 
 class PlotPoint(NamedTuple):
-    """A value with its interval, as the `line_chart` macro of templates/plots.html draws it."""
+    """One point of a line chart: a value, and the low and high ends of its confidence interval.
+
+    The `line_chart` macro in templates/plots.html draws these points.
+    """
 
     position: int  # The index of its label on the horizontal axis.
     value: float
@@ -19,7 +22,10 @@ class PlotPoint(NamedTuple):
 
 
 def render_to_file(path: Path, template: str, **values: object) -> None:
-    """Fill in a file of the `templates` folder with `values`, escaped as HTML, and write it whole or not at all."""
+    """Fill in the Jinja template named `template` with `values`, and write the page to `path` atomically.
+
+    The template is a file in this package's `templates` folder. The values are escaped as HTML.
+    """
     environment = Environment(
         loader=PackageLoader("taskmine.pages"),
         autoescape=True,

@@ -1,4 +1,4 @@
-"""The report as an HTML page. Its columns are defined in `taskmine.runs.columns`."""
+"""The HTML page for the report that compares agents. Its tables' columns are defined in `taskmine.runs.columns`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,7 +28,10 @@ def write_report_page(report: Report, path: Path) -> None:
 
 
 def _curve_lines(curve: Sequence[CurvePoint], budgets: Sequence[int]) -> dict[str, list[PlotPoint]]:
-    """Return each set-up's line in the chart of pass rate against budget, whose horizontal axis shows `budgets`."""
+    """Return a dict that maps each agent's name to the points of its line in the chart of pass rate against budget.
+
+    `budgets` holds the values on the horizontal axis, such as limits on turns. A point's position is its index there.
+    """
     lines: dict[str, list[PlotPoint]] = {}
     for point in curve:
         position = budgets.index(point.value)

@@ -1,4 +1,7 @@
-"""The review page: one HTML file, with no outside resource, on which a curator reads tasks and decides on them."""
+"""The review page, on which a person reads the mined tasks and decides which to keep.
+
+The page is one HTML file that loads no outside resource.
+"""
 
 import json
 from collections import Counter
@@ -36,14 +39,14 @@ _CANDIDATE_FIELDS = (
 
 
 class _FileHunks(NamedTuple):
-    """The part of a patch that changes one file. The page's script reads it as a pair."""
+    """The part of a patch that changes one file. The review page's JavaScript receives it as `[path, hunks]`."""
 
     path: str
     hunks: str
 
 
 def write_review_page(editor: TaskSetEditor, path: Path) -> None:
-    """Write the review page for every candidate of a task set to `path`."""
+    """Write to `path` the HTML page for keeping and dropping tasks, which lists every commit that was considered."""
     candidates = newest_first(editor.ledger.candidates.values())
     task_ids = set(editor.taskset.task_ids())
     rows = []
@@ -67,7 +70,10 @@ def write_review_page(editor: TaskSetEditor, path: Path) -> None:
 
 
 def _funnel(candidates: list[Candidate], task_count: int) -> dict[str, int]:
-    """Return how many commits reached each stage on the way to becoming tasks, by the label that the page shows."""
+    """Count the commits that reached each stage of becoming a task, for the summary on the review page.
+
+    The keys are the labels that the page shows, such as "commits", "candidates" and "tasks".
+    """
     statuses = Counter(candidate.status for candidate in candidates)
     return {
         "commits": len(candidates),
@@ -79,7 +85,11 @@ def _funnel(candidates: list[Candidate], task_count: int) -> dict[str, int]:
 
 
 def _task_details(editor: TaskSetEditor, candidate: Candidate) -> dict[str, object]:
-    """Return what the page shows only for a task: its prompt, solution, failing tests, open secrets and last check."""
+    """Return the extra fields that the review page shows for a commit that became a task.
+
+    They are the prompt, the solution's diff, the tests that fail before the fix, the secrets that the user has not
+    accepted, and the result of `taskmine check` (None if this version of the task has not been checked).
+    """
     evidence = _evidence_as_dict(editor, candidate)
     patch = solution_text(editor.taskset.task(candidate.id))
     check = load_current_check(editor.taskset, candidate.id, candidate.task_digest)
@@ -94,7 +104,11 @@ def _task_details(editor: TaskSetEditor, candidate: Candidate) -> dict[str, obje
 
 
 def _evidence_as_dict(editor: TaskSetEditor, candidate: Candidate) -> Any:
-    """Return a task's evidence as plain data, which is several times quicker than validating it for each task."""
+    """Return the facts about a task's fix and tests from its evidence.json, as a plain dict.
+
+    The file is not validated, which makes reading it several times quicker. If the file is missing, the facts are
+    worked out from the task.
+    """
     path = editor.taskset.task(candidate.id).evidence
     if path.exists():
         return json.loads(path.read_bytes())
@@ -103,7 +117,10 @@ def _evidence_as_dict(editor: TaskSetEditor, candidate: Candidate) -> Any:
 
 
 def _shortened_diff(patch: str, source_paths: Collection[str]) -> list[_FileHunks]:
-    """Split a patch by file, with the source files first, and cut it short where it grows too long for the page."""
+    """Split a patch by file, and shorten it to about `_MAX_DIFF_CHARACTERS` in all for the review page.
+
+    The files in `source_paths` come first. A file that does not fit is cut short, and ends with a line that says so.
+    """
     shown = []
     room = _MAX_DIFF_CHARACTERS
     for file in sorted(_split_patch(patch), key=lambda file: file.path not in source_paths):
