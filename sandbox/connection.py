@@ -7,7 +7,10 @@ from taskmine.sandbox.contract import Channel
 
 
 class SupervisorConnection:
-    """The streams of one sandbox's supervisor. Reading and writing raise MachineryError once the sandbox is gone."""
+    """A buffered connection to the supervisor, the process that serves the host's requests inside a sandbox.
+
+    Reading and writing raise MachineryError once the sandbox is gone.
+    """
 
     def __init__(self, channel: Channel, backend_name: str) -> None:
         self._channel = channel
@@ -23,14 +26,14 @@ class SupervisorConnection:
                 self._error_output = self._channel.close()
 
     def send(self, data: bytes) -> None:
-        """Write bytes to the supervisor's standard input."""
+        """Write bytes to the sandbox's standard input. Raises MachineryError if the sandbox is gone."""
         try:
             self._channel.send(data)
         except OSError:
             raise self._close_and_explain() from None
 
     def read_line(self) -> bytes:
-        """Wait for the next line from the supervisor, and return it with its line break."""
+        """Wait for the next line on the sandbox's standard output, and return it with its line break."""
         end = self._buffer.find(b"\n")
         while end < 0:
             searched = len(self._buffer)
@@ -39,7 +42,7 @@ class SupervisorConnection:
         return self.read_bytes(end + 1)
 
     def read_bytes(self, size: int) -> bytes:
-        """Wait for exactly `size` bytes from the supervisor, and return them."""
+        """Wait for exactly `size` bytes on the sandbox's standard output, and return them."""
         while len(self._buffer) < size:
             self._receive()
         data = bytes(self._buffer[:size])

@@ -1,4 +1,4 @@
-"""What a back end is given to start a sandbox, and what it must provide."""
+"""The interface that each sandbox back end (Docker, bubblewrap or a cluster) implements, and the types that it uses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,10 +22,11 @@ class Runtime:
 
 @dataclass(frozen=True)
 class SandboxSpec:
-    """All that a back end needs to start a sandbox: its runtime, its limits and the volumes to mount.
+    """A description of a sandbox to start: its system and Python, its resource limits, and the volumes to mount.
 
-    Only an `installer` sandbox has a network and can write to volumes. It must be given no files of a repository
-    except manifests and lock files.
+    A volume is a named folder of packages that outlives the sandbox. `installer` marks a sandbox that installs
+    packages. Only such a sandbox has a network and can write to volumes, so it must be given none of a repository's
+    files except manifests and lock files.
     """
 
     runtime: Runtime
@@ -35,25 +36,31 @@ class SandboxSpec:
     read_only: frozenset[str] = frozenset()  # Even an installer cannot write to these mount points.
 
     def can_write(self, mount_point: str) -> bool:
-        """Tell whether the sandbox may write to the volume at a mount point."""
+        """Tell whether the sandbox may write to the folder that is mounted at `mount_point`.
+
+        Only a sandbox that installs packages may, and only if the mount point is not in `read_only`.
+        """
         return self.installer and mount_point not in self.read_only
 
 
 class Channel(Protocol):
-    """The standard input and output of the supervisor in a running sandbox."""
+    """A connection to the standard input and output of a running sandbox's first process."""
 
     def send(self, data: bytes) -> None:
-        """Write all the bytes to the supervisor. Raises OSError if the sandbox is gone."""
+        """Write all of `data` to the sandbox's standard input. Raises OSError if the sandbox is gone."""
 
     def receive(self) -> bytes:
-        """Wait for some output from the supervisor and return it. An empty result means that the sandbox is gone."""
+        """Wait for the next bytes on the sandbox's standard output, and return them, or b"" if the sandbox is gone."""
 
     def close(self) -> str:
         """End the sandbox, and return what it wrote to standard error. Any thread may call this, but only once."""
 
 
 class Backend(Protocol):
-    """A way of isolating commands, such as Docker. `tests/sandbox/test_conformance.py` checks each back end."""
+    """The interface of a tool that makes sandboxes, such as Docker or bubblewrap.
+
+    `tests/sandbox/test_conformance.py` checks that each implementation behaves as it should.
+    """
 
     @property
     def name(self) -> str:
@@ -61,32 +68,48 @@ class Backend(Protocol):
 
     @property
     def enforces(self) -> dict[str, str]:
-        """Map each limit, such as `memory`, to what enforces it: `kernel`, `supervisor` or `polled`."""
+        """Return a dict that maps each resource limit, such as `memory`, to how it is enforced.
+
+        `kernel` means that Linux enforces it. `supervisor` means that taskmine's process in the sandbox does. `polled`
+        means that this process measures the usage at intervals, and stops a command that is over the limit.
+        """
 
     @property
     def own_user(self) -> bool:
-        """Tell whether the kernel counts a sandbox's processes apart from the host's, so that it can cap them."""
+        """Tell whether the kernel counts a sandbox's processes separately from the host user's other processes.
+
+        If it does, `RLIMIT_NPROC` can be used to cap the number of processes in the sandbox.
+        """
 
     def pythons(self) -> list[str]:
         """Return the Python versions that a sandbox can have, such as `3.12`."""
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """Prepare a runtime with one of the available Python versions and these apt packages."""
+        """Prepare a system with this Python version and these apt packages, and return its `Runtime`.
+
+        `python` must be one of the versions that `pythons` returns.
+        """
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime | None:
-        """Prepare a runtime from any image, adding Python if it has none. Return None if images are not supported."""
+        """Prepare a system from the Docker image `image` and these apt packages, and return its `Runtime`.
+
+        Python is added if the image has none. Return None if this back end cannot run Docker images.
+        """
 
     def how_to_get(self, python: str) -> str:
-        """Return advice on making a missing Python version available, to end an error message with."""
+        """Return advice on how to get a missing Python version, worded as the last clause of an error message."""
 
     def start(self, spec: SandboxSpec) -> Channel:
-        """Start a sandbox whose first process is the supervisor, and return the channel to that process."""
+        """Start a sandbox as `spec` describes, and return a connection to its standard input and output.
+
+        The sandbox must run the supervisor (`inside/supervisor.py`) as its first process.
+        """
 
     def has_volume(self, name: str) -> bool:
-        """Tell whether the named volume exists."""
+        """Tell whether the volume (a cached folder that sandboxes mount) with this name exists."""
 
     def remove_volume(self, name: str) -> None:
-        """Remove the named volume, if it exists."""
+        """Delete the volume (a cached folder that sandboxes mount) with this name, if it exists."""
 
 
 def version_key(python: str) -> tuple[int, ...]:

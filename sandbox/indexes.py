@@ -1,7 +1,8 @@
-"""Which Python package indexes an installer uses, going by the task set, the repository, and uv's and pip's settings.
+"""Choosing the Python package indexes that uv and pip use when they install packages in a sandbox.
 
-An index that the user or the repository names is always used. Falling back to the public one could install a
-stranger's package under a private name.
+The indexes come from the task set's settings, the repository's files, and this machine's settings for uv and pip. An
+index that the user or the repository names is always used. Falling back to the public one could install a stranger's
+package under a private name.
 """
 
 import os
@@ -19,7 +20,11 @@ _PUBLIC_INDEX = re.compile(r"https?://pypi(\.python)?\.org\b")
 
 @dataclass
 class _HostIndexSettings:
-    """What this machine's settings for uv and pip say about indexes. Earlier entries take precedence."""
+    """The package indexes that this machine's settings for uv and pip name.
+
+    `defaults` holds candidates for the main index, and the first takes precedence. `extras` holds additional indexes.
+    `certificate` is the path in pip's `cert` setting.
+    """
 
     defaults: list[str] = field(default_factory=list)
     extras: list[str] = field(default_factory=list)
@@ -27,19 +32,21 @@ class _HostIndexSettings:
 
 
 def private_indexes(urls: Iterable[str]) -> tuple[str, ...]:
-    """Return the HTTP addresses among a repository's indexes, without credentials, repeats or PyPI itself.
+    """Return the HTTP and HTTPS addresses in `urls` other than PyPI's, with credentials and repeats removed.
 
-    PyPI is left out because the user may have to reach it through a mirror.
+    `urls` are the package indexes that a repository declares. PyPI is left out because the user may have to reach it
+    through a mirror.
     """
     addresses = (without_credentials(url) for url in urls if url.startswith(("http://", "https://")))
     return tuple(dict.fromkeys(url for url in addresses if not _PUBLIC_INDEX.match(url)))
 
 
 def python_index_access(setting: str | None, declared: tuple[str, ...]) -> RegistryAccess:
-    """Return the variables and files with which uv and pip, in a sandbox, reach the right indexes.
+    """Return the environment variables and files that point uv and pip in a sandbox at the right package indexes.
 
-    `setting` is the task set's `index_url`, which replaces every other index. Without it, the indexes that the
-    repository has `declared` are used together with this machine's.
+    `setting` is the task set's `index_url`. If it is given, it is the only index. Otherwise this machine's indexes are
+    used together with `declared`, the indexes that the repository names. This machine's logins, proxies and
+    certificates are included.
     """
     host = _read_host_settings()
     host_defaults = _http_addresses(host.defaults)
@@ -109,9 +116,9 @@ def _add_pip_files(settings: _HostIndexSettings, config_folder: Path) -> None:
 
 
 def _http_addresses(values: list[str]) -> list[str]:
-    """Extract the HTTP address from each value, which uv also lets a user write as `name=URL`.
+    """Return the HTTP or HTTPS address in each value: uv's form `corp=https://a/simple` gives `https://a/simple`.
 
-    An index in a local folder is left out, because a sandbox cannot see it.
+    A value with no such address, such as a local folder, is left out, because a sandbox cannot see it.
     """
     matches = (re.search(r"https?://\S+", value) for value in values)
     return [match[0] for match in matches if match]

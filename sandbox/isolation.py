@@ -1,4 +1,4 @@
-"""Choosing an isolation back end, and opening sandboxes with it."""
+"""Choosing between Docker and bubblewrap, and opening sandboxes with the one that is chosen."""
 
 import logging
 import os
@@ -65,7 +65,10 @@ def _default_backend(image: str | None, private: Sequence[Path]) -> Backend:
 
 
 class Sandbox:
-    """A chosen back end, through which a command opens its sandboxes and can end them all at once."""
+    """An opener of sandboxes, which uses one back end such as Docker or bubblewrap.
+
+    Despite the name, this is not one running sandbox. Each call of `open` starts one, and `abort` ends them all.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -75,10 +78,11 @@ class Sandbox:
 
     @classmethod
     def choose(cls, name: str | None = None, image: str | None = None, private: Sequence[Path] = ()) -> "Sandbox":
-        """Use the named back end or, with no name, Docker if it works here and otherwise bubblewrap.
+        """Return a `Sandbox` that uses the back end called `name`: `docker` or `bubblewrap`.
 
-        `image` is Docker's base image, and `private` lists host folders that no sandbox may see. Raises InputError for
-        an unknown name, and MachineryError if the back end cannot be used on this machine.
+        With no name, Docker is used if it works here, and otherwise bubblewrap. `image` is Docker's base image, and
+        `private` lists host folders that no sandbox may see. Raises InputError for an unknown name, and MachineryError
+        if the back end cannot be used on this machine.
         """
         if not name:
             return cls(_default_backend(image, private))
@@ -88,7 +92,7 @@ class Sandbox:
 
     @property
     def machine(self) -> str:
-        """Return the id of the cluster machine that holds the sandboxes and their volumes, or "" for this machine."""
+        """Return the id of the machine that runs the sandboxes: "" for this machine, or else a cluster worker's id."""
         return ""
 
     @property
@@ -97,18 +101,28 @@ class Sandbox:
         return os.cpu_count() or 1
 
     def usual_python(self) -> str:
-        """Return the Python version for a sandbox in which only taskmine's own programs need an interpreter."""
+        """Return the Python version to use when a sandbox needs Python only to run taskmine's own programs.
+
+        That is `USUAL_PYTHON` if it is available, and otherwise the newest available version.
+        """
         pythons = self.backend.pythons()
         return USUAL_PYTHON if USUAL_PYTHON in pythons else max(pythons, key=version_key)
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """Return a runtime with this Python version and these apt packages. Raises MachineryError if there is none."""
+        """Prepare a system for sandboxes with this Python version and these apt packages, and return its `Runtime`.
+
+        Raises MachineryError if the Python version is not available.
+        """
         if python not in self.backend.pythons():
             raise MachineryError(f"Python {python} is needed but cannot be had; {self.backend.how_to_get(python)}.")
         return self.backend.runtime(python, system_packages)
 
     def open(self, spec: SandboxSpec) -> Session:
-        """Start a sandbox and return its session, which the caller must close. After `abort` it is already closed."""
+        """Start a sandbox, and return the `Session` that controls it. The caller must close the session.
+
+        The cached folders that `spec` mounts are marked as just used. If `abort` has been called, the session is
+        returned already closed.
+        """
         record_use(spec.volumes.values())
         session = Session(self.backend, spec)
         with self._lock:
@@ -118,7 +132,10 @@ class Sandbox:
         return session
 
     def abort(self) -> None:
-        """End every open session and any that is opened later, so that an interrupted command's jobs return at once."""
+        """End every sandbox that this object has opened, and any that it opens later.
+
+        Call this when taskmine is interrupted, so that the jobs which are using the sandboxes return at once.
+        """
         with self._lock:
             self._aborted = True
             sessions = list(self._sessions)

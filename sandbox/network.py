@@ -1,4 +1,4 @@
-"""What an installer's sandbox needs to reach a package registry from this machine: proxies, certificates and logins."""
+"""Gathering this machine's proxies, certificates and logins, so that a sandbox can reach package registries."""
 
 import netrc
 import os
@@ -26,9 +26,9 @@ def without_credentials(text: str) -> str:
 
 @dataclass(frozen=True)
 class RegistryAccess:
-    """The environment variables and files with which an installer in a sandbox reaches its package registries.
+    """The environment variables and files that a package manager in a sandbox needs to reach its registries.
 
-    They can hold credentials, so they go into that sandbox's memory and are stored nowhere.
+    They can hold credentials, so they go only into that sandbox's memory and are never written to disk.
     """
 
     indexes: tuple[str, ...]  # These are the registries' addresses, without credentials.
@@ -49,7 +49,7 @@ class RegistryAccess:
 
 
 def host_files(*paths: str | Path | None) -> list[File]:
-    """Read files on this machine, in order, skipping each path that is None, missing or unreadable."""
+    """Return the files at `paths` on this machine, in order, skipping each path that is None, missing or unreadable."""
     files = []
     for path in paths:
         if path and os.path.isfile(path) and os.access(path, os.R_OK):
@@ -58,9 +58,10 @@ def host_files(*paths: str | Path | None) -> list[File]:
 
 
 def with_login(url: str, known: tuple[str, ...] = ()) -> str:
-    """Add the user's credentials to a URL that has none, and return it unchanged if none are found.
+    """Return `url` with the user's login added, as in `https://user:password@host/`.
 
-    They are taken from a `known` URL of the same server, or else from the user's netrc file. Raises InputError if that
+    The login is copied from a URL in `known` that has the same scheme, host and port, or else from the user's netrc
+    file. `url` is returned unchanged if it already has a login, or if none is found. Raises InputError if the netrc
     file is malformed.
     """
     parts = urlsplit(url)
@@ -91,9 +92,10 @@ def _netrc_login(host: str) -> str | None:
 
 
 def proxy_access(certificate: str | None = None) -> RegistryAccess:
-    """Return this machine's proxy settings and trusted certificates, for an installer. No registry is named in them.
+    """Return this machine's proxy variables and trusted certificates, for a sandbox that installs packages.
 
-    `certificate` is the path of a further certificate file, which a package manager's own settings name.
+    The result's `indexes` is empty. `certificate` is the path of one more certificate file to trust, such as the one in
+    pip's `cert` setting.
     """
     variables = {}
     for proxy in _PROXY_VARIABLES:

@@ -1,4 +1,4 @@
-"""The paths, and the id of the user `nobody`, that are the same in every sandbox."""
+"""Constants that are the same in every sandbox: the standard paths, and the id of the user `nobody`."""
 
 TASK = "/task"
 REPO = f"{TASK}/repo"

@@ -1,7 +1,7 @@
 """Forwarding one loopback port of a sandbox to one Unix socket on the host, and nowhere else.
 
-This is how an agent with no network reaches the model gateway. The sandbox's end is `inside/relay.py`, which describes
-the frames that the two ends exchange.
+This is how an agent with no network reaches the gateway, taskmine's proxy for calls to a model. The sandbox's end is
+`inside/relay.py`, which describes the messages (frames) that the two ends exchange.
 """
 
 import json
@@ -31,7 +31,10 @@ class PortForward:
 
 
 class PortForwarder:
-    """The host's end of a forwarded port. It makes a connection to the Unix socket for each one in the sandbox."""
+    """The host's end of a port that is forwarded out of a sandbox.
+
+    For each connection to that port, it opens a connection to the host's Unix socket and copies data both ways.
+    """
 
     def __init__(self, forward: PortForward, supervisor: SupervisorConnection) -> None:
         self._forward = forward
@@ -56,7 +59,11 @@ class PortForwarder:
                 self._handle_frame(number, CLOSE)
 
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
-        """Send a frame to the sandbox. Nothing is sent after the goodbye: it would be taken for a request."""
+        """Send the sandbox one message: data or a signal for connection `number`.
+
+        The message `(CONTROL, CLOSE)` ends the forwarding. Later messages are dropped, because the sandbox would
+        mistake them for a new request.
+        """
         # A lost sandbox is reported by the thread that reads from it.
         with self._sending, suppress(MachineryError, WorkerLost):
             if not self._finished.is_set():
@@ -71,7 +78,11 @@ class PortForwarder:
                 break
 
     def _handle_frame(self, number: int, size: int) -> None:
-        """Open, close or write to a connection, as a frame from the sandbox asks."""
+        """Act on one message from the sandbox about connection `number`.
+
+        If `size` is OPEN or CLOSE, open or close that connection to the host's Unix socket. Otherwise read `size` bytes
+        from the sandbox and write them to the connection.
+        """
         data = self._supervisor.read_bytes(size) if size > 0 else b""
         # The host's side may have closed the connection already.
         with suppress(KeyError, OSError):

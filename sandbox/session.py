@@ -1,6 +1,7 @@
-"""One live sandbox as the host sees it: putting files in, running commands, and taking files out.
+"""Controlling one running sandbox from the host: putting files in, running commands, and taking files out.
 
-The same code serves every back end. Each operation is one request to `inside/supervisor.py`.
+The same code serves Docker, bubblewrap and clusters. It works by sending requests to the sandbox's first process,
+`inside/supervisor.py`.
 """
 
 import json
@@ -16,7 +17,8 @@ from taskmine.sandbox.contract import Backend, SandboxSpec
 from taskmine.sandbox.paths import ENVIRONMENT
 from taskmine.sandbox.port_forward import PortForward, PortForwarder
 
-# These are the reasons for which a command can be stopped. `stall` means that its heartbeat file stopped growing.
+# These are the reasons for which a command can be stopped. `stall` means that the file named by the `heartbeat`
+# argument of `Session.run` stopped growing.
 Limit = Literal["time", "stall", "memory", "processes"]
 
 PATH = f"{ENVIRONMENT}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -42,7 +44,10 @@ class CommandResult:
 
 @dataclass(frozen=True)
 class CollectedFiles:
-    """What commands did in a sandbox's folder: the files that they wrote, and which of ours they read or removed."""
+    """The files that commands wrote, read and removed in one folder of a sandbox.
+
+    `written` holds the new and changed files. `read` and `gone` are paths of files that the host had put there.
+    """
 
     written: dict[str, File]
     read: list[str]
@@ -72,9 +77,9 @@ class Session:
         self._supervisor.close()
 
     def lay(self, tree: Tree) -> None:
-        """Make /task hold exactly this tree and empty the temporary folders, undoing all that commands have written.
+        """Make the sandbox's /task folder hold exactly the files in `tree`, and empty its temporary folders.
 
-        Only the files that differ from those already there are sent.
+        Whatever earlier commands wrote is discarded. Only the files that differ from those already there are sent.
         """
         outdated = [path for path, file in self._sent_files.items() if tree.get(path) != file]
         for path in self._request({"do": "sweep", "drop": outdated})["gone"]:
@@ -94,12 +99,15 @@ class Session:
         keep_background: bool = False,
         port_forward: PortForward | None = None,
     ) -> CommandResult:
-        """Run a shell script in /task until it ends or hits a limit, and then end the processes that it left.
+        """Run a shell script in the sandbox's /task folder until it ends or hits a limit, and return the result.
 
-        `seconds` replaces the sandbox's usual time limit. `heartbeat` is an absolute path and a number of seconds: once
-        that file exists, the script is stopped if the file does not grow for that long. `stdin` is the script's
-        standard input. With `keep_background`, its background processes stay alive, as a service's must.
-        `port_forward` forwards a port to the host while the script runs.
+        `variables` are added to the default environment. `seconds` replaces the sandbox's usual time limit. `heartbeat`
+        is an absolute path and a number of seconds: once that file exists, the script is stopped if the file does not
+        grow for that long. `stdin` is the script's standard input. `port_forward` forwards a port to the host while the
+        script runs.
+
+        Processes that the script leaves behind are killed. Pass `keep_background` to keep them alive, for example to
+        start a database server.
         """
         seconds = seconds or self._spec.limits.run_seconds
         relay = None
@@ -120,7 +128,7 @@ class Session:
         return CommandResult(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
     def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> CollectedFiles | None:
-        """Return what commands have written, read and removed below a folder since the last call of `lay`.
+        """Return the files that commands wrote, read and removed below `folder` since `lay` last filled the sandbox.
 
         Written and read files are reported only if their names end with `suffix`, and folders whose names are in `skip`
         are not entered. Return None if the written files are too large to fetch.
@@ -140,7 +148,11 @@ class Session:
         seconds: float = 0,
         forward: PortForward | None = None,
     ) -> dict[str, Any]:
-        """Send the supervisor a request that may take `seconds`, and return its reply, with a tree under `files`."""
+        """Send the sandbox `request` as a JSON line, then the bytes of `body`, and return its reply.
+
+        The reply's `files` key maps paths to the files that came with it. If no reply comes within `seconds` plus
+        `_GRACE_SECONDS`, the sandbox is ended. `forward` is a port to forward to the host while waiting.
+        """
         deadline = threading.Timer(seconds + _GRACE_SECONDS, self.close)
         deadline.daemon = True
         deadline.start()
@@ -164,7 +176,10 @@ class Session:
 
 
 def _encode_files(tree: Tree) -> Iterator[bytes]:
-    """Yield a tree, in batches, as the supervisor reads it: a JSON line before each file, and a blank line to end."""
+    """Yield the bytes that send the files of `tree` to a sandbox, in chunks.
+
+    Each file is a JSON line `[path, mode, size]` followed by its content. A blank line marks the end.
+    """
     batch = bytearray()
     for path, file in in_writing_order(tree):
         data = file.read()

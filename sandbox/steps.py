@@ -11,9 +11,10 @@ PYTHON_VARIABLE = "TASKMINE_PYTHON"
 
 @dataclass(frozen=True)
 class Step:
-    """A shell script, its environment variables, and the files that it needs besides the repository's.
+    """One piece of work for a sandbox, such as an install or a test run: a shell script with its variables and files.
 
-    The paths of `files` are relative to the sandbox's /task folder.
+    `files` holds the files that the script needs besides the repository's own. Their paths are relative to the
+    sandbox's /task folder.
     """
 
     script: str

@@ -18,7 +18,7 @@ from taskmine.sandbox.volume_usage import last_use
 
 DEFAULT_GB = 20
 _TRIM_INTERVAL_SECONDS = 3600
-# These folders of the cache are never trimmed. A clone may be open already, and the others are tiny.
+# These folders of the cache are never trimmed. A repository in `clones` may be in use, and the others are tiny.
 _KEPT_FOLDERS = ("locks", "etc", "machine", "installed", "used", "clones", "agents", "repairs")
 
 
@@ -52,7 +52,7 @@ def _entries_on_disk() -> Iterator[CacheEntry]:
 
 
 def _entries_in_docker() -> Iterator[CacheEntry]:
-    """Yield the cache's Docker volumes, or nothing if no engine answers."""
+    """Yield a `CacheEntry` for each Docker volume made for this cache folder, or nothing if Docker does not answer."""
     if not docker_may_answer():
         return
     from taskmine.sandbox.backends import docker_engine
@@ -84,9 +84,10 @@ def _max_bytes() -> float:
 
 @functools.cache
 def _trim_and_lock(root: Path) -> TextIO:
-    """Trim the cache if that is due, and then take a shared lock on it.
+    """Take a shared lock on the cache folder `root`, and return the open lock file.
 
-    Memoising this function keeps the returned file open, and so keeps the lock, until the process ends.
+    First, the cache is trimmed to its size limit, if that was last done over an hour ago and no other process holds the
+    lock. Memoising this function keeps the file open, and so keeps the lock, until the process ends.
     """
     max_bytes = _max_bytes()
     lock_file = (root / "in-use").open("a")
@@ -102,8 +103,9 @@ def _trim_and_lock(root: Path) -> TextIO:
 
 
 def hold_cache() -> None:
-    """Keep other commands from trimming the cache for as long as this process lives.
+    """Stop other taskmine processes from deleting old cache entries for as long as this process lives.
 
-    The cache is first trimmed, if that was last done over an hour ago and no other command is using it.
+    First, the cache is trimmed to its size limit, if that was last done over an hour ago and no other process is using
+    it.
     """
     _trim_and_lock(cache.root())

@@ -1,6 +1,6 @@
-"""Filling volumes with third-party packages. A volume is a named folder that outlives the sandboxes which mount it.
+"""Installing third-party packages into volumes, which are named folders that outlive the sandboxes that mount them.
 
-The installers that fill volumes run in the only sandboxes that have a network.
+The sandboxes in which packages are installed are the only ones that have a network.
 """
 
 import re
@@ -39,7 +39,10 @@ class InstallFailed(Exception):
 
 
 def package_cache(runtime: Runtime) -> dict[str, str]:
-    """Return the mount point and the name of the volume in which installers keep downloads, as a dict of one entry."""
+    """Return `{mount point: volume name}` for the shared folder in which package managers cache their downloads.
+
+    There is one such volume for each platform, such as `packages-linux-x86_64`.
+    """
     return {PACKAGE_CACHE: f"packages-{runtime.platform.replace('/', '-')}"}
 
 
@@ -51,10 +54,14 @@ def run_installer(
     written: Mapping[str, str],
     read: Mapping[str, str] | None = None,
 ) -> Tree:
-    """Run an install step in /task/io of a sandbox with a network, and return the files that it wrote in that folder.
+    """Run `step`, a script that installs packages, in a new sandbox that has a network.
 
-    `written` and `read` map mount points to the names of writable and of read-only volumes. Raises InstallFailed if
-    the requirements are at fault, and MachineryError if the network, a limit or the installer itself is.
+    The script runs in /task/io. The result is the files that it wrote there, with paths relative to /task. `access`
+    supplies the registries' addresses and logins. `written` and `read` map mount points to the names of volumes (cached
+    folders), which are mounted writable and read-only respectively.
+
+    Raises InstallFailed if the requested packages cannot be resolved or built. Raises MachineryError if the cause is
+    the network, a resource limit or the package manager itself.
     """
     read = read or {}
     spec = SandboxSpec(runtime, _INSTALLER_LIMITS, {**read, **written}, installer=True, read_only=frozenset(read))
@@ -70,7 +77,11 @@ def run_installer(
 
 
 def _install_error(result: CommandResult, access: RegistryAccess) -> MachineryError | InstallFailed:
-    """Decide whether the machine or the requirements made an install fail, and return the error that says so."""
+    """Return the error to raise for a failed install, with credentials removed from its message.
+
+    It is a MachineryError if the network, a login, a resource limit or a missing package manager is to blame. Otherwise
+    the requested packages are at fault, and it is an InstallFailed.
+    """
     output = access.scrub(result.output)
     if result.status == INSTALLER_MISSING:
         advice = "check that Python is 3.10 or later, that it has its venv module, and that its index answers"
@@ -84,10 +95,11 @@ def _install_error(result: CommandResult, access: RegistryAccess) -> MachineryEr
 
 
 def ensure_volume(sandbox: Sandbox, name: str, fill: Callable[[], object]) -> str:
-    """Call `fill` to fill the named volume unless it is complete already, and return the name.
+    """Make sure that the volume (a cached folder that sandboxes mount) called `name` is filled, and return `name`.
 
-    Completion is recorded last, so a volume that a killed command left half filled is made again. Raises InstallFailed
-    if `fill` does, or did earlier for this volume and this `sandbox`.
+    Unless the volume is recorded as complete, it is deleted and `fill` is called to make it again. Completion is
+    recorded only after `fill` returns, so a volume that a killed process left half filled is not trusted. If `fill`
+    raises InstallFailed, later calls with the same `sandbox` and `name` raise it again without retrying.
     """
     key = sandbox.machine + name
     with cache.lock(key):

@@ -1,4 +1,7 @@
-"""Isolation by Linux namespaces, with the host's system folders read-only and nothing else of the host in sight."""
+"""The back end that makes sandboxes with bubblewrap, a tool that isolates processes in Linux namespaces.
+
+A sandbox sees the host's system folders read-only, and does not see the rest of the host's files.
+"""
 
 import os
 import platform
@@ -23,7 +26,7 @@ from taskmine.sandbox.contract import Runtime, SandboxSpec
 from taskmine.sandbox.paths import NOBODY, SCRATCH, TASK
 
 _UV_PATH = "/opt/uv"
-# An installer gets these files of the host, so that it can look up the registries' names.
+# A sandbox that installs packages gets these files from the host, so that it can resolve the registries' host names.
 _NAME_SERVICE_FILES = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 # These stand in for the host's files in /etc, which would show its users and machines.
 _ETC_FILES = {
@@ -39,7 +42,10 @@ _ISOLATION_OPTIONS = (
 
 
 def explain_refusal(error: str, apparmor: Path = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")) -> str:
-    """Turn the error output of a bubblewrap that could not start into a message that says what to do about it."""
+    """Return a message that says why bubblewrap could not start a sandbox, and what to do about it.
+
+    `error` is bubblewrap's error output. `apparmor` is the file that holds `1` if AppArmor forbids user namespaces.
+    """
     if "Unknown option" in error:
         advice = "install bubblewrap 0.7 or later"
     elif apparmor.exists() and apparmor.read_text().strip() == "1":
@@ -62,7 +68,10 @@ def _kernel_version() -> tuple[int, ...]:
 
 
 class BubblewrapChannel:
-    """A running bubblewrap process, whose standard input and output are one socket."""
+    """The connection to one bubblewrap sandbox, which is started by running `command`.
+
+    A single socket serves as both the standard input and the standard output of the sandbox's first process.
+    """
 
     def __init__(self, command: list[str]) -> None:
         # Unlike a pipe, a socket can be shut down to wake a thread that is reading from it.
@@ -79,11 +88,11 @@ class BubblewrapChannel:
             )
 
     def send(self, data: bytes) -> None:
-        """Write all the bytes to the supervisor. Raises OSError if the sandbox is gone."""
+        """Write all of `data` to the sandbox's standard input. Raises OSError if the sandbox is gone."""
         self._socket.sendall(data)
 
     def receive(self) -> bytes:
-        """Wait for some output from the supervisor and return it. An empty result means that the sandbox is gone."""
+        """Wait for the next bytes on the sandbox's standard output, and return them, or b"" if the sandbox is gone."""
         return self._socket.recv(1 << 20)
 
     def close(self) -> str:
@@ -100,14 +109,18 @@ class BubblewrapChannel:
 
 
 class Bubblewrap:
-    """The back end that runs the host's own interpreters under `bwrap`. Its volumes are folders in the cache."""
+    """The back end that makes sandboxes with bubblewrap (`bwrap`), using the Pythons installed on this machine.
+
+    Each volume (a named store of packages that sandboxes mount) is a folder in taskmine's cache.
+    """
 
     name = "bubblewrap"
 
     def __init__(self, private: Iterable[Path] = ()) -> None:
         """Check that bubblewrap can start a sandbox on this machine, and raise MachineryError if it cannot.
 
-        `private` names folders that must stay out of sight even if they lie inside a system folder.
+        `private` lists host folders to hide from every sandbox, even if they lie inside a system folder that sandboxes
+        see. This also writes stand-ins for /etc/passwd, /etc/group and /etc/hosts into taskmine's cache.
         """
         if sys.platform != "linux":
             raise MachineryError("bubblewrap needs Linux; start Docker.")
@@ -133,7 +146,7 @@ class Bubblewrap:
         self._start_trial_sandbox()
 
     def _start_trial_sandbox(self) -> None:
-        # `--size` is there to make a version before 0.7 fail now.
+        # Bubblewrap before 0.7 does not know `--size`, so passing it makes such a version fail here and not later.
         command = [self._program, *_ISOLATION_OPTIONS, "--unshare-net", "--size", "4096", "--tmpfs", "/tmp"]
         command += [*system_mounts("/usr", self._private), "/bin/sh", "-c", ":"]
         trial = subprocess.run(command, capture_output=True, env={}, text=True, check=False)
@@ -149,17 +162,23 @@ class Bubblewrap:
         return f"install it with `uv python install {python}` or pyenv"
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """Return the runtime of an installed Python. `system_packages` is ignored: a sandbox sees the host's."""
+        """Return a `Runtime` that describes this machine's interpreter for a Python version, such as `3.12`.
+
+        `system_packages` is ignored, because a bubblewrap sandbox uses the system packages that the host has.
+        """
         interpreter = installed_interpreters()[python]
         identity = cache.digest(interpreter.executable, interpreter.build)
         return Runtime(python, interpreter.executable, identity, f"linux/{platform.machine()}", uv=_UV_PATH)
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> None:
-        """Return None, because bubblewrap cannot run images."""
+        """Return None, which tells the caller that bubblewrap cannot run Docker images."""
         return
 
     def start(self, spec: SandboxSpec) -> BubblewrapChannel:
-        """Start a sandbox whose first process is the supervisor, and return the channel to that process."""
+        """Start a sandbox as `spec` describes, and return a connection to its standard input and output.
+
+        The sandbox runs the supervisor, taskmine's program that writes files and runs commands on request.
+        """
         command = [self._program, *_ISOLATION_OPTIONS, "--die-with-parent"]
         for path in (TASK, *SCRATCH):
             command += ["--size", str(spec.limits.disk_mb << 20), "--tmpfs", path]
@@ -181,10 +200,10 @@ class Bubblewrap:
         return BubblewrapChannel([*command, *supervisor_command(spec.runtime.executable)])
 
     def has_volume(self, name: str) -> bool:
-        """Tell whether the named volume's folder exists."""
+        """Tell whether the volume (a cached folder that sandboxes mount) with this name exists."""
         return (self._volumes / name).is_dir()
 
     def remove_volume(self, name: str) -> None:
-        """Remove the named volume's folder, if it exists."""
+        """Delete the volume (a cached folder that sandboxes mount) with this name, if it exists."""
         if self.has_volume(name):
             shutil.rmtree(self._volumes / name)

@@ -25,7 +25,10 @@ def _visible_paths(python_prefix: str) -> list[str]:
 
 @functools.cache
 def _site_packages(python_prefix: str) -> list[str]:
-    """Return the folders of the host's own Python packages, which could hold a release of the project under test."""
+    """Return the host's `site-packages` and `dist-packages` folders under /usr, /usr/local and `python_prefix`.
+
+    They must be hidden from sandboxes, because they could hold a release of the project under test.
+    """
     folders = []
     for prefix in ("/usr", "/usr/local", python_prefix):
         folders += glob(f"{prefix}/lib*/python*/*-packages")
@@ -33,9 +36,11 @@ def _site_packages(python_prefix: str) -> list[str]:
 
 
 def system_mounts(python_prefix: str, private: Iterable[str]) -> list[str]:
-    """Return bubblewrap's options for mounting the system folders and the Python that is installed at a prefix.
+    """Return the bubblewrap options that mount the host's system folders and one Python, all read-only.
 
-    The host's site-packages, and any `private` folder that lies inside a mounted one, are covered by empty folders.
+    `python_prefix` is that Python's `sys.prefix`. The options also hide some folders inside the mounted ones, by
+    mounting an empty folder over each: the host's site-packages, and the folders in `private`. A folder that contains
+    `python_prefix` is never hidden.
     """
     options = []
     visible = _visible_paths(python_prefix)

@@ -1,4 +1,8 @@
-"""Isolation by Docker. Nothing of the host is mounted or assumed, so the engine may be in a virtual machine."""
+"""The back end that makes sandboxes with Docker.
+
+It mounts none of the host's folders and assumes nothing about the host, so the Docker engine may run in a virtual
+machine.
+"""
 
 import threading
 from contextlib import suppress
@@ -29,7 +33,11 @@ class Docker:
     own_user = False
 
     def __init__(self, image: str | None = None) -> None:
-        """Connect to the engine and look for the base image. Raises MachineryError if either cannot be had."""
+        """Connect to the Docker engine, and find out which Python versions the base image offers.
+
+        `image` names the image that sandboxes are built on, and None means the official `python` images. Raises
+        MachineryError if the engine does not answer or the image is not available.
+        """
         self._client = connect()
         self._images = DockerImages(self._client, image or DEFAULT_IMAGE)
         self._labels = {"taskmine": cache_label()}
@@ -48,7 +56,7 @@ class Docker:
         self._pythons = self._images.available_pythons()
 
     def pythons(self) -> list[str]:
-        """Return the Python versions that the base images offer."""
+        """Return the Python versions, such as `3.12`, that a Docker sandbox can have."""
         return self._pythons
 
     def how_to_get(self, python: str) -> str:
@@ -56,7 +64,10 @@ class Docker:
         return f"set `image` to one with python{python} on its PATH"
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """Return a runtime made from the base image for a Python version, with these apt packages added."""
+        """Prepare a Docker image with this Python version and these apt packages, and return its `Runtime`.
+
+        The image is built from the base image on first use. Raises MachineryError if the base image lacks the version.
+        """
         key = (python, *system_packages)
         with self._lock:
             if key not in self._runtimes:
@@ -69,7 +80,10 @@ class Docker:
             return self._runtimes[key]
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime:
-        """Return a runtime made from any image, with these apt packages added, and Python too if the image has none."""
+        """Prepare a Docker image that is `image` plus these apt packages, and return its `Runtime`.
+
+        Python is installed too if `image` has none. If it has several versions, the newest is used.
+        """
         key = (image, *system_packages)
         with self._lock:
             if key not in self._runtimes:
@@ -82,7 +96,10 @@ class Docker:
             return self._runtimes[key]
 
     def start(self, spec: SandboxSpec) -> DockerChannel:
-        """Start a container whose first process is the supervisor, and return the channel to that process."""
+        """Start a container as `spec` describes, and return a connection to its standard input and output.
+
+        The container runs the supervisor, taskmine's program that writes files and runs commands on request.
+        """
         api = self._client.api
         with engine_errors("start a container"):
             if spec.installer:
@@ -116,10 +133,10 @@ class Docker:
         return str(container["Id"])
 
     def _host_config(self, spec: SandboxSpec) -> HostConfig:
-        """Return the container's isolation settings, mounts and resource ceilings."""
+        """Return Docker's settings for a sandbox's container: its isolation, its mounts and its resource limits."""
         limits = spec.limits
-        # The supervisor stops a command at the limits and says which it hit. These are the hard ceilings behind it;
-        # files in memory count against the container, so they get room of their own.
+        # The supervisor stops a command at the limits and says which it hit. Docker's limits are a backstop.
+        # The sandbox's files are held in memory and count against the container, so the disk limit is added.
         max_memory = (limits.memory_mb + limits.disk_mb) << 20
         max_processes = limits.processes * 4
         mounts = [
@@ -143,13 +160,13 @@ class Docker:
         )
 
     def has_volume(self, name: str) -> bool:
-        """Tell whether the engine has the named volume."""
+        """Tell whether the Docker volume that taskmine calls `name` exists."""
         with engine_errors("look for a volume"), suppress(NotFound):
             return bool(self._client.api.inspect_volume(engine_volume_name(name)))
         return False
 
     def remove_volume(self, name: str) -> None:
-        """Remove the named volume, if it exists, and any container that still mounts it."""
+        """Remove the Docker volume that taskmine calls `name`, if it exists, and any container that mounts it."""
         with engine_errors("remove a volume"):
             remove_containers(self._client, {"volume": engine_volume_name(name)})
             with suppress(NotFound):

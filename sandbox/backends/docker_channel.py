@@ -1,4 +1,4 @@
-"""The connection to a supervisor that runs in a Docker container."""
+"""The connection to the standard input and output of a sandbox that runs in a Docker container."""
 
 import socket
 from contextlib import suppress
@@ -10,7 +10,10 @@ from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 
 class DockerChannel:
-    """A container's standard streams. Cutting the connection closes the supervisor's input, and the container ends."""
+    """The connection to the standard input, output and error of one sandbox's Docker container.
+
+    If the connection is cut, the container's first process reaches the end of its input, and the container ends.
+    """
 
     def __init__(self, api: docker.APIClient, container: str) -> None:
         self._api = api
@@ -23,11 +26,14 @@ class DockerChannel:
         self._error_output = b""
 
     def send(self, data: bytes) -> None:
-        """Write all the bytes to the supervisor. Raises OSError if the container is gone."""
+        """Write all of `data` to the container's standard input. Raises OSError if the container is gone."""
         self._socket.sendall(data)
 
     def receive(self) -> bytes:
-        """Wait for some output from the supervisor and return it. An empty result means that the container is gone."""
+        """Wait for the next bytes on the container's standard output, and return them, or b"" if it has ended.
+
+        Any error output that arrives meanwhile is kept for `close` to return.
+        """
         with suppress(SocketError, ValueError):
             for stream, data in self._frames:
                 if stream == STDOUT:

@@ -26,7 +26,7 @@ def connect() -> docker.DockerClient:
 
 
 def failure_reason(error: Exception) -> str:
-    """Return the engine's own explanation of a failed call, or else the error's whole message."""
+    """Return the Docker engine's explanation of a failed call, or `str(error)` if the error carries none."""
     return getattr(error, "explanation", None) or str(error)
 
 
@@ -41,12 +41,18 @@ def engine_errors(action: str) -> Iterator[None]:
 
 
 def cache_label() -> str:
-    """Return the value of the `taskmine` label, which identifies the current cache folder."""
+    """Return a short hash of the path of taskmine's cache folder.
+
+    It is the value of the Docker label `taskmine`, which marks the containers, volumes and images made for that cache.
+    """
     return cache.digest(str(cache.root()))[:8]
 
 
 def engine_volume_name(name: str) -> str:
-    """Return the name under which the engine knows one of this cache's volumes."""
+    """Return Docker's name for the volume that taskmine calls `name`: `taskmine-HASH-NAME`.
+
+    HASH identifies the cache folder, so that several caches can share one Docker engine.
+    """
     return f"taskmine-{cache_label()}-{name}"
 
 
@@ -61,7 +67,7 @@ def remove_containers(client: docker.DockerClient, filters: dict[str, Any]) -> N
 
 
 def remove_leftovers(client: docker.DockerClient) -> None:
-    """Remove the containers, volumes and images that were made for this cache folder."""
+    """Remove every Docker container, volume and image that taskmine made while using the current cache folder."""
     filters: dict[str, Any] = {"label": f"taskmine={cache_label()}"}
     with engine_errors("remove what taskmine made"):
         remove_containers(client, filters)
@@ -72,7 +78,10 @@ def remove_leftovers(client: docker.DockerClient) -> None:
 
 
 def volume_sizes(client: docker.DockerClient) -> dict[str, int]:
-    """Map our name for each volume that was made for this cache folder to its size in bytes."""
+    """Return a dict that maps the name of each of taskmine's Docker volumes to its size in bytes.
+
+    Only volumes made for the current cache folder are included. The names lack Docker's `taskmine-HASH-` prefix.
+    """
     with engine_errors("measure its volumes"):
         volumes = client.api.df()["Volumes"] or ()
     prefix = engine_volume_name("")
@@ -84,6 +93,6 @@ def volume_sizes(client: docker.DockerClient) -> dict[str, int]:
 
 
 def remove_unused_volume(client: docker.DockerClient, name: str) -> None:
-    """Remove one of this cache's volumes. Raises MachineryError if a container is using it."""
+    """Remove the Docker volume that taskmine calls `name`. Raises MachineryError if a container is using it."""
     with engine_errors("remove a volume"):
         client.api.remove_volume(engine_volume_name(name))

@@ -41,9 +41,10 @@ def _unavailable_error(name: str, error: Exception) -> MachineryError:
 
 
 class DockerImages:
-    """The images of one Docker engine. Every method raises MachineryError if the engine or a registry fails it.
+    """Pulls, inspects and builds the Docker images that sandboxes run.
 
-    `template` names the base image. If it holds `{python}`, each Python version has a base image of its own.
+    `template` is the name of the base image, on which the others are built. Any `{python}` in it stands for the Python
+    version, as in `python:{python}`. The methods raise MachineryError if a call to Docker or to a registry fails.
     """
 
     def __init__(self, client: docker.DockerClient, template: str) -> None:
@@ -61,14 +62,19 @@ class DockerImages:
             raise _unavailable_error(name, error) from None
 
     def base_name(self, python: str) -> str:
-        """Return the name of the base image for a Python version."""
+        """Return the base image's name for a Python version: by default, `3.12` gives `python:3.12`."""
         return self._template.replace("{python}", python)
 
     def available_pythons(self) -> list[str]:
-        """Return the Python versions for which there is a base image, in the engine or in its registry."""
+        """Return the Python versions, such as `3.12`, that the base image can provide.
+
+        If one image serves every version, it is pulled if necessary and its PATH is searched. If each version has its
+        own image, all official versions are returned when the registry answers, and otherwise only those already
+        pulled.
+        """
         if "{python}" not in self._template:
             return list(self.interpreters(str(self.get(self._template).id)))
-        # If the registry has one version it is taken to have all. If it cannot be reached, the local images must do.
+        # A registry that has one version is assumed to have them all. If it cannot be reached, only local images count.
         sample = self.base_name(USUAL_PYTHON)
         try:
             self._client.images.get_registry_data(sample)
@@ -86,7 +92,11 @@ class DockerImages:
             ]
 
     def interpreters(self, image_id: str) -> dict[str, str]:
-        """Map each Python version on an image's PATH, oldest first, to its executable. Having none is an error."""
+        """Return a dict that maps each Python version on an image's PATH to the path of its executable.
+
+        The oldest version comes first. A container is run to find them, and the answer is cached. Raises MachineryError
+        if the image has no Python 3.6 or later.
+        """
         key = cache.digest(image_id)
         paths = cache.recall("image-pythons", key)
         if paths is None:
@@ -106,7 +116,10 @@ class DockerImages:
         return {path.rpartition("/python")[2]: path for path in paths}
 
     def build(self, base: Image, steps: list[str]) -> str:
-        """Return the id of the image that these Dockerfile lines make from a base. It is built only the first time."""
+        """Build an image by running the Dockerfile lines `steps` on top of `base`, and return its id.
+
+        If the same image was built before, it is reused.
+        """
         dockerfile = "\n".join([f"FROM {base.id}", *steps, f"LABEL taskmine={json.dumps(cache_label())}"])
         tag = f"taskmine-runtime:{cache.digest(dockerfile)}"
         with cache.lock(cache.digest(tag)), engine_errors("prepare the base image"):

@@ -1,4 +1,8 @@
-"""The Dockerfile steps that prepare a base image, for the Docker back end and for each environment's Dockerfile."""
+"""The Dockerfile lines that turn a base image into one in which tests can run.
+
+The Docker back end builds its images with them. They also go into the Dockerfile that is saved with each of a task
+set's environments.
+"""
 
 import shlex
 

@@ -18,7 +18,10 @@ _PROBE = "import ctypes, json, os, sys; print(json.dumps([os.path.realpath(sys.e
 
 @dataclass(frozen=True)
 class Interpreter:
-    """An installed Python: its real path, its `sys.prefix`, and as `build` its full `sys.version`."""
+    """A Python interpreter that is installed on this machine.
+
+    `executable` is its path with links resolved, `prefix` is its `sys.prefix`, and `build` is its full `sys.version`.
+    """
 
     executable: str
     prefix: str
@@ -27,7 +30,10 @@ class Interpreter:
 
 @functools.cache
 def installed_interpreters() -> dict[str, Interpreter]:
-    """Map each minor version from 3.6 on, such as `3.12`, to the first working interpreter that is found for it."""
+    """Return a dict that maps each Python version on this machine, such as `3.12`, to an interpreter for it.
+
+    Versions before 3.6 are left out. If a version is installed more than once, the first working interpreter is used.
+    """
     interpreters: dict[str, Interpreter] = {}
     for folder in _search_folders():
         for path in _executables_in(folder):
@@ -41,7 +47,10 @@ def installed_interpreters() -> dict[str, Interpreter]:
 
 
 def _search_folders() -> list[Path]:
-    """Return the folders to search, in order: pyenv's and uv's, those on PATH, and that of our own interpreter."""
+    """Return the folders in which to look for Python interpreters, in order of preference.
+
+    First come those that pyenv and uv manage, then those on PATH, and last that of the Python which runs taskmine.
+    """
     pyenv_root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     data_home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     uv_root = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data_home / "uv/python")
@@ -60,7 +69,10 @@ def _executables_in(folder: Path) -> list[Path]:
 
 
 def _probe(executable: Path) -> Interpreter | None:
-    """Ask an interpreter about itself, or return None if it does not work. Answers are cached."""
+    """Run a Python executable to learn its path, prefix and version, or return None if it fails.
+
+    A successful answer is cached on disk until the executable changes.
+    """
     key = cache.digest(str(executable), executable.stat().st_ctime_ns)
     answer = cache.recall("interpreters", key)
     if not answer:

@@ -1,4 +1,4 @@
-"""The command line that starts the supervisor, the first process of every sandbox."""
+"""The command line that starts the supervisor, the program in each sandbox that writes files and runs commands."""
 
 from taskmine.core.portable_modules import sources_with_imports
 
@@ -13,9 +13,10 @@ sys.modules[{supervisor!a}].main()
 
 
 def supervisor_command(python: str) -> list[str]:
-    """Return the arguments that run the supervisor with the given interpreter.
+    """Return the command line that starts the supervisor, the program that serves the host's requests in a sandbox.
 
-    A sandbox sees none of our files, so the source of the supervisor's modules travels in the last argument.
+    `python` is the path of the interpreter inside the sandbox. A sandbox cannot see taskmine's files, so the last
+    argument holds the source code of the supervisor and of the modules that it imports.
     """
     sources = list(sources_with_imports(_SUPERVISOR).items())
     return [python, "-I", "-S", "-c", _LOADER.format(sources=sources, supervisor=_SUPERVISOR)]

@@ -1,4 +1,5 @@
 """Running sandboxes on the workers of a Dask cluster.
 
-Everything else stays with the calling command: the repository, the task set and any model's key.
+Only the sandboxes run there. The repository, the task set and any model's API key stay on the machine where the
+taskmine command was started.
 """

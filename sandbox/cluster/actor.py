@@ -1,4 +1,4 @@
-"""The part that runs on a Dask worker, and lends that machine's own back end to one calling command."""
+"""The code that runs on a Dask worker, where it starts sandboxes for a taskmine command on another machine."""
 
 import asyncio
 import itertools
@@ -22,7 +22,11 @@ LEASE_SECONDS = 30
 
 @dataclass(frozen=True)
 class WorkerDescription:
-    """The facts about a worker that do not change: the like-named properties of its `Backend` and its `Sandbox`."""
+    """The unchanging facts about a Dask worker, which it reports once to the taskmine command that uses it.
+
+    `name`, `enforces` and `own_user` are copied from the worker's `Backend` (Docker or bubblewrap). `machine` is a
+    random id for the worker's cache, and `cpus` is its number of processors.
+    """
 
     name: str
     enforces: dict[str, str]
@@ -32,7 +36,10 @@ class WorkerDescription:
 
 
 def _machine_id() -> str:
-    """Return a random id for this worker's set of volumes. It is kept in the cache, so it lasts as long as they do."""
+    """Return a random id that identifies this worker's cache of installed packages.
+
+    The id is made on first use and stored in that cache, so it lasts as long as the packages do.
+    """
     with cache.lock("machine"):
         machine_id = cache.recall("machine", "id") or uuid.uuid4().hex
         cache.remember("machine", "id", machine_id)
@@ -40,10 +47,11 @@ def _machine_id() -> str:
 
 
 class BackendActor:
-    """A Dask actor that starts sandboxes on its worker and passes bytes to and from them, knowing each by a number.
+    """A Dask actor that starts sandboxes on its worker, and passes bytes between them and a remote taskmine command.
 
-    If the caller does not call `renew` for `LEASE_SECONDS`, the sandboxes are ended, just as local ones end when their
-    command dies. The methods are coroutines because Dask would run an actor's plain methods one at a time.
+    Each sandbox is identified by the number that `start` returns. If `renew` is not called for `LEASE_SECONDS`, all the
+    sandboxes are ended, just as local sandboxes end when taskmine dies. The methods are coroutines because Dask would
+    run an actor's plain methods one at a time.
     """
 
     def __init__(self) -> None:
@@ -55,11 +63,15 @@ class BackendActor:
         threading.Thread(target=self._close_all_when_lease_ends, daemon=True).start()
 
     async def renew(self) -> None:
-        """Note that the caller is still alive."""
+        """Record that the caller is still alive, which keeps its sandboxes running for another `LEASE_SECONDS`."""
         self._last_renewal = time.monotonic()
 
     async def choose_backend(self, name: str | None, image: str | None) -> WorkerDescription:
-        """Choose this worker's back end as `Sandbox.choose` does, and describe it. This must be the first call."""
+        """Choose Docker or bubblewrap for this worker's sandboxes, and return a description of the worker.
+
+        `name` and `image` are passed to `Sandbox.choose`. This must be the first call on the actor, because later calls
+        use the chosen back end. It also keeps other processes from trimming the worker's cache.
+        """
         await self._in_thread(hold_cache)
         sandbox = await self._in_thread(Sandbox.choose, name, image)
         backend = sandbox.backend
@@ -67,7 +79,7 @@ class BackendActor:
         return WorkerDescription(backend.name, backend.enforces, backend.own_user, _machine_id(), sandbox.cpus)
 
     async def call_backend(self, method: str, *arguments: object) -> Any:
-        """Call the named method of this worker's back end, and return its result."""
+        """Call the named method of this worker's `Backend` (Docker or bubblewrap), and return its result."""
         return await self._in_thread(getattr(self._backend, method), *arguments)
 
     async def start(self, spec: SandboxSpec) -> int:
@@ -78,7 +90,7 @@ class BackendActor:
         return number
 
     async def send(self, number: int, data: bytes) -> bool:
-        """Write bytes to a sandbox's supervisor. Return False if the sandbox is gone."""
+        """Write bytes to the standard input of sandbox `number`. Return True if sent, or False if it is gone."""
         try:
             await self._in_thread(self._channels[number].send, data)
         except (KeyError, OSError):
@@ -86,7 +98,7 @@ class BackendActor:
         return True
 
     async def receive(self, number: int) -> bytes:
-        """Wait for some output from a sandbox's supervisor. An empty result means that the sandbox is gone."""
+        """Wait for the next bytes of output from sandbox `number`, and return them, or b"" if it is gone."""
         try:
             return await self._in_thread(self._channels[number].receive)
         except (KeyError, OSError):

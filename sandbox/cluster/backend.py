@@ -1,4 +1,4 @@
-"""The back end that passes each job's calls on to the back end of a Dask worker."""
+"""The back end that runs sandboxes on a Dask cluster, by forwarding each call to Docker or bubblewrap on a worker."""
 
 import logging
 import threading
@@ -16,14 +16,18 @@ log = logging.getLogger("taskmine")
 
 
 class Cluster:
-    """A back end whose sandboxes run on a Dask cluster.
+    """A back end whose sandboxes run on the workers of a Dask cluster.
 
-    A job must be run through `place`, which gives the calling thread a worker. The members of `Backend` then answer
-    for that worker, so all of one job's sandboxes and volumes are on one machine.
+    Run each job through `place`, which assigns a worker to the calling thread. The other methods and properties then
+    act on that worker, so all of one job's sandboxes and installed packages are on one machine.
     """
 
     def __init__(self, address: str, plaintext: bool, name: str | None, image: str | None) -> None:
-        """Connect to the scheduler at an address. `name` and `image` choose each worker's own back end."""
+        """Connect to the Dask scheduler at `address`.
+
+        `plaintext` allows an unencrypted connection. `name` says what the workers make sandboxes with: `docker`,
+        `bubblewrap`, or None to let each choose. `image` is the base image for Docker.
+        """
         self._pool = WorkerPool(address, plaintext, name, image)
         self._this_thread = threading.local()
         self.slots = self._pool.slots
@@ -33,7 +37,11 @@ class Cluster:
         self._pool.close()
 
     def place(self, job: Callable[[], T]) -> T:
-        """Run a job in this thread with its sandboxes on a free worker, and run it again if that worker is lost."""
+        """Wait for a free Dask worker, call `job` with that worker assigned to this thread, and return the result.
+
+        `job` itself runs here, and only the sandboxes that it opens run on the worker. If the worker is lost, `job` is
+        called again with another worker.
+        """
         while True:
             with self._pool.reserve() as worker:
                 self._this_thread.worker = worker
@@ -50,52 +58,61 @@ class Cluster:
 
     @property
     def name(self) -> str:
-        """Return the name of the current worker's back end."""
+        """Return what this thread's Dask worker makes sandboxes with: `docker` or `bubblewrap`."""
         return self.worker.description.name
 
     @property
     def enforces(self) -> dict[str, str]:
-        """Map each limit to what enforces it on the current worker."""
+        """Return a dict that says how this thread's Dask worker enforces each limit, as in `{"disk": "kernel"}`."""
         return self.worker.description.enforces
 
     @property
     def own_user(self) -> bool:
-        """Tell whether the current worker's kernel counts a sandbox's processes apart from the host's."""
+        """Tell whether the kernel of this thread's Dask worker counts each sandbox's processes separately.
+
+        If it does, `RLIMIT_NPROC` can be used to cap the number of processes in a sandbox.
+        """
         return self.worker.description.own_user
 
     def pythons(self) -> list[str]:
-        """Return the Python versions that sandboxes on the current worker can have."""
+        """Return the Python versions that sandboxes on this thread's Dask worker can have."""
         return list(self.worker.call_backend_once("pythons"))
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """Prepare a runtime with this Python version and these apt packages on the current worker."""
+        """Have this thread's Dask worker prepare this Python version and these apt packages, and return the result."""
         runtime: Runtime = self.worker.call_backend_once("runtime", python, system_packages)
         return runtime
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime | None:
-        """Prepare a runtime from an image on the current worker. Return None if that worker cannot run images."""
+        """Have this thread's Dask worker prepare the Docker image `image` with these apt packages added.
+
+        Return the resulting `Runtime`, or None if the worker cannot run Docker images.
+        """
         runtime: Runtime | None = self.worker.call_backend_once("runtime_on", image, system_packages)
         return runtime
 
     def how_to_get(self, python: str) -> str:
-        """Return advice on making a missing Python version available on the current worker."""
+        """Return advice on making a missing Python version available on this thread's Dask worker."""
         return f"on the worker {self.worker.address}, {self.worker.call_backend_once('how_to_get', python)}"
 
     def start(self, spec: SandboxSpec) -> RemoteChannel:
-        """Start a sandbox on the current worker, and return the channel to its supervisor."""
+        """Start a sandbox on this thread's Dask worker, and return a connection to its standard input and output."""
         return RemoteChannel(self.worker, spec)
 
     def has_volume(self, name: str) -> bool:
-        """Tell whether the current worker has the named volume."""
+        """Tell whether this thread's Dask worker has the named volume (a cached folder that sandboxes mount)."""
         return bool(self.worker.call("call_backend", "has_volume", name))
 
     def remove_volume(self, name: str) -> None:
-        """Remove the named volume from the current worker, if it exists."""
+        """Delete the named volume (a cached folder that sandboxes mount) from this thread's Dask worker, if present."""
         self.worker.call("call_backend", "remove_volume", name)
 
 
 class ClusterSandbox(Sandbox):
-    """A `Sandbox` on a cluster, whose machine is the worker that the calling thread's job was placed on."""
+    """A `Sandbox` that opens its sandboxes on a Dask cluster.
+
+    Each thread uses the worker that `Cluster.place` assigned to it.
+    """
 
     backend: Cluster
 
@@ -104,10 +121,10 @@ class ClusterSandbox(Sandbox):
 
     @property
     def machine(self) -> str:
-        """Return the id of the current worker's set of volumes."""
+        """Return the id that tells this thread's Dask worker, and its cache of packages, from other machines."""
         return self.backend.worker.description.machine
 
     @property
     def cpus(self) -> int:
-        """Return the number of processors of the current worker."""
+        """Return the number of processors of the Dask worker that is assigned to this thread."""
         return self.backend.worker.description.cpus

@@ -47,12 +47,18 @@ def _connect(address: str, plaintext: bool) -> Any:
 
 
 class WorkerPool:
-    """The workers of a Dask cluster. Each takes one job for each of its threads, and `slots` is the total."""
+    """The workers of a Dask cluster, which jobs reserve and give back.
+
+    A worker takes as many jobs at once as it has threads. `slots` is the total for all workers at the time of
+    connecting.
+    """
 
     def __init__(self, address: str, plaintext: bool, backend_name: str | None, image: str | None) -> None:
-        """Connect to the scheduler at an address, and have each worker choose its back end by name and image.
+        """Connect to the Dask scheduler at `address`, and have each worker get ready to make sandboxes.
 
-        Raises InputError if the connection would not be private, and MachineryError if no worker can be used.
+        Each worker passes `backend_name` (`docker`, `bubblewrap` or None) and `image` to `Sandbox.choose`. Raises
+        InputError if code would cross a network unencrypted and `plaintext` is false. Raises MachineryError if no
+        worker can be used.
         """
         self._plaintext = plaintext
         self._backend_name = backend_name
@@ -69,13 +75,16 @@ class WorkerPool:
         self.slots = sum(worker.free_slots for worker in self._live_workers())
 
     def close(self) -> None:
-        """Disconnect from the cluster. Any sandbox that is still running ends when its worker's lease runs out."""
+        """Disconnect from the cluster.
+
+        A worker ends any sandboxes that are still running once it has not heard from this process for `LEASE_SECONDS`.
+        """
         self._closed.set()
         self._client.close()
 
     @contextmanager
     def reserve(self) -> Iterator[RemoteWorker]:
-        """Wait for a free slot, and yield its worker for the length of one job."""
+        """Wait until a worker has room for another job, and yield that worker. The room is freed after the block."""
         worker = self._take_slot()
         try:
             yield worker
@@ -85,7 +94,11 @@ class WorkerPool:
                 self._slot_freed.notify()
 
     def _take_slot(self) -> RemoteWorker:
-        """Take a slot on the worker that has most free. If every worker is lost, look for new workers."""
+        """Wait until a worker has room for a job, subtract one from its `free_slots`, and return that worker.
+
+        The worker with the most free slots is chosen. If every known worker is lost, new ones are looked for. Raises
+        MachineryError if none is found, or if the pool is closed.
+        """
         with self._slot_freed:
             while not self._closed.is_set():
                 worker = max(self._live_workers(), key=lambda worker: worker.free_slots, default=None)
@@ -102,7 +115,11 @@ class WorkerPool:
         return [worker for worker in self._workers.values() if not worker.lost]
 
     def _add_new_workers(self) -> None:
-        """Start using the cluster's workers that are not yet known. Raises MachineryError if none at all is alive."""
+        """Add to the pool each worker of the cluster that is not in it yet.
+
+        A background thread keeps telling each added worker that this process is alive. Raises MachineryError if the
+        pool still has no live worker afterwards.
+        """
         with suppress(*TIMEOUT_ERRORS):
             self._client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
         for address, threads in self._client.nthreads().items():

@@ -1,4 +1,4 @@
-"""The calling command's handles on one Dask worker and on the sandboxes that run there."""
+"""The local objects through which a taskmine command talks to one Dask worker and to the sandboxes on it."""
 
 import asyncio
 import logging
@@ -17,10 +17,17 @@ _POLL_SECONDS = 2
 
 
 class RemoteWorker:
-    """A Dask worker with a `BackendActor` on it. Once the worker stops answering, every call raises WorkerLost."""
+    """A local handle on one Dask worker, through which sandboxes are started and used there.
+
+    Calls go to a `BackendActor` on the worker. Once the worker stops answering, every call raises WorkerLost.
+    """
 
     def __init__(self, client: Any, address: str, slots: int, backend_name: str | None, image: str | None) -> None:
-        """Start the actor and have it choose a back end. Raises MachineryError if the worker cannot do either."""
+        """Start a `BackendActor` on the Dask worker at `address`, and have it choose Docker or bubblewrap.
+
+        `slots` is how many jobs the worker may take at once. `backend_name` and `image` are passed to `Sandbox.choose`
+        there. Raises MachineryError if the actor cannot start, or the worker cannot make sandboxes.
+        """
         self.address = address
         self.free_slots = slots
         self.lost = False
@@ -35,15 +42,16 @@ class RemoteWorker:
         self.description: WorkerDescription = self.call("choose_backend", backend_name, image)
 
     def call(self, method: str, *arguments: object) -> Any:
-        """Call the named method of the actor, and wait for its result for as long as the worker is alive.
+        """Call the named method of the `BackendActor` on the worker, wait for its result, and return it.
 
-        A TaskmineError on the worker is raised here too. Any other failure counts as the loss of the worker.
+        The wait lasts as long as the worker is alive. A TaskmineError that the method raises is raised here too. Any
+        other failure sets `self.lost` and raises WorkerLost.
         """
         try:
             if not self.lost:
                 reply = getattr(self._actor, method)(*arguments)
-                # A machine that loses its power closes no connection. Only an unanswered renewal of the lease shows
-                # that it is gone, so every other call keeps looking at the flag which the renewal then sets.
+                # A machine that loses its power closes no connection. Only an unanswered `renew` call shows
+                # that it is gone, and that sets `self.lost`. Every other call therefore keeps checking `self.lost`.
                 if method == "renew":
                     return reply.result(LEASE_SECONDS)
                 while not self.lost:
@@ -57,7 +65,10 @@ class RemoteWorker:
         raise WorkerLost
 
     def call_backend_once(self, method: str, *arguments: object) -> Any:
-        """Call a method of the worker's back end whose result never changes, and reuse that result from then on."""
+        """Call the named method of the worker's `Backend`, and cache its result for later calls with these arguments.
+
+        Use this only for methods whose result never changes.
+        """
         key = (method, *arguments)
         if key not in self._answers:
             self._answers[key] = self.call("call_backend", method, *arguments)
@@ -65,19 +76,19 @@ class RemoteWorker:
 
 
 class RemoteChannel:
-    """The channel to the supervisor of a sandbox that this class starts on a Dask worker."""
+    """A connection to the standard input and output of a sandbox on a Dask worker. Creating it starts the sandbox."""
 
     def __init__(self, worker: RemoteWorker, spec: SandboxSpec) -> None:
         self._worker = worker
         self._number = worker.call("start", spec)
 
     def send(self, data: bytes) -> None:
-        """Write all the bytes to the supervisor. Raises BrokenPipeError if the sandbox is gone."""
+        """Write all of `data` to the sandbox's standard input. Raises BrokenPipeError if the sandbox is gone."""
         if data and not self._worker.call("send", self._number, data):
             raise BrokenPipeError
 
     def receive(self) -> bytes:
-        """Wait for some output from the supervisor and return it. An empty result means that the sandbox is gone."""
+        """Wait for the next bytes on the sandbox's standard output, and return them, or b"" if the sandbox is gone."""
         return bytes(self._worker.call("receive", self._number))
 
     def close(self) -> str:

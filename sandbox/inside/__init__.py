@@ -1,1 +1,1 @@
-"""Programs that run inside a sandbox. Each needs only Python 3.6 and imports nothing of ours."""
+"""Programs that run inside a sandbox. They need only Python 3.6, and import nothing of taskmine but each other."""

@@ -1,9 +1,10 @@
-"""Copies this interpreter, with its libraries and their loader, so that it runs in any image of its architecture.
+"""A script that makes a portable copy of the Python which runs it.
 
 Usage: python carry_interpreter.py DESTINATION VIRTUAL_ENVIRONMENT PACKAGE...
 
-An agent that was installed with pip needs the copy, because a task's own Python may be too old for it. Each command
-of the named packages gets a launcher in DESTINATION/bin.
+The copy includes the shared libraries and the dynamic loader, so it runs in any image with the same CPU architecture.
+An agent that was installed with pip needs it, because a task's own Python may be too old for the agent. Each command
+that a PACKAGE installed in VIRTUAL_ENVIRONMENT gets a launcher script in DESTINATION/bin.
 """
 
 import configparser
@@ -30,7 +31,10 @@ sys.exit({module}.{function}())' "$@"
 
 
 def _copy_standard_library(home: str) -> str:
-    """Copy the standard library, without its tests and third-party packages, and return the folder of the copy."""
+    """Copy this Python's standard library into the `lib` subfolder of `home`, and return the copy's path.
+
+    Its tests and any third-party packages are left out.
+    """
     original = sysconfig.get_path("stdlib")
     copy = os.path.join(home, "lib", os.path.basename(original))
     unneeded = shutil.ignore_patterns("*-packages", "test", "config-*", "*.opt-?.pyc", "sitecustomize.py", "idlelib")
@@ -39,7 +43,7 @@ def _copy_standard_library(home: str) -> str:
 
 
 def _shared_libraries(folders: List[str]) -> List[str]:
-    """Return the shared libraries that the interpreter, and the extension modules below these folders, link to."""
+    """Return the paths of the shared libraries needed by this Python and by the `.so` files below `folders`."""
     binaries = [sys.executable]
     for folder in folders:
         binaries += glob.glob(folder + "/**/*.so", recursive=True)
@@ -49,7 +53,7 @@ def _shared_libraries(folders: List[str]) -> List[str]:
 
 
 def _console_scripts(site_packages: str, packages: List[str]) -> Dict[str, str]:
-    """Map each command that the packages install to its entry point, such as `package.cli:main`."""
+    """Return a dict that maps each command installed by `packages` to its entry point, such as `package.cli:main`."""
     # The metadata of `My-Package` is in a folder such as `my_package-1.0.dist-info`.
     prefixes = tuple(re.sub(r"[-_.]+", "_", name).lower() + "-" for name in packages)
     parser = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
@@ -62,7 +66,11 @@ def _console_scripts(site_packages: str, packages: List[str]) -> Dict[str, str]:
 
 
 def main() -> None:
-    """Copy the interpreter and its libraries to the destination, and write the launchers."""
+    """Copy this Python and its libraries to a folder, and write a launcher script for each command of some packages.
+
+    The command-line arguments are the destination folder, the virtual environment that holds the packages, and the
+    packages' names.
+    """
     home, environment, *packages = sys.argv[1:]
     standard_library = _copy_standard_library(home)
     for folder in ("bin", "libexec", "libraries"):

@@ -1,6 +1,7 @@
 """Running one shell script under limits on time, memory, processes and output.
 
-A sandbox's supervisor and the verifier of an exported task both run their commands through this module.
+Two programs run their commands through this module: the first process of every sandbox (`supervisor.py`), and the
+grading script that is shipped with an exported task.
 """
 
 import os
@@ -12,7 +13,7 @@ from typing import Callable, List, Mapping, NamedTuple, Optional
 
 from taskmine.sandbox.inside.processes import exceeded_limit, reap_children
 
-_KEPT_OUTPUT_BYTES = 1 << 16  # from each end of the output
+_KEPT_OUTPUT_BYTES = 1 << 16  # This much is kept from each end of a long output.
 _READ_BYTES = 1 << 20
 _WRITE_BYTES = 1 << 16
 _POLL_SECONDS = 0.1
@@ -53,7 +54,10 @@ class _Heartbeat:
         self.longest_silence = 0.0
 
     def silence(self, now: float) -> float:
-        """Look at the file and return the seconds since its size changed. A missing file is never silent."""
+        """Return how many seconds before `now` the watched file was last seen to change size, or 0 if it is missing.
+
+        Each call checks the file's size and updates `longest_silence`.
+        """
         size = os.path.getsize(self._path) if os.path.isfile(self._path) else None
         self.longest_silence = max(self.longest_silence, now - self._last_growth)
         if size is None or size != self._size:
@@ -63,10 +67,10 @@ class _Heartbeat:
 
 
 class LimitedCommand:
-    """A shell script that starts at once, in a session of its own, and is watched for its limits.
+    """A running shell script that is watched for limits on time, memory and processes.
 
-    Call `wait`, then kill the processes that are left, then call `finish`. The killing is the caller's job, because
-    only the caller knows which processes may be signalled.
+    Creating the object starts the script, in a new Unix session. Call `wait`, then kill any processes that are left,
+    then call `finish`. The killing is the caller's job, because only the caller knows which processes may be signalled.
     """
 
     def __init__(
@@ -78,7 +82,10 @@ class LimitedCommand:
         prepare_child: Callable[[], None],
         given: bytes = b"",
     ) -> None:
-        """Start the script in `folder`, with `given` as its input. `prepare_child` runs in the new process first."""
+        """Start `script` in `folder`, with `variables` as its whole environment and `given` as its standard input.
+
+        `prepare_child` is called in the new process just before the script starts.
+        """
 
         def prepare() -> None:
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -115,10 +122,13 @@ class LimitedCommand:
         on_readable: Optional[Mapping[int, Callable[[], object]]] = None,
         stop_asked: Callable[[], bool] = lambda: False,
     ) -> Optional[str]:
-        """Wait until the script ends or hits a limit, and return the name of that limit, or None if it ended itself.
+        """Wait until the script ends or hits a limit, feeding its input and reading its output meanwhile.
 
-        `on_readable` maps further file descriptors to what is called when each can be read. If `stop_asked` returns
-        true, that counts as the time limit.
+        Return None if the script ended by itself, or else the limit's name: "time", "stall", "memory" or "processes". A
+        script that hits a limit is not killed here.
+
+        `on_readable` maps extra file descriptors to callbacks, each called when its descriptor can be read.
+        `stop_asked` is polled, and if it returns true the result is "time".
         """
         last_check = self._started
         while self._status is None and not self._stopped:
@@ -132,9 +142,10 @@ class LimitedCommand:
         return self._stopped
 
     def finish(self, keep_output_open: bool = False) -> FinishedCommand:
-        """Read the last output, close the pipes and return the result.
+        """Read the script's remaining output, close its pipes, and return its exit status and output.
 
-        `keep_output_open` is for a script that started a service, which may still write its log to that pipe.
+        Pass `keep_output_open` if the script started a background service, which may still write its log to the output
+        pipe.
         """
         if select.select([self._output], [], [], 0)[0]:
             self._read_output()
@@ -151,7 +162,11 @@ class LimitedCommand:
         )
 
     def _move_data(self, on_readable: Mapping[int, Callable[[], object]]) -> None:
-        """Wait at most one polling interval for a descriptor to be ready, and serve those that are."""
+        """Wait up to `_POLL_SECONDS` for a file descriptor to be ready, and handle each one that is.
+
+        That means writing the script's input, reading its output, or calling the descriptor's callback in
+        `on_readable`.
+        """
         readable, writable, _ = select.select(self._to_read + list(on_readable), self._to_write, [], _POLL_SECONDS)
         if writable:
             self._write_input()
@@ -176,7 +191,10 @@ class LimitedCommand:
         self._tail = (self._tail + chunk[room:])[-_KEPT_OUTPUT_BYTES:]
 
     def _limit_hit(self, now: float, stop_asked: bool) -> Optional[str]:
-        """Return the name of a limit that the command has passed, or None if it may go on."""
+        """Return the limit that the command has exceeded ("time", "stall", "memory" or "processes"), or None.
+
+        "stall" means that the watched file, `heartbeat_file`, has stopped growing. A true `stop_asked` gives "time".
+        """
         silence = self._heartbeat.silence(now)
         if stop_asked or now - self._started > self._limits.seconds:
             return "time"

@@ -10,7 +10,7 @@ def other_processes() -> List[int]:
 
 
 def _read_number(pid: int, file_name: str, label: bytes) -> Optional[int]:
-    """Return the number after a label in one of a process's /proc files, or None if it cannot be read."""
+    """Return the number that follows `label` in the file `/proc/PID/FILE_NAME`, or None if it cannot be read."""
     try:
         with open("/proc/%d/%s" % (pid, file_name), "rb") as stream:
             return int(stream.read().split(label)[1].split()[0])
@@ -24,7 +24,10 @@ def parent_of(pid: int) -> Optional[int]:
 
 
 def exceeded_limit(max_processes: int, memory_mb: int) -> Optional[str]:
-    """Return "processes" or "memory" if the running processes together exceed that limit, and otherwise None."""
+    """Return the limit that the running processes together exceed, "processes" or "memory", or None if neither.
+
+    Every visible process except process 1 is counted.
+    """
     pids = other_processes()
     if len(pids) > max_processes:
         return "processes"
@@ -39,9 +42,10 @@ def exceeded_limit(max_processes: int, memory_mb: int) -> Optional[str]:
 
 
 def reap_children(child: int) -> Optional[int]:
-    """Reap ended children, adopted orphans included, and return the exit status of `child`, or None while it runs.
+    """Return the exit status of the process with the id `child`, or None if it is still running.
 
-    A child that a signal ended gets 128 plus the signal's number, as in a shell.
+    This does not block. Other ended children that it comes across, including adopted orphans, are reaped too. If a
+    signal ended `child`, the status is 128 plus the signal's number, as in a shell.
     """
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)

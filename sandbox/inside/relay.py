@@ -1,10 +1,13 @@
-"""Forwards connections from one loopback port of a sandbox to the host, over the supervisor's own streams.
+"""The sandbox's end of a forwarded port: it passes connections to one loopback port on to the host.
 
-No network is opened. The supervisor loads this file for one command, and the host's end is `sandbox/port_forward.py`.
+The traffic travels over the standard input and output of the sandbox's first process (the supervisor), so the sandbox
+needs no network. The supervisor loads this file for the length of one command. The host's end is
+`sandbox/port_forward.py`.
 
-A frame is a JSON line `[connection number, size]` followed by that many bytes. The size OPEN announces a connection,
-and CLOSE ends one. The number CONTROL stands for the relay itself: with it the host sends STOP to have the command
-stopped, and each side sends CLOSE as its last frame.
+The two ends exchange frames. A frame is a JSON line `[connection number, size]` followed by `size` bytes. In place of a
+size, OPEN announces a new connection and CLOSE ends one. The connection number CONTROL marks a frame about the
+forwarding as a whole: the host sends `[CONTROL, STOP]` to have the command stopped, and each side sends
+`[CONTROL, CLOSE]` as its last frame.
 """
 
 import itertools
@@ -24,12 +27,19 @@ _MAX_CONNECTIONS = 64
 
 
 def encode_frame(number: int, size: int, data: bytes = b"") -> bytes:
-    """Return the bytes of one frame. `size` is the length of the data, or else OPEN, STOP or CLOSE."""
+    """Return one message of the port-forwarding protocol: the JSON line `[number, size]`, followed by `data`.
+
+    `number` identifies the connection. `size` is the length of `data`, or one of the signals OPEN, STOP and CLOSE.
+    """
     return json.dumps([number, size]).encode() + b"\n" + data
 
 
 class Relay:
-    """The sandbox's end of a forwarded port. `stop_asked` turns true when the host wants the command stopped."""
+    """The sandbox's end of a forwarded port: it listens on a loopback port, and passes the traffic to the host.
+
+    It reads the host's messages from `requests` and writes its own to `replies`. The attribute `stop_asked` becomes
+    true when the host wants the running command stopped.
+    """
 
     def __init__(self, port: int, requests: BinaryIO, replies: BinaryIO) -> None:
         self.stop_asked = False
@@ -50,14 +60,21 @@ class Relay:
         threading.Thread(target=self._accept_connections, daemon=True).start()
 
     def finish(self) -> None:
-        """Stop listening, and wait for the host's last frame. The supervisor may then use its streams again."""
+        """Stop listening on the port, tell the host that forwarding is over, and wait for the host to confirm it.
+
+        After that, the streams to and from the host are free for ordinary requests and replies again.
+        """
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         self._send(CONTROL, CLOSE)
         self._reader.join()
 
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
-        """Send a frame to the host. Nothing is sent after the goodbye: it would be taken for the supervisor's reply."""
+        """Send the host one message: data or a signal for connection `number`.
+
+        A message with the number CONTROL ends the forwarding. Later messages are dropped, because the host would
+        mistake them for the reply to its request.
+        """
         with self._sending:
             if self._finished:
                 return
@@ -99,7 +116,10 @@ class Relay:
         os._exit(1)
 
     def _handle_frame(self, number: int, size: int) -> None:
-        """Close or write to a connection, as a frame from the host asks."""
+        """Act on one message from the host about connection `number`.
+
+        If `size` is CLOSE, shut the connection down. Otherwise read `size` bytes from the host and write them to it.
+        """
         data = self._requests.read(size) if size > 0 else b""
         # The command may have closed the connection already.
         with suppress(KeyError, OSError):

@@ -1,4 +1,4 @@
-"""Process 1 of every sandbox: it writes the host's files, runs commands under limits, and hands files back.
+"""The supervisor: process 1 of every sandbox, which writes files, runs commands and returns files for the host.
 
 The host's requests come on standard input, and the replies go to standard output. Each is a JSON line, followed by the
 bytes of any files that it lists. When the host goes away, standard input closes and this process ends, which makes the
@@ -25,7 +25,11 @@ _Request = Dict[str, Any]
 
 
 class Supervisor:
-    """Answers the requests of the host's `Session`, one at a time."""
+    """The server inside a sandbox that writes files, runs commands and returns files when the host asks.
+
+    It reads from `requests`, writes to `replies`, and handles one request at a time. The client is the host's
+    `Session`.
+    """
 
     def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
         self._requests = requests
@@ -48,22 +52,31 @@ class Supervisor:
         self._replies.flush()
 
     def _sweep(self, request: _Request) -> None:
-        """Undo all that commands did to the files, and reply with the host's files that must be sent again."""
+        """Delete every file that commands created or changed, and the files listed in `request["drop"]`.
+
+        The reply lists the files that the host wrote earlier and that are now gone, so that it can send them again.
+        """
         self._reply({"gone": self._files.sweep(request["drop"])})
 
     def _write(self, request: _Request) -> None:
-        """Write the files that follow the request."""
+        """Read the files that the host sends after this request, write them below /task, and send an empty reply."""
         self._files.write(self._receive_files(), request["mtime"])
         self._reply({})
 
     def _receive_files(self) -> Iterator[TransferredFile]:
-        """Yield files until an empty line. Each is a JSON line `[path, mode, size]` followed by so many bytes."""
+        """Yield the files that the host sends, until it sends an empty line.
+
+        Each file arrives as a JSON line `[path, mode, size]` followed by `size` bytes.
+        """
         for line in iter(self._requests.readline, b"\n"):
             path, mode, size = json.loads(line)
             yield TransferredFile(path, mode, self._requests.read(size))
 
     def _collect(self, request: _Request) -> None:
-        """Reply with the files that commands wrote, read and removed below a folder."""
+        """Send the host the files that commands wrote below `request["folder"]`, and the paths they read or removed.
+
+        If the written files total more than `request["max_bytes"]`, the reply is just an `overflow` flag.
+        """
         activity = self._files.collect(request["folder"], request["suffix"], request["skip"], request["max_bytes"])
         if activity is None:
             self._reply({"overflow": True})
@@ -71,9 +84,10 @@ class Supervisor:
             self._reply({"read": activity.read, "gone": activity.gone}, activity.written)
 
     def _run(self, request: _Request) -> None:
-        """Run a script to its end or to a limit, end the processes that it left, and reply with the result.
+        """Run the request's script until it ends or hits a limit, kill its leftover processes, and send the result.
 
-        With `spare` in the request, the processes that it left become services, and stay alive.
+        If `request["spare"]` is true and no limit was hit, the leftover processes are not killed. They are recorded as
+        services, which later commands leave running too.
         """
         given = self._requests.read(request["input_bytes"])
         relay = self._load_relay(*request["relay"]) if request["relay"] else None
@@ -97,13 +111,17 @@ class Supervisor:
         self._reply(command.finish(keep_output_open=request["spare"])._asdict())
 
     def _load_relay(self, source: str, port: int) -> Any:
-        """Return a `Relay` that forwards a loopback port to the host. The host sends the source of relay.py."""
+        """Execute `source`, the text of relay.py, and return its `Relay`, which forwards `port` to the host."""
         namespace: Dict[str, Any] = {}
         exec(source, namespace)
         return namespace["Relay"](port, self._requests, self._replies)
 
     def _kill_all_but_services(self) -> None:
-        """Kill every process that is neither a service nor descended from one."""
+        """Kill the sandbox's other processes, except the background services in `self._services`.
+
+        The services' descendants are spared too, and are added to that set. Services that have ended are dropped from
+        it.
+        """
         os.kill(-1, signal.SIGSTOP)  # All are stopped first, so that none can escape by forking.
         parents = {pid: parent_of(pid) for pid in other_processes()}
         self._services.intersection_update(parents)
@@ -134,9 +152,10 @@ def _start_command(request: _Request, given: bytes) -> LimitedCommand:
 
 
 def _set_process_ceiling(polled_limit: int) -> None:
-    """Have the kernel refuse new processes well above the limit that we poll for.
+    """Have the kernel cap this user's processes at four times `polled_limit`, unless its cap is already lower.
 
-    The ceiling is higher than that limit because the kernel counts threads too. It does not bind root.
+    `polled_limit` is the process limit that taskmine checks at intervals. The kernel's cap is higher because the kernel
+    counts threads too. The cap has no effect on root.
     """
     ceiling = polled_limit * 4
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NPROC)
@@ -153,7 +172,10 @@ def _kill_all() -> None:
 
 
 def _pipe_that_signals_ended_children() -> int:
-    """Return a descriptor that becomes readable when a child ends, so that its end is noticed without polling."""
+    """Return a file descriptor that becomes readable when a child process ends, so that no polling is needed.
+
+    This installs a SIGCHLD handler, and makes the pipe Python's signal wake-up descriptor.
+    """
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer)
@@ -162,7 +184,10 @@ def _pipe_that_signals_ended_children() -> int:
 
 
 def main() -> None:
-    """Serve the host on standard input and output, and exit when it goes away."""
+    """Serve the host's requests on standard input and output, and exit when the input closes.
+
+    This refuses to run unless it is process 1, as it is inside a sandbox.
+    """
     if os.getpid() != 1:  # Killing all other processes would reach outside the sandbox.
         sys.exit("the supervisor must be process 1")
     # Commands run as our own user. This keeps them from opening our pipes through /proc.

@@ -1,6 +1,7 @@
-"""The supervisor's file handling: writing the host's files into a sandbox, and finding out what commands did to them.
+"""Writing the files that the host sends into a sandbox, and finding out what commands did to them.
 
-Paths are bytes in here, since a file's name need not be valid text. Towards the host they are relative to /task.
+This code runs inside the sandbox. It handles paths as bytes, because a file's name need not be valid text. The paths
+that it exchanges with the host are strings, relative to /task.
 """
 
 import os
@@ -24,7 +25,7 @@ class TransferredFile(NamedTuple):
 
 
 class FolderActivity(NamedTuple):
-    """What commands did below one folder since the host's files were written."""
+    """The files that commands wrote, read and removed in one folder of a sandbox since the host filled it."""
 
     written: List[TransferredFile]
     read: List[str]  # The host's files that were read and not changed.
@@ -32,13 +33,19 @@ class FolderActivity(NamedTuple):
 
 
 class TaskFiles:
-    """The files that the host has written below /task, remembered so that only what differs is sent again."""
+    """The files that the host has written into a sandbox's /task folder.
+
+    It can tell which of them commands have since changed, so the host need not send the unchanged ones again.
+    """
 
     def __init__(self) -> None:
         self._signatures: Dict[bytes, Tuple[int, int]] = {}
 
     def write(self, files: Iterable[TransferredFile], mtime: int) -> None:
-        """Create files with the given time. Links must come last, so that nothing is written through one."""
+        """Create `files` below /task with the timestamp `mtime`, and record their state to detect later changes.
+
+        The caller must put symbolic links last, so that no file is written through a link.
+        """
         made_folders = set()
         for file in files:
             path = _absolute(file.path)
@@ -55,7 +62,11 @@ class TaskFiles:
             self._signatures[path] = _signature(path)
 
     def sweep(self, drop: Iterable[str]) -> List[str]:
-        """Remove all that commands wrote or changed, and the files in `drop`. Return the host's files now missing."""
+        """Empty /task and the temporary folders, keeping only the unchanged files that the host wrote.
+
+        The files in `drop` are removed even if unchanged, and an empty home folder is made. Return the paths of the
+        host's files that are now gone, whether a command or this call removed them.
+        """
         keep = set(self._signatures).difference(map(_absolute, drop))
         intact: Set[bytes] = set()
         for folder in (TASK,) + SCRATCH_FOLDERS:
@@ -67,9 +78,10 @@ class TaskFiles:
         return [_relative(path) for path in gone]
 
     def collect(self, folder: str, suffix: str, skip: Iterable[str], max_bytes: int) -> Optional[FolderActivity]:
-        """Return what commands did below a folder, or None if they wrote more than `max_bytes`.
+        """Return the files that commands wrote, read and removed below `folder`, a path relative to /task.
 
         Only paths that end in `suffix` are reported as written or read. Folders with a name in `skip` are not entered.
+        Return None if the written files total more than `max_bytes`.
         """
         top = _absolute(folder)
         paths = []
@@ -85,7 +97,7 @@ class TaskFiles:
                 continue
             status = os.lstat(path)
             if self._is_unchanged(path):
-                # `write` made the two times equal, and only reading moves the access time alone.
+                # `write` set the access and modification times equal, so they differ only if the file was read.
                 if status.st_atime != status.st_mtime:
                     activity.read.append(_relative(path))
                 continue
@@ -128,7 +140,10 @@ def _relative(path: bytes) -> str:
 
 
 def _signature(path: bytes) -> Tuple[int, int]:
-    """Return a value that differs after any change to a file, since no process can set a change time back."""
+    """Return a file's inode number and ctime, which together reveal any change to the file.
+
+    The ctime is used because, unlike the modification time, no process can set it back.
+    """
     status = os.lstat(path)
     return status.st_ino, status.st_ctime_ns
 

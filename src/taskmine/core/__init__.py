@@ -1,1 +1,1 @@
-"""What every other package builds on: file trees, patches, the task set's layout, settings, the cache and errors."""
+"""The basics that the rest of taskmine uses: file trees, patches, task set paths, settings, the cache and errors."""

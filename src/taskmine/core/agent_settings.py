@@ -1,4 +1,4 @@
-"""The settings in `taskmine.yaml` that define harnesses, and the budgets, sampling and prices of their runs."""
+"""The settings in `taskmine.yaml` for running agents: harnesses, budgets, sampling options and model prices."""
 
 from typing import Annotated, Literal
 
@@ -21,7 +21,10 @@ def _split_words(value: object) -> object:
 
 
 def _sort_groups(groups: tuple[ToolGroup, ...]) -> tuple[ToolGroup, ...]:
-    """Sort the tool groups and drop repeats, so that two spellings of one choice give the same harness."""
+    """Return the names of tool groups, such as `shell` and `search`, sorted and without repeats.
+
+    Two harnesses that list the same groups in a different order then count as the same harness.
+    """
     return tuple(sorted(set(groups)))
 
 
@@ -34,7 +37,10 @@ class Budget(FrozenModel):
 
 
 class Sampling(FrozenModel):
-    """The settings that are sent with every call to a model, whatever the harness. None leaves one to the provider."""
+    """The options, such as temperature, that are sent with every call to a model, whatever the harness.
+
+    An option that is None is left at the provider's default.
+    """
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -57,24 +63,28 @@ class LoopSettings(FrozenModel):
     tools: Annotated[tuple[ToolGroup, ...], BeforeValidator(_split_words), AfterValidator(_sort_groups)] = ("shell",)
     edit_format: EditFormat = "none"
     context: Literal["keep_all", "truncate", "summarise"] = "keep_all"
-    context_tokens: PositiveInt = 64_000  # Past this, the older turns are dropped or summarised.
+    context_tokens: PositiveInt = 64_000  # Past this many tokens, older turns are dropped or summarised.
     feedback: Literal["none", "test_names", "tracebacks"] = "none"
     retries: NonNegativeInt = 0  # How often a model that stops too early is sent back to work.
 
 
 class CommandSettings(FrozenModel):
-    """The settings of an off-the-shelf agent: a program with its own loop, installed and run in the sandbox."""
+    """The settings of an off-the-shelf agent, such as Codex: a program that is installed and run in the sandbox."""
 
     pip: Strings = ()
     npm: Strings = ()
     command: str | None = None
     apis: Annotated[tuple[Api, ...], BeforeValidator(_split_words)] = ("openai", "anthropic")
     variables: dict[_VariableName, str] = Field(default_factory=dict)
-    scratch: Strings = ()  # These .gitignore patterns match files that it leaves behind, which are not graded.
+    scratch: Strings = ()  # These .gitignore patterns match the agent's leftover files, which are not graded.
 
 
 class HarnessSettings(LoopSettings, CommandSettings):
-    """One entry under `harnesses`: the harness to start from, and either loop settings or command settings."""
+    """One harness as it is defined under `harnesses` in `taskmine.yaml`.
+
+    `extends` names the harness that it is based on. The other keys either adjust taskmine's own agent loop
+    (`LoopSettings`) or describe an off-the-shelf agent (`CommandSettings`). The two kinds cannot be mixed.
+    """
 
     extends: str = "base"  # This is another harness's name, or `file.py:Class`.
 

@@ -16,7 +16,10 @@ from taskmine.core.tree import LINK, MTIME, File, Tree, content_id, git_mode, is
 
 
 def write_archive(tree: Tree, stream: BinaryIO) -> None:
-    """Write a tree as a `.tar.gz` whose bytes depend on the tree alone, not on the time, the user or the order."""
+    """Write the files of `tree` to `stream` as a reproducible `.tar.gz` archive.
+
+    The same files always give the same bytes, whatever the time, the user or the order of the files in `tree`.
+    """
     with (
         gzip.GzipFile(filename="", mode="wb", fileobj=stream, compresslevel=3, mtime=0) as zipped,
         tarfile.open(fileobj=zipped, mode="w", format=tarfile.GNU_FORMAT, encoding="utf-8") as archive,
@@ -47,7 +50,10 @@ class _Spool:
         weakref.finalize(self, self.stream.close)
 
     def add(self, data: bytes, mode: int) -> File:
-        """Append one file's content, and return a `File` that reads it back once `stream` has been flushed."""
+        """Append `data` to the temporary file, and return a `File` that reads it back from there.
+
+        Flush `self.stream` before reading the returned file.
+        """
         offset = self.stream.tell()
         self.stream.write(data)
         return File(mode, content_id(data), partial(self._read, len(data), offset))
@@ -57,9 +63,9 @@ class _Spool:
 
 
 def read_archive(path: Path) -> dict[str, File]:
-    """Return the files and links in a tar archive as a tree, leaving out any `.git` folder.
+    """Read a tar archive, and return a dict that maps each path to its file or link. `.git` folders are left out.
 
-    Raises InputError if the archive is missing or damaged, or if a member's path leads outside the tree.
+    Raises InputError if the archive is missing or damaged, or if it holds an unsafe path such as `../x` or `/x`.
     """
     try:
         with tarfile.open(path, encoding="utf-8") as archive:

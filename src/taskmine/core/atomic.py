@@ -1,4 +1,4 @@
-"""Writing and removing files and folders so that a kill or a full disk never leaves one half done.
+"""Writing and removing files and folders atomically, so that a kill or a full disk never leaves a change half done.
 
 Each change is prepared under a temporary name in the same folder, and takes effect with one rename.
 """
@@ -63,9 +63,9 @@ def remove_folder(path: Path) -> None:
 
 
 def remove_partial_writes(folder: Path) -> None:
-    """Remove the temporary files and folders that killed writers left directly inside a folder.
+    """Remove the temporary `.partial-*` files and folders that interrupted writes left directly inside `folder`.
 
-    The caller must hold the folder's lock, or a live writer's work could be removed.
+    The caller must hold the folder's lock, or a write that is still in progress could be removed.
     """
     if not folder.is_dir():
         return

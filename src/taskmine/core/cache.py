@@ -14,7 +14,10 @@ from taskmine.core.atomic import write_file
 
 
 def root() -> Path:
-    """Return the cache folder, creating it if necessary. The variable TASKMINE_CACHE overrides its parent folder."""
+    """Return taskmine's cache folder, such as `~/.cache/taskmine`, and create it if necessary.
+
+    If the environment variable TASKMINE_CACHE is set, the folder is `$TASKMINE_CACHE/taskmine`.
+    """
     parent = os.environ.get("TASKMINE_CACHE") or platformdirs.user_cache_dir()
     folder = Path(parent).absolute() / "taskmine"
     # Only the owner may look inside, because the cache holds private code.
@@ -32,12 +35,15 @@ def digest(*parts: object) -> str:
 
 
 def lock(name: str) -> BaseFileLock:
-    """Return a named lock, not yet acquired, that excludes other threads and other processes which use this cache."""
+    """Return the file lock called `name` in the cache folder, without acquiring it.
+
+    Only one thread or process that uses this cache folder can hold the lock at a time.
+    """
     return FileLock(root() / "locks" / name)
 
 
 def recall(kind: str, key: str) -> Any:
-    """Return the value that `remember` stored, or None if there is none or its file is damaged."""
+    """Return the JSON value that `remember` stored in the cache's file `KIND/KEY`, or None if missing or damaged."""
     try:
         return json.loads((root() / kind / key).read_bytes())
     except (FileNotFoundError, ValueError):
@@ -50,7 +56,7 @@ def remember(kind: str, key: str, value: object) -> None:
 
 
 def forget(kind: str, key: str) -> None:
-    """Remove the value that `remember` stored, if there is one."""
+    """Delete the cache's file `KIND/KEY`, in which `remember` stores a value, if it exists."""
     (root() / kind / key).unlink(missing_ok=True)
 
 

@@ -1,6 +1,6 @@
 """Lenient reading of other tools' TOML and INI files, such as `pyproject.toml` and `setup.cfg`.
 
-A history holds broken files too. A file that does not parse, or a value of the wrong type, is treated as empty.
+Old commits can hold broken files, so a file that does not parse, or a value of the wrong type, is treated as empty.
 """
 
 import configparser
@@ -41,7 +41,10 @@ def ini(file: File | None) -> dict[str, Any]:
 
 
 def table(data: object, *keys: str) -> dict[str, Any]:
-    """Return the nested dict that the keys lead to, as in `table(data, "tool", "uv")`, or an empty dict."""
+    """Return the nested dict that `keys` lead to: `table(data, "tool", "uv")` gives `data["tool"]["uv"]`.
+
+    Return an empty dict if a key is missing or its value is not a dict.
+    """
     for key in keys:
         if not isinstance(data, dict):
             return {}

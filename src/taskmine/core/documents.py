@@ -1,4 +1,4 @@
-"""The base classes of typed records, and the reading and writing of the YAML and JSON files that hold them."""
+"""Reading and writing YAML and JSON files as pydantic models, and the base classes of those models."""
 
 import difflib
 import json
@@ -19,7 +19,10 @@ MAX_BYTES = 256 << 20
 
 
 def wrap_lone_string(value: object) -> object:
-    """Put a string in a list and leave any other value alone, so that a list of one item needs no brackets."""
+    """Return `[value]` if `value` is a string, and otherwise return `value` unchanged.
+
+    This lets a user write `pip: flask` in a YAML file in place of `pip: [flask]`.
+    """
     return [value] if isinstance(value, str) else value
 
 
@@ -28,13 +31,20 @@ Strings = Annotated[tuple[str, ...], BeforeValidator(wrap_lone_string)]
 
 
 class FrozenModel(BaseModel):
-    """An immutable pydantic model that refuses unknown keys. Its validator is built on first use, for a quick start."""
+    """An immutable pydantic model that refuses unknown keys.
+
+    Its validator is built on first use and not on import, so that taskmine starts quickly.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Record(FrozenModel):
-    """A model that is stored in a task set. It carries a format version, so that later releases can still open it."""
+    """The base class of the pydantic models that are saved as files in a task set.
+
+    Each carries the version of its file format, so that later releases can still open it. A version that is newer than
+    this release knows is refused.
+    """
 
     format: int = FORMAT
 
@@ -67,7 +77,10 @@ def read_text(path: Path) -> str:
 
 
 def parse(model: type[Model], data: object, where: object) -> Model:
-    """Validate plain data as a model. Raises InputError, whose message names the data's origin as `where`."""
+    """Validate `data` against the pydantic class `model`, and return the instance.
+
+    Raises InputError if the data does not fit. `where` names the data's origin in that message, and is usually a path.
+    """
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -91,7 +104,10 @@ def _describe_first_problem(error: ValidationError, model: type[FrozenModel], wh
 
 
 def _without_blanks(data: Any) -> Any:
-    """Drop, at every depth, the keys that have no value, so that their fields take the default."""
+    """Return `data` without the keys whose value is None, in nested dicts too. Lists are left as they are.
+
+    A key that is left blank in a YAML file then gets its default value.
+    """
     if isinstance(data, dict):
         return {key: _without_blanks(value) for key, value in data.items() if value is not None}
     return data
@@ -106,14 +122,14 @@ def _invalid_yaml(path: Path, text: str, error: YAMLError) -> InputError:
         if error.problem_mark:
             where = f"{path}, line {error.problem_mark.line + 1},"
     advice = "check its indentation and quotes"
-    # Text that is pasted from a web page can hold this character, which looks like a space but is none to YAML.
+    # Text that is pasted from a web page can hold this character, which looks like a space but is not one to YAML.
     if ":\N{NO-BREAK SPACE}" in text:
         advice = "replace the non-breaking space after a colon with an ordinary space"
     return InputError(f"{where} is not valid YAML ({one_line(problem)}); {advice}.")
 
 
 def load(model: type[Model], path: Path) -> Model:
-    """Read a YAML file as a model. Raises InputError if the file is unreadable or does not fit the model."""
+    """Read a YAML file into the pydantic class `model`. Raises InputError if it is unreadable or does not fit."""
     text = read_text(path)
     try:
         data = parse_yaml(text)
@@ -125,14 +141,14 @@ def load(model: type[Model], path: Path) -> Model:
 
 
 def save(record: FrozenModel, path: Path) -> None:
-    """Write a model to a YAML file atomically, leaving out the fields that are None."""
+    """Write a pydantic model to a YAML file atomically, leaving out the fields that are None."""
     write_file(path, dump_yaml(record.model_dump(exclude_none=True)).encode())
 
 
 def amend(path: Path, values: Mapping[str, object]) -> None:
-    """Set some top-level keys of a YAML file, keeping its comments, order and quoting.
+    """Set the top-level keys in `values` in a YAML file, keeping the file's comments, order and quoting.
 
-    A file that already holds these values is not written, so its digest stays the same. Raises InputError, and leaves
+    A file that already holds these values is not rewritten, so its hash stays the same. Raises InputError, and leaves
     the file alone, if it is invalid or cannot be edited safely.
     """
     text = read_text(path).replace("\r\n", "\n")
@@ -148,7 +164,7 @@ def amend(path: Path, values: Mapping[str, object]) -> None:
 
 
 def load_json(model: type[Model], path: Path) -> Model:
-    """Read a JSON file as a model. Raises InputError if the file is unreadable or does not fit the model."""
+    """Read a JSON file into the pydantic class `model`. Raises InputError if it is unreadable or does not fit."""
     try:
         data = json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -157,6 +173,6 @@ def load_json(model: type[Model], path: Path) -> Model:
 
 
 def save_json(record: FrozenModel, path: Path) -> None:
-    """Write a model to a JSON file atomically, leaving out the fields that are None."""
+    """Write a pydantic model to a JSON file atomically, leaving out the fields that are None."""
     text = json.dumps(record.model_dump(exclude_none=True), indent=1)
     write_file(path, text.encode() + b"\n")

@@ -1,4 +1,4 @@
-"""The ways in which a command can fail, and how other programs' output is quoted in the messages.
+"""The errors that a taskmine command can end with, and helpers that quote other programs' output in their messages.
 
 Each message is one sentence that gives the cause and, after a semicolon, what to do about it.
 """
@@ -25,15 +25,15 @@ class InputError(TaskmineError):
 class MachineryError(TaskmineError):
     """A failure of taskmine or of something that it relies on, such as the sandbox or a package index.
 
-    It must never be recorded as a rejected candidate or a failed attempt.
+    It says nothing about the code being tested, so it must never be recorded as a rejected commit or a failed attempt.
     """
 
 
 class WorkerLost(BaseException):
-    """The loss of the cluster worker on which the current job was running.
+    """The exception raised when the cluster worker that runs the current job's sandboxes stops answering.
 
-    It is not an `Exception`, so no handler inside the job can turn it into a verdict. The whole job is run again on
-    another worker.
+    It derives from `BaseException`, so that no `except Exception` inside the job can record it as a pass or a failure.
+    The whole job is run again on another worker.
     """
 
 
@@ -46,9 +46,9 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def last_error(output: str) -> str:
-    """Return the last line of a program's output that names an error.
+    """Return the last line of a program's output that names an error, such as `ValueError: bad`.
 
-    If no line does, return the whole of a short output, or the end of a long one.
+    If no line does, return the whole output, or just its last 300 characters if it is longer than 2,000.
     """
     errors: list[str] = _ERROR_LINE.findall(output)
     if errors:

@@ -12,7 +12,11 @@ Output = TypeVar("Output")
 
 @dataclass(frozen=True)
 class Workers:
-    """How a command runs its jobs: how many at once, whether with a progress bar, and on which machine."""
+    """A runner of parallel jobs.
+
+    It runs `jobs` of them at once in threads, with a progress bar if `progress` is true. Each job is called through
+    `place`, with which a cluster can assign it a machine.
+    """
 
     jobs: int = 1
     progress: bool = False

@@ -1,4 +1,4 @@
-"""Making and applying patches between trees, by running git in scratch folders.
+"""Making and applying patches between trees (mappings from paths to files), by running git in temporary folders.
 
 Patches are bytes throughout, because the files in them may have any encoding.
 """
@@ -27,7 +27,7 @@ MAX_PATCH_BYTES = 256 << 20
 
 
 class DidNotApply(Exception):
-    """The error for a patch that does not fit its tree. The message says why, usually in git's words."""
+    """The error for a patch that cannot be applied to the given files. The message says why, usually in git's words."""
 
 
 def make_patch(old: Tree, new: Tree) -> bytes:
@@ -41,7 +41,7 @@ def make_patch(old: Tree, new: Tree) -> bytes:
 
 
 def git_folder(tree: Tree) -> Tree:
-    """Return the `.git` folder of a new repository whose only commit holds this tree.
+    """Return the `.git/...` files of a new git repository whose only commit holds the files of `tree`.
 
     The repository is made on the host because a sandbox's image need not have git.
     """
@@ -54,9 +54,10 @@ def git_folder(tree: Tree) -> Tree:
 
 
 def apply_patch(tree: Tree, patch: bytes) -> Tree:
-    """Return the tree with a patch applied exactly as written: never with fuzz, in reverse or outside the tree.
+    """Return the files of `tree` with `patch` applied. `tree` itself is not changed.
 
-    Raises DidNotApply if the patch does not fit, and InputError if it is larger than `MAX_PATCH_BYTES`.
+    The patch must apply exactly as written: it is never matched loosely or reversed, and may not touch paths outside
+    the tree. Raises DidNotApply if it does not apply, and InputError if it is larger than `MAX_PATCH_BYTES`.
     """
     if len(patch) > MAX_PATCH_BYTES:
         raise InputError(f"The patch is over the limit of {MAX_PATCH_BYTES >> 20} MB; grade a folder with --dir.")
@@ -85,7 +86,10 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
 
 
 def _paths_in_patch(folder: str, patch: bytes) -> set[str]:
-    """Return every path that a patch touches. Raises DidNotApply if any lies outside the tree."""
+    """Return every path that a patch touches, by running git in the temporary folder `folder`.
+
+    Raises DidNotApply if the patch is malformed, or if a path is unsafe, such as `../x` or `.git/config`.
+    """
     # A listing gives only the new name of a renamed file. The listing of the reversed patch gives the old name.
     listing = _git_apply(folder, patch, "--numstat", "-z") + _git_apply(folder, patch, "--numstat", "-z", "--reverse")
     paths = {os.fsdecode(entry.split(b"\t", 2)[-1]) for entry in listing.split(b"\0") if entry}
@@ -96,12 +100,15 @@ def _paths_in_patch(folder: str, patch: bytes) -> set[str]:
 
 
 def _read_into_memory(folder: Path) -> dict[str, File]:
-    """Read a folder as a tree that stays readable after the folder is deleted."""
+    """Return a dict of a folder's files by path, with their content in memory so that the folder can be deleted."""
     return {path: file.copy_into_memory() for path, file in read_folder(folder).items()}
 
 
 def _commit_stream(branch: bytes, tree: Tree, paths: Iterable[str]) -> bytes:
-    """Return the input for `git fast-import` that commits the listed paths, skipping any that the tree lacks."""
+    """Return the input for `git fast-import` that makes one commit on `branch`.
+
+    The commit holds the files of `tree` that are listed in `paths`. Paths that `tree` lacks are skipped.
+    """
     commands = [b"commit refs/heads/%s\ncommitter taskmine <> %d +0000\ndata 5\nStart\n" % (branch, MTIME)]
     for path in paths:
         if path not in tree:

@@ -1,4 +1,7 @@
-"""Finding the source of our modules that must run where taskmine is not installed: in sandboxes and in exports."""
+"""Collecting the source code of the taskmine modules that must run where taskmine is not installed.
+
+Such modules run inside sandboxes and in exported tasks.
+"""
 
 import re
 
@@ -9,7 +12,7 @@ _OWN_IMPORT = re.compile(rb"^from (taskmine\.[\w.]+) import ", re.MULTILINE)
 
 
 def sources_with_imports(*modules: str) -> dict[str, bytes]:
-    """Return the source of these modules and of every module of ours that they need, by dotted name.
+    """Return a dict that maps dotted module names to source code, for `modules` and the taskmine modules they need.
 
     Each module comes after the modules that it imports, so they can be executed in order.
     """

@@ -6,5 +6,5 @@ from importlib.resources import files
 
 @cache
 def read_resource(path: str) -> bytes:
-    """Return the content of one of our own files, named by its path below the `taskmine` package."""
+    """Return the content of a file that is installed with taskmine. `path` is relative to the `taskmine` package."""
     return files("taskmine").joinpath(path).read_bytes()

@@ -1,4 +1,4 @@
-"""The settings in a task set's `taskmine.yaml`, which override whatever is detected. See docs/settings.md."""
+"""The settings in a task set's `taskmine.yaml`, which override what taskmine detects. See docs/settings.md."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -125,7 +125,10 @@ class Settings(RepositorySettings, Record):
     repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
 
     def for_repository(self, name: str) -> RepositorySettings:
-        """Return the settings for one repository. Each key under `repositories.NAME` replaces the general one whole."""
+        """Return the settings for the repository `name`: the top-level ones, overridden by `repositories.NAME`.
+
+        An override replaces the whole value of its key. Nested settings such as `limits` are not merged.
+        """
         values = {key: getattr(self, key) for key in RepositorySettings.model_fields}
         if name in self.repositories:
             overrides = self.repositories[name]

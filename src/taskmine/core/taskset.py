@@ -35,16 +35,16 @@ def checked_id(name: str) -> str:
 
 
 def twin_id(original: str, seed: int) -> str:
-    """Return the id of a task's twin, the copy of the task whose identifiers were renamed with this seed."""
+    """Return the id for the twin of the task `original` that is renamed with `seed`: `ORIGINAL-twin-SEED`."""
     return f"{original}-twin-{seed}"
 
 
 @contextmanager
 def locked_folder(folder: Path, wait_seconds: float = 1) -> Iterator[None]:
-    """Create a folder if necessary, and hold the exclusive right to write to it for the length of the block.
+    """Create `folder` if necessary, and lock it against other taskmine commands for the length of the `with` block.
 
-    The operating system frees the lock if this process is killed. Raises InputError if another command still holds
-    the lock after `wait_seconds`, or if the folder cannot be written.
+    The operating system frees the lock if this process is killed. Raises InputError if another command still holds the
+    lock after `wait_seconds`, or if the folder cannot be written.
     """
     lock = FileLock(folder / ".lock")
     try:
@@ -62,13 +62,13 @@ def locked_folder(folder: Path, wait_seconds: float = 1) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class TaskFolder:
-    """The paths of the files of one task. None of them need exist."""
+    """The paths of the files in one task's folder, `root`. The files may not exist yet."""
 
     root: Path
 
     @property
     def record(self) -> Path:
-        """Return the path of `task.yaml`, which holds the prompt and the lists of tests."""
+        """Return the path of `task.yaml`, which holds the prompt and the fail_to_pass and pass_to_pass lists."""
         return self.root / TASK_FILE
 
     @property
@@ -78,7 +78,7 @@ class TaskFolder:
 
     @property
     def hidden(self) -> Path:
-        """Return the folder of test files that are laid over an attempt when it is graded."""
+        """Return the folder of the hidden tests, which are copied over an attempt when it is graded."""
         return self.root / "hidden"
 
     @property
@@ -88,7 +88,11 @@ class TaskFolder:
 
     @property
     def evidence(self) -> Path:
-        """Return the path of the file that says what the tests need, why each failed, and what would leak the fix."""
+        """Return the path of `evidence.json`, the facts against which the task's prompt is checked.
+
+        It says which names and texts the tests need, why each test failed before the fix, and what would give the fix
+        away.
+        """
         return self.root / "evidence.json"
 
     @property
@@ -98,7 +102,7 @@ class TaskFolder:
 
     @property
     def runner_settings(self) -> Path:
-        """Return the folder that holds the test runner's settings file as it is after the fix."""
+        """Return the folder that holds the test runner's settings, such as `pytest.ini`, as they are after the fix."""
         return self.root / "runner-settings"
 
 
@@ -110,17 +114,24 @@ class TaskSet:
 
     @property
     def table(self) -> Path:
-        """Return the path of the table of candidates, which the curator edits."""
+        """Return the path of `candidates.tsv`, the table of candidate commits that the user edits to choose tasks."""
         return self.root / TABLE_FILE
 
     @property
     def ledger(self) -> Path:
-        """Return the path of taskmine's own record of every candidate, from which the curator's table is written."""
+        """Return the path of `candidates.jsonl`, taskmine's own record of every commit that might become a task.
+
+        The table that the user edits, `candidates.tsv`, is generated from this file.
+        """
         return self.root / LEDGER_FILE
 
     @property
     def exposures(self) -> Path:
-        """Return the path of the log of when each task was sent to a model, exported or taken out of the holdout."""
+        """Return the path of `exposures.jsonl`, the log of events that may have let a model see a task.
+
+        It records when each task was sent to a model, was exported, or stopped being a holdout (a task that is kept
+        only for measuring).
+        """
         return self.root / "exposures.jsonl"
 
     @property
@@ -130,12 +141,15 @@ class TaskSet:
 
     @property
     def canaries(self) -> Path:
-        """Return the folder that records the canary strings minted for this task set."""
+        """Return the folder that records this task set's canaries.
+
+        A canary is a random string planted in private text, to reveal whether a model was trained on that text.
+        """
         return self.root / "canaries"
 
     @property
     def audits(self) -> Path:
-        """Return the folder that holds the results of contamination audits."""
+        """Return the folder that holds the results of audits, which test whether a model has seen the tasks."""
         return self.root / "audits"
 
     @property
@@ -148,7 +162,7 @@ class TaskSet:
         return sorted(self._ids_with_file(TASK_FILE) - self._ids_with_file(TWIN_FILE))
 
     def twins(self) -> dict[str, str]:
-        """Map the id of each twin to the id of the task that it is a renamed copy of."""
+        """Return a dict that maps the id of each twin (a renamed copy of a task) to the id of the original task."""
         return {name: name.rpartition("-twin-")[0] for name in sorted(self._ids_with_file(TWIN_FILE))}
 
     def check_result(self, task_id: str) -> Path:
@@ -156,7 +170,10 @@ class TaskSet:
         return self.root / "checks" / f"{checked_id(task_id)}.yaml"
 
     def task(self, task_id: str) -> TaskFolder:
-        """Return the folder of a task, which need not exist. Raises InputError if the id is not a usable one."""
+        """Return the paths of a task's files, which may not exist yet.
+
+        Raises InputError if `task_id` is not safe as a folder's name.
+        """
         return TaskFolder(self.root / "tasks" / checked_id(task_id))
 
     def environment(self, environment_id: str) -> Path:
@@ -164,11 +181,17 @@ class TaskSet:
         return self.root / "environments" / checked_id(environment_id)
 
     def suite_notes(self, source: str) -> Path:
-        """Return the path of the notes on a repository's tests: how many fit the time budget, and which are flaky."""
+        """Return the path of the YAML file of measurements of the tests in the repository named `source`.
+
+        It records how many tests can run within the time budget for pass_to_pass, and which tests are flaky.
+        """
         return self._notes_path("suites", source)
 
     def twin_notes(self, source: str) -> Path:
-        """Return the path of the notes on which of a repository's names cannot be renamed in twins."""
+        """Return the path of the YAML file that lists the identifiers which proved unsafe to rename in twins.
+
+        There is one such file for each repository, and `source` is the repository's name.
+        """
         return self._notes_path("twins", source)
 
     def settings(self) -> Settings:
@@ -180,16 +203,17 @@ class TaskSet:
         return load_settings(path)
 
     def require_existing(self) -> "TaskSet":
-        """Return this task set, or raise InputError if its folder holds neither candidates nor tasks."""
+        """Return this task set, or raise InputError if its folder has no `candidates.jsonl` and no tasks."""
         if not self.ledger.exists() and not self.task_ids():
             raise InputError(f"{self.root} is not a task set; harvest one, or pass --taskset.")
         return self
 
     @contextmanager
     def locked(self, wait_seconds: float = 1) -> Iterator[None]:
-        """Hold the task set's write lock for the length of the block, after clearing up what killed commands left.
+        """Lock the task set against other taskmine commands for the length of the `with` block.
 
-        Raises InputError if another command still holds the lock after `wait_seconds`.
+        Once locked, temporary files that killed commands left are removed, and `.gitattributes` and `.gitignore` are
+        written if missing. Raises InputError if another command still holds the lock after `wait_seconds`.
         """
         with locked_folder(self.root, wait_seconds):
             self._remove_partial_writes()

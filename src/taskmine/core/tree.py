@@ -26,9 +26,10 @@ MAX_FILES = 500_000
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A file or symbolic link whose content is read on demand. A link's content is its target.
+    """A file or symbolic link whose content is read on demand, by calling `read`. A link's content is its target.
 
-    Two files are equal when their modes and their git object ids (`oid`) are, so comparing them reads nothing.
+    Two files are equal if they have the same `mode` and the same git object id (`oid`), so comparing them reads no
+    content.
     """
 
     mode: int
@@ -54,7 +55,10 @@ Tree = Mapping[str, File]
 
 
 def content_id(data: bytes) -> str:
-    """Return the object id that git gives these bytes, so that trees from different origins compare equal."""
+    """Return the object id that git would give a file with this content.
+
+    Using git's id lets a file from a commit be compared with one from a folder or an archive.
+    """
     digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
     digest.update(data)
     return digest.hexdigest()
@@ -70,12 +74,12 @@ def git_mode(mode: int) -> int:
 
 
 def join(folder: str, path: str) -> str:
-    """Join a folder and a path below it. The top folder, written `.` or left empty, adds no prefix."""
+    """Return `folder/path`, or just `path` if `folder` is `.` or empty."""
     return path if folder in ("", ".") else f"{folder}/{path}"
 
 
 def folder_of(path: str) -> str:
-    """Return the folder that holds a path, which is `.` at the top of the tree."""
+    """Return the folder that holds a path: `a/b/c.py` gives `a/b`, and `c.py` gives `.`."""
     return path.rpartition("/")[0] or "."
 
 
@@ -90,17 +94,20 @@ def ancestors(path: str) -> list[str]:
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Tell whether a path is the folder itself or lies below it."""
+    """Tell whether `path` is `folder` itself or lies below it. Every path is within the folder `.`."""
     return folder in (".", path) or path.startswith(folder + "/")
 
 
 def is_safe(path: str) -> bool:
-    """Tell whether a path is relative and normalised, and can neither leave the tree nor enter a `.git` folder."""
+    """Tell whether a path is safe to write below a folder.
+
+    It must be relative, and no part of it may be empty, `.`, `..` or `.git` (in any letter case).
+    """
     return all(part.lower() not in ("", ".", "..", ".git") for part in path.split("/"))
 
 
 def prefix_paths(folder: str, tree: Tree) -> dict[str, File]:
-    """Return the tree with every path moved below a folder."""
+    """Return a copy of `tree` with `folder/` put in front of every path."""
     return {join(folder, path): file for path, file in tree.items()}
 
 
@@ -110,9 +117,9 @@ def differing_paths(old: Tree, new: Tree) -> list[str]:
 
 
 def read_files(folder: Path, paths: Iterable[str]) -> dict[str, File]:
-    """Read the listed paths below a folder as a tree, leaving out any that is neither a file nor a link.
+    """Return a dict that maps each of `paths`, which are relative to `folder`, to its `File`.
 
-    A link is recorded as a link, and its target is not read.
+    A path is left out if it is missing, or is neither a regular file nor a symbolic link. Links are not followed.
     """
     tree = {}
     for path in paths:
@@ -128,9 +135,10 @@ def read_files(folder: Path, paths: Iterable[str]) -> dict[str, File]:
 
 
 def read_folder(folder: Path, skip: Callable[[Path], bool] = lambda folder: False) -> dict[str, File]:
-    """Read a folder as a tree, leaving out `.git` and each subfolder for which `skip` is true.
+    """Return a dict that maps the relative path of each file and link below `folder` to its `File`.
 
-    A missing folder gives an empty tree. Raises InputError if there are more than `MAX_FILES` entries.
+    `.git` is left out, and so is each subfolder for which `skip` returns true. A missing folder gives an empty dict.
+    Raises InputError if there are more than `MAX_FILES` entries.
     """
     paths = []
     for parent, subfolders, files in os.walk(folder):
@@ -158,5 +166,8 @@ def write_folder(tree: Tree, folder: Path) -> None:
 
 
 def in_writing_order(tree: Tree) -> list[tuple[str, File]]:
-    """Return a tree's entries with links last and longer paths first, so that nothing is written through a link."""
+    """Return the `(path, file)` pairs of `tree` in an order in which nothing gets written through a symbolic link.
+
+    Regular files come first and links last. Within each group, longer paths come first.
+    """
     return sorted(tree.items(), key=lambda item: (item[1].mode == LINK, -len(item[0])))

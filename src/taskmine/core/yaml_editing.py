@@ -20,10 +20,11 @@ _SLOT_AFTER_LIST_ITEM = 0
 
 
 def replace_values(text: str, values: Mapping[str, object]) -> str | None:
-    """Return a YAML mapping's text with some top-level keys set. New keys go at the end.
+    """Return the YAML `text` with the top-level keys in `values` set, keeping its comments and layout.
 
-    The text comes back unchanged if it already holds these values. Return None if the edit cannot be made without
-    changing the meaning of something else. Raises ruamel's YAMLError if the text is invalid.
+    New keys go at the end. The text comes back unchanged if it already holds these values. Return None if the text is
+    not a mapping, or if the edit would change the meaning of something else. Raises ruamel's YAMLError if the text is
+    invalid.
     """
     old = parse_yaml(text)
     new = parse_yaml(dump_yaml(dict(values)))
@@ -57,7 +58,10 @@ def _parses_as(text: str, expected: object) -> bool:
 
 
 def _edit_nodes(text: str, changes: Mapping[str, object]) -> str | None:
-    """Set keys with the C parser and emitter. Return None if those would lose a comment or change the layout."""
+    """Return the YAML `text` with the top-level keys in `changes` set, using ruamel's fast C parser and emitter.
+
+    Return None if that parser refuses the text, or if rewriting it this way would lose a comment or change the layout.
+    """
     try:
         root = parse_nodes(text)
     except YAMLError:
@@ -71,7 +75,7 @@ def _edit_nodes(text: str, changes: Mapping[str, object]) -> str | None:
 
 
 class _NodeEmitter(CEmitter, TextResolver):  # type: ignore[misc]
-    """The C emitter, which leaves a scalar unquoted wherever it was parsed unquoted."""
+    """A YAML writer, built on ruamel's C emitter, that does not add quotes to values which were parsed without them."""
 
     def __init__(self, stream: io.StringIO) -> None:
         CEmitter.__init__(self, stream, width=LINE_WIDTH, allow_unicode=True)
@@ -88,7 +92,10 @@ def _emit_nodes(root: object) -> str:
 
 
 def _edit_round_trip(text: str, changes: Mapping[str, object], quote_text: bool) -> str:
-    """Set keys with ruamel's round-trip mode. With `quote_text`, new text goes in double quotes."""
+    """Return the YAML `text` with the top-level keys in `changes` set, using ruamel's slow, comment-keeping mode.
+
+    If `quote_text` is true, each new value that is a string is written in double quotes.
+    """
     yaml = YAML()
     yaml.Resolver = TextResolver
     yaml.preserve_quotes = True
@@ -122,7 +129,10 @@ def _is_block_collection(value: object) -> bool:
 
 
 def _copy_indentation(document: CommentedMap, yaml: YAML) -> None:
-    """Make the emitter indent as the document's first nested mapping and first list do. ruamel does not record this."""
+    """Set the indentation of `yaml`, the writer, to match the first nested mapping and the first list in `document`.
+
+    This is needed because ruamel does not remember a document's indentation by itself.
+    """
     for value in reversed(list(document.values())):
         if not _is_block_collection(value):
             continue
@@ -134,7 +144,10 @@ def _copy_indentation(document: CommentedMap, yaml: YAML) -> None:
 
 
 def _set_keeping_comments(document: CommentedMap, key: str, value: object) -> None:
-    """Set a key, and keep the comments that followed its old value, which often describe the next key."""
+    """Set `document[key]` to `value`, and keep the comments that followed the old value.
+
+    Those comments often describe the next key.
+    """
     if key not in document:
         document[key] = value
         return
@@ -147,7 +160,10 @@ def _set_keeping_comments(document: CommentedMap, key: str, value: object) -> No
 
 
 def _last_comment_slot(collection: Any, key: object) -> tuple[list[Any], int]:
-    """Return the list of slots, and the index in it, where ruamel keeps the comments after an entry's last line."""
+    """Find where ruamel stores the comments that follow the last line of `collection[key]`.
+
+    Return `(slots, index)`, such that `slots[index]` holds those comments and can be assigned to.
+    """
     value = collection[key]
     if _is_block_collection(value):
         last_key = list(value)[-1] if isinstance(value, CommentedMap) else len(value) - 1

@@ -1,8 +1,8 @@
 """Converting between plain data and YAML text, with ruamel's quick C parser and emitter.
 
-Two things differ from standard YAML. Scalars are read as text, so that `python: 3.10` is not the number 3.1 and a
-commit id of digits alone is no number; the models convert the fields that really are numbers. And a file name that
-is not UTF-8 is stored as `!!binary`.
+Two things differ from standard YAML. First, scalars are read as strings, so that `python: 3.10` does not become the
+number 3.1 and an all-digit commit id does not become an integer. The pydantic models convert the fields that really are
+numbers. Second, a file name that is not UTF-8 is stored as `!!binary`.
 """
 
 import io
@@ -27,23 +27,24 @@ _SPECIAL_SCALARS = ("", "~", "null", "Null", "NULL", "<<")
 
 
 class TextResolver(VersionedResolver):
-    """The rule that every untagged scalar is text, except for null and the merge key `<<`.
+    """A YAML resolver that reads every untagged scalar as a string, except for null and the merge key `<<`.
 
-    It also saves time: matching each scalar against the patterns of other types would be most of the cost of a load.
+    So `3.10` and `true` stay strings. This also saves time: matching each scalar against the patterns of other types
+    would be most of the cost of loading a file.
     """
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        """Return the YAML tag for a node that has none of its own."""
+        """Return the YAML tag (the type) for a node with no explicit tag. Any scalar but null and `<<` is a string."""
         if kind is ScalarNode and value not in _SPECIAL_SCALARS:
             return self.DEFAULT_SCALAR_TAG
         return super().resolve(kind, value, implicit)
 
 
 class _TextConstructor(SafeConstructor):
-    """A builder of Python values that reads `!!binary` as a file name, and keeps even `!!int 3` as text."""
+    """A YAML constructor that reads `!!binary` as a file name, and keeps even a tagged `!!int 3` as a string."""
 
     def construct_file_name(self, node: Any) -> str:
-        """Decode a `!!binary` scalar as Python decodes file names."""
+        """Return the bytes of a `!!binary` YAML scalar as a file name, decoded with `os.fsdecode`."""
         return os.fsdecode(self.construct_yaml_binary(node))
 
 
@@ -53,10 +54,13 @@ for _tag in ("int", "float", "bool", "timestamp"):
 
 
 class _TextRepresenter(SafeRepresenter):
-    """The rules for writing strings."""
+    """A YAML representer that writes multi-line strings as `|` blocks, and non-UTF-8 file names as `!!binary`."""
 
     def represent_text(self, value: str) -> Any:
-        """Write text of several lines as a `|` block, and a file name that is not UTF-8 as `!!binary`."""
+        """Return the YAML node for a string.
+
+        Text of several lines becomes a `|` block, and a file name that is not UTF-8 becomes `!!binary`.
+        """
         if _UNDECODABLE_BYTE.search(value):
             return self.represent_binary(os.fsencode(value))
         return self.represent_scalar("tag:yaml.org,2002:str", value, style="|" if "\n" in value else None)
@@ -80,7 +84,10 @@ def parse_nodes(text: str) -> Any:
 
 
 def _join_surrogate_pairs(data: Any) -> Any:
-    """Repair the characters, such as emoji, that JSON writes as two escapes and ruamel reads as two halves."""
+    """Return `data` with each UTF-16 surrogate pair in its string values joined into one character.
+
+    JSON writes a character such as an emoji as two escapes, and ruamel reads those as two separate characters.
+    """
     if isinstance(data, str):
         return data.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     if isinstance(data, list):
@@ -98,9 +105,9 @@ def _text_loader(pure: bool) -> YAML:
 
 
 def dump_yaml(data: object) -> str:
-    """Write plain data as YAML in block style, with keys in their given order.
+    """Return plain data as YAML text in block style, with keys in their given order.
 
-    A task's digest is a hash of this text, so the layout must not change.
+    The hash that identifies a version of a task is computed from this text, so the layout must never change.
     """
     yaml = YAML(typ="safe")
     yaml.Representer = _TextRepresenter
