@@ -1,1 +1,1 @@
-"""Support for Go: environments from its modules, and tests by `go test -json`."""
+"""Support for Go: installing a project's Go version and modules, and running its tests with `go test -json`."""

@@ -1,4 +1,4 @@
-"""Go, as the six names of the `Language` Protocol."""
+"""The entry point of Go support: the six module attributes that the `Language` Protocol asks of every language."""
 
 from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.go.reader import GoReader

@@ -1,4 +1,4 @@
-"""Reading a tree's go.mod files and imports."""
+"""Reading a repository's go.mod files, and the imports in its Go source."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ _IMPORTS = re.compile(r"(?ms)^import\s*\((.*?)^\)|^import\s+([^(\n]+)")
 
 
 def is_built(path: str) -> bool:
-    """Return whether the go command would compile a file: it ends in .go, and no part of its path is ignored."""
+    """Return whether the go command would compile a file, judging by its path.
+
+    The path must end in `.go`. No part of it may be `testdata` or `vendor`, or start with a dot or an underscore.
+    """
     return path.endswith(".go") and not _IGNORED.search(f"{path}/")
 
 
@@ -31,21 +34,25 @@ def manifests(tree: Tree) -> dict[str, File]:
 
 
 def least_version(file: File) -> str:
-    """Return the oldest Go version that a manifest allows, from its `go` line."""
+    """Return the oldest Go version that a go.mod or go.work file allows: the line `go 1.21.3` gives `1.21`.
+
+    A file with no `go` line gives `1.0`.
+    """
     found = re.search(r"(?m)^go\s+(1\.\d+)", file.text())
     return found[1] if found else "1.0"
 
 
 def _requirements(go_mod: File) -> dict[str, str]:
-    """Return the version of each module that a go.mod requires."""
+    """Return a dict that maps each module that a go.mod file requires to its version."""
     without_other_lists = re.sub(r"(?ms)^(exclude|retract)\s*\(.*?^\)", "", go_mod.text())
     return dict(_REQUIREMENT.findall(without_other_lists))
 
 
 def merged_manifests(start: Tree, fix: Tree) -> dict[str, File]:
-    """Return the fix's manifests with the modules added that only the start requires.
+    """Return the fix's go.mod, go.sum and workspace files by path, extended to cover the start's modules too.
 
-    Without those, the start's tests would be red merely for want of a module.
+    Each go.mod gains the requirements that the fix removed, and each checksum file gains the start's lines. Otherwise
+    tests would fail on the code before the fix merely because a module is missing.
     """
     merged = manifests(fix)
     for path, old in manifests(start).items():
@@ -71,7 +78,10 @@ def imports(file: File) -> Iterator[str]:
 
 
 def outside_imports(tree: Tree, roots: list[str]) -> list[str]:
-    """Return the packages of other modules, and of the standard library, that the modules at `roots` import."""
+    """Return the sorted import paths of the third-party and standard-library packages that a tree's Go code uses.
+
+    Only the modules in the folders `roots` are read. Imports of any module in the tree itself are left out.
+    """
     declarations = (re.search(r'(?m)^module\s+"?([^\s"]+)', file.text()) for file in manifests(tree).values())
     own_modules = tuple(f"{declaration[1]}/" for declaration in declarations if declaration)
     imported: set[str] = set()

@@ -56,7 +56,10 @@ def _declared_names(node: Node) -> list[str]:
 
 
 def _function_symbol(node: Node) -> Symbol:
-    """Describe a function or method, with one type for each parameter even where several share it, as in `a, b int`."""
+    """Return a `Symbol` with the signature, parameter names, comment and types of a function or method.
+
+    A type that several parameters share is listed once for each: `a, b int` gives `int` twice.
+    """
     names: list[str] = []
     types: list[str] = []
     for parameter in children_of(node, "parameters"):
@@ -79,7 +82,10 @@ def _items(node: Node) -> Iterator[Node]:
 
 
 def _type_symbols(spec: Node, doc: str) -> Iterator[tuple[str, Symbol]]:
-    """Yield a declared type, and the fields or methods of a struct or interface."""
+    """Yield (name, symbol) for the type that `spec` declares, and for its members if it is a struct or interface.
+
+    A field or method is named like `Stack.items`. `doc` is the comment above the type.
+    """
     name = field(spec, "name")
     shape = spec.child_by_field_name("type")
     if not shape:
@@ -98,7 +104,10 @@ def _type_symbols(spec: Node, doc: str) -> Iterator[tuple[str, Symbol]]:
 
 
 def _symbols(root: Node) -> Iterator[tuple[str, Symbol]]:
-    """Yield all that a file defines, by dotted name."""
+    """Yield (name, symbol) for each function, type, constant and variable at the top level of a parsed file.
+
+    Methods and fields are included, under names like `Stack.Push`.
+    """
     for node in root.named_children:
         if node.type in ("function_declaration", "method_declaration"):
             receiver = _RECEIVER_TYPE.search(field(node, "receiver"))
@@ -115,7 +124,10 @@ def _symbols(root: Node) -> Iterator[tuple[str, Symbol]]:
 
 
 def _qualifier(name: Node) -> str:
-    """Return what stands before the dot in `qualifier.name`, or an empty string for a name with no dot before it."""
+    """Return the text before the dot that precedes an identifier, or "" if there is no such dot.
+
+    For the node `Println` in `fmt.Println`, the result is `fmt`.
+    """
     if not name.parent:
         return ""
     qualifier = field(name.parent, "operand") or field(name.parent, "package")
@@ -123,7 +135,10 @@ def _qualifier(name: Node) -> str:
 
 
 def _tokens(captured: Captures) -> Iterator[Token]:
-    """Yield every use of a name or a string in a file."""
+    """Yield a `Token` for each string, name and call in a Go file, given the nodes that `_PATTERNS` captured in it.
+
+    Import paths are left out. So are lower-case names that the file declares as local variables, parameters or fields.
+    """
     for node in captured.get("string", ()):
         if node.parent and node.parent.type != "import_spec":
             written = text(node)[1:-1].replace('\\"', '"')

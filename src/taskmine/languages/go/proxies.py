@@ -1,4 +1,4 @@
-"""How this machine reaches Go modules: its proxies, its private paths, and their logins."""
+"""Finding the user's settings for downloading Go modules: proxies, private module paths and logins."""
 
 import os
 import re
@@ -16,7 +16,10 @@ _VARIABLE_NAMES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GOINSECURE")
 
 
 def _host_variables() -> dict[str, str]:
-    """Return the user's own settings for fetching modules, from `go env -w` and then from the environment."""
+    """Return the user's values of GOPROXY, GOPRIVATE, GONOPROXY and GOINSECURE, leaving out any that are not set.
+
+    An environment variable overrides the value that was saved with `go env -w`.
+    """
     values = {}
     for file in host_files(os.environ.get("GOENV") or Path(platformdirs.user_config_dir(), "go/env")):
         for line in file.text().splitlines():
@@ -27,13 +30,19 @@ def _host_variables() -> dict[str, str]:
 
 
 def _private_hosts(variables: dict[str, str]) -> list[str]:
-    """Return the hosts from which modules come directly. A pattern with a wildcard in its host names none."""
+    """Return the host names in GOPRIVATE and GONOPROXY, whose modules are downloaded without a proxy.
+
+    The pattern `git.example.com/team/*` gives `git.example.com`. A pattern with a wildcard in the host name is skipped.
+    """
     patterns = f"{variables.get('GOPRIVATE', '')},{variables.get('GONOPROXY', '')}"
     return re.findall(r"(?:^|,)([\w.-]+)(?=[/,]|$)", patterns)
 
 
 def access(settings: RepositorySettings) -> RegistryAccess:
-    """Return the variables and logins for downloading modules. The `go_proxy` setting replaces all the host's ways."""
+    """Return the environment variables, files and logins that a sandbox needs to download Go modules.
+
+    If the `go_proxy` setting is given, it is used instead of the user's own GOPROXY, GOPRIVATE and related variables.
+    """
     variables = {"GOPROXY": settings.go_proxy} if settings.go_proxy else _host_variables()
     if "GOPROXY" in variables:
         variables["GOPROXY"] = re.sub(r"https://[^,|]+", lambda url: with_login(url[0]), variables["GOPROXY"])

@@ -1,4 +1,4 @@
-"""Reading Go files without running them, and cutting tests out of one."""
+"""Reading Go files without running them, and removing test functions from a test file."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -36,7 +36,10 @@ def _code_of(file: File) -> str:
 
 
 def _without_orphaned_imports(original: File, shortened: File) -> File:
-    """Return the shortened file without the imports that only the removed code used, which would not compile."""
+    """Return `shortened` without the imports that it no longer uses, since Go refuses to compile an unused import.
+
+    `shortened` is the file `original` with some code cut out. Only imports that `original` did use are removed.
+    """
     code_before = _code_of(original)
     code_after = _code_of(shortened)
     orphaned = []
@@ -50,7 +53,10 @@ def _without_orphaned_imports(original: File, shortened: File) -> File:
 
 
 class GoReader(CodeReader):
-    """Reads Go with tree-sitter. A subtest counts as a case of the test function that starts it."""
+    """Finds the tests and definitions in Go files, by parsing them with tree-sitter.
+
+    A subtest such as `TestAdd/negative` is treated as one case of its test function, `TestAdd`.
+    """
 
     def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
         if not path.endswith("_test.go") or not is_built(path) or path not in tree():
@@ -76,7 +82,10 @@ class GoReader(CodeReader):
         return _without_orphaned_imports(file, cut(file, spans))
 
     def module_name(self, path: str, roots: Sequence[str]) -> str:
-        """Return the folder of a file, since Go imports whole packages."""
+        """Return the folder of a Go file as its importable name, since Go imports whole packages and not files.
+
+        `calc/add.go` gives `calc`, and a file at the top of the repository gives "". `roots` is not used.
+        """
         return folder_of(path).strip(".")
 
     def read_code(self, path: str, file: File) -> ParsedCode:

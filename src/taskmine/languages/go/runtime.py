@@ -1,4 +1,7 @@
-"""Installing a Go environment: the toolchain, the modules, and a build cache that holds only other people's code."""
+"""Installing the Go toolchain and a project's third-party modules, and precompiling them into a build cache.
+
+That cache never holds the project's own code.
+"""
 
 import shlex
 from collections.abc import Sequence
@@ -28,15 +31,19 @@ _VARIABLES = {
 
 
 def _link_cache(cache: str, into: str) -> str:
-    """Return a command that makes a writable build cache out of links to a read-only one.
+    """Return a shell command that fills the writable folder `into` with links to the read-only Go build cache `cache`.
 
-    It also dates the last trimming now, or Go would delete the links for their age.
+    The command also writes the current time to `trim.txt`, where Go records when it last cleaned the cache. Otherwise
+    Go would delete the links for being old.
     """
     return f"mkdir -p {into} && cp -rsf {cache}/. {into} && date +%s > {into}/trim.txt"
 
 
 def _compile_standard_library() -> Step:
-    """Return the step that compiles what every test binary needs, once for each toolchain."""
+    """Return the shell step that precompiles the standard-library packages that every Go test binary needs.
+
+    The step runs once for each toolchain.
+    """
     variables = _VARIABLES | {"GOMODCACHE": "/tmp/modules", "GOCACHE": _STANDARD_LIBRARY_CACHE}
     return Step(f"go build testing/internal/testdeps && rm -f {_STANDARD_LIBRARY_CACHE}/trim.txt", variables, {})
 
@@ -49,7 +56,7 @@ def _fetch_modules(environment: Environment) -> Step:
     for folder in environment.installs or ():
         download = f"cd manifests/{shlex.quote(folder)} && go mod download"
         if folder.startswith("start/"):
-            # These may fail: only an agent needs the start's modules, and they may be what the fix corrects.
+            # This may fail: only an agent needs the start's modules, and the fix may be what corrects their list.
             lines.append(f"({download})")
         else:
             lines.append(f"({download} && {{ {precompile}; :; }}) || exit")
@@ -63,7 +70,10 @@ class GoRuntime(LanguageRuntime):
     driver = ("go/inside/run_go.py",)
 
     def layers(self, environment: Environment) -> list[Layer]:
-        """Return the toolchain, the compiled standard library and the project's modules."""
+        """Return the three folders to install, each with the step that fills it.
+
+        They are, in order, the Go toolchain, the precompiled standard library, and the modules that the project needs.
+        """
         return [
             toolchain(_TOOLCHAIN, [f"go-nocgo={environment.interpreter}"]),
             Layer(_STANDARD_LIBRARY_CACHE, _compile_standard_library()),
@@ -80,11 +90,15 @@ class GoRuntime(LanguageRuntime):
         return _VARIABLES | {"GOCACHE": f"{CACHE}/go", "GOPROXY": "off"}
 
     def link_step(self, environment: Environment) -> Step:
-        """Return the step that starts a work tree's build cache from the compiled modules."""
+        """Return the shell step that gives a test run a writable build cache of links to the precompiled modules."""
         return Step(_link_cache(f"{_MODULES}/cache", f"{CACHE}/go"), {}, {})
 
     def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
-        """Return the go.mod and go.sum files, unless the module is vendored: that only works with its own go.mod."""
+        """Return the paths of the go.mod, go.sum and workspace files to reset to the task's copies before a suite runs.
+
+        The list is empty if the module keeps its dependencies in a `vendor` folder, because that folder only works with
+        the go.mod that it was made from.
+        """
         if "-mod=vendor" in suite.arguments:
             return []
         return list(modules.manifests(setup.runner_settings))

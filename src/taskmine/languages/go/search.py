@@ -16,12 +16,15 @@ from taskmine.sandbox.isolation import Sandbox
 from taskmine.sandbox.volumes import InstallFailed
 
 _USUAL_VERSION = "1.26"  # Go keeps old code working, so one toolchain serves most of a history.
-_OLDEST_VERSION = "1.20"  # The first whose report says when a package's tests start.
+_OLDEST_VERSION = "1.20"  # The first Go whose `go test -json` says when a package's tests start.
 _NEEDS_CGO = re.compile(r"CGO_ENABLED|requires cgo|build constraints exclude all Go files")
 
 
 def _newest_version_on(day: date) -> str:
-    """Return the newest Go release on a day. Since 1.6 there has been one each February and each August."""
+    """Return the newest Go version, such as `1.22`, that had been released by `day`.
+
+    This is worked out from Go's schedule: since 1.6 there has been a release each February and each August.
+    """
     minor = 2 * (day.year - 2013)
     if day.month < 3:
         minor -= 1
@@ -31,7 +34,11 @@ def _newest_version_on(day: date) -> str:
 
 
 def _module_roots(change: ChangeUnderTest) -> list[str]:
-    """Return the folders of the modules whose Go files changed, or else that of the first changed file."""
+    """Return the sorted folders of the Go modules in which a change touches Go files.
+
+    If there are none, the module that holds the first changed file is used. The list is empty if that file is in no
+    module either.
+    """
     paths = [*change.touched_tests, *change.changed_source]
     roots = {modules.root_of(change.fix, path) for path in paths if modules.is_built(path)} - {None}
     if not roots:
@@ -45,7 +52,11 @@ def _uses_cgo(tree: Tree) -> bool:
 
 
 class GoSearch(EnvironmentSearch):
-    """Tries the usual Go version, then cgo if the errors ask for it, then the version of the commit's day."""
+    """Looks for a Go environment in which a change's tests run.
+
+    It starts with a recent default Go version. If the tests do not work, it turns on cgo when the errors ask for that,
+    and otherwise tries the Go version that was current when the commit was made.
+    """
 
     def __init__(self, sandbox: Sandbox, change: ChangeUnderTest) -> None:
         super().__init__(sandbox, change)
@@ -55,7 +66,10 @@ class GoSearch(EnvironmentSearch):
         self._versions = self._versions_to_try()
 
     def first(self) -> TaskSetup:
-        """Install the likeliest Go version and the modules. Raises NoEnvironment if that cannot be done."""
+        """Install the first Go version to try and the project's modules, and return what is needed to run the tests.
+
+        Raises NoEnvironment if the changed code has no go.mod, or if the installation fails.
+        """
         if not self._roots:
             raise NoEnvironment("The Go code is in no module; only commits that have a go.mod can be mined.")
         try:
@@ -66,7 +80,11 @@ class GoSearch(EnvironmentSearch):
             raise NoEnvironment(message, str(failure)) from None
 
     def repair(self, problems: TrialProblems) -> TaskSetup | None:
-        """Return a set-up with cgo on, or with the next Go version, or None if neither could help."""
+        """Install and return another environment to try, given the problems that the tests had in the last environment.
+
+        It turns on cgo if the errors ask for that. Otherwise it moves to the next Go version, provided that the
+        environment may be to blame. Returns None if neither applies, or if the installation fails.
+        """
         if not self._cgo and any(map(_NEEDS_CGO.search, problems.errors)):
             self._cgo = True
         elif problems.broken and len(self._versions) > 1:
@@ -79,7 +97,7 @@ class GoSearch(EnvironmentSearch):
             return None
 
     def explain_missing(self, errors: Sequence[str]) -> str | None:
-        """Return a sentence if the errors show a missing module or C compiler, and otherwise None."""
+        """Return advice for the user if test errors show that a module or the C compiler is missing, or else None."""
         for error in errors:
             if missing := re.search(r"(?:module providing|provides) package ([^\s:;]+)", error):
                 return f"The code imports `{missing[1]}`, which no module in go.mod provides; mine other commits."
@@ -88,7 +106,11 @@ class GoSearch(EnvironmentSearch):
         return None
 
     def _versions_to_try(self) -> list[str]:
-        """Return the usual Go version and then that of the commit's day, each raised to what go.mod asks for."""
+        """Return the Go versions to try, in order: the default version, then the version current at the commit's date.
+
+        The second is only included if it is older. Each is raised, if need be, to the minimum that go.mod and taskmine
+        require. If the user's `go` setting is given, that is the only version.
+        """
         if self.change.settings.go:
             return [self.change.settings.go]
         wanted = [_USUAL_VERSION]
@@ -98,7 +120,11 @@ class GoSearch(EnvironmentSearch):
         return list(dict.fromkeys(max(version, *least, key=version_key) for version in wanted))
 
     def _suite(self, root: str) -> Suite:
-        """Return the suite of the module in a folder, with the `-mod` mode that its layout allows."""
+        """Return the `Suite` that says how to run the tests of the Go module in the folder `root`.
+
+        It passes `-mod=vendor` if the module is vendored, `-mod=readonly` if it lies under a go.work file, and
+        `-mod=mod` otherwise.
+        """
         fix = self.change.fix
         if join(root, "vendor/modules.txt") in fix:
             mode = "vendor"
@@ -110,7 +136,11 @@ class GoSearch(EnvironmentSearch):
         return Suite(root=root, runner="go", arguments=(f"-mod={mode}",), variables=variables)
 
     def _environment(self, suites: Sequence[Suite]) -> Environment:
-        """Return an environment with the fix's modules, and the start's too if they differ, for an agent."""
+        """Return a description of the Go version and the modules to install for `suites`, without installing anything.
+
+        It lists the modules that the fix needs. If the code before the fix has other go.mod or go.sum files, its
+        modules are listed too, because an agent works on that code.
+        """
         unvendored = [suite.root for suite in suites if "-mod=vendor" not in suite.arguments]
         versions = {"fix": self._manifests}
         at_start = modules.manifests(self.change.start)
@@ -132,7 +162,10 @@ class GoSearch(EnvironmentSearch):
         )
 
     def _install(self) -> TaskSetup:
-        """Install the present choice of version and cgo, and return it as a set-up. Raises InstallFailed."""
+        """Install the Go version now being tried and the modules, and return what is needed to run the tests.
+
+        Raises InstallFailed.
+        """
         suites = [self._suite(root) for root in self._roots]
         environment = GoRuntime().install_new(self.sandbox, self._environment(suites), self.change.settings)
         return TaskSetup(environment, recipe_from_settings(suites, self.change.settings), self._manifests)

@@ -1,6 +1,7 @@
-"""What a developer does after cloning an application: set variables, copy sample settings and make data folders.
+"""Working out the steps that a freshly cloned application needs before its tests can run.
 
-Each step is proposed only when an error asks for it, and is taken from the repository's own files.
+The steps are setting environment variables, copying sample settings files and making data folders. A step is proposed
+only when a test error calls for it, and its details come from the repository's own files.
 """
 
 import re
@@ -33,9 +34,11 @@ _STAND_IN_VALUES = {"DATABASE_URL": "sqlite:////tmp/test.db", "SECRET_KEY": "onl
 
 
 def variables_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> dict[str, str]:
-    """Return values for the environment variables that the errors say are not set, as far as any are known.
+    """Return values, by name, for the environment variables that the test errors say are not set.
 
-    `roots` are the folders of the test suites.
+    The values come from tox.ini and from sample files such as `.env.example`, in or above the test suites' folders
+    `roots`. If those files define any missing variable, all of their variables are returned. DATABASE_URL and
+    SECRET_KEY get built-in values. A variable with no known value is left out.
     """
     unset = set()
     for error in errors:
@@ -47,7 +50,7 @@ def variables_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> di
     samples = _sample_variables(tree, roots)
     values = {}
     if not unset.isdisjoint(samples):
-        # Errors name one variable at a time, so samples that have one of them are taken whole.
+        # An error names only the first missing variable. So if the samples define that variable, take all of theirs.
         values.update(samples)
     for name in unset:
         if name in _STAND_IN_VALUES:
@@ -69,9 +72,10 @@ def commands_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> lis
 
 
 def _sample_variables(tree: Tree, roots: Sequence[str]) -> dict[str, str]:
-    """Return the variables from tox's `setenv` and from sample .env files, in or above `roots`.
+    """Return the environment variables that tox's `setenv` and sample files such as `.env.example` define.
 
-    A real .env file is never read. tox's value wins, and after it that of a sample meant for tests.
+    The files are looked for in the folders `roots` and the folders above them. A real `.env` file is never read. If a
+    variable is defined more than once, tox's value wins, and then the value from a sample with `test` in its path.
     """
     folders = []
     for root in roots:
@@ -92,7 +96,11 @@ def _sample_variables(tree: Tree, roots: Sequence[str]) -> dict[str, str]:
 
 
 def _copy_commands(tree: Tree, errors: Sequence[str]) -> list[str]:
-    """Return a command for each module that could not be imported and has a sample, which copies that into place."""
+    """Return shell commands that create missing modules by copying the repository's sample files.
+
+    For example, if the errors say that `local` cannot be imported, `shop/local.py.example` is copied to
+    `shop/local.py`.
+    """
     missing = {module.rpartition(".")[2] for module in missing_modules(errors)}
     for error in errors:
         missing.update(re.findall(r"cannot import name '(\w+)'", error))
@@ -107,7 +115,11 @@ def _copy_commands(tree: Tree, errors: Sequence[str]) -> list[str]:
 
 
 def _ignored_data_folders(tree: Tree, roots: Sequence[str]) -> list[str]:
-    """Return the folders that git ignores, so that a clone lacks them, and that a settings module names."""
+    """Return the data folders that an application expects but a fresh clone lacks, such as `var/log`.
+
+    A folder counts if a .gitignore lists it, and a Python file with `settings` or `config` in its path mentions it. The
+    .gitignore files are read at the top of the tree and in the folders `roots`.
+    """
     modules = [path for path in tree if path.endswith(".py") and re.search(r"settings|config", path)]
     settings = "\n".join(tree[path].text() for path in modules)
     folders = set()

@@ -1,4 +1,4 @@
-"""Installing a Python environment for a test run, building the project in each work tree, and keeping bytecode."""
+"""Preparing a Python test run: installing the packages, building the project, and caching bytecode for later runs."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -19,29 +19,43 @@ from taskmine.sandbox.volumes import InstallFailed
 
 
 class PythonBuilder(TreeBuilder):
-    """Builds a tree's projects with their own build back ends, in a sandbox apart from the one that runs the tests."""
+    """Installs a task's Python environment, and builds the repository's projects from the code to be tested.
+
+    Each project is built by the build back end that it declares, such as setuptools. The build runs in a different
+    sandbox from the tests.
+    """
 
     @cached_property
     def volumes(self) -> Mapping[str, str]:
-        """Install the virtual environment on first use, and return its volume by folder. Raises NoEnvironment."""
+        """Install the virtual environment on first use, and return a dict from its mount path to its volume's name.
+
+        A volume is a cached folder that sandboxes mount. Raises NoEnvironment if the installation fails.
+        """
         return {ENVIRONMENT: self._install(self.setup.environment.pins)}
 
     def build_for_tests(self, tree: Tree, run_step: RunStep) -> BuildProducts:
-        """Build a tree's projects, and name the pytest plug-ins that they declare and the fix's do not."""
+        """Build the Python projects in `tree`, and return the built files and the pytest plug-ins to block.
+
+        A plug-in is blocked if the projects in `tree` register it but the fix does not. `run_step` is not used.
+        """
         files = self._build_projects(tree)
         blocked = [plugin for plugin in projects.pytest_plugins(files) if plugin not in self.setup.recipe.plugins]
         return BuildProducts(files, blocked)
 
     def build_for_agent(self, tree: Tree, run_step: RunStep) -> Tree:
-        """Build a tree's projects, and return the files that let an agent import them."""
+        """Build the Python projects in `tree`, and return the files that an agent needs in order to import them."""
         return {**self._build_projects(tree), **import_roots_file(self.setup.recipe)}
 
     def compiled_files(self, files: Tree) -> Tree:
-        """Return the cached bytecode of the Python files among these."""
+        """Return the .pyc files that earlier runs cached for the Python source files in `files`."""
         return self._bytecode.compiled_from(files)
 
     def keep_compiled(self, files: Tree, session: Session) -> None:
-        """Store the bytecode that a trusted run wrote, for later runs on the same source files."""
+        """Copy the .pyc files that a test run wrote in the sandbox `session` into the cache, for later runs to reuse.
+
+        `files` are the source files that the run was given. Call this only for runs of the repository's own commits,
+        never for an agent's attempt.
+        """
         collected = session.collect("repo", ".pyc")
         if collected:
             self._bytecode.keep(files, collected.written)
@@ -54,7 +68,8 @@ class PythonBuilder(TreeBuilder):
     def _bytecode(self) -> BytecodeCache:
         environment = self.setup.environment
         pinned = (pin.partition("==")[2] for pin in environment.pins if pin.startswith("pytest=="))
-        # Compiling can warn, and a suite may turn warnings into errors. It must not be spared them by another's cache.
+        # Compiling can raise warnings, and cached bytecode would hide them. A suite that filters warnings may turn them
+        # into errors, so it must not share a cache with suites that do not.
         settings = [file.read() for file in self.setup.runner_settings.values()]
         filters_warnings = any(b"filterwarnings" in text or b"-W" in text for text in settings)
         return BytecodeCache(environment.interpreter, next(pinned, None), (self._system.identity, filters_warnings))
@@ -72,7 +87,10 @@ class PythonBuilder(TreeBuilder):
         return files
 
     def _install(self, pins: tuple[str, ...]) -> str:
-        """Install exact packages unless they are cached, and return the name of their volume. Raises NoEnvironment."""
+        """Install the pinned packages unless they are cached, and return the name of the volume that holds them.
+
+        A volume is a cached folder that sandboxes mount. Raises NoEnvironment if the installation fails.
+        """
         environment = self.setup.environment
         installer = Installer(self.sandbox, self._system, self.settings.index_url, environment.indexes)
         day = date.fromisoformat(environment.resolved_as_of) if environment.resolved_as_of else None

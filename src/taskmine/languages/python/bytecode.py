@@ -1,7 +1,7 @@
-"""A cache of compiled modules and of pytest's rewritten test modules, keyed by the content of their source.
+"""A cache of .pyc files, including those of the test modules that pytest rewrites.
 
-A tree is only ever given the bytecode of files that it holds byte for byte, so none can be stale, and none can come
-from a fix that the tree lacks.
+Each entry is keyed by the exact content of its source file. So a test run never gets stale bytecode, and a run on the
+code before the fix never gets bytecode that holds the fix.
 """
 
 import struct
@@ -12,10 +12,11 @@ from taskmine.core.tree import MTIME, PLAIN, File, Tree
 
 
 class BytecodeCache:
-    """The .pyc files of one Python and pytest version, kept in the user's cache folder.
+    """A cache of .pyc files for one Python version and one pytest version, kept in the user's cache folder.
 
-    `pytest` is the pinned version, or None if pytest is the code under test. `scope` holds whatever else could change
-    the bytecode: caches with different scopes share nothing.
+    `python` is a version such as `3.11`. `pytest` is the installed version of pytest, or None if pytest itself is the
+    project under test. `scope` is any other value that could affect the bytecode: caches with different scopes share
+    nothing.
     """
 
     def __init__(self, python: str, pytest: str | None, scope: object) -> None:
@@ -33,12 +34,16 @@ class BytecodeCache:
         return compiled
 
     def keep(self, tree: Tree, written: Tree) -> None:
-        """Store the .pyc files that a run wrote, if they were compiled from the tree's files as those were laid."""
+        """Add to the cache the .pyc files that a test run wrote.
+
+        `tree` holds the source files that the run was given, and `written` holds the .pyc files. A .pyc file is skipped
+        if its source is not in `tree`, or if the run changed that source before compiling it.
+        """
         for pyc_path, compiled in written.items():
             folder, _, name = pyc_path.rpartition("/__pycache__/")
             path = f"{folder}/{name.partition('.')[0]}.py"
             data = compiled.read()
-            # The header holds the source's time. Any time but ours means that the run rewrote the source first.
+            # A .pyc header holds its source's modification time. Any time but MTIME means the run rewrote the source.
             is_of_our_source = struct.pack("<I", MTIME) in data[4:12]
             if path in tree and pyc_path in self._pyc_paths(path) and is_of_our_source:
                 write_file(self._folder / cache.digest(pyc_path, tree[path].oid), data, durable=False)

@@ -9,7 +9,7 @@ from taskmine.languages.python.installer import install_script
 from taskmine.languages.recipe import Environment
 from taskmine.sandbox.paths import ENVIRONMENT
 
-BUILD_TOOLS = "/opt/build-tools"  # Where an image keeps the packages that build the project, apart from the tests'.
+BUILD_TOOLS = "/opt/build-tools"  # An image's second virtual environment, for the packages that build the project.
 
 
 def _lock_file(pins: Sequence[str]) -> bytes:
@@ -17,7 +17,7 @@ def _lock_file(pins: Sequence[str]) -> bytes:
 
 
 def part_for_pins(environment: Environment) -> DockerfilePart:
-    """Return the lines that install an environment's exact packages with uv, and the files that they copy."""
+    """Return the Dockerfile lines that install an environment's pinned packages with uv, and the files to COPY."""
     python = f"python{environment.interpreter}"
     uv = "/tmp/uv/bin/uv"
     options = ["--no-cache", *(f"--index={url}" for url in environment.indexes)]

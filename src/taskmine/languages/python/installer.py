@@ -34,21 +34,25 @@ _UV_VARIABLES = {
 
 
 class ResolvedPins(NamedTuple):
-    """An exact version for every package that some requirements bring in."""
+    """The result of resolving requirements: a pin such as `six==1.16.0` for each package, indirect ones included."""
 
     pins: tuple[str, ...]
-    as_of: date | None  # None if the newest releases were taken
+    as_of: date | None  # releases after this day were left out; None if the newest releases were taken
 
 
 class _CachedPins(TypedDict):
-    """A resolution as the cache holds it."""
+    """The exact package versions that uv chose for a set of requirements, in the form that is cached on disk."""
 
     pins: list[str]
-    dated: bool
+    dated: bool  # whether releases after a given date were left out
 
 
 def install_script(uv: str, python: str, lock: str, options: Sequence[str] = (), target: str = ENVIRONMENT) -> str:
-    """Return a shell command that makes a virtual environment at `target`, with exactly the pins in the file `lock`."""
+    """Return a shell command that makes a virtual environment at `target`, with exactly the packages in a lock file.
+
+    `uv` and `python` are the executables to use, and `lock` is the path of a file with a pinned requirement on each
+    line. `options` are passed to `uv pip install`.
+    """
     create = f"{uv} venv --quiet --allow-existing --python {python} {target}"
     install = shlex.join([uv, "pip", "install", "--no-deps", "--python", target, "-r", lock, *options])
     return f"{create} && {install}"
@@ -78,10 +82,12 @@ class Installer:
         later_tools: bool = False,
         fresh: bool = False,
     ) -> ResolvedPins:
-        """Pin requirements and their dependencies to the newest releases as of a date. Raises InstallFailed.
+        """Choose an exact version for each requirement and each of its dependencies. Raises InstallFailed.
 
-        Packages named in `excluded` are never looked up, whatever depends on them. `later_tools` takes pytest from two
-        years later, and `fresh` bypasses every cache. The date is given up if the index has no upload dates.
+        The newest releases up to the day `as_of` are chosen. There is no such limit if `as_of` is None, or if the
+        package index gives no upload dates. Packages named in `excluded` are left out, even if another package depends
+        on them. With `later_tools`, pytest may be two years newer than `as_of`. Results are cached, and `fresh`
+        bypasses both that cache and uv's.
         """
         if not requirements:
             return ResolvedPins((), as_of)
@@ -92,7 +98,7 @@ class Installer:
         }
         date_options = _date_options(as_of, self._runtime.python, later_tools)
         inputs = [file.oid for file in files.values()]
-        # A resolution without a date is good for today only.
+        # Versions that were chosen without a date limit are reused for today only.
         key = cache.digest(self._runtime.identity, inputs, date_options or date.today(), self._access.indexes)
         with cache.lock(key):
             resolved: _CachedPins | None = None if fresh else cache.recall("resolutions", key)
@@ -102,9 +108,10 @@ class Installer:
         return ResolvedPins(tuple(resolved["pins"]), as_of if resolved["dated"] else None)
 
     def install(self, pins: Sequence[str], as_of: date | None) -> str:
-        """Return the name of a volume that holds exactly these packages, filling it if need be. Raises InstallFailed.
+        """Install exactly the packages in `pins` unless they are cached, and return the name of their volume.
 
-        The date only picks the build tools for packages that have no wheel.
+        A volume is a cached folder that sandboxes mount. `as_of` only matters for a package that has no wheel: it is
+        built with the build tools of that date, or with today's if that fails. Raises InstallFailed.
         """
         volume = cache.digest(self._runtime.identity, pins, read_resource(_FINISHING_PROGRAM))
 
@@ -128,10 +135,11 @@ class Installer:
         return indexes.python_index_access(self._index_url, self._declared_indexes)
 
     def _compile_by_date(self, files: Tree, date_options: list[str], other_options: list[str]) -> _CachedPins:
-        """Resolve by date as far as the indexes allow.
+        """Run `uv pip compile` on `files` with a limit on release dates, relaxing the limit where it cannot be applied.
 
-        A private index may have no upload dates. Then only its own packages are exempt from the date, unless it seems
-        to serve everything, in which case the date is given up.
+        `date_options` are the uv options that set the limit. A private index may give no upload dates, so packages that
+        lack them are exempted and uv is run again. If that index seems to serve every package, the limit is dropped
+        altogether, and `dated` is False in the result.
         """
         exempt: set[str] = set()
         while date_options:
@@ -148,7 +156,10 @@ class Installer:
         return _CachedPins(pins=self._compile(files, other_options), dated=False)
 
     def _compile(self, files: Tree, options: list[str]) -> list[str]:
-        """Run `uv pip compile` on the input files, and return its pins without any credentials."""
+        """Run `uv pip compile`, and return the pinned requirements that it prints, with any credentials removed.
+
+        `files` holds its input: requirements.in, constraints.txt and overrides.txt, all in `io/`.
+        """
         command = [self._uv, "pip", "compile", "requirements.in"]
         command += ["-c", "constraints.txt", "--overrides", "overrides.txt", "--python", self._runtime.executable]
         command += ["--no-header", "--no-annotate", "-o", "pins.txt", *options]
@@ -162,14 +173,19 @@ class Installer:
         self._run(f"{install} && {finish}", files, {ENVIRONMENT: volume})
 
     def _run(self, script: str, files: Tree, volumes: dict[str, str]) -> Tree:
-        """Run a script in a sandbox that has uv and can reach the indexes, and return the files that it wrote."""
+        """Run a shell script in a sandbox that has uv and can reach the package indexes, and return the files it wrote.
+
+        `files` are copied in first. `volumes` maps each mount path to the name of a cached folder to mount there.
+        Raises InstallFailed if the script fails.
+        """
         step = Step(self._script_to_fetch_uv() + script, _UV_VARIABLES, files)
         return run_installer(self._sandbox, self._runtime, step, self._access, volumes | package_cache(self._runtime))
 
     def _script_to_fetch_uv(self) -> str:
-        """Return shell commands that put uv into the package cache once, or nothing if the runtime has uv.
+        """Return shell commands that download uv into the package cache, unless it is there already.
 
-        An image has no uv, and the host's may be for another platform, so it comes from the index.
+        The result is "" if the sandbox has uv of its own. A container image has none, and the host's uv may be built
+        for another platform, so uv is downloaded from the package index.
         """
         if self._runtime.uv:
             return ""
@@ -184,7 +200,11 @@ class Installer:
 
 
 def _date_options(as_of: date | None, python: str, later_tools: bool = False) -> list[str]:
-    """Return uv's options for leaving out releases made after a date, or nothing if there is no date."""
+    """Return the uv options that leave out releases made after `as_of`, or an empty list if `as_of` is None.
+
+    Tools such as pytest and setuptools get a later limit if their releases of that date would not work with the Python
+    version `python`. With `later_tools`, pytest's limit moves a further two years on.
+    """
     if not as_of:
         return []
     options = [f"--exclude-newer={as_of + timedelta(days=1)}T00:00:00Z"]

@@ -28,7 +28,10 @@ def unbuildable_package(output: str) -> str | None:
 
 
 def minimum_python(output: str) -> str | None:
-    """Return the Python version that uv says some package needs at least, or None if it says no such thing."""
+    """Return the minimum Python version, such as `3.9`, that uv's error output says a package requires.
+
+    Returns None if the output does not complain about the Python version.
+    """
     found = re.search(r"does not satisfy Python>=(3\.\d+)", output)
     return found[1] if found else None
 

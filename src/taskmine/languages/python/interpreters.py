@@ -18,7 +18,7 @@ class UsablePythons:
     """The Python versions that a project allows and the sandbox can supply."""
 
     versions: list[str]  # oldest first
-    preferred: str
+    preferred: str  # the version to try first
 
     def older_than(self, python: str) -> list[str]:
         """Return the usable versions before a given version, nearest first."""
@@ -32,10 +32,11 @@ class UsablePythons:
 def usable_pythons(
     sandbox: Sandbox, change: ChangeUnderTest, layout: PythonLayout, project_folders: list[str]
 ) -> UsablePythons:
-    """Return the versions that all the projects allow. Raises NoEnvironment if the sandbox can supply none of them.
+    """Return the Python versions that the sandbox can supply and that every project in `project_folders` allows.
 
-    The user's `python` setting overrides everything. Otherwise the version in `.python-version` is preferred, and
-    failing that, the version that was current on the commit's day.
+    The result also says which version to try first. That is the version in `.python-version` if it is usable, and
+    otherwise the version that was current on the commit's day. If the user's `python` setting is given, it is the only
+    version. Raises NoEnvironment if no version is usable.
     """
     if change.settings.python:
         return UsablePythons([change.settings.python], change.settings.python)

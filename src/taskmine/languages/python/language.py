@@ -1,4 +1,4 @@
-"""Python, as the six names of the `Language` Protocol."""
+"""The entry point of Python support: the six module attributes that the `Language` Protocol asks of every language."""
 
 from taskmine.languages.python.builder import PythonBuilder
 from taskmine.languages.python.reader import PythonReader

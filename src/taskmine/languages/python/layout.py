@@ -16,14 +16,18 @@ from taskmine.languages.search import ChangeUnderTest
 
 
 class PythonLayout:
-    """The packages in the fixed tree of one change, with their tests and what they declare."""
+    """Finds the Python projects in a repository as the fix left it, with their test files and declared dependencies.
+
+    In this class a "package" is the folder of one project or application, not an importable package. A monorepo has
+    several, and the top folder always counts as a package.
+    """
 
     def __init__(self, change: ChangeUnderTest) -> None:
         self._change = change
         self._tree = change.fix
         self._tests = [path for path in self._tree if path.endswith(".py") and change.is_test(path)]
         self._dependencies: dict[str, FolderDependencies] = {}
-        # The folder of each of the repository's own projects, by name. Of two with one name, the shallower wins.
+        # Maps the name of each project in the repository to its folder. If two share a name, the shallower folder wins.
         self.own_projects: dict[str, str] = {}
         for folder in reversed(self._folders_with(*PACKAGING_FILES)):
             if name := project_name(self._tree, folder):
@@ -31,7 +35,11 @@ class PythonLayout:
 
     @cached_property
     def suite_roots(self) -> list[str]:
-        """Return the packages whose tests are to run: for each touched file, the nearest above it that has tests."""
+        """Return the folders of the projects whose tests should run for this change.
+
+        Each changed file selects the nearest project above it that has tests. If no file selects a project, the result
+        is the top folder, `["."]`.
+        """
         tested = {self._package_of(test) for test in self._tests}
         roots = set()
         for path in (*self._change.touched_tests, *self._change.changed_source):
@@ -42,25 +50,32 @@ class PythonLayout:
 
     @cached_property
     def touched_packages(self) -> list[str]:
-        """Return the packages whose tests are to run or whose source has changed."""
+        """Return the folders of the projects whose source the fix changes, or whose tests should run for it."""
         return sorted({*self.suite_roots, *map(self._package_of, self._change.changed_source)})
 
     @cached_property
     def django_sites(self) -> list[str]:
-        """Return the folders whose manage.py mentions Django. Other frameworks have a file of that name too."""
+        """Return the folders that hold a Django manage.py.
+
+        The file must mention Django, because other frameworks have a manage.py too.
+        """
         folders = self._folders_with("manage.py")
         return [folder for folder in folders if b"django" in self._tree[join(folder, "manage.py")].read().lower()]
 
     def tests_of(self, package: str) -> list[str]:
-        """Return the test files of a package, without those of the packages inside it."""
+        """Return the test files of the project in the folder `package`, without those of projects nested inside it."""
         return [test for test in self._tests if self._package_of(test) == package]
 
     def packages_inside(self, package: str) -> list[str]:
-        """Return the other packages that lie below a package's folder."""
+        """Return the folders of the other projects that are nested inside the folder `package`."""
         return sorted(folder for folder in self._packages - {".", package} if is_within(folder, package))
 
     def import_root(self, package: str) -> str:
-        """Return the folder from which a package's code is imported: its `src` folder, or else its own."""
+        """Return the folder to put on the import path for the project in the folder `package`.
+
+        That is its `src` subfolder if `src` holds Python files and has no `__init__.py`. Otherwise it is `package`
+        itself.
+        """
         source = join(package, "src")
         has_source = any(path.endswith(".py") and is_within(path, source) for path in self._tree)
         if has_source and join(source, "__init__.py") not in self._tree:
@@ -68,24 +83,34 @@ class PythonLayout:
         return package
 
     def dependencies(self, folder: str) -> FolderDependencies:
-        """Return what a folder declares. Each folder is read only once."""
+        """Return the dependencies declared in a folder's pyproject.toml, requirements files and the like.
+
+        The files are read once, and later calls return the same object.
+        """
         if folder not in self._dependencies:
             self._dependencies[folder] = read_dependencies(self._tree, folder)
         return self._dependencies[folder]
 
     def dependencies_upwards(self, folder: str) -> list[FolderDependencies]:
-        """Return what a folder declares, followed by what each folder above it declares."""
+        """Return the dependencies declared in `folder` and in each folder above it, nearest folder first."""
         return [self.dependencies(parent) for parent in ancestors(join(folder, "_"))]
 
     def add_metadata(self, folder: str, metadata: File) -> None:
-        """Correct what a folder declares, and its project's name, by the METADATA file that building it gave."""
+        """Update the stored name and requirements of the project in `folder`, from the METADATA file of its build.
+
+        The project is also entered in `own_projects` under that name.
+        """
         declared = self.dependencies(folder)
         declared.add_metadata(metadata)
         if declared.name:
             self.own_projects[declared.name] = folder
 
     def declared_packages(self) -> dict[str, str]:
-        """Return one requirement, by name, for each third-party package that the touched packages mention at all."""
+        """Return a dict that maps the name of each declared third-party package to a requirement string for it.
+
+        It covers the projects that the change touches and the folders above them, with all their extras and groups.
+        Requirements that name a URL are left out.
+        """
         requirements = []
         for package in self.touched_packages:
             for declared in self.dependencies_upwards(package):
@@ -99,12 +124,18 @@ class PythonLayout:
         return by_name
 
     def lock_constraints(self) -> list[str]:
-        """Return the constraints from the lock file that governs the first test suite, if there is such a file."""
+        """Return constraints like `six==1.16.0` from the nearest lock file in or above the first test suite's folder.
+
+        The list is empty if there is no lock file.
+        """
         return lock_constraints(self._tree, self.suite_roots[0])
 
     @cached_property
     def _packages(self) -> set[str]:
-        """Return the folders of all packages. Sample projects among the tests do not count."""
+        """Return the folders of all the projects and applications in the repository, always including the top folder.
+
+        Sample projects inside test folders do not count.
+        """
         # A setup.py beside an __init__.py is an ordinary module.
         scripts = [folder for folder in self._folders_with("setup.py") if join(folder, "__init__.py") not in self._tree]
         projects = self._outside_tests([*self.own_projects.values(), *scripts, *self.django_sites])

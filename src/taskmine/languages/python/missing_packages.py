@@ -1,7 +1,8 @@
-"""Naming the packages that would supply what a failed build or test run says is missing.
+"""Working out which packages to install when a build or a test run fails for lack of a module or plug-in.
 
-A package is only ever named if the repository declares it somewhere, something declared depends on it, or it is a
-well-known test tool. An import name alone proves nothing: on a public index it may belong to a stranger.
+A package is only proposed if the repository declares it somewhere, a declared package depends on it, or it is a
+well-known test tool. A package is never installed just because its name matches an import: on a public index, that name
+may belong to a stranger.
 """
 
 import re
@@ -41,7 +42,10 @@ _AFFIXES = re.compile(r"^(python-|py-?|django-|flask-|pytest-)|(-python|-?py|-bi
 
 
 class MissingPackageFinder:
-    """Finds requirements for missing modules and plug-ins, among the packages that one repository is known to use."""
+    """Works out which packages would supply the modules and pytest plug-ins that error messages say are missing.
+
+    It only proposes well-known test tools, and packages that the repository is known to use.
+    """
 
     def __init__(self, change: ChangeUnderTest, layout: PythonLayout, builder: PythonSetupBuilder) -> None:
         self._change = change
@@ -50,7 +54,10 @@ class MissingPackageFinder:
         self._indirect_dependencies: set[str] | None = None
 
     def requirements_for(self, errors: Sequence[str], choice: PythonChoice) -> list[str]:
-        """Return requirements for what the errors say is missing. `choice` is the environment that gave the errors."""
+        """Return requirement strings for the packages that would supply what `errors` say is missing.
+
+        `choice` holds the options of the environment in which the errors occurred.
+        """
         declared = self._layout.declared_packages()
         names = run_errors.missing_tools(errors)
         for module in run_errors.missing_modules(errors):
@@ -61,7 +68,12 @@ class MissingPackageFinder:
         return [declared.get(name, name) for name in names if name not in self._layout.own_projects]
 
     def _package_for(self, module: str, declared: Collection[str], choice: PythonChoice) -> str | None:
-        """Return the package that supplies a module, or None if none is known or the module is the repository's own."""
+        """Return the name of the package that supplies a missing module, or None if no known package fits.
+
+        The package names in `declared` are searched first. If none fits and the module is in the repository itself, the
+        result is None. Next come packages that other commits declare, and last the indirect dependencies, which are
+        resolved with the options in `choice`.
+        """
         if name := likeliest_package(module, declared):
             return name
         if folders_with_module(self._change.fix, module):
@@ -75,7 +87,7 @@ class MissingPackageFinder:
 
     @cached_property
     def _ever_declared(self) -> set[str]:
-        """Return the third-party packages that the start, or any other commit in the history, declares."""
+        """Return the names of the third-party packages that any commit declares as a dependency, the start included."""
         files: list[tuple[str, File]] = []
         for path, file in self._change.start.items():
             if any(fnmatch(f"/{path}", f"*/{pattern}") for pattern in DEPENDENCY_FILES):
@@ -95,7 +107,11 @@ class MissingPackageFinder:
 
 
 def likeliest_package(module: str, packages: Collection[str]) -> str | None:
-    """Return the package, among those given, whose name best fits a module's, or None if no name is close."""
+    """Return the name in `packages` that most likely supplies `module`, or None if no name is close.
+
+    For example, `yaml` matches `pyyaml`, `dateutil.parser` matches `python-dateutil`, and `bs4` matches
+    `beautifulsoup4`.
+    """
     top = canonicalize_name(module.partition(".")[0])
     for name in (canonicalize_name(module), top, _PACKAGE_OF_MODULE.get(top)):
         if name in packages:
@@ -105,7 +121,10 @@ def likeliest_package(module: str, packages: Collection[str]) -> str | None:
 
 
 def folders_with_module(tree: Tree, module: str) -> list[str]:
-    """Return the folders of a tree from which a module's top-level name could be imported, shortest path first."""
+    """Return the folders of `tree` that hold a module's top-level package or file, shortest path first.
+
+    For the module `calc.core`, the file `lib/calc/core.py` gives `lib`.
+    """
     top = module.partition(".")[0]
     # For `calc`, this finds `lib` in both `lib/calc.py` and `lib/calc/core.py`.
     pattern = re.compile(rf"(?:(?P<folder>.*?)/)??{top}(/.*)?\.py$")

@@ -1,4 +1,4 @@
-"""Selecting, from all that a repository declares, what one change's code and tests need."""
+"""Choosing which of a repository's declared dependencies to install in order to test one change."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from taskmine.languages.python.layout import PythonLayout
 _TEST_GROUPS = ("test", "tests", "testing", "pytest", "unittest", "unittests", "unit-tests", "test-deps", TOX_GROUP)
 _DEV_GROUPS = ("dev", "develop", "development", "devel", "local", "ci")
 # Tools and their plug-ins, such as `flake8-bugbear`, that tests do not need and that are often slow or hard to install.
-# If a test does import such a package, a repair adds it back.
+# If a test does import such a package, the package is added back after the first failed run.
 _NOT_FOR_TESTS = re.compile(
     r"(pre-commit|prek|tox|nox|mypy|pyright|ruff|black|isort|flake8|pylint|sphinx|sphinxcontrib|mkdocs|mkdocstrings|"
     r"furo|myst|twine|types|ipython|ipdb|jupyter|jupyterlab|notebook|codecov|coveralls|towncrier|pip-tools|tbump|"
@@ -26,15 +26,19 @@ _NOT_FOR_TESTS = re.compile(
 
 @dataclass
 class NeededPackages:
-    """The third-party packages that a change's code and tests need, and the repository's own projects involved."""
+    """The third-party packages needed to test a change, and the folders of the repository's projects that it needs."""
 
     for_code: RequirementGroup = field(default_factory=RequirementGroup)
-    for_tests: RequirementGroup = field(default_factory=RequirementGroup)  # a repair may loosen or drop these
+    for_tests: RequirementGroup = field(default_factory=RequirementGroup)  # may be loosened or dropped on a retry
     project_folders: list[str] = field(default_factory=list)
 
 
 def needed_packages(layout: PythonLayout, named_groups: Sequence[str]) -> NeededPackages:
-    """Return what the packages that a change touches need. `named_groups` are extras or groups that the user wants."""
+    """Return the requirements of the projects that a change touches, split into those for the code and for the tests.
+
+    `named_groups` are the extras or dependency groups that the user's settings ask to install as well. Linters,
+    documentation tools and the like are left out of the tests' requirements.
+    """
     collector = _RequirementCollector(layout)
     needed = collector.needed
     for package in layout.touched_packages:
@@ -58,9 +62,11 @@ def needed_packages(layout: PythonLayout, named_groups: Sequence[str]) -> Needed
 
 
 def _application_requirements(layout: PythonLayout, package: str) -> RequirementGroup:
-    """Return the requirements of a package whose metadata lists none.
+    """Return the requirements of a project whose packaging files list none, as is usual for an application.
 
-    They come from the nearest main requirements file, or from a project further up if that is nearer.
+    The search starts in the folder `package` and goes upwards. It stops at the first folder that has a main
+    requirements file, such as requirements.txt, or a project with requirements. The result is empty if no folder has
+    either.
     """
     for declared in layout.dependencies_upwards(package):
         group = declared.extra_or_group(MAIN_GROUP)
@@ -72,10 +78,11 @@ def _application_requirements(layout: PythonLayout, package: str) -> Requirement
 
 
 def _test_requirements(layout: PythonLayout, root: str) -> RequirementGroup:
-    """Return the requirements for a package's tests, from the nearest folder that declares any.
+    """Return the requirements for the tests in the folder `root`, from the nearest folder in or above it that has any.
 
-    Groups for tests come first, then groups for development. Last comes a requirements.txt beside a project that has
-    requirements in its metadata too, as that file is then meant for developers.
+    In each folder, extras and groups with names like `test` are tried first, and then those with names like `dev`. The
+    last resort is requirements.txt, but only if the project also lists requirements in its packaging files, since
+    requirements.txt is then meant for developers.
     """
     group = RequirementGroup()
     for declared in layout.dependencies_upwards(root):
@@ -91,7 +98,10 @@ def _test_requirements(layout: PythonLayout, root: str) -> RequirementGroup:
 
 
 class _RequirementCollector:
-    """Fills a `NeededPackages`, and replaces each requirement on one of the repository's projects by what it needs."""
+    """Gathers third-party requirements into `self.needed`.
+
+    A requirement on another project in the same repository is replaced by that project's own requirements.
+    """
 
     def __init__(self, layout: PythonLayout) -> None:
         self._layout = layout
@@ -100,9 +110,11 @@ class _RequirementCollector:
     def add(
         self, group: RequirementGroup, into: RequirementGroup, being_added: frozenset[tuple[str, str]] = frozenset()
     ) -> None:
-        """Add a group's third-party requirements to `into`, and follow its requirements on local projects.
+        """Add the third-party requirements, constraints and indexes of `group` to `into`.
 
-        `being_added` holds the folder and name of each extra that led here, which ends a cycle of extras.
+        If `group` requires a project in this repository, that project's folder and main requirements are added to
+        `self.needed`, and the requirements of its requested extras are added to `into`. `being_added` holds a (folder,
+        extra) pair for each extra that led to this call, so that a cycle of extras stops.
         """
         into.constraints += group.constraints
         into.indexes += group.indexes

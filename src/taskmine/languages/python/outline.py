@@ -43,7 +43,11 @@ def _query() -> Query:
 
 
 def _string_value(node: Node, as_written: bool = False) -> str:
-    """Return the text of a string literal. Formatted values become the placeholder, unless `as_written`."""
+    """Return the text of a string literal, without its quotes.
+
+    Fields that are filled in at run time, such as `{name}` and `%s`, become `{}`. With `as_written`, they are kept as
+    the source spells them.
+    """
     if node.type == "concatenated_string":
         return "".join(_string_value(part, as_written) for part in node.named_children if part.type == "string")
     parts = node.named_children[1:-1]
@@ -67,7 +71,11 @@ def _imported_names(statement: Node) -> Iterator[_ImportedName]:
 
 
 def _function_symbol(decorated: Node, node: Node) -> Symbol:
-    """Describe a function or method by its signature without `self`. A property is described as an attribute."""
+    """Return a `Symbol` with the signature and docstring of a function or method, leaving out `self` and `cls`.
+
+    `node` is the function's definition, and `decorated` is the same definition with its decorators. A property is
+    described as an attribute.
+    """
     decorators = [text(child) for child in decorated.children if child.type == "decorator"]
     if any(decorator.endswith(("property", ".setter")) for decorator in decorators):
         return Symbol("attribute", doc=_docstring(node))
@@ -82,7 +90,10 @@ def _function_symbol(decorated: Node, node: Node) -> Symbol:
 
 
 def _symbols(root: Node) -> dict[str, Symbol]:
-    """Return all that a module defines or imports, by dotted name, with the attributes that methods set on `self`."""
+    """Return a dict that maps each name that a parsed module defines or imports to its `Symbol`.
+
+    Class members have dotted names such as `Stack.push`. They include the attributes that methods assign on `self`.
+    """
     symbols: dict[str, Symbol] = {}
     for classes, decorated, node in members(root):
         prefix = "".join(f"{name}." for name in classes)
@@ -105,7 +116,11 @@ def _symbols(root: Node) -> dict[str, Symbol]:
 
 
 def _patched_tokens(call: Node) -> Iterator[Token]:
-    """Yield the names that `patch("a.b.c")`, `patch.object(b, "c")` or `monkeypatch.setattr(b, "c", ...)` replaces."""
+    """Yield a `Token` for each name after the first in the dotted target of a mocking call.
+
+    `patch("a.b.c")` gives `b` (owned by `a`) and `c` (owned by `b`). Both `patch.object(b, "c")` and
+    `monkeypatch.setattr(b, "c", ...)` give `c` (owned by `b`).
+    """
     arguments = [
         _string_value(part) if part.type == "string" else text(part) for part in children_of(call, "arguments")
     ]
@@ -117,7 +132,11 @@ def _patched_tokens(call: Node) -> Iterator[Token]:
 
 
 def _import_tokens(statement: Node) -> Iterator[Token]:
-    """Yield the names that an import uses. Each counts for all its lines, since a change to any may be what adds it."""
+    """Yield a `Token` for each name that an import statement imports, and for the module that it imports from.
+
+    If the statement spans several lines, each imported name is yielded once for every line, because a change to any of
+    those lines may be what added the name.
+    """
     first_row = statement.start_point.row
     for imported in _imported_names(statement):
         for row in range(first_row, statement.end_point.row + 1):
@@ -127,7 +146,10 @@ def _import_tokens(statement: Node) -> Iterator[Token]:
 
 
 def _tokens(captured: Captures) -> Iterator[Token]:
-    """Yield every use of a name or a string in a module. Docstrings are left out."""
+    """Yield a `Token` for each string, attribute, import, call, keyword argument and definition in a Python file.
+
+    `captured` holds the syntax nodes that `_PATTERNS` matched in the file. Docstrings are left out.
+    """
     for node in captured.get("string", ()):
         if node.parent and node.parent.type not in ("concatenated_string", "expression_statement"):
             yield Token(node.start_point.row, "string", _string_value(node), written=_string_value(node, True))

@@ -1,7 +1,8 @@
-"""Building a repository's own Python projects from the tree under test, offline.
+"""Building and installing a repository's own Python projects from the code under test, without a network.
 
-A build is reused for every tree that agrees on the files that the build read, which access times reveal. So nothing
-that was made from a fix can reach a start, and a C extension is rebuilt exactly when its sources change.
+Builds are cached. Access times show which files a build read, and the build is reused only for code in which those
+files are identical. So a build of the fix cannot leak the fix into the code before it, and a C extension is rebuilt
+exactly when its sources change.
 """
 
 import json
@@ -24,7 +25,7 @@ from taskmine.sandbox.paths import ENVIRONMENT, REPO, TASK
 from taskmine.sandbox.steps import Step
 
 _BUILD_PROGRAM = "languages/python/inside/build_project.py"
-# Each of these gives its version to a build tool that would otherwise ask git.
+# Each of these variables tells the project's version to a build tool that would otherwise ask git for it.
 _VERSION_VARIABLES = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
     "PDM_BUILD_SCM_VERSION",
@@ -49,7 +50,10 @@ def is_project(tree: Tree, folder: str) -> bool:
 
 
 def build_requirements(tree: Tree, folder: str) -> list[str]:
-    """Return the requirements that a project declares for its build, with setuptools if it names no back end."""
+    """Return the `[build-system]` requirements of the project in `folder`.
+
+    setuptools and wheel are added if the project names no build back end.
+    """
     system = _build_system(tree, folder)
     requirements = lines(system.get("requires"))
     if "build-backend" not in system:
@@ -66,7 +70,7 @@ def metadata_file(products: Tree) -> File | None:
 
 
 def pytest_plugins(products: Tree) -> list[str]:
-    """Return each pytest plug-in that the built projects register, as `name = module`."""
+    """Return the pytest plug-ins that are registered in a build's output files, each as the string `name = module`."""
     plugins = []
     for path, file in products.items():
         if path.endswith("-info/entry_points.txt"):
@@ -75,10 +79,11 @@ def pytest_plugins(products: Tree) -> list[str]:
 
 
 def build_step(tree: Tree, folder: str, version: str | None, tools: str, only_ask: bool = False) -> Step:
-    """Return the step that builds the project in a folder, using the virtual environment at the path `tools`.
+    """Return the shell step that builds the project in `folder`, using the virtual environment at the path `tools`.
 
-    `version` is for a project that would take its version from git. With `only_ask`, the step builds nothing, and
-    writes down what else the build back end requires.
+    If `version` is given, build tools such as setuptools-scm use it instead of asking git for the project's version.
+    With `only_ask`, the step builds nothing. It only writes the further requirements that the build back end asks for
+    to `site/requires.json`.
     """
     system = _build_system(tree, folder)
     job = {
@@ -100,7 +105,7 @@ def build_step(tree: Tree, folder: str, version: str | None, tools: str, only_as
 
 
 class _FinishedBuild(NamedTuple):
-    """The files that a build made, and the paths in the tree that it depended on."""
+    """The files that a build wrote (`products`), and the source paths that it depended on (`inputs`)."""
 
     products: Tree
     inputs: list[str]
@@ -118,21 +123,30 @@ class ProjectBuilder:
     trusted: bool  # whether the trees are the repository's own; the build of an agent's attempt is never cached
 
     def further_requirements(self, tree: Tree, folder: str) -> list[str]:
-        """Return what a project's build back end asks for as it runs, such as `setup_requires`. Raises BuildFailed."""
+        """Return the further build requirements that a project's build back end asks for, such as `setup_requires`.
+
+        This runs the back end in a sandbox, unless the answer is cached. Raises BuildFailed.
+        """
         answer = self._reuse_or_run(tree, folder, only_ask=True).get("site/requires.json")
         return lines(json.loads(answer.read())) if answer else []
 
     def build(self, tree: Tree, folder: str) -> Tree:
-        """Return the files, below `site/` and `repo/`, that installing a project makes. Raises BuildFailed.
+        """Build the project in `folder`, or reuse a cached build, and return the files that the build wrote.
 
-        The result is empty if the folder holds no project in this tree.
+        Paths that start with `site/` are what would go to site-packages. Paths that start with `repo/` were written
+        among the source files, such as compiled extensions. The result is empty if `folder` holds no project. Raises
+        BuildFailed.
         """
         if not is_project(tree, folder):
             return {}
         return self._reuse_or_run(tree, folder, only_ask=False)
 
     def _reuse_or_run(self, tree: Tree, folder: str, only_ask: bool) -> Tree:
-        """Return the products of a cached build whose inputs match this tree, or else of a new build."""
+        """Return the files that building the project in `folder` writes, reusing a cached build if possible.
+
+        A cached build is reused if every file that it read is identical in `tree`. A new build is cached only if
+        `self.trusted`. With `only_ask`, the back end only lists its further build requirements, and builds nothing.
+        """
         paths = (path.removeprefix(f"{folder}/") for path in tree if is_within(path, folder))
         present = sorted(path for path in paths if _MATTERS_BY_PRESENCE.fullmatch(path))
         key = cache.digest(self.tools, folder, self.version, only_ask, present, read_resource(_BUILD_PROGRAM))
@@ -170,7 +184,11 @@ def _build_system(tree: Tree, folder: str) -> dict[str, Any]:
 
 
 def _store(builds: Path, tree: Tree, build: _FinishedBuild) -> None:
-    """Put a build into the cache folder `builds`, with the content id of each file that it depended on."""
+    """Save a build's output in a new subfolder of the cache folder `builds`.
+
+    The content hash of each file in `tree` that the build depended on is saved too, to tell later whether the build can
+    be reused.
+    """
     inputs = {path: tree[path].oid for path in build.inputs}
     with new_folder(builds / cache.digest(inputs)) as entry:
         write_folder(build.products, entry / "products")

@@ -8,14 +8,17 @@ from taskmine.languages.inside.runner_settings import PYTEST_OWN_FILES, PYTEST_S
 
 
 class PytestSettings(NamedTuple):
-    """The settings with which pytest runs in some folder."""
+    """The pytest configuration that applies to a folder: the path of the settings file, and the options in it."""
 
     path: str | None  # None if no file holds settings for that folder
     options: dict[str, Any]
 
 
 def find(tree: Tree, folder: str) -> PytestSettings:
-    """Return the settings from the nearest file, in or above a folder, that pytest would read."""
+    """Return pytest's settings for `folder`, from the nearest configuration file in or above it.
+
+    If there is no such file, the result has no path and no options.
+    """
     for parent in ancestors(join(folder, "_")):
         for name in (*PYTEST_OWN_FILES, *PYTEST_SHARED_FILES):
             path = join(parent, name)
@@ -28,7 +31,10 @@ def find(tree: Tree, folder: str) -> PytestSettings:
 
 
 def _read_options(name: str, file: File) -> dict[str, Any] | None:
-    """Return pytest's options from a file of this name, or None if pytest would pass over the file."""
+    """Return the pytest options in a configuration file, whose base name, such as `tox.ini`, is `name`.
+
+    Returns None if pytest would ignore the file because it has no section for pytest.
+    """
     data = toml(file) if name.endswith(".toml") else ini(file)
     if name == "pyproject.toml":
         return table(data, "tool", "pytest", "ini_options") or table(data, "tool", "pytest") or None

@@ -10,7 +10,10 @@ from taskmine.languages.reader import CodeReader
 
 
 class PythonReader(CodeReader):
-    """Reads Python of any version with tree-sitter, so that no interpreter of that version is needed."""
+    """Finds the tests and definitions in Python files, without running them.
+
+    It parses with tree-sitter, so it can read code for any Python version without an interpreter of that version.
+    """
 
     def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
         return testcode.is_test_module(path, in_test_folder, tree)
@@ -25,7 +28,10 @@ class PythonReader(CodeReader):
         return testcode.without_tests(file, names)
 
     def module_name(self, path: str, roots: Sequence[str]) -> str:
-        """Return a file's dotted name, counted from the deepest import root that it is in."""
+        """Return a file's dotted import name: `src/calc/add.py` gives `calc.add` if `src` is in `roots`.
+
+        `roots` are the folders on the import path. If several of them hold the file, the deepest is used.
+        """
         root = max((root for root in roots if root != "." and is_within(path, root)), key=len, default="")
         return re.sub(r"(/__init__)?\.pyi?$", "", path.removeprefix(f"{root}/")).replace("/", ".")
 

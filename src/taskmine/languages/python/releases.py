@@ -1,4 +1,4 @@
-"""Choosing the Python version, and the age of the build and test tools, that go with a commit's date."""
+"""Choosing the Python version, and the releases of pytest and the build tools, that suit a commit's date."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -31,14 +31,20 @@ def release_date(python: str) -> date:
 
 
 def build_tools_date(as_of: date, python: str) -> date:
-    """Return the date as of which build tools are resolved: `as_of`, or later if tools of that age cannot work."""
+    """Return the latest release date to allow for build tools such as setuptools, given a commit's date `as_of`.
+
+    That is `as_of` itself, unless tools so old could not make editable wheels or would not support the Python version
+    `python`. Then it is the earliest date at which they do both.
+    """
     return max(as_of, _EARLIEST_BUILD_TOOLS, release_date(python) + _WAIT_FOR_WHEELS)
 
 
 def later_dates(as_of: date, python: str, later_tools: bool) -> dict[str, date]:
-    """Return, by package, a date later than `as_of` for each tool whose releases of that time cannot work here.
+    """Return a dict that maps tools such as pytest and setuptools to the latest release date to allow for each.
 
-    With `later_tools`, pytest and its dependencies are taken from two years later still.
+    Packages are normally limited to releases made by `as_of`. The dict holds only the tools that need a later limit,
+    because their older releases would not work with taskmine or with the Python version `python`. With `later_tools`,
+    the limit for pytest and its dependencies moves a further two years on.
     """
     pytest_date = max(_EARLIEST_PYTEST, release_date(python) + _WAIT_FOR_PYTEST)
     if later_tools:
@@ -50,9 +56,10 @@ def later_dates(as_of: date, python: str, later_tools: bool) -> dict[str, date]:
 
 
 def allowed_pythons(available: Sequence[str], requires_python: Sequence[str]) -> list[str]:
-    """Return the available versions, oldest first, of which some patch release meets every `requires-python`.
+    """Return the Python versions in `available` that satisfy every specifier in `requires_python`, oldest first.
 
-    A malformed `requires-python` is passed over.
+    A version such as `3.8` counts if any of its patch releases does, so it satisfies `>=3.8.1`. A malformed specifier
+    is ignored.
     """
     specifiers = SpecifierSet()
     for text in requires_python:
@@ -65,9 +72,11 @@ def allowed_pythons(available: Sequence[str], requires_python: Sequence[str]) ->
 
 
 def python_of_the_day(pythons: Sequence[str], day: date, classified: Sequence[str]) -> str:
-    """Return the newest of `pythons` (given oldest first) that a project could use on a day, or else the oldest.
+    """Return the newest version in `pythons` that a project could have used on `day`.
 
-    A version is usable once wheels for it are common, or from its beta on if the project's classifiers list it.
+    A version is usable from about four months after its release, when wheels for it are common. If it is in
+    `classified`, the versions that the project's classifiers list, it is usable from its beta. `pythons` must be sorted
+    oldest first, and the oldest is returned if none was usable yet.
     """
     for python in reversed(pythons):
         if python in classified:

@@ -14,10 +14,12 @@ from taskmine.sandbox.contract import version_key
 
 
 class PythonRepairRules:
-    """Proposes the next choice of environment for one change, and never a choice that is already in `tried`.
+    """Proposes the options (a `PythonChoice`) for the next environment to try, after an install or a test run failed.
 
-    A repair answers a particular message, and later choices keep it. A guess changes the interpreter or the dates
-    when no message points anywhere, and each guess is made once.
+    There are two kinds of proposal. A repair responds to a particular error message, for example by adding a missing
+    package, and is kept in later proposals. A guess changes the Python version or the release dates when no message
+    suggests a repair, and each guess is made only once. The caller appends to `tried`, and nothing in that list is
+    proposed again.
     """
 
     def __init__(
@@ -32,7 +34,11 @@ class PythonRepairRules:
         self.tried: list[PythonChoice] = []
 
     def guess(self, choice: PythonChoice) -> PythonChoice | None:
-        """Return a choice with the next guess applied, or else the default choice, or None once all have been tried."""
+        """Return a copy of `choice` with another Python version or other release dates, as a blind guess.
+
+        This is for failures whose errors suggest no cure. Each call uses up one guess, and undoes the previous guess.
+        When no guesses are left, the default options are returned, or None if those have been tried too.
+        """
         for guess in self._guesses:
             # Each guess also undoes the guess before it.
             fields = self.default.model_dump(include={"python", "later_tools", "use_date"}) | guess
@@ -41,14 +47,23 @@ class PythonRepairRules:
         return self._if_untried(self.default)
 
     def after_build_failure(self, choice: PythonChoice, output: str) -> PythonChoice | None:
-        """Return a choice that adds what a failed build missed, or else skips the build, or None if both were tried."""
+        """Return the options to try next, after the project failed to build with the options `choice`.
+
+        If the build's `output` shows that packages are missing, they are added to the build requirements. Otherwise the
+        build is skipped. Returns None if both have been tried.
+        """
         missing = self._finder.requirements_for([output], choice)
         if repaired := self._if_untried(choice, added_for_build=_sorted_union(choice.added_for_build, missing)):
             return repaired
         return self._if_untried(choice, build_projects=False)
 
     def after_install_failure(self, choice: PythonChoice, output: str) -> PythonChoice | None:
-        """Return a choice that avoids what uv's output complains of, or None if no rule gives a new choice."""
+        """Return the options to try next, after uv failed with `output` to install the packages for `choice`.
+
+        The first rule that applies is used: avoid a package that does not build, use a newer Python, ignore the lock
+        file, ignore the version limits of the tests' requirements, or drop an optional package. Returns None if no rule
+        applies, or if the resulting options have been tried.
+        """
         needed = needed_packages(self._layout, self._change.settings.groups)
         optional = set(map(name_of, [*needed.for_tests.requirements, *choice.added]))
         optional -= {*map(name_of, needed.for_code.requirements), "pytest", *choice.dropped}
@@ -69,9 +84,11 @@ class PythonRepairRules:
         return None
 
     def after_trial(self, choice: PythonChoice, pins: Sequence[str], problems: TrialProblems) -> PythonChoice | None:
-        """Return a choice that answers a test run's errors and skips, or None if no rule gives a new choice.
+        """Return the options to try next, given the errors and skipped tests of a test run with the options `choice`.
 
-        `pins` are the packages that were installed for that run.
+        The new options may add missing packages, change the Python version, or set import paths, variables and
+        commands. `pins` are the packages that were installed for that run. Returns None if no rule gives options that
+        have not been tried.
         """
         if missing := self._missing_requirements(choice, pins, problems):
             return self._if_untried(choice, added=_sorted_union(choice.added, missing))
@@ -87,12 +104,16 @@ class PythonRepairRules:
         return None
 
     def _if_untried(self, choice: PythonChoice, **fields: object) -> PythonChoice | None:
-        """Return a copy of a choice with some fields changed, or None if that copy has been tried."""
+        """Return a copy of `choice` with the given fields changed, or None if that copy is already in `self.tried`."""
         changed = choice.model_copy(update=fields)
         return None if changed in self.tried else changed
 
     def _all_guesses(self) -> Iterator[dict[str, object]]:
-        """Yield the fields that each guess changes, likeliest guess first."""
+        """Yield the changes to try when no error suggests a cure, each as a dict of `PythonChoice` fields.
+
+        The likeliest comes first: a newer pytest, then the next older Python, then the next newer Python, and last the
+        newest releases of all packages.
+        """
         if self._change.day:
             yield {"later_tools": True}
         if older := self._pythons.older_than(self._pythons.preferred):
@@ -103,10 +124,11 @@ class PythonRepairRules:
             yield {"use_date": False, "later_tools": True}
 
     def _avoid_building(self, choice: PythonChoice, package: str, is_optional: bool) -> PythonChoice | None:
-        """Return a choice under which a package that failed to build from source need not be built.
+        """Return a copy of `choice` that avoids building `package` from source, or None if that copy has been tried.
 
-        Often only this interpreter lacks a wheel, so an older one is tried for a package that the code needs.
-        Otherwise the package is dropped, and the tests decide whether it is missed.
+        Often the package only lacks a wheel for this Python version, so the next older Python is tried first. The
+        package is dropped instead if that has been tried, or if the code itself does not need the package
+        (`is_optional`). The tests then show whether it was needed.
         """
         python = choice.python
         older = self._pythons.older_than(python)
@@ -117,8 +139,11 @@ class PythonRepairRules:
         return self._if_untried(choice, python=python, dropped=(*choice.dropped, package))
 
     def _missing_requirements(self, choice: PythonChoice, pins: Sequence[str], problems: TrialProblems) -> set[str]:
-        """Return the requirements that a run's errors and skips ask for, unless already installed, added or dropped."""
-        # What only the start imports is needed too, or its tests would be red for want of a package.
+        """Return requirement strings for the packages that a test run's errors and skip reasons show to be missing.
+
+        Packages that are already installed (`pins`), or that `choice` already adds or drops, are left out.
+        """
+        # Packages that only the code before the fix imports are needed too, or tests would fail there for lack of them.
         wanted = self._finder.requirements_for([*problems.errors, *problems.skips, *problems.start_errors], choice)
         declared = self._layout.declared_packages()
         for reason in problems.skips:
@@ -127,7 +152,11 @@ class PythonRepairRules:
         return {text for text in wanted if name_of(text) not in settled and text not in choice.added}
 
     def _use_older_python(self, choice: PythonChoice, errors: Sequence[str]) -> PythonChoice | None:
-        """Return a choice whose Python still has the removed feature that the errors name, or None if there is none."""
+        """Return a copy of `choice` with an older Python, if `errors` show that the code uses a feature since removed.
+
+        Returns None if the errors show no such feature, if no usable Python still has it, or if that copy has been
+        tried.
+        """
         if maximum := run_errors.maximum_python(errors):
             for python in self._pythons.older_than(choice.python):
                 if version_key(python) <= version_key(maximum):
@@ -135,7 +164,11 @@ class PythonRepairRules:
         return None
 
     def _set_up_application(self, choice: PythonChoice, errors: Sequence[str]) -> PythonChoice | None:
-        """Return a choice with the import paths, variables and commands that the errors ask for, or else None."""
+        """Return a copy of `choice` with the import paths, environment variables and commands that `errors` call for.
+
+        The commands copy sample settings files and make data folders. Returns None if the resulting options have been
+        tried, as when the errors call for nothing new.
+        """
         tree = self._change.fix
         import_roots = []
         for module in run_errors.missing_modules(errors):

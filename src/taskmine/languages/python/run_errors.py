@@ -61,9 +61,9 @@ def missing_tools(errors: Collection[str]) -> list[str]:
 
 
 def tools_for_options(options: Mapping[str, object]) -> list[str]:
-    """Return the plug-ins that the options in pytest's settings file call for.
+    """Return the pytest plug-ins that a project's pytest options need: `--cov` in `addopts` gives `pytest-cov`.
 
-    Without those plug-ins pytest would stop, or pass over an option in silence.
+    Without those plug-ins, pytest would stop with an error or silently ignore the option.
     """
     # The options are worded as the errors that pytest would give for them, so that one table of signs serves both.
     errors = [f"unrecognized arguments: {' '.join(words(options.get('addopts')))}"]
@@ -82,7 +82,10 @@ def lacks_a_server(errors: Collection[str]) -> bool:
 
 
 def maximum_python(errors: Collection[str]) -> str | None:
-    """Return the last Python that the code can run on, or None unless the errors show use of a removed feature."""
+    """Return the newest Python version that still has a feature whose removal caused one of `errors`.
+
+    For example, "No module named 'imp'" gives `3.11`. Returns None if no error comes from a known removed feature.
+    """
     for python, sign in _SIGNS_OF_OLD_CODE.items():
         if _any_matches(sign, errors):
             return python
@@ -96,14 +99,20 @@ def mentioned_python(text: str) -> str | None:
 
 
 def mentioned_packages(text: str, names: Iterable[str]) -> list[str]:
-    """Return those package names that a message holds as whole words, in the order in which it first names them."""
+    """Return the package names from `names` that occur in `text` as whole words, in order of first occurrence.
+
+    `names` must be normalized, so `foo-bar` is found in a text that says `Foo_Bar`.
+    """
     wanted = set(names)
     candidates = dict.fromkeys(canonicalize_name(word) for word in _POSSIBLE_NAME.findall(text))
     return [name for name in candidates if name in wanted]
 
 
 def unimportable_package(error: str) -> str | None:
-    """Return the installed package that raised an error while it was being imported, or None if none did."""
+    """Return the import name of the third-party package that crashed on import, according to the traceback `error`.
+
+    Returns None unless the traceback's last frame is module-level code in site-packages.
+    """
     frames = list(_FRAME.finditer(error))
     if not frames:
         return None

@@ -1,4 +1,4 @@
-"""The commands that build a Python project and run its tests. Our sandboxes and exports share them."""
+"""The shell commands that build a Python project and run its tests, both in sandboxes and in exported tasks."""
 
 import shlex
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from taskmine.sandbox.steps import Step
 
 
 def import_roots_file(recipe: Recipe) -> Tree:
-    """Return a .pth file that puts the recipe's import roots on the import path."""
+    """Return a .pth file, keyed by its path, that puts the folders in `recipe.import_roots` on Python's import path."""
     lines = "".join(f"{REPO}/{root}\n" for root in recipe.import_roots)
     return {"site/~import-roots.pth": File.of(lines.encode())}
 
@@ -34,11 +34,14 @@ class _PytestCall:
 
     root: str  # pytest's rootdir, to which its test ids are relative.
     arguments: list[str]
-    files: Tree  # What to add to the work tree first.
+    files: Tree  # Settings files to write into the repository before pytest starts.
 
 
 def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
-    """Return the call that makes pytest read the fix's settings, whatever the work tree holds."""
+    """Return the arguments and files that make pytest use the fix's settings, even if `tree` has other settings.
+
+    If the suite has no settings file, pytest is pointed at an empty settings file.
+    """
     path = suite.settings_file
     root = folder_of(path) if path else suite.root
     files = {}
@@ -48,7 +51,8 @@ def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
     elif tree.get(path) != setup.runner_settings[path]:
         fixed = setup.runner_settings[path]
         name = path.rpartition("/")[2]
-        # A file that is pytest's alone is replaced. One that other tools share stays, with the fix's copy beside it.
+        # A file that only pytest reads, such as pytest.ini, is overwritten. A file that other tools read too, such as
+        # pyproject.toml, is left alone, and the fix's copy is written beside it.
         if name not in PYTEST_OWN_FILES:
             path = join(root, f".taskmine-{name}")
         files[path] = fixed
@@ -57,13 +61,14 @@ def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
 
 
 class PythonRuntime(LanguageRuntime):
-    """Runs a Python project's tests with pytest, unittest or Django's runner.
+    """Supplies the commands that run a Python project's tests with pytest, unittest or Django's runner.
 
-    Its packages come from uv in a virtual environment, which takes the place of layers.
+    Unlike other languages, it does not define `layers` (folders of software to install). uv installs the packages into
+    one virtual environment instead.
     """
 
     def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
-        """Return a system with the very Python version that the environment names."""
+        """Return the base system for a sandbox, with the Python version and system packages of `environment`."""
         return sandbox.runtime(environment.interpreter, environment.system_packages)
 
     def test_files(self, tree: Tree, suite: Suite) -> list[str]:
@@ -71,11 +76,17 @@ class PythonRuntime(LanguageRuntime):
         return sorted(path for path in tree if TEST_MODULE_NAME.fullmatch(path.rpartition("/")[2]))
 
     def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
-        """Return the variables that activate the virtual environment and the project's own scripts."""
+        """Return the environment variables that activate the virtual environment and put the project's scripts on PATH.
+
+        They also make Django run its tests in a single process.
+        """
         return {"PATH": f"{TASK}/site/bin:{PATH}", "VIRTUAL_ENV": ENVIRONMENT, "DJANGO_TEST_PROCESSES": "1"}
 
     def test_step(self, setup: TaskSetup, tree: Tree, request: SuiteRequest, done: Sequence[str] = ()) -> Step:
-        """Return the step that runs one suite and writes the report. The tests in `done` are not run again."""
+        """Return the shell step that runs the requested tests of one suite, and writes their outcomes to a file.
+
+        `done` holds the ids of tests that an earlier process already ran, which are not run again.
+        """
         recipe = setup.recipe
         suite = request.suite
         pytest = _pytest_call(setup, tree, suite)
@@ -110,12 +121,15 @@ class PythonRuntime(LanguageRuntime):
         return Step(" && ".join(commands), variables, files)
 
     def portable_steps(self, setup: TaskSetup, tree: Tree, requests: Sequence[SuiteRequest]) -> PortableSteps:
-        """Return the steps that install the tree's projects and run some suites, in an image of the environment."""
+        """Return shell steps that build the projects in `tree` and run the requested tests, without needing taskmine.
+
+        The steps are for exported tasks, and run in a Docker image that holds the task's environment.
+        """
         recipe = setup.recipe
         folders = [folder for folder in recipe.projects if projects.is_project(tree, folder)]
         builds = [projects.build_step(tree, folder, recipe.version, BUILD_TOOLS) for folder in folders]
         builds.append(Step(":", {}, import_roots_file(recipe)))
-        # An attempt may edit the settings file. Hiding it from `test_step` makes that always bring the fix's copy.
+        # An attempt may edit the settings file. If `test_step` does not see that file, it supplies the fix's copy.
         without_settings = {path: file for path, file in tree.items() if path not in setup.runner_settings}
         tests = [self.test_step(setup, without_settings, request) for request in requests]
         return PortableSteps(builds, tests, self.all_variables(setup, recipe.suites[0]))

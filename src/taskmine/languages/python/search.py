@@ -1,4 +1,7 @@
-"""Searching for a Python environment in which a change's tests run, by trying a few and repairing each by rule."""
+"""Searching for a Python environment in which a change's tests run.
+
+The search starts from what the repository declares. After each failure, rules choose what to alter for the next try.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,7 +26,7 @@ _MAX_CHOICES = 12
 
 
 class _InstalledChoice(NamedTuple):
-    """A set-up that the search has handed out, with the choice that it was made from."""
+    """An environment that the search installed and returned (`setup`), with the options it was made from (`choice`)."""
 
     choice: PythonChoice
     setup: TaskSetup
@@ -41,14 +44,15 @@ class PythonSearch(EnvironmentSearch):
         finder = MissingPackageFinder(change, layout, self._builder)
         self._rules = PythonRepairRules(change, layout, self._pythons, finder)
         self._repair_key = self._key_for_similar_commits(layout, needed)
-        self._choice = self._rules.default  # the latest to be tried, from which the rules go on
+        self._choice = self._rules.default  # the options tried last, on which the next proposal is based
         self._installed: list[_InstalledChoice] = []
         self._first_failure: InstallFailed | BuildFailed | None = None
 
     def first(self) -> TaskSetup:
-        """Install and return the set-up that worked for similar commits, or else the first that can be installed.
+        """Install the first environment to try, and return it with the instructions for running the tests.
 
-        Raises NoEnvironment if no set-up can be installed.
+        It starts from the options that worked for similar commits, or else from what the repository declares. If the
+        installation fails, other options are tried. Raises NoEnvironment if none can be installed.
         """
         remembered = cache.recall("repairs", self._repair_key)
         if remembered and remembered["python"] in self._pythons.versions:
@@ -63,9 +67,11 @@ class PythonSearch(EnvironmentSearch):
         raise NoEnvironment(f"The dependencies cannot be installed ({summary}); set {cure}.", log)
 
     def repair(self, problems: TrialProblems) -> TaskSetup | None:
-        """Install and return a set-up that may cure the last one's problems, or None if there is no other to try.
+        """Install and return another environment to try, given the problems that the tests had in the last environment.
 
-        Guesses are made only if the environment may be the reason that no test turned green.
+        If no error message suggests a cure, other Python versions and release dates are tried, but only if the
+        environment may be why no test went from failing to passing (`problems.broken`). Returns None if nothing is left
+        to try.
         """
         pins = self._installed[-1].setup.environment.pins
         choice = self._rules.after_trial(self._choice, pins, problems)
@@ -74,13 +80,16 @@ class PythonSearch(EnvironmentSearch):
         return self._install_from(choice, may_guess=problems.broken)
 
     def accept(self, setup: TaskSetup) -> None:
-        """Remember the repairs behind a set-up in which the tests worked, so that similar commits start with them."""
+        """Save the options behind `setup` in the cache, so that the search for a similar commit starts with them.
+
+        Call this when the tests worked in `setup`. The default options are not saved.
+        """
         choice = next(installed.choice for installed in self._installed if installed.setup is setup)
         if choice != self._rules.default:
             cache.remember("repairs", self._repair_key, choice.model_dump())
 
     def explain_missing(self, errors: Sequence[str]) -> str | None:
-        """Return a sentence on the package or server that the errors show to be missing, or None if they show none."""
+        """Return advice for the user if `errors` show a missing or broken package or a missing server, else None."""
         for module in run_errors.missing_modules(errors):
             if not folders_with_module(self.change.fix, module):
                 return f"The tests import `{module}`, which the environment lacks; name its package under `packages`."
@@ -93,9 +102,11 @@ class PythonSearch(EnvironmentSearch):
         return None
 
     def _install_from(self, choice: PythonChoice | None, may_guess: bool) -> TaskSetup | None:
-        """Try a choice, and then repairs of it, until a set-up installs that has not been handed out before.
+        """Try to install an environment with the options `choice`, altering them after each failure, and return it.
 
-        Returns None when the rules have no further choice, or too many have been tried.
+        An environment that this search has returned before does not count. With `may_guess`, other Python versions and
+        release dates are tried when no error message suggests a cure. Returns None if `choice` is None, if no options
+        are left, or once `_MAX_CHOICES` have been tried.
         """
         before = self._choice
         while choice and len(self._rules.tried) < _MAX_CHOICES:
@@ -117,7 +128,10 @@ class PythonSearch(EnvironmentSearch):
         return None
 
     def _choice_after(self, failure: InstallFailed | BuildFailed) -> PythonChoice | None:
-        """Record a failure of the latest choice, and return the repair that the rules propose, or None."""
+        """Return the options to try after `self._choice` failed to install or build, or None if no rule suggests any.
+
+        The search's first failure is kept in `self._first_failure`, for the error message if every try fails.
+        """
         if not self._first_failure:
             self._first_failure = failure
         if isinstance(failure, BuildFailed):
@@ -125,7 +139,11 @@ class PythonSearch(EnvironmentSearch):
         return self._rules.after_install_failure(self._choice, str(failure))
 
     def _key_for_similar_commits(self, layout: PythonLayout, needed: NeededPackages) -> str:
-        """Return a cache key that a repository's commits share if they need the same packages in the same quarter."""
+        """Return the cache key under which working environment options are shared between similar commits.
+
+        Commits are similar if they are in the same repository, date from roughly the same quarter, and have the same
+        dependencies, preferred Python version and settings.
+        """
         change = self.change
         quarter = (change.day.year, change.day.month // 3) if change.day else None
         return cache.digest(

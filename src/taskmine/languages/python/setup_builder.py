@@ -1,4 +1,4 @@
-"""Turning one choice of interpreter, date and packages into an installed Python environment and its recipe."""
+"""Installing a Python environment from one set of options (a `PythonChoice`), and working out how to run its tests."""
 
 import re
 from collections.abc import Sequence
@@ -33,13 +33,13 @@ from taskmine.sandbox.volumes import InstallFailed
 
 # Words in the names of the tools that take a project's version from git, such as setuptools-scm and hatch-vcs.
 _VERSION_FROM_TAGS = re.compile(rb"scm|vcs|versioning|pbr")
-# Each of these has a build from the same makers that is already compiled.
+# Maps a package that must be compiled to the precompiled package that its makers also publish.
 _BINARY_BUILDS = {"psycopg2": "psycopg2-binary", "psycopg-c": "psycopg-binary"}
 _PYTEST_CORE = ("pytest", "pluggy", "py")
 
 
 class _BuildTools(NamedTuple):
-    """The installed packages that build the repository's projects."""
+    """Installed build tools such as setuptools: their pinned versions, and a `ProjectBuilder` that uses them."""
 
     pins: tuple[str, ...]
     builder: projects.ProjectBuilder
@@ -47,7 +47,7 @@ class _BuildTools(NamedTuple):
 
 @dataclass
 class _BuiltProjects:
-    """The repository's projects that were built, the pins of the tools that built them, and the files that came out."""
+    """The result of building a repository's projects: their folders, the tools' versions and the files written."""
 
     folders: list[str] = field(default_factory=list)
     tool_pins: tuple[str, ...] = ()
@@ -55,7 +55,10 @@ class _BuiltProjects:
 
 
 class PythonSetupBuilder:
-    """Resolves, builds and installs what one change needs, under any `PythonChoice`."""
+    """Installs the packages and builds the projects that are needed to run one change's tests.
+
+    `build` can be called repeatedly with different options, such as another Python version.
+    """
 
     def __init__(self, sandbox: Sandbox, change: ChangeUnderTest, layout: PythonLayout) -> None:
         self._sandbox = sandbox
@@ -64,7 +67,7 @@ class PythonSetupBuilder:
         self._layout = layout
 
     def build(self, choice: PythonChoice) -> TaskSetup:
-        """Install the environment for a choice, and return it with the recipe for running the tests.
+        """Install an environment with the options in `choice`, and return it with instructions for running the tests.
 
         Raises InstallFailed if third-party packages cannot be installed, and BuildFailed if a project does not build.
         """
@@ -98,9 +101,10 @@ class PythonSetupBuilder:
         return TaskSetup(environment, self._recipe(choice, needed, suites, built), runner_settings)
 
     def resolve_all_declared(self, choice: PythonChoice) -> set[str]:
-        """Return the names of all packages that the repository locks or declares, and of all that those depend on.
+        """Return the names of all the packages that the repository locks or declares, with their indirect dependencies.
 
-        If the declared packages cannot be resolved together, only the locked names are returned.
+        The dependencies are found by running uv with the Python version in `choice`, skipping the packages that
+        `choice` drops. If uv cannot resolve them together, only the names in the lock file are returned.
         """
         names = self._layout.declared_packages().keys() - set(choice.dropped)
         pins = self._layout.lock_constraints()
@@ -109,7 +113,7 @@ class PythonSetupBuilder:
         return {name_of(pin) for pin in pins}
 
     def _needed(self) -> NeededPackages:
-        # This is never kept, because building a project can reveal further requirements.
+        # The result is not cached, because building a project can reveal further requirements.
         return needed_packages(self._layout, self._settings.groups)
 
     def _runtime(self, choice: PythonChoice) -> Runtime:
@@ -125,7 +129,10 @@ class PythonSetupBuilder:
 
     @cached_property
     def _project_version(self) -> str | None:
-        """Return a version just past the last tag if some project would ask git for its version, and otherwise None."""
+        """Return a version number for projects that normally get theirs from git, as with setuptools-scm.
+
+        It is just past the last tag: `v3.1.0` gives `3.1.1.dev0`. Returns None if no project gets its version from git.
+        """
         fix = self._change.fix
         paths = []
         for folder in self._needed().project_folders:
@@ -138,7 +145,11 @@ class PythonSetupBuilder:
         return f"{last.major}.{last.minor}.{last.micro + 1}.dev0"
 
     def _build_projects(self, installer: Installer, choice: PythonChoice, as_of: date | None) -> _BuiltProjects:
-        """Build the repository's projects that the change involves, and record their metadata in the layout."""
+        """Build the fix's version of each installable project that the change needs, and return the results.
+
+        `as_of` is the commit's date, from which the build tools' versions are chosen, or None for the newest.
+        `self._layout` is updated with the name and requirements that each build reports.
+        """
         built = _BuiltProjects()
         # A project's metadata can name further projects of the repository, which then have to be built as well.
         while True:
@@ -158,7 +169,11 @@ class PythonSetupBuilder:
     def _install_build_tools(
         self, installer: Installer, choice: PythonChoice, folders: list[str], as_of: date | None
     ) -> _BuildTools:
-        """Install what the projects in `folders` declare for their builds, and what their back ends then ask for."""
+        """Install the packages needed to build the projects in `folders`, and return their pins and a builder.
+
+        The declared build requirements are installed first. Each build back end is then asked what else it needs, and
+        that is installed too. The versions are chosen to suit the date `as_of`, or are the newest if it is None.
+        """
         day = releases.build_tools_date(as_of, choice.python) if as_of else None
 
         def install(requirements: list[str]) -> _BuildTools:
@@ -215,9 +230,11 @@ class PythonSetupBuilder:
         return [constraint for constraint in constraints if constraint]
 
     def _apply_overrides(self, requirements: list[str], choice: PythonChoice) -> list[str]:
-        """Return requirements without those that the choice drops or the user's `packages` setting replaces.
+        """Return `requirements` adjusted for the options in `choice` and for the user's `packages` setting.
 
-        A dropped package gives way to its binary build, if it has one. For later tools, pytest loses its version limit.
+        A package is removed if `choice` drops it or the setting names it. A dropped package that has a precompiled
+        equivalent is replaced instead: `psycopg2` becomes `psycopg2-binary`. With `choice.later_tools`, pytest, pluggy
+        and py lose their version limits.
         """
         overridden = {*choice.dropped, *map(name_of, self._settings.packages)}
         kept = []

@@ -22,7 +22,11 @@ _WIDER_FILE_PATTERNS = ("-o", "python_files=test*.py *_test.py *_tests.py unitte
 
 
 def detect_suite(change: ChangeUnderTest, layout: PythonLayout, root: str) -> Suite:
-    """Return how to run the tests of the package at `root`. The runner is pytest unless something rules it out."""
+    """Return a `Suite` with the runner, arguments and variables for the tests of the project in the folder `root`.
+
+    The user's `runner` setting decides the runner if it is given. Otherwise it is pytest, unless the tests need
+    Django's runner or unittest's.
+    """
     declared = layout.declared_packages()
     tests = layout.tests_of(root)
     settings = pytest_settings.find(change.fix, root)
@@ -54,7 +58,11 @@ def detect_suite(change: ChangeUnderTest, layout: PythonLayout, root: str) -> Su
 
 
 def _choose_runner(touched_code: bytes, uses_pytest: bool, suits_django: bool) -> str:
-    """Return the runner that can find the tests in `touched_code`, the text of the test files that a fix touched."""
+    """Return the runner to use for the tests that a fix touched: "pytest", "django" or "unittest".
+
+    `touched_code` is the text of those test files. `uses_pytest` says that the project configures or depends on pytest.
+    `suits_django` says that it is a Django project that does not use pytest-django.
+    """
     if _TEST_FUNCTION.search(touched_code):  # Only pytest finds tests outside classes.
         return "pytest"
     if suits_django:
@@ -71,9 +79,11 @@ def _names_django_settings(settings: pytest_settings.PytestSettings) -> bool:
 
 
 def _django_settings_module(tree: Tree, root: str, tests: list[str]) -> str | None:
-    """Return the module of Django settings for a package's tests, or None if it has none or configures Django in code.
+    """Return the dotted name of the Django settings module for the project in the folder `root`.
 
-    A module that tox or runtests.py names comes first, then a module made for tests, then the project's usual one.
+    A module named in tox.ini or runtests.py is preferred, then a module such as `test_settings.py`, then the module
+    named in manage.py, and last a module such as `settings.py`. Returns None if there is no such module, or if a
+    conftest.py among the test files `tests` calls `settings.configure()`.
     """
     if any(b"settings.configure(" in tree[test].read() for test in tests if test.endswith("conftest.py")):
         return None
@@ -95,9 +105,9 @@ def _module_named_in(tree: Tree, path: str) -> str | None:
 
 
 def _module_matching(pattern: re.Pattern[str], tree: Tree, root: str, tests: list[str]) -> str | None:
-    """Return the dotted name of a module of Django settings whose path matches `pattern`, or None if there is none.
+    """Return the dotted name of a Django settings module below `root` whose path matches `pattern`, or else None.
 
-    A module among the tests is preferred, and after that the shortest path.
+    If several match, a file in `tests` is preferred, and then the file with the shortest path.
     """
     matching = [path for path in tree if "settings" in path and is_within(path, root) and pattern.fullmatch(path)]
     paths = [path for path in matching if _SETTINGS_CONTENT.search(tree[path].read())]

@@ -13,7 +13,7 @@ _COMPOUND_STATEMENTS = ("if_statement", "try_statement", "with_statement", "bloc
 
 
 class ScopeMember(NamedTuple):
-    """A statement at the level of a module or of a class."""
+    """A statement at the top level of a module or in a class body, with the names of the classes that enclose it."""
 
     classes: tuple[str, ...]  # The names of the classes that it is in, outermost first.
     decorated: Node  # The statement with its decorators, if it has any.
@@ -32,7 +32,11 @@ def parse(source: bytes) -> Node:
 
 
 def members(scope: Node, classes: tuple[str, ...] = ()) -> Iterator[ScopeMember]:
-    """Yield each statement of a module that is not inside a function, looking into classes, `if`, `try` and `with`."""
+    """Yield each statement in the syntax node `scope` that is not inside a function.
+
+    The bodies of classes and of `if`, `try` and `with` statements are searched too. `classes` holds the names of the
+    classes that enclose `scope`, outermost first.
+    """
     for decorated in scope.named_children:
         node = decorated.child_by_field_name("definition") or decorated
         if node.type in _COMPOUND_STATEMENTS or node.type.endswith("_clause"):

@@ -1,4 +1,4 @@
-"""Telling which Python files are test modules, and finding or cutting out the functions in one."""
+"""Recognizing Python test modules, listing the functions in them, and removing test functions from them."""
 
 import re
 from collections.abc import Callable, Collection
@@ -21,9 +21,11 @@ _SKIP_OR_XFAIL = re.compile(rb"xfail|skip|expectedFailure")
 
 
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
-    """Return whether pytest or unittest would collect tests from a file.
+    """Return whether pytest or unittest would collect tests from the file at `path`.
 
-    Outside a test folder a name is not enough: `ab_test.py` and a template engine's `tests.py` are source.
+    In a test folder, any `test_*.py` counts. Any other file must fit pytest's settings and also contain tests, because
+    a name is not enough: `ab_test.py` or a template engine's `tests.py` may be ordinary source. `tree` returns the
+    repository's files, and is only called if needed.
     """
     name = path.rpartition("/")[2]
     if not name.endswith(".py") or name in ("conftest.py", "__init__.py"):
@@ -56,7 +58,7 @@ def _is_in_test_paths(path: str, test_paths: list[str]) -> bool:
 
 
 def test_name(test: str) -> str:
-    """Return the class and function in a test id, without its file and parameters."""
+    """Return the class and function in a test id: `test_a.py::TestB::test_c[1]` gives `TestB::test_c`."""
     return test.partition("::")[2].partition("[")[0]
 
 
@@ -93,7 +95,11 @@ def without_tests(file: File, names: Collection[str]) -> File:
 
 
 def _is_alone_in_its_block(before: bytes, indent: bytes, after: bytes) -> bool:
-    """Return whether a function with this indentation, between these two pieces of code, has no sibling statement."""
+    """Return whether a function is the only statement in its class or block, which would be empty without it.
+
+    `before` and `after` are the file's source before and after the function, and `indent` is the function's
+    indentation. The result is False for a function at the top level.
+    """
     previous = _code_lines(before)
     following = _code_lines(after)
     if not indent or not previous or previous[-1].startswith(indent):

@@ -1,4 +1,7 @@
-"""Runs `go test -json`, a package at a time. Its one argument is the job file."""
+"""Runs `go test -json` inside a sandbox, one package at a time, and records each test's outcome.
+
+The program's only argument is the path of job.json, which says which tests to run and where to write the report.
+"""
 
 import os
 import re
@@ -30,16 +33,16 @@ def _text(path: str) -> str:
 
 
 def _function_of(test: str) -> str:
-    """Return the id of the test function that a test or subtest belongs to."""
+    """Return the id of the test function behind a test id: `a_test.go::TestAdd/zero` gives `a_test.go::TestAdd`."""
     path, _, name = test.partition("::")
     return "%s::%s" % (path, name.partition("/")[0])
 
 
 def _files_by_test(repo: str, files: List[str]) -> Dict[str, str]:
-    """Return the file of each test function in a package, by the function's name.
+    """Return a dict that maps the name of each test function in `files` to the path of its file.
 
-    A package and its external tests can each have a test of one name. The report cannot tell those apart, so neither
-    is returned.
+    `files` are the test files of one Go package, relative to the folder `repo`. A name can occur twice, in package `x`
+    and in package `x_test`. Such a name is left out, because the output of `go test` cannot tell the two tests apart.
     """
     found = defaultdict(list)
     for path in files:
@@ -49,7 +52,10 @@ def _files_by_test(repo: str, files: List[str]) -> Dict[str, str]:
 
 
 class PackageTests:
-    """Runs the requested tests of one Go package. `files` are all of its test files that this platform compiles."""
+    """Runs the requested tests of one Go package, and reports their outcomes to `recorder`.
+
+    `files` are all of the package's test files that compile on this platform, whether or not they were requested.
+    """
 
     def __init__(self, recorder: outcomes.Recorder, files: List[str]) -> None:
         job = recorder.job
@@ -70,18 +76,25 @@ class PackageTests:
                 self._left.add(name)
 
     def run(self) -> None:
-        """Run and record the tests. A panic ends the process, so the tests after it get another."""
+        """Run the package's requested tests and record their outcomes.
+
+        A panic ends the `go test` process, so a new process is started for the tests that have not run yet.
+        """
         planted = self._plant() if self._job["plant"] and self._left else ""
         while self._left:
             before = len(self._left)
             if self._run_once() or len(self._left) == before:
                 break
-        # The report is read from the tests' own output, so code can print passes and then exit.
+        # Outcomes are read from the tests' own output, so code could print fake passes and then exit. To catch that,
+        # the test that must fail is recorded as passed if other tests passed and it was never seen to fail.
         if planted and self._any_passed and planted not in self._failed:
             self._recorder.result(self._ids[planted], outcomes.PASSED)
 
     def _plant(self) -> str:
-        """Add a test that must fail to the package, and return its name."""
+        """Write a test that always fails into the package, add it to the tests to run, and return its name.
+
+        If that test is not reported as failed, the code under test has tampered with the results.
+        """
         name = "TestValue" + os.urandom(4).hex()
         clause = re.search(r"(?m)^package\s+(\w+)", _text(os.path.join(self._job["repo"], self._files[0])))
         with open("%s/%s_test.go" % (self._folder, name.lower()), "w") as stream:
@@ -93,12 +106,16 @@ class PackageTests:
     def _command(self) -> List[str]:
         command: List[str] = ["go", "test", "-json", "-count=1", "-vet=off", "-timeout=0"] + self._job["arguments"]
         if self._job["reverse"]:
-            # Go cannot run tests backwards. A fixed shuffle also brings out those that need an order.
+            # Go cannot run tests backwards. A fixed shuffle also exposes tests that depend on their order.
             command.append("-shuffle=2")
         return command + ["-run=^(%s)$" % "|".join(sorted(self._left)), "."]
 
     def _run_once(self) -> bool:
-        """Run the tests that are left in one process, and return whether it got through them all."""
+        """Run the remaining tests in one `go test` process, record the outcomes, and return whether it finished.
+
+        If the process crashes, the test that was running is recorded as an error. If it fails before any test starts,
+        as when the package does not compile, each requested test file is recorded as an error.
+        """
         process = driving.RunnerProcess(self._command(), self._folder, on_stdout=True)
         messages: Dict[str, str] = defaultdict(str)  # By test name. The package's own output is under "".
         ended: Dict[str, List[Tuple[str, str]]] = defaultdict(list)  # Each function's finished subtests and outcomes.
@@ -142,7 +159,10 @@ class PackageTests:
         return completed
 
     def _record(self, function: str, results: List[Tuple[str, str]], messages: Dict[str, str]) -> None:
-        """Record the outcomes of a test function that has ended, and of its subtests."""
+        """Record the outcomes of a finished test function and its subtests, and remove it from the tests left to run.
+
+        `results` holds a (name, outcome) pair for each test or subtest, and `messages` maps each name to its output.
+        """
         self._left.discard(function)
         for name, outcome in results:
             test = self._ids[function] + name[len(function) :]

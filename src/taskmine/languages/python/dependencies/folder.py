@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from taskmine.core.tree import File
 from taskmine.languages.python.dependencies.requirements import RequirementGroup
 
-# The names of groups that the repository does not name itself.
+# Our names for the groups of requirements that have no name in the repository.
 MAIN_GROUP = "main"  # requirements.txt and its like, and a Pipfile's [packages]
 TOX_GROUP = "tox's default"
 OTHER_TOX_GROUP = "tox's others"
@@ -22,11 +22,14 @@ _TRUE_MARKER = 'python_version >= "3"'
 
 @dataclass
 class FolderDependencies:
-    """What the packaging files in one folder declare. Names of projects, extras and groups are normalized."""
+    """The dependencies that one folder declares in pyproject.toml, setup.py, requirements files and the like.
+
+    The names of the project, its extras and its groups are normalized, so `Foo_Bar` is stored as `foo-bar`.
+    """
 
     folder: str
     name: str | None = None  # of the project, if the folder holds one
-    installable: bool = False
+    installable: bool = False  # whether it is a project to build and install, not an application that runs in place
     requires_python: str = ""
     classified_pythons: list[str] = field(default_factory=list)  # the versions that its classifiers list
     required: RequirementGroup = field(default_factory=RequirementGroup)  # what installing the project brings in
@@ -34,7 +37,10 @@ class FolderDependencies:
     groups: defaultdict[str, RequirementGroup] = field(default_factory=lambda: defaultdict(RequirementGroup))
 
     def extra_or_group(self, name: str) -> RequirementGroup:
-        """Return the extra and the group of a name, joined. The result is empty if there is neither."""
+        """Return the combined requirements of the extra called `name` and of the dependency group called `name`.
+
+        Either may be missing. The result is empty if both are.
+        """
         name = canonicalize_name(name)
         joined = RequirementGroup()
         for by_name in (self.extras, self.groups):
@@ -50,9 +56,10 @@ class FolderDependencies:
         return requirements
 
     def add_metadata(self, metadata: File) -> None:
-        """Take the name and requirements from the METADATA file of the built project.
+        """Update this record from the METADATA file that building the project produced.
 
-        They settle what `setup.py` and dynamic fields leave open until the project is built.
+        The project's name and its own requirements are replaced, and the requirements of its extras are added. A
+        `setup.py` or a dynamic field in pyproject.toml may only reveal these values when the project is built.
         """
         fields = HeaderParser().parsestr(metadata.text())
         self.name = canonicalize_name(fields.get("Name", ""))

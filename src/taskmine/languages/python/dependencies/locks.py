@@ -1,4 +1,7 @@
-"""Reading lock files as constraints, which fix the version of whatever is installed but install nothing themselves."""
+"""Turning lock files, such as uv.lock and poetry.lock, into pip constraints.
+
+A constraint fixes the version of a package if that package gets installed. It does not cause it to be installed.
+"""
 
 import json
 from collections import defaultdict
@@ -15,7 +18,10 @@ _SOURCES_BESIDES_AN_INDEX = {"editable", "virtual", "directory", "git", "path"}
 
 
 def lock_constraints(tree: Tree, folder: str) -> list[str]:
-    """Return the constraints from the nearest lock file in or above a folder, or nothing if there is no such file."""
+    """Return constraints such as `six==1.16.0` from the nearest lock file in or above `folder`.
+
+    The list is empty if there is no lock file.
+    """
     for parent in ancestors(join(folder, "_")):
         for name in _LOCK_FILES:
             if file := tree.get(join(parent, name)):
@@ -58,13 +64,21 @@ def _comes_from_an_index(package: dict[str, Any]) -> bool:
 
 
 def _marker(package: dict[str, Any]) -> str:
-    """Return the environment marker under which a locked release applies, which is empty if it always does."""
+    """Return the environment marker of a package's entry in a lock file, such as `(python_version < "3.9")`.
+
+    Several markers are joined by `or`. The result is "" if the entry has no marker, and so applies everywhere.
+    """
     markers = lines(package.get("resolution-markers") or package.get("markers") or package.get("marker"))
     return " or ".join(f"({marker})" for marker in markers)
 
 
 def _constraints_for(name: str, markers: dict[Version, str]) -> list[str]:
-    """Return the constraints for a package, given the marker of each version at which it is locked."""
+    """Return pip constraints that hold the package `name` to the version or versions in a lock file.
+
+    `markers` maps each locked version to the environment marker under which it applies. A single version gives
+    `name==version`. Several versions give one such line each, with its marker. If the markers cannot decide between
+    them, the result is one range from the lowest version to the highest.
+    """
     if len(markers) == 1:
         return [f"{name}=={min(markers)}"]
     if all(marker and "extra" not in marker for marker in markers.values()):

@@ -17,9 +17,10 @@ _URL_WITH_EGG = re.compile(r"(?P<url>\S+://\S+)#egg=(?P<name>[\w.-]+)\S*")
 
 
 def read_file(tree: Tree, path: str, project: str, being_read: frozenset[str] = frozenset()) -> RequirementGroup:
-    """Read a requirements file of the project in folder `project`, with the files that it includes.
+    """Return the requirements in the requirements file at `path`, and in the files that it includes.
 
-    A missing file gives an empty group. So does a file in `being_read`, which ends a cycle of includes.
+    `project` is the folder of the project that the file belongs to. `being_read` holds the files whose includes led
+    here. The result is empty if `path` is missing or is in `being_read`, which stops a cycle of includes.
     """
     if path not in tree or path in being_read:
         return RequirementGroup()
@@ -30,10 +31,11 @@ def read_file(tree: Tree, path: str, project: str, being_read: frozenset[str] = 
 def read_lines(
     tree: Tree, lines: list[str], folder: str, project: str, being_read: frozenset[str] = frozenset()
 ) -> RequirementGroup:
-    """Read lines in pip's format, and pass over those that are malformed.
+    """Return the requirements, constraints and indexes in lines of a requirements file, skipping malformed lines.
 
-    Included files are looked for in `folder`. The path of a local project may be relative to `project`, to the top of
-    the tree or to `folder`.
+    Files included by `-r` or `-c` are looked for in `folder`. A local path, as in `-e ./plugin`, is tried relative to
+    the folder `project`, then to the top of the tree, then to `folder`. `being_read` holds the files whose includes led
+    here, so that a cycle of includes stops.
     """
     group = RequirementGroup()
     for line in lines:
@@ -51,14 +53,21 @@ def read_lines(
 
 
 def _split_option(line: str) -> tuple[str, str]:
-    """Return a line's option and its value. The option is empty if the line is a plain requirement."""
+    """Split a line of a requirements file into its option and its value, dropping any comment or hashes.
+
+    `-r base.txt` gives `("-r", "base.txt")`, and the plain requirement `six` gives `("", "six")`.
+    """
     text = _IGNORED_TAIL.sub("", line).strip()
     found = _OPTION.fullmatch(text)
     return (found[1], found[2]) if found else ("", text)
 
 
 def _read_requirement(tree: Tree, text: str, bases: tuple[str, ...]) -> RequirementGroup:
-    """Read one requirement: a third-party package, or the path of a project relative to a folder in `bases`."""
+    """Return a group that holds the one requirement in `text`: a third-party package, or a project in the repository.
+
+    `text` names a project if it is a path to one from any of the folders `bases`. The group is empty if `text` is
+    malformed or names an archive file, such as a wheel.
+    """
     path, _, listed_extras = _FILE_PREFIX.sub("", text).rstrip("]").partition("[")
     for base in bases:
         folder = normpath(join(base, path))

@@ -19,7 +19,7 @@ from taskmine.languages.python.dependencies.requirements import (
 
 
 def add_poetry(declared: FolderDependencies, poetry: dict[str, Any]) -> None:
-    """Add what the `[tool.poetry]` table of a pyproject.toml declares."""
+    """Add to `declared` the dependencies, extras and groups in the `[tool.poetry]` table of a pyproject.toml."""
     folder = declared.folder
     dependencies = table(poetry, "dependencies")
     if not declared.requires_python:
@@ -39,14 +39,18 @@ def add_poetry(declared: FolderDependencies, poetry: dict[str, Any]) -> None:
 
 
 def add_pipfile(declared: FolderDependencies, pipfile: dict[str, Any]) -> None:
-    """Add what a parsed Pipfile declares."""
+    """Add to `declared` the packages, development packages and package indexes in a parsed Pipfile."""
     declared.groups[MAIN_GROUP].extend(_read_table(table(pipfile, "packages"), declared.folder))
     declared.groups["dev"].extend(_read_table(table(pipfile, "dev-packages"), declared.folder))
     declared.required.indexes += index_urls(pipfile.get("source"))
 
 
 def _read_table(dependencies: dict[str, Any], folder: str, optional: bool = False) -> RequirementGroup:
-    """Read a table of packages by name: either the entries that are marked as optional, or all the others."""
+    """Return the requirements in a Poetry or Pipfile table that maps package names to versions.
+
+    If `optional` is true, only the entries marked as optional are read. Otherwise only the other entries are read. An
+    entry with a `path` is a local project, relative to `folder`.
+    """
     group = RequirementGroup()
     for name, value in dependencies.items():
         for entry in _as_entries(value):
@@ -61,13 +65,19 @@ def _read_table(dependencies: dict[str, Any], folder: str, optional: bool = Fals
 
 
 def _as_entries(value: object) -> list[dict[str, Any]]:
-    """Return a package's value as a list of tables. It may be written as a version, a table, or a list of either."""
+    """Return what a Poetry or Pipfile table says about one package, as a list of dicts.
+
+    `value` may be a version, a dict, or a list of either. For example, `"^1.2"` gives `[{"version": "^1.2"}]`.
+    """
     values = value if isinstance(value, list) else [value]
     return [entry if isinstance(entry, dict) else {"version": entry} for entry in values]
 
 
 def _requirement(name: str, entry: dict[str, Any]) -> str:
-    """Return a package's entry as a requirement string, or the name alone if the entry is malformed."""
+    """Convert a package's entry in a Poetry or Pipfile table to a requirement string.
+
+    The name `six` with the entry `{"version": "^1.2"}` gives `six>=1.2,<2.0`. A malformed entry gives the name alone.
+    """
     text = name
     if extras := lines(entry.get("extras")):
         text += f"[{','.join(extras)}]"
@@ -87,7 +97,10 @@ def _version_or_url(entry: dict[str, Any]) -> str:
 
 
 def _markers(entry: dict[str, Any]) -> list[str]:
-    """Return the conditions, as environment markers, that must all hold for an entry to be installed."""
+    """Return the environment markers for the `python`, `markers` and `platform` keys of a Poetry or Pipfile entry.
+
+    The package is installed only if all of the markers hold.
+    """
     markers = []
     if python := to_python_marker(str(entry.get("python", ""))):
         markers.append(f"({python})")

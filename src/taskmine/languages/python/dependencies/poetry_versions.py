@@ -14,7 +14,7 @@ _NEEDLESS_WILDCARD = re.compile(r"^([\^~][\d. ]+)\.\*$")
 def to_specifier(constraint: str) -> str:
     """Return a Poetry constraint as a PEP 440 specifier: `^1.2` gives `>=1.2,<2.0`.
 
-    PEP 440 has no alternatives, so `^1 || ^3` gives one range from the lowest bound to the highest. The result is empty
+    PEP 440 cannot express "or", so `^1 || ^3` gives one range from the lowest bound to the highest. The result is empty
     if the constraint allows any version or is malformed.
     """
     clauses = [constraint] if "|" in constraint else constraint.split(",")
@@ -69,5 +69,5 @@ def _translate_with_poetry(constraint: str) -> str:
         return ""
     if "dev" in constraint:
         return str(allowed)
-    # Poetry starts `1.*` at `1.dev0`, and uv takes a bound of that form as leave to install pre-releases.
+    # Poetry starts `1.*` at `1.dev0`, and uv takes such a bound as permission to install pre-releases.
     return str(allowed).replace(".dev0", "")

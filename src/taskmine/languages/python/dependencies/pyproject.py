@@ -1,4 +1,4 @@
-"""Reading the standard tables of a pyproject.toml, and those of uv, PDM and hatch."""
+"""Reading dependencies from a pyproject.toml: its standard tables, and its tables for uv, PDM and hatch."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _GROUP_OF_HATCH_ENVIRONMENT = {"default": "dev", "hatch-test": "test"}
 
 
 def add_pyproject(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any]) -> None:
-    """Add what a parsed pyproject.toml declares, apart from its tables for Poetry and tox."""
+    """Add to `declared` the dependencies in a parsed pyproject.toml, except those in its tables for Poetry and tox."""
     _add_project_table(declared, tree, table(pyproject, "project"))
     _add_dependency_groups(declared, tree, table(pyproject, "dependency-groups"))
     _add_uv_and_pdm(declared, tree, table(pyproject, "tool", "uv"), table(pyproject, "tool", "pdm"))
@@ -23,7 +23,11 @@ def add_pyproject(declared: FolderDependencies, tree: Tree, pyproject: dict[str,
 
 
 def read_list(tree: Tree, folder: str, value: object) -> RequirementGroup:
-    """Read requirements from a TOML list, or from an INI value with one on each line, in a folder's packaging file."""
+    """Return the requirements in a setting such as `dependencies` or `install_requires`.
+
+    `value` is a list of strings, or one string with a requirement on each line. Any paths in it are looked up from
+    `folder`, the folder of the file that holds the setting.
+    """
     return pip_files.read_lines(tree, lines(value), folder, folder)
 
 
@@ -42,7 +46,10 @@ def _add_project_table(declared: FolderDependencies, tree: Tree, project: dict[s
 
 
 def _add_dependency_groups(declared: FolderDependencies, tree: Tree, written: dict[str, Any]) -> None:
-    """Add the groups of a `[dependency-groups]` table (PEP 735), each with the groups that it includes."""
+    """Add to `declared` each group in `written`, the `[dependency-groups]` table of a pyproject.toml (PEP 735).
+
+    A group also gets the requirements of the groups that it includes.
+    """
     groups: dict[str, object] = {canonicalize_name(name): entries for name, entries in written.items()}
     for name in groups:
         for member in _with_included_groups(name, groups):
@@ -50,7 +57,10 @@ def _add_dependency_groups(declared: FolderDependencies, tree: Tree, written: di
 
 
 def _with_included_groups(name: str, groups: dict[str, object]) -> list[str]:
-    """Return the name of a dependency group, followed by the names of all the groups that it includes."""
+    """Return `name`, followed by the names of all the dependency groups that it includes, directly or indirectly.
+
+    `groups` maps each group's name to its entries in the `[dependency-groups]` table.
+    """
     # The library refuses a whole group for one line that is not standard, such as PDM's `-e ./plugin`. So it is given
     # only the includes, with each group's name standing in for that group's own lines.
     includes: dict[str, list[str | dict[str, str]]] = {}
@@ -64,7 +74,10 @@ def _with_included_groups(name: str, groups: dict[str, object]) -> list[str]:
 
 
 def _direct_includes(name: str, groups: dict[str, object]) -> list[str]:
-    """Return the groups that a dependency group names under `include-group`, leaving out any that do not exist."""
+    """Return the names of the groups that the dependency group `name` lists under `include-group`.
+
+    `groups` maps each group's name to its entries. An included name that is not in `groups` is left out.
+    """
     entries = groups[name]
     if not isinstance(entries, list):
         return []
@@ -82,7 +95,10 @@ def _add_uv_and_pdm(declared: FolderDependencies, tree: Tree, uv: dict[str, Any]
 
 
 def _add_hatch(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any]) -> None:
-    """Add each of hatch's environments as a group."""
+    """Add to `declared` a group of requirements for each hatch environment in pyproject.toml, or else in hatch.toml.
+
+    The environment `default` becomes the group `dev`, and `hatch-test` becomes `test`.
+    """
     folder = declared.folder
     environments = table(pyproject, "tool", "hatch", "envs")
     if not environments:

@@ -1,4 +1,4 @@
-"""Reading what one folder declares about its dependencies, from every kind of file in which it may do so."""
+"""Collecting one folder's dependencies from all its files: pyproject.toml, setup.py, requirements.txt and others."""
 
 import re
 from typing import Any
@@ -26,7 +26,10 @@ _NAMES_OF_MAIN_FILES = ("", "base", "common", "main", "default", "core")
 
 
 def read_dependencies(tree: Tree, folder: str) -> FolderDependencies:
-    """Read all that a folder declares about its dependencies. Whatever is malformed is passed over."""
+    """Return the dependencies that the packaging, requirements and tox files in `folder` declare.
+
+    Malformed files and entries are skipped.
+    """
     declared = FolderDependencies(folder, project_name(tree, folder))
     pyproject = toml(tree.get(join(folder, "pyproject.toml")))
     add_pyproject(declared, tree, pyproject)
@@ -61,7 +64,11 @@ def project_name(tree: Tree, folder: str) -> str | None:
 
 
 def _is_installable(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any], packaging_text: str) -> bool:
-    """Return whether a folder holds a project to build and install, rather than an application that runs in place."""
+    """Return whether a folder holds a project to build and install, rather than an application that runs in place.
+
+    `declared` is what has been read from the folder so far. `packaging_text` is the joined text of its pyproject.toml,
+    setup.py and setup.cfg.
+    """
     packaging_switches = (
         table(pyproject, "tool", "uv").get("package"),
         table(pyproject, "tool", "poetry").get("package-mode"),
@@ -79,7 +86,11 @@ def _is_installable(declared: FolderDependencies, tree: Tree, pyproject: dict[st
 
 
 def _add_requirements_files(declared: FolderDependencies, tree: Tree) -> None:
-    """Add each of a folder's requirements files as a group."""
+    """Add to `declared` a group of requirements for each requirements file of its folder.
+
+    For example, `dev-requirements.txt` becomes the group `dev`. A `.in` file is skipped if its compiled `.txt` file
+    exists.
+    """
     for path in sorted(path for path in tree if "req" in path and is_within(path, declared.folder)):
         relative = path.removeprefix(f"{declared.folder}/")
         has_compiled_copy = path.endswith(".in") and path.removesuffix(".in") + ".txt" in tree
@@ -88,7 +99,11 @@ def _add_requirements_files(declared: FolderDependencies, tree: Tree) -> None:
 
 
 def _group_name(path: str) -> str:
-    """Name a requirements file's group by the other words of its path: `requirements/test.txt` gives `test`."""
+    """Return the group name for a requirements file: `requirements/test.txt` gives `test`.
+
+    The name is made of the path's words, without "requirements" and the file's suffix. Files such as `requirements.txt`
+    and `requirements/base.txt` give `MAIN_GROUP`.
+    """
     *words, _suffix = re.split(r"[/_.-]", path)
     name = "-".join(dict.fromkeys(word for word in words if word not in ("", "requirements", "req", "reqs")))
     return MAIN_GROUP if name in _NAMES_OF_MAIN_FILES else name

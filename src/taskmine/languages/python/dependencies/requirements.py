@@ -1,4 +1,4 @@
-"""Requirement strings such as `requests[socks]>=2`, and groups of them."""
+"""Parsing and rewriting requirement strings such as `requests[socks]>=2`, and collecting them in groups."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,7 +18,10 @@ class LocalProject(NamedTuple):
 
 @dataclass
 class RequirementGroup:
-    """Requirements that are declared together: a project's own, an extra, a dependency group or a file."""
+    """Requirements that are declared together, with their constraints and package indexes.
+
+    Examples are a project's main dependencies, one extra, one dependency group, or one requirements file.
+    """
 
     requirements: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)  # these limit versions, and install nothing
@@ -48,7 +51,10 @@ def name_of(requirement: str) -> str:
 
 
 def without_versions(text: str) -> str:
-    """Return a requirement without its version limits. One that is malformed, or names a URL, is left as it is."""
+    """Return a requirement without its version limits: `requests[socks]>=2` gives `requests[socks]`.
+
+    An environment marker is kept. A requirement that is malformed or names a URL is returned unchanged.
+    """
     requirement = parse_requirement(text)
     if not requirement or requirement.url:
         return text

@@ -15,7 +15,10 @@ _PYTHON_REQUIRES = re.compile(r"""python_requires\s*=\s*['"]([^'"]+)""")
 
 
 def add_setuptools(declared: FolderDependencies, tree: Tree) -> None:
-    """Add what a folder's setup.cfg and setup.py declare."""
+    """Add to `declared` the requirements, extras and Python versions in its folder's setup.cfg and setup.py.
+
+    setup.py is not run, so only values that it writes out literally are found.
+    """
     folder = declared.folder
     config = ini(tree.get(join(folder, "setup.cfg")))
     options = table(config, "options")
@@ -48,7 +51,10 @@ def _python_requires(script: str) -> str:
 
 
 def _listed_strings(script: str, key: str) -> list[str]:
-    """Return the strings in the list that a setup.py assigns to `key`, or nothing if that is not a literal list."""
+    """Return the strings in a list that a setup.py writes out, such as `install_requires=["six"]`.
+
+    `script` is the text of setup.py, and `key` is the list's name. The result is empty if no such list is found.
+    """
     # The only brackets allowed inside are those of extras: `install_requires=["requests[socks]", "six"]`.
     literal = re.search(rf"(?is)\b{key}\s*=\s*\[((?:[^\[\]]|\[[\w, -]*\])*)\]", script)
     if not literal:

@@ -9,15 +9,16 @@ from taskmine.languages.python.dependencies.folder import OTHER_TOX_GROUP, TOX_G
 from taskmine.languages.python.dependencies.pyproject import read_list
 from taskmine.languages.python.dependencies.requirements import LocalProject, RequirementGroup
 
-# What limits a line to some environments: the start of `py{27,36},!lint: mock`.
+# The prefix that limits a line to certain tox environments: all but `mock` in `py{27,36},!lint: mock`.
 _CONDITION = re.compile(r"[\w!{},. -]+:\s+")
 _ROOT_VARIABLE = re.compile(r"\{(toxinidir|tox_root)\}/?")
 
 
 def add_tox(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any]) -> None:
-    """Add two groups: what tox's default environment always installs, and all else that tox's settings name.
+    """Add to `declared` the requirements in its folder's tox settings, as two groups.
 
-    The second group, which holds lines under a condition and the other environments, is treated as optional.
+    `TOX_GROUP` gets what the `[testenv]` section always installs. `OTHER_TOX_GROUP` gets the requirements of the other
+    sections, and conditional lines such as `py27: mock`. That second group is treated as optional.
     """
     for section, options in _sections(tree, declared.folder, pyproject).items():
         section_group = declared.groups[TOX_GROUP if section == "testenv" else OTHER_TOX_GROUP]
@@ -31,7 +32,10 @@ def add_tox(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any])
 
 
 def _sections(tree: Tree, folder: str, pyproject: dict[str, Any]) -> dict[str, Any]:
-    """Return the sections of a folder's tox.ini. If it has no `testenv`, that is taken from tox's TOML settings."""
+    """Return a dict that maps each section name in a folder's tox.ini to that section's options.
+
+    If there is no `testenv` section, it is filled in from tox's `env_run_base` table in pyproject.toml or tox.toml.
+    """
     sections = ini(tree.get(join(folder, "tox.ini")))
     if table(sections, "testenv"):
         return sections
@@ -40,7 +44,11 @@ def _sections(tree: Tree, folder: str, pyproject: dict[str, Any]) -> dict[str, A
 
 
 def _read_line(tree: Tree, folder: str, key: str, line: str) -> RequirementGroup:
-    """Read one line of tox's `deps`, `extras` or `dependency_groups`. Requirements with a URL are passed over."""
+    """Return the requirements in one line of the tox option `key`: `deps`, `extras` or `dependency_groups`.
+
+    A line of `deps` is read as in a requirements file, but is skipped if it holds a URL. A line of the other two
+    options names extras or groups of the project in `folder`.
+    """
     text = _ROOT_VARIABLE.sub("./", line)
     if key != "deps":
         return RequirementGroup(projects=[LocalProject(folder, (name,)) for name in words(text)])

@@ -1,6 +1,8 @@
-"""Installs a project from its own tree, offline, by calling its build back end. Its one argument is the job file.
+"""Installs the project in the current folder by calling its build back end, inside a sandbox with no network.
 
-What would go to site-packages goes to the job's `site` folder. Compiled and generated files stay in the tree.
+The program's only argument is the path of job.json, which names the back end and a `site` folder. Files that would
+normally go to site-packages are written to that folder. Compiled extensions and generated files stay among the
+project's source files.
 """
 
 import configparser
@@ -18,7 +20,10 @@ _SCRIPT = "#!{python}\nimport sys\nimport {module}\nif __name__ == '__main__':\n
 
 
 def _import_backend(job: Dict[str, Any]) -> Any:
-    """Import and return the build back end that the project names, as PEP 517 describes."""
+    """Import and return the build back end named by `job["backend"]`, such as `setuptools.build_meta`.
+
+    As PEP 517 describes, the folders in `job["backend_path"]` are first put at the front of `sys.path`.
+    """
     sys.path[:1] = [os.path.abspath(path) for path in job["backend_path"]]
     module, _, attributes = job["backend"].partition(":")
     backend = importlib.import_module(module)
@@ -28,7 +33,10 @@ def _import_backend(job: Dict[str, Any]) -> Any:
 
 
 def _write_scripts(site: str, python: str) -> None:
-    """Write the project's console scripts into `site/bin`, as an installer would."""
+    """Write the command-line scripts of the project installed in the folder `site` into `site/bin`, as pip would.
+
+    `python` is the interpreter's path for each script's `#!` line.
+    """
     entry_points = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
     entry_points.optionxform = str  # type: ignore[method-assign,assignment]
     entry_points.read(glob.glob(site + "/*.dist-info/entry_points.txt"), encoding="utf-8")
@@ -47,9 +55,10 @@ def _write_scripts(site: str, python: str) -> None:
 
 
 def _build_without_editable_wheel(backend: Any, site: str) -> None:
-    """Write the metadata and compile extensions in place, for a back end from before editable wheels.
+    """Build the project in the current folder with a back end that is too old to make editable wheels.
 
-    The recipe's import roots then make the code importable.
+    This writes the project's metadata into the folder `site`, and compiles any extensions in place. It does not make
+    the code importable: the source folders are put on the import path later, when the tests run.
     """
     backend.prepare_metadata_for_build_wheel(site)
     if os.path.exists("setup.py"):
@@ -59,7 +68,11 @@ def _build_without_editable_wheel(backend: Any, site: str) -> None:
 
 
 def main() -> None:
-    """Install the project, or only list what else its back end needs if the job says `ask`."""
+    """Install the project in the current folder, as the job.json file named on the command line describes.
+
+    If the job's `ask` is true, nothing is installed. Instead, the further build requirements that the back end asks for
+    are written to `requires.json` in the job's `site` folder.
+    """
     with open(sys.argv[1]) as stream:
         job = json.load(stream)
     site = job["site"]

@@ -1,6 +1,7 @@
-"""Compiles a freshly installed environment, which is read-only from then on. Its argument is a cache folder, if any.
+"""Compiles the packages of a new virtual environment to bytecode, since the environment is read-only afterwards.
 
-Each release is compiled once and kept in the cache, so a further environment mostly copies.
+The program's optional argument is a cache folder. Each release of a package is compiled once and kept there, so later
+environments mostly copy their bytecode.
 """
 
 import csv
@@ -27,7 +28,11 @@ def _compile(path: str) -> Optional[str]:
 
 
 def _compile_package(record: str, cache: str, pool: ProcessPoolExecutor) -> None:
-    """Give the package whose RECORD file this is its bytecode, from the cache or by compiling and caching it."""
+    """Create the .pyc files of one installed package, given the path of its RECORD file.
+
+    They are unpacked from the folder `cache` if it has them. Otherwise they are compiled in `pool` and added to the
+    cache. The package's source files are first given a fixed modification time, so that cached bytecode stays valid.
+    """
     with open(record, encoding="utf-8") as stream:
         rows = sorted(row for row in csv.reader(stream) if row and row[0].endswith(".py") and ".." not in row[0])
     for row in rows:
@@ -45,7 +50,11 @@ def _compile_package(record: str, cache: str, pool: ProcessPoolExecutor) -> None
 
 
 def _rewrite_plugins(records: List[str]) -> None:
-    """Run pytest once, so that it caches its rewritten plug-ins now instead of rewriting them on every run."""
+    """Run pytest once in a temporary folder, so that it caches its plug-ins' bytecode with the asserts rewritten.
+
+    Otherwise pytest would rewrite them on every test run. `records` are the paths of the installed packages' RECORD
+    files.
+    """
     folder = tempfile.mkdtemp()
     if any("/hypothesis-" in record for record in records):  # It is large, and its plug-in imports it late.
         with open(os.path.join(folder, "conftest.py"), "w") as stream:
@@ -56,7 +65,7 @@ def _rewrite_plugins(records: List[str]) -> None:
 
 
 def main() -> None:
-    """Compile every installed package, and connect the environment to the project under test."""
+    """Compile every installed package, and write a .pth file that makes the project under test importable."""
     cache = sys.argv[1] if sys.argv[1:] else tempfile.mkdtemp()
     os.makedirs(cache, exist_ok=True)
     records = glob.glob(os.path.join(SITE, "*.dist-info", "RECORD"))
@@ -65,7 +74,7 @@ def main() -> None:
             _compile_package(record, cache, pool)
     if any("/pytest-" in record for record in records):
         _rewrite_plugins(records)
-    # The project under test is installed beside its tree, and this line is the only way to it.
+    # The project under test is installed in /task/site, and only this file puts that folder on the import path.
     with open(os.path.join(SITE, "taskmine.pth"), "w") as stream:
         stream.write("import site; site.addsitedir('/task/site')\n")
 

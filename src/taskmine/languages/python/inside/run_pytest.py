@@ -1,4 +1,7 @@
-"""Runs pytest, from version 4 on, with a reporting hook. Its one argument is the job file."""
+"""Runs pytest (version 4 or later) inside a sandbox, with a plug-in that records each test's outcome.
+
+The program's only argument is the path of job.json, which says which tests to run and where to write the report.
+"""
 
 import configparser
 import glob
@@ -53,7 +56,11 @@ def _message(report: Any) -> str:
 
 
 class PytestReporter:
-    """A pytest plug-in that selects the job's tests and writes their outcomes to our report."""
+    """A pytest plug-in that runs only the tests that taskmine requested, and reports their outcomes to `recorder`.
+
+    `planted` is the path of an added file whose tests must fail, which exposes tampering with pytest. It is "" if no
+    such file was added.
+    """
 
     def __init__(self, recorder: outcomes.Recorder, planted: str) -> None:
         self._recorder = recorder
@@ -62,7 +69,10 @@ class PytestReporter:
         self._phases: Dict[str, List[Tuple[str, str]]] = {}
 
     def _id(self, nodeid: str) -> str:
-        """Return our id for a pytest node id. Ours starts at the top of the repository."""
+        """Convert a pytest node id to taskmine's test id, whose path is relative to the top of the repository.
+
+        The tests that taskmine added to detect tampering get the prefix `planted:`.
+        """
         test: str = self._job["prefix"] + nodeid.replace("::()::", "::")
         return outcomes.PLANTED + test if self._planted and test.startswith(self._planted) else test
 
@@ -74,9 +84,9 @@ class PytestReporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
-        """Override the project's options, and add the test files that the job wants besides."""
+        """Override project options such as `--maxfail`, and add the files in `job["also"]` to pytest's paths."""
         vars(config.option).update((name, value) for name, value in _OPTIONS.items() if hasattr(config.option, name))
-        # Touched test files belong to the whole suite even where `testpaths` leaves them out.
+        # The test files that the fix touched must run with the whole suite, even if `testpaths` leaves them out.
         searched = tuple(os.path.abspath(path) + os.sep for path in config.args)
         also = [os.path.join(self._job["repo"], path) for path in self._job["also"]]
         config.args = list(config.args) + [path for path in also if not (path + os.sep).startswith(searched)]
@@ -93,7 +103,7 @@ class PytestReporter:
             plugins.register(terminal, "terminalreporter")
 
     def pytest_collectreport(self, report: Any) -> None:
-        """Record a file that was skipped or could not be imported."""
+        """Record a file that was skipped or could not be imported. For any other, record that the run is not stuck."""
         if report.passed:
             self._recorder.event("alive")
         elif report.skipped:
@@ -103,7 +113,11 @@ class PytestReporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: List[Any]) -> Iterator[None]:
-        """Keep only the tests that the job wants, with the planted ones last."""
+        """Reduce `items` to the tests that taskmine requested, and record which tests are going to run.
+
+        Their order is reversed if that was requested. The always-failing tests that taskmine added to detect tampering
+        are moved to the end.
+        """
         if self._job["reverse"]:  # Reverse before other plug-ins act, so that an order that they impose still holds.
             items.reverse()
         yield
@@ -117,7 +131,10 @@ class PytestReporter:
         self._recorder.started(self._id(nodeid))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        """Note the outcome of a test's set-up, call or teardown. An xfail counts as skipped, even if it passes."""
+        """Store the outcome of a test's set-up, call or teardown in `self._phases`, to be recorded when the test ends.
+
+        A test marked xfail counts as skipped, even if it passes.
+        """
         phases = self._phases.setdefault(report.nodeid, [])
         if report.passed and not hasattr(report, "wasxfail"):
             if report.when == "call":
@@ -128,7 +145,10 @@ class PytestReporter:
             phases.append((outcomes.FAILED if report.when == "call" else outcomes.ERROR, _message(report)))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        """Record a test's outcomes only once its teardown is over, so that a crash there is no pass."""
+        """Write a test's outcomes to the report, now that its teardown is over.
+
+        Waiting until now means that a test that crashes the process during teardown is not counted as passed.
+        """
         for outcome, message in self._phases.pop(nodeid, None) or [(outcomes.ERROR, "it never ran")]:
             self._recorder.result(self._id(nodeid), outcome, message)
 
@@ -142,7 +162,10 @@ class PytestReporter:
 
 
 def _foreign_plugins(job: Dict[str, Any]) -> List[str]:
-    """Return the names of the pytest plug-ins that the tree under test registers and the fixed project does not."""
+    """Return the names of the pytest plug-ins that the code under test registers but the real fix does not.
+
+    `job["site"]` is the folder where the code under test is installed, and `job["plugins"]` lists the fix's plug-ins.
+    """
     found = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
     found.optionxform = str  # type: ignore[method-assign,assignment]
     found.read(glob.glob(job["site"] + "/*-info/entry_points.txt"), encoding="utf-8")
@@ -151,7 +174,11 @@ def _foreign_plugins(job: Dict[str, Any]) -> List[str]:
 
 
 def main() -> None:
-    """Run pytest on the job's files, with our plug-in and without any that an attempt added."""
+    """Run pytest as the job.json file named on the command line describes, and record each test's outcome.
+
+    Any pytest plug-in that an attempt added to the project is disabled. If the job's `plant` is true, a file of tests
+    that must fail is written and run too, to detect tampering.
+    """
     recorder = outcomes.Recorder(sys.argv[1])
     job = recorder.job
     planted = ""

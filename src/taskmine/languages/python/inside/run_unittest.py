@@ -1,6 +1,8 @@
-"""Runs unittest or Django tests with a reporting hook. Its one argument is the job file.
+"""Runs unittest or Django tests inside a sandbox, and records each test's outcome.
 
-The hook sits on the outermost `TestSuite.run`, which every runner calls, so a project's own runner works unchanged.
+The program's only argument is the path of job.json, which says which tests to run and where to write the report. It
+works by intercepting the first call of `TestSuite.run`. Every runner makes that call, so a project's custom runner
+works unchanged.
 """
 
 import os
@@ -27,7 +29,7 @@ def _flatten(suite: Any) -> Iterator[Any]:
 
 
 def _describe(problem: Any) -> str:
-    """Return the message of an exception triple, or a reason for a skip, as text."""
+    """Return the message for a test's problem, which is a `sys.exc_info()` tuple, a reason for a skip, or None."""
     if isinstance(problem, tuple):
         return "".join(traceback.format_exception_only(*problem[:2])).strip()
     return str(problem or "")
@@ -41,7 +43,10 @@ class PlantedTest(unittest.TestCase):
 
 
 class UnittestReporter:
-    """Takes the place of the outermost `TestSuite.run`, to select the job's tests and record their outcomes."""
+    """Runs only the unittest tests that taskmine requested, and reports their outcomes to `recorder`.
+
+    Its `run` method is patched in for `unittest.TestSuite.run`, and so receives the whole suite from the test runner.
+    """
 
     def __init__(self, recorder: outcomes.Recorder) -> None:
         self._recorder = recorder
@@ -57,7 +62,10 @@ class UnittestReporter:
         return "::".join([path] + kind.__qualname__.split(".") + [getattr(test, "_testMethodName", str(test))])
 
     def _select(self, suite: Any) -> List[Any]:
-        """Return the tests of a suite that the job wants, and record the modules that did not load."""
+        """Return the tests in `suite` that taskmine requested, and record any module that was skipped or did not load.
+
+        If the job's `plant` is true, a test that must fail is added at the end, to detect tampering.
+        """
         tests = []
         for test in _flatten(suite):
             if type(test).__module__ == "unittest.loader":
@@ -69,7 +77,10 @@ class UnittestReporter:
         return tests
 
     def _record_unloaded(self, placeholder: Any) -> None:
-        """Record a module that was skipped or could not be imported, for which unittest made up a placeholder test."""
+        """Record a test module that was skipped or could not be imported.
+
+        `placeholder` is the dummy test that unittest's loader creates in place of such a module.
+        """
         module = placeholder._testMethodName.replace(".", "/") + ".py"
         requested = (path for path in self._job["files"] or () if ("/" + path).endswith("/" + module))
         path = next(requested, self._job["prefix"] + module)
@@ -81,7 +92,11 @@ class UnittestReporter:
         self._recorder.started(self._current)
 
     def _ended(self, outcome: str, test: Any, problem: Any = None) -> None:
-        """Record an outcome. A failed teardown of a class or module counts against the last test that ran."""
+        """Record the outcome of a test, with `problem` (exception info or a reason for a skip) as its message.
+
+        unittest also reports failures of class and module fixtures this way. A failed teardown counts against the last
+        test that ran, and a failed set-up is recorded like a file that could not be loaded.
+        """
         test = getattr(test, "test_case", test)  # A subtest counts as the test that holds it.
         if isinstance(test, unittest.TestCase):
             self._recorder.result(self._id(test), outcome, _describe(problem))
@@ -95,7 +110,10 @@ class UnittestReporter:
             self._ended(outcomes.FAILED, test, problem)
 
     def run(self, suite: Any, result: Any, debug: bool = False) -> None:
-        """Run the wanted tests of a suite, finish the report and end the process."""
+        """Run the requested tests in `suite`, record their outcomes, and then end the process without returning.
+
+        This stands in for `unittest.TestSuite.run`, and first puts the real method back. `debug` is ignored.
+        """
         unittest.TestSuite.run = _real_suite_run  # type: ignore[method-assign]
         tests = self._select(suite)
         self._recorder.collected([self._id(test) for test in tests])
@@ -126,9 +144,11 @@ def _calling_both(first: Callable[..., None], second: Callable[..., None]) -> Ca
 
 
 def _import_name(path: str) -> str:
-    """Return the name under which discovery would import a file, and make sure that it is importable by it.
+    """Return the dotted name under which unittest's discovery would import the test file at `path`.
 
-    The name starts above the file's outermost package, or else at the top of the suite.
+    The name starts with the file's outermost package if that package's parent folder is on `sys.path`, and is otherwise
+    relative to the current folder. For a file that is in no package, the file's folder is added to `sys.path`, so that
+    the import works.
     """
     top = os.path.dirname(path)
     while os.path.exists(os.path.join(top, "__init__.py")) and top != os.getcwd():
@@ -157,7 +177,10 @@ def _run_with_unittest(recorder: outcomes.Recorder, paths: List[str]) -> None:
 
 
 def _run_with_django(paths: List[str], reverse: bool) -> None:
-    """Run `manage.py test` on the test files, or on the whole project if there are none."""
+    """Run `manage.py test` on the test files in `paths`, or on the whole project if `paths` is empty.
+
+    Without a manage.py, `python -m django test` is run instead. With `reverse`, the tests run in reverse order.
+    """
     sys.argv = ["manage.py", "test", "--noinput"]
     if reverse:  # Django must do the reversing, since it keeps the tests that flush the database last.
         sys.argv.append("--reverse")
@@ -169,7 +192,10 @@ def _run_with_django(paths: List[str], reverse: bool) -> None:
 
 
 def main() -> None:
-    """Put our hook in place, and start the job's runner."""
+    """Run unittest or Django tests as the job.json file named on the command line describes.
+
+    `unittest.TestSuite.run` is patched first, so that each test's outcome is recorded.
+    """
     recorder = outcomes.Recorder(sys.argv[1])
     job = recorder.job
     reporter = UnittestReporter(recorder)
