@@ -1,6 +1,7 @@
 """Mine a private git history for coding tasks, and prove each one in a sandbox.
 
-Each name is loaded on first use, which keeps the command's start quick.
+This is the public Python API. Each name in it is imported only when it is first used, so that the `taskmine` command
+starts quickly.
 """
 
 from importlib import import_module

@@ -1,6 +1,9 @@
 """Everything that depends on a programming language: reading code, building environments and running tests.
 
-Each language is a folder here whose `language.py` satisfies the `Language` Protocol, and has a line in `registry.py`.
-The rest of taskmine does not name languages. It calls `code` to read files, `joint_search` to find an environment,
-`runner` to run tests, and `portable` to describe all that to an export.
+Each language has a folder here and an entry in `registry.py`. The folder's `language.py` satisfies the `Language`
+Protocol.
+
+The rest of taskmine never names a language, and calls four modules instead. `code` reads source files, `joint_search`
+finds an environment, and `runner` runs tests. `portable` gives the Dockerfile and shell scripts with which an exported
+task runs without taskmine.
 """

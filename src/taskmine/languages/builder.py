@@ -1,4 +1,4 @@
-"""The default way to build a work tree in a sandbox, and to keep what was compiled for later runs."""
+"""The default way to build a project in a sandbox, and to save compiler output so that later runs are faster."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -16,22 +16,25 @@ from taskmine.sandbox.session import Session
 from taskmine.sandbox.steps import Step
 from taskmine.sandbox.volumes import InstallFailed
 
-RunStep = Callable[[Step], Tree]  # Runs a step on the tree being built, and returns what it wrote. Raises BuildFailed.
+# Runs a shell step on the code being built, and returns the files that it wrote. Raises BuildFailed.
+RunStep = Callable[[Step], Tree]
 _TreeKey = frozenset[tuple[str, File]]
 
 
 @dataclass(frozen=True)
 class BuildProducts:
-    """What building a work tree for a test run adds to it."""
+    """The files produced by building a project before its tests run, and the test plug-ins that must not load."""
 
-    files: Tree  # By their paths below /task.
-    blocked_plugins: list[str] = field(default_factory=list)  # Runner plug-ins that this tree has and the fix has not.
+    files: Tree  # Keyed by path relative to /task.
+    # Test runner plug-ins that the built code has but the fix lacks.
+    blocked_plugins: list[str] = field(default_factory=list)
 
 
 class TreeBuilder:
-    """Installs one language's environment for a `TestRunner`, and builds the work trees that it is given.
+    """Installs one language's environment and builds the project's code, on behalf of a `TestRunner`.
 
-    Only a `trusted` builder, which sees nothing but a repository's own commits, may write to lasting caches.
+    `trusted` means that the builder only gets the repository's own commits, never an attempt. Only a trusted builder
+    may write to caches that outlive it.
     """
 
     def __init__(
@@ -47,7 +50,11 @@ class TreeBuilder:
 
     @cached_property
     def volumes(self) -> Mapping[str, str]:
-        """Install the environment on first use, and return its volumes by folder. Raises NoEnvironment."""
+        """Install the environment on first use, and return the volumes (cached folders) that hold it.
+
+        The result maps each mount point in the sandbox to the name of a volume. Raises NoEnvironment if the install
+        fails.
+        """
         environment = self.setup.environment
         try:
             return self.runtime.install(self.sandbox, environment, self.settings)
@@ -57,7 +64,11 @@ class TreeBuilder:
             raise NoEnvironment(message, str(failure)) from None
 
     def build_for_tests(self, tree: Tree, run_step: RunStep) -> BuildProducts:
-        """Build a tree with the fix's runner settings, and return what that adds. Raises BuildFailed."""
+        """Run the project's build commands on `tree` before a test run, and return the files that they write.
+
+        The test runner's settings files are first replaced by the fix's copies. `run_step` runs the build script in the
+        sandbox. The result is remembered, so the same tree is built only once. Raises BuildFailed.
+        """
         if not any(suite.build for suite in self.setup.recipe.suites):
             return BuildProducts({})
         key = frozenset(tree.items())
@@ -66,24 +77,35 @@ class TreeBuilder:
         return BuildProducts(self._builds[key])
 
     def build_for_agent(self, tree: Tree, run_step: RunStep) -> Tree:
-        """Build a tree using nothing of the fix, and return the files that this adds. Raises BuildFailed."""
+        """Build the code that an agent will work on, and return the files that the build writes.
+
+        No file from the fix is used, not even its test settings. `run_step` runs the build script on `tree` in the
+        sandbox. Raises BuildFailed.
+        """
         return run_step(self.runtime.build_step(self.setup, restore=False))
 
     def compiled_files(self, files: Tree) -> Tree:
-        """Return what earlier runs compiled from these very files, to be laid beside them."""
+        """Return the compiler cache that was saved from earlier test runs of exactly the same code as `files`.
+
+        The caller copies it into the sandbox along with `files`. It is empty if nothing was saved.
+        """
         return self._compiler_cache(files)
 
     def keep_compiled(self, files: Tree, session: Session) -> None:
-        """Take from a sandbox what a trusted run compiled from these files, for `compiled_files` to give back."""
+        """Save the compiler cache that a test run of `files` left in the sandbox, for `compiled_files` to return later.
+
+        Call this only after running one of the repository's own commits, never an attempt.
+        """
         collected = session.collect(CACHE.removeprefix(f"{TASK}/"))
         if collected:
             regular_files = {path: file for path, file in collected.written.items() if file.mode != LINK}
             self._compiler_cache(files).update(regular_files)
 
     def _compiler_cache(self, files: Tree) -> dict[str, File]:
-        """Return the compiler's cache for one exact work tree.
+        """Return the dict that holds the saved compiler output for exactly the project code in `files`.
 
-        Trees cannot share a cache: some tools tell files apart by time and size, and every tree has the same times.
+        An empty dict is stored and returned the first time. Each version of the code needs a separate cache: some tools
+        detect changes by a file's time and size, and our files always have the same times.
         """
         key = frozenset((path, file) for path, file in files.items() if path.startswith("repo/"))
         return self._compiler_caches.setdefault(key, {})

@@ -1,4 +1,7 @@
-"""Reading code without running it. Each function picks the right language's reader by the file's name."""
+"""Functions that find the tests and definitions in a source file without running it.
+
+Each function picks the reader for the right language from the file's suffix.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -18,12 +21,19 @@ def _reader(path: str) -> CodeReader:
 
 
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
-    """Return whether a runner would collect tests from a file. `tree` is called only if the path cannot tell."""
+    """Return whether a test runner would collect tests from the file at `path`.
+
+    `in_test_folder` says that the caller already counts the path as test code. `tree` returns all the repository's
+    files, and is called only if the path is not enough to decide.
+    """
     return _reader(path).is_test_module(path, in_test_folder, tree)
 
 
 def definitions(path: str, file: File) -> dict[str, Definition]:
-    """Return the functions of a test file, keyed by the name that `test_name` gives for their tests."""
+    """Return a dict that maps the name of each function in a test file to its position and text.
+
+    The names have the form that `test_name` returns.
+    """
     return _reader(path).definitions(file)
 
 
@@ -33,7 +43,11 @@ def test_name(test: str) -> str:
 
 
 def definition_key(test: str, file: File) -> str | None:
-    """Return the key in `definitions` of the function that a test comes from, or None if the file does not hold it."""
+    """Return the name under which `definitions` lists the function for the test id `test`, or None if `file` lacks it.
+
+    This is usually `test_name(test)`. It differs if the test's name is made at run time: the JavaScript test `adds 2`
+    may be listed as `adds %s`.
+    """
     name = test_name(test)
     known = definitions(file_of(test), file)
     if name in known:
@@ -55,7 +69,10 @@ def without_tests(path: str, file: File, names: Collection[str]) -> File:
 
 
 def read_code(path: str, file: File | None) -> ParsedCode | None:
-    """Return what a file defines and uses, or None if it is not code. A missing file reads as an empty one."""
+    """Parse a source file, and return what it defines and which names and strings it uses.
+
+    Return None if `path` is not a code file. If `file` is None, it is read as an empty file.
+    """
     return _reader(path).read_code(path, file or File.of(b""))
 
 

@@ -1,4 +1,4 @@
-"""Writing the parts of an environment's Dockerfile."""
+"""Generating the Dockerfile lines that choose a base image and install a task's environment."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -20,12 +20,18 @@ class DockerfilePart(NamedTuple):
 
 
 def from_lines(image: str | None, python: str) -> list[str]:
-    """Return the lines that name the base image. With no image, it is the official one for that Python version."""
+    """Return the `ARG` and `FROM` lines that start a Dockerfile from `image`.
+
+    If `image` is None, the official Python image for the version `python` is used.
+    """
     return [f"ARG BASE={image or DEFAULT_IMAGE.format(python=python)}", "FROM $BASE"]
 
 
 def _install_script(layer: Layer) -> str:
-    """Return a shell script that runs a layer's steps, each with its own variables, and stops at the first failure."""
+    """Return a shell script that installs one folder of third-party software by running the steps of `layer`.
+
+    Each step gets only its own environment variables. The script stops at the first step that fails.
+    """
     script = _TRUST_CERTIFICATES
     for step in layer.steps:
         exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in step.variables.items())
@@ -34,7 +40,10 @@ def _install_script(layer: Layer) -> str:
 
 
 def part_for_layers(layers: Sequence[Layer]) -> DockerfilePart:
-    """Return the Dockerfile lines that install some layers, by the same scripts that our own sandboxes run."""
+    """Return the Dockerfile lines that install `layers` (folders of third-party software), and the files they copy.
+
+    The lines run the same install scripts as taskmine's own sandboxes do.
+    """
     lines = []
     files = {}
     for layer in layers:

@@ -1,4 +1,8 @@
-"""Installing third-party software in layers. Our sandboxes keep each layer as a volume, and a Dockerfile as a step."""
+"""Installing third-party software, one folder at a time.
+
+Each such folder, such as a toolchain or a project's dependencies, is called a layer. For taskmine's sandboxes a layer
+is kept as a volume, which is a cached folder that they mount. In an exported Dockerfile it is a `RUN` step.
+"""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -28,27 +32,35 @@ def _proxy_only(settings: RepositorySettings) -> RegistryAccess:
 
 @dataclass(frozen=True)
 class Layer:
-    """One folder of third-party software, and the steps that fill it."""
+    """A folder of third-party software, such as a toolchain, and the shell steps that install the software there."""
 
     folder: str
-    fetch: Step  # Runs in /task/io, with the layers before it in place.
+    fetch: Step  # Downloads the software. It runs in /task/io, with the earlier layers mounted.
     access: Callable[[RepositorySettings], RegistryAccess] = _proxy_only  # The addresses and logins that `fetch` gets.
-    build: Step | None = None  # Runs packages' own scripts, so it gets no login and no cache.
-    tools: Sequence[str] = ()  # The packages of a toolchain. A failure to get them says nothing about a repository.
+    build: Step | None = None  # Runs the packages' own install scripts, so it gets no login and no download cache.
+    # The conda-forge packages, if this is a toolchain. A failure to install them is not the repository's fault.
+    tools: Sequence[str] = ()
 
     @property
     def steps(self) -> list[Step]:
-        """Return the steps that fill the folder, in order."""
+        """Return the shell steps that install this software: `fetch`, then `build` if there is one."""
         return [self.fetch, self.build] if self.build else [self.fetch]
 
 
 def program_files(*paths: str) -> dict[str, File]:
-    """Return some of our own programs, named by their paths below `languages`, as files of a sandbox's `io` folder."""
+    """Read taskmine's own helper scripts, and return them as files to copy into a sandbox's `io` folder.
+
+    `paths` are relative to the `languages` package. `inside/driving.py` is returned under the key `io/driving.py`.
+    """
     return {f"io/{path.rpartition('/')[2]}": File.of(read_resource(f"languages/{path}")) for path in paths}
 
 
 def _conda_access(settings: RepositorySettings) -> RegistryAccess:
-    """Return the way to conda-forge or its mirror, and to the Python index from which the conda installer comes."""
+    """Return the addresses and logins that are needed to install packages from conda-forge.
+
+    They cover the Python package index, from which the conda installer is downloaded, and the mirror in the
+    `conda_channel` setting if there is one.
+    """
     access = indexes.python_index_access(settings.index_url, ())
     if not settings.conda_channel:
         return access
@@ -56,7 +68,10 @@ def _conda_access(settings: RepositorySettings) -> RegistryAccess:
 
 
 def toolchain(folder: str, packages: Sequence[str]) -> Layer:
-    """Return a layer that installs programs from conda-forge, which need nothing of the system but its C library."""
+    """Return a `Layer` that describes how to install conda-forge packages, such as `nodejs=22`, into `folder`.
+
+    Programs from conda-forge need nothing from the system except its C library.
+    """
     get_installer = (
         f"{RUN_PYTHON} -m venv /tmp/conda && "
         f"/tmp/conda/bin/pip install -q --no-cache-dir --only-binary :all: {_CONDA_INSTALLER}"
@@ -74,16 +89,21 @@ def run_fetch(
     written: dict[str, str],
     read: dict[str, str],
 ) -> Tree:
-    """Run an installer's step with access to its registry, and return the files that it left in `io`.
+    """Run an install script in a sandbox that has a network, and return the files that it wrote in `/task/io`.
 
-    `written` and `read` map folders to the volumes that are mounted there, writable and read-only.
+    `access` holds the package registry's addresses and logins. `written` maps mount points to the names of volumes
+    (cached folders) that the script may change. `read` does the same for read-only volumes.
     """
     step = replace(step, variables={**step.variables, PYTHON_VARIABLE: runtime.executable})
     return run_installer(sandbox, runtime, step, access, written, read)
 
 
 def _volume_name(runtime: Runtime, layer: Layer, earlier: dict[str, str]) -> str:
-    """Return a name for a layer's volume that changes whenever its steps, or anything that they run on, change."""
+    """Return the name under which the software that `layer` installs is cached.
+
+    The name is a hash of the install steps, of `runtime`, and of `earlier`, the cached folders that were installed
+    before this one. A change to any of them therefore causes a new install.
+    """
     content = []
     for step in layer.steps:
         content.append((step.script, step.variables, {path: file.oid for path, file in step.files.items()}))
@@ -93,7 +113,10 @@ def _volume_name(runtime: Runtime, layer: Layer, earlier: dict[str, str]) -> str
 def _fill(
     sandbox: Sandbox, runtime: Runtime, layer: Layer, volume: str, earlier: dict[str, str], settings: RepositorySettings
 ) -> None:
-    """Run a layer's steps with its volume writable and the earlier layers read-only."""
+    """Run the install steps of `layer`, so that its software ends up in the cached folder named `volume`.
+
+    `earlier` maps mount points to the cached folders that were installed before. Those are mounted read-only.
+    """
     writable = {layer.folder: volume}
     run_fetch(sandbox, runtime, layer.fetch, layer.access(settings), writable | package_cache(runtime), earlier)
     if layer.build:
@@ -103,9 +126,10 @@ def _fill(
 def install(
     sandbox: Sandbox, runtime: Runtime, layers: Sequence[Layer], settings: RepositorySettings
 ) -> dict[str, str]:
-    """Install the layers that are not yet in the cache, and return each one's volume by the folder that it belongs in.
+    """Install each of `layers` (folders of third-party software) in order, skipping those that are already cached.
 
-    Raises InstallFailed if a project's packages cannot be installed, and MachineryError if a toolchain cannot.
+    Return a dict that maps each layer's folder to the name of the cached volume to mount there. Raises InstallFailed if
+    a project's packages cannot be installed, and MachineryError if a toolchain cannot.
     """
     volumes: dict[str, str] = {}
     for layer in layers:

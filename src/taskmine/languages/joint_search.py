@@ -1,4 +1,4 @@
-"""Finding one set-up for a change whose tests may be in several languages."""
+"""Finding an environment and a way to run the tests for a commit that may involve several languages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +12,18 @@ from taskmine.sandbox.isolation import Sandbox
 
 
 def _has_tests(change: ChangeUnderTest, name: str) -> bool:
-    """Return whether the fixed tree has a test module in the language of this name."""
+    """Return whether the code after the fix has a test file in the language called `name`."""
     candidates = (path for path in change.fix if language_of(path) == name and change.is_test(path))
     return any(code.is_test_module(path, True, lambda: change.fix) for path in candidates)
 
 
 def _languages_to_test(change: ChangeUnderTest) -> list[str]:
-    """Return the languages that the change touches and that have tests, or else the first that has any."""
+    """Return the names of the languages whose tests should be run for a change.
+
+    These are the languages that the change touches and that have tests. If there are none, the result is the first
+    known language that has tests, or failing that Python. If the user's settings have a `junit` section, the result is
+    always `["junit"]`.
+    """
     if change.settings.junit:
         return [CONFIGURED]
     touched = set(map(language_of, (*change.touched_tests, *change.changed_source)))
@@ -32,7 +37,10 @@ def _languages_to_test(change: ChangeUnderTest) -> list[str]:
 
 
 def _without_languages(change: ChangeUnderTest, others: set[str]) -> ChangeUnderTest:
-    """Return the change without its files in some other languages, which have searches of their own."""
+    """Return a copy of `change` whose lists of changed files leave out files in the languages named in `others`.
+
+    Each of those languages has a separate search for its environment.
+    """
     return replace(
         change,
         changed_source=[path for path in change.changed_source if language_of(path) not in others],
@@ -42,16 +50,16 @@ def _without_languages(change: ChangeUnderTest, others: set[str]) -> ChangeUnder
 
 @dataclass(frozen=True)
 class _Proposal:
-    """A joined set-up, and the part of it that each language's search gave."""
+    """A `TaskSetup` proposed for all of a change's languages, with the per-language pieces it was made from."""
 
     setup: TaskSetup
     parts: dict[EnvironmentSearch, TaskSetup]
 
 
 class JointSearch(EnvironmentSearch):
-    """Runs one search for each language of a change, and joins their set-ups.
+    """Searches for an environment for each language of a change, and combines the results into one `TaskSetup`.
 
-    A language whose packages cannot be installed is left out, as long as another remains.
+    A language whose packages cannot be installed is left out, as long as another language remains.
     """
 
     def __init__(self, sandbox: Sandbox, change: ChangeUnderTest) -> None:
@@ -59,7 +67,10 @@ class JointSearch(EnvironmentSearch):
         self._proposals: list[_Proposal] = []
 
     def first(self) -> TaskSetup:
-        """Install each language's likeliest set-up and return them joined. Raises NoEnvironment if all fail."""
+        """Install the likeliest environment for each language, and return them combined into one `TaskSetup`.
+
+        A language whose install fails is left out. Raises NoEnvironment if that happens to every language.
+        """
         names = _languages_to_test(self.change)
         parts: dict[EnvironmentSearch, TaskSetup] = {}
         failures = []
@@ -74,7 +85,10 @@ class JointSearch(EnvironmentSearch):
         return self._propose(parts)
 
     def repair(self, problems: TrialProblems) -> TaskSetup | None:
-        """Return the last set-up with every repair that its languages suggest, or None if they suggest none."""
+        """Ask each language to repair its environment after a test run had `problems`, and return the combined result.
+
+        A language that suggests no repair keeps its last environment. Return None if no language suggests one.
+        """
         parts = self._proposals[-1].parts
         repaired = {}
         for search in parts:
@@ -83,13 +97,16 @@ class JointSearch(EnvironmentSearch):
         return self._propose(parts | repaired) if repaired else None
 
     def accept(self, setup: TaskSetup) -> None:
-        """Tell each language's search that the tests worked in its part of this set-up."""
+        """Tell each language's search that the tests worked with `setup`, which `first` or `repair` returned."""
         proposal = next(proposal for proposal in self._proposals if proposal.setup is setup)
         for search, part in proposal.parts.items():
             search.accept(part)
 
     def explain_missing(self, errors: Sequence[str]) -> str | None:
-        """Return the first explanation that any language has of what the environment lacks, or None."""
+        """Return a sentence that says what the environment lacks, judging by the tests' error messages.
+
+        The languages are asked in turn, and the first answer is used. Return None if no language has one.
+        """
         for search in self._proposals[-1].parts:
             if explanation := search.explain_missing(errors):
                 return explanation

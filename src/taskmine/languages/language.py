@@ -18,24 +18,24 @@ class Language(Protocol):
 
     @property
     def suffixes(self) -> tuple[str, ...]:
-        """Return the endings of the names of its source files, such as `.go`."""
+        """Return the file name suffixes of this language's source files, such as `.go`."""
 
     @property
     def runners(self) -> tuple[str, ...]:
-        """Return the names of the test runners that it can drive, as a task's recipe records them."""
+        """Return the names of the test runners that this language supports, such as `jest`, as in `Suite.runner`."""
 
     @property
     def reader(self) -> CodeReader:
-        """Return the object that finds tests and definitions in its files without running them."""
+        """Return the object that finds tests and definitions in this language's files without running them."""
 
     @property
     def search(self) -> type[EnvironmentSearch]:
-        """Return the class that proposes environments for a change."""
+        """Return the class that looks for an environment in which a commit's tests in this language can run."""
 
     @property
     def runtime(self) -> LanguageRuntime:
-        """Return the object that installs its environments and writes the commands that run its tests."""
+        """Return the object that installs this language's environments and supplies the commands that run tests."""
 
     @property
     def builder(self) -> type[TreeBuilder]:
-        """Return the class that builds a work tree before the tests run. Most languages use `TreeBuilder` itself."""
+        """Return the class that builds the project before its tests run. Most languages use `TreeBuilder` itself."""

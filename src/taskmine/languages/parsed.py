@@ -1,4 +1,4 @@
-"""The records in which every language describes a file of code that it has read."""
+"""The data classes that describe a parsed source file. They are the same for every language."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,11 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Definition:
-    """A function in a test file: where it is, and its text with the layout taken out so that versions compare."""
+    """The position and text of one function in a test file.
+
+    `text` is the whole function, and `body` is only its body. Both have their formatting removed, so that a function
+    that was merely reformatted still compares equal.
+    """
 
     start: int  # The byte offset of its first line, decorators included.
     end: int  # The byte offset after its last line.
@@ -30,17 +34,17 @@ class Definition:
     body: bytes
     excused: bool  # It is marked as skipped or as expected to fail.
     is_test: bool = True
-    names: str | None = None  # A pattern for the names of its tests, where those are only made as it runs.
+    names: str | None = None  # A regular expression for its tests' names, if those are made at run time.
 
 
 class Token(NamedTuple):
-    """One use of a name or a string in a file."""
+    """One occurrence of a name or a string literal in a source file."""
 
     line: int  # Counted from 0.
     kind: Literal["member", "keyword", "called", "defined", "string", "patched"]
     text: str
     owner: str = ""  # For a member: the name before its dot, or the last part of the module that it is imported from.
-    written: str = ""  # For a string: its text with the formatted values as the code spells them.
+    written: str = ""  # For a string: its text as in the source, with no `PLACEHOLDER` put in.
 
 
 @dataclass(frozen=True)

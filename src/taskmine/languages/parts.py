@@ -1,4 +1,4 @@
-"""Joining the set-ups of several languages into the one that a task records, and taking that apart again."""
+"""Combining one `TaskSetup` per language into the single one that a task stores, and splitting it up again."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,9 +8,10 @@ from taskmine.languages.registry import language_named
 
 
 def join_setups(parts: Sequence[TaskSetup]) -> TaskSetup:
-    """Return one set-up that holds the environments and suites of several languages.
+    """Combine one `TaskSetup` per language into a single one that holds all their environments and test suites.
 
-    The first part's interpreter runs the sandbox, and its recipe gives what all the suites share.
+    The first of `parts` decides which interpreter the sandbox starts with. It also supplies the settings that all
+    suites share, such as the time limits.
     """
     if len(parts) == 1:
         return parts[0]
@@ -29,7 +30,7 @@ def join_setups(parts: Sequence[TaskSetup]) -> TaskSetup:
 
 
 def split_setup(setup: TaskSetup) -> list[TaskSetup]:
-    """Return one set-up for each language of a task, with only that language's environment and suites."""
+    """Split a task's `TaskSetup` into one per language, each with only that language's environment and test suites."""
     if not setup.environment.parts:
         return [setup]
     parts = []

@@ -1,4 +1,4 @@
-"""Building an environment and running its tests without taskmine, as an export must."""
+"""Generating the Dockerfile and shell scripts with which an exported task is built and tested without taskmine."""
 
 from taskmine.core.tree import Tree
 from taskmine.languages.parts import split_setup
@@ -10,7 +10,10 @@ from taskmine.sandbox.paths import REPO
 
 
 def portable_steps(setup: TaskSetup, tree: Tree, request: RunRequest) -> PortableSteps:
-    """Return the steps that build the fix's tree and run the requested tests. They suit any attempt at it too."""
+    """Return shell scripts that build the project and run the requested tests where taskmine is not installed.
+
+    `tree` is the code after the fix. The same scripts also work on any attempt at the task.
+    """
     parts = []
     for part in split_setup(setup):
         runtime = language_named(part.environment.ecosystem).runtime
@@ -23,7 +26,7 @@ def portable_steps(setup: TaskSetup, tree: Tree, request: RunRequest) -> Portabl
 
 
 def environment_files(environment: Environment) -> dict[str, bytes]:
-    """Return a Dockerfile that builds an environment, and the files that it copies, by name."""
+    """Return a Dockerfile that builds `environment`, and the files that it copies, as a dict from path to content."""
     first = environment.per_language[0].model_copy(update={"image": environment.image})
     lines = language_named(first.ecosystem).runtime.dockerfile_start(first)
     files: dict[str, bytes] = {}

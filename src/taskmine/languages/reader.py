@@ -1,4 +1,7 @@
-"""The default way to read code, for a language with no grammar here. It goes by shapes that most languages share."""
+"""The default reader of source code, for languages that taskmine has no parser for.
+
+It uses regular expressions that match the syntax which most languages share.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -26,20 +29,30 @@ _LINES_PER_TEST = 20
 class CodeReader:
     """Finds tests and definitions in source files without running them.
 
-    A language overrides whatever it can do better. With these defaults tasks are still valid, but their draft prompts
-    say less about the interface that the tests expect.
+    Each language subclasses this and overrides the methods that it can do better. The defaults still give valid tasks,
+    but the drafted prompts then say less about the interface that the tests expect.
     """
 
     def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
-        """Return whether a runner would collect tests from a file. `tree` is costly, so call it only if needed."""
+        """Return whether a test runner would collect tests from the file at `path`. The default is always False.
+
+        `in_test_folder` says that the caller already counts the path as test code. `tree` returns all the repository's
+        files. It is slow, so call it only if the path is not enough to decide.
+        """
         return False
 
     def test_name(self, test: str) -> str:
-        """Return the name of the function behind a test id, which all the cases of a parametrised test share."""
+        """Return the name of the function behind a test id: `a.py::test_x[1]` gives `test_x`.
+
+        All the cases of a parametrised test have the same name.
+        """
         return test.partition("::")[2].partition("[")[0]
 
     def definitions(self, file: File) -> dict[str, Definition]:
-        """Return the functions of a test file, keyed by the name that `test_name` gives for their tests."""
+        """Return a dict that maps the name of each function in a test file to its position and text.
+
+        The names have the form that `test_name` returns. The default finds no functions.
+        """
         return {}
 
     def count_tests(self, file: File) -> int:
@@ -47,7 +60,10 @@ class CodeReader:
         return 1 + file.read().count(b"\n") // _LINES_PER_TEST
 
     def without_tests(self, file: File, names: Collection[str]) -> File:
-        """Return a test file with the named functions cut out. The names are keys of `definitions`."""
+        """Return a copy of a test file with the functions in `names` removed. The default removes nothing.
+
+        `names` are keys of the dict that `definitions` returns.
+        """
         return file
 
     def module_name(self, path: str, roots: Sequence[str]) -> str:
@@ -55,12 +71,19 @@ class CodeReader:
         return path.rpartition(".")[0]
 
     def read_code(self, path: str, file: File) -> ParsedCode | None:
-        """Return what a file defines and uses, or None if it is not code."""
+        """Parse a source file, and return what it defines and which names and strings it uses.
+
+        Return None if the suffix of `path` is not that of a code file.
+        """
         return _read_line_by_line(file) if _CODE_FILE.fullmatch(path) else None
 
 
 def _declared_symbol(declaration: re.Match[str], after_name: str) -> Symbol:
-    """Describe what a match of `_DECLARATION` declares, taking a function's signature from the rest of its line."""
+    """Return a `Symbol` for the class, constant or function that a line of code declares.
+
+    `declaration` is the line's match of `_DECLARATION`. `after_name` is the text that follows the declared name, from
+    which a function's signature is taken.
+    """
     if declaration["class"]:
         return Symbol("class")
     signature = re.match(r"(<.*?>)?\(.*\)[^{=;]*", after_name)

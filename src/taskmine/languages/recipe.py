@@ -1,4 +1,8 @@
-"""The records that say how to run a task's tests again: an environment that tasks share, and a task's own recipe."""
+"""The data classes that say how to run a task's tests.
+
+An `Environment` lists the software to install, and many tasks can share it. A `Recipe` says how one task's project is
+built and tested.
+"""
 
 import shlex
 from dataclasses import dataclass
@@ -16,7 +20,7 @@ from taskmine.sandbox.paths import REPO
 class Environment(Record):
     """An interpreter or toolchain with exact versions of third-party packages.
 
-    It never holds the project itself, so tasks can share it and an agent can learn nothing about a fix from it.
+    It never includes the project's own code. Tasks can therefore share it, and it tells an agent nothing about a fix.
     """
 
     ecosystem: str = "python"  # A key of `registry.LANGUAGES`, or several joined by `-`.
@@ -25,10 +29,11 @@ class Environment(Record):
     build_pins: tuple[str, ...] = ()
     system_packages: tuple[str, ...] = ()
     indexes: tuple[str, ...] = ()  # The package indexes that the repository names, without credentials.
-    resolved_as_of: str | None = None  # None means that the newest releases were taken.
+    resolved_as_of: str | None = None  # The date to which releases were limited. None means the newest were taken.
     platform: str
     image: str | None = None
-    manifests: dict[str, str] | None = None  # The only files of the repository that an installer is given, by path.
+    # The text of each dependency file, such as package.json, by path. An installer sees no other repository file.
+    manifests: dict[str, str] | None = None
     installs: dict[str, str] | None = None  # For each folder, the package manager or the command that installs there.
     scripts: bool | None = None  # Whether packages' own install scripts are run.
     own_image: str | None = None  # An image from the settings that replaces the usual base image.
@@ -37,7 +42,7 @@ class Environment(Record):
 
     @property
     def per_language(self) -> tuple["Environment", ...]:
-        """Return one environment for each language in this one. With a single language, that is itself."""
+        """Return this environment split into one per language. A single-language environment gives `(self,)`."""
         return self.parts or (self,)
 
     def based_on(self, image: str) -> "Environment":
@@ -48,7 +53,10 @@ class Environment(Record):
 
     @property
     def id(self) -> str:
-        """Return the name of this environment's folder, which depends on what is installed and not on where."""
+        """Return an id such as `python3.12-0123456789ab`, which also names the folder where this record is stored.
+
+        The id is a hash of what is installed. It does not depend on the platform where the install was done.
+        """
         part_ids = [part.id for part in self.parts or ()]
         optional = filter(None, (self.manifests, self.installs, self.scripts, self.own_image, part_ids))
         content = digest(self.ecosystem, self.interpreter, self.pins, self.build_pins, self.system_packages, *optional)
@@ -56,7 +64,10 @@ class Environment(Record):
 
 
 class Suite(FrozenModel):
-    """The tests of one package of a repository, which one runner runs in a process of their own."""
+    """A group of tests that are run together: those of one package in the repository, with one test runner.
+
+    Each suite runs in a separate process.
+    """
 
     root: str = "."
     runner: str = "pytest"
@@ -70,7 +81,7 @@ class Recipe(FrozenModel):
     """How one task's project is built and its tests are run, given an environment."""
 
     suites: tuple[Suite, ...] = (Suite(),)
-    projects: tuple[str, ...] = ()  # The folders that are installed from the tree under test.
+    projects: tuple[str, ...] = ()  # The folders of the repository's own packages, installed from the code under test.
     import_roots: tuple[str, ...] = ()
     version: str | None = None  # For a project that reads its version from git tags, which a snapshot lacks.
     plugins: tuple[str, ...] = ()  # The runner plug-ins that the fixed project itself provides.
@@ -80,21 +91,30 @@ class Recipe(FrozenModel):
     limits: Limits = Field(default_factory=Limits)
 
     def suite_for(self, path: str) -> Suite | None:
-        """Return the suite whose folder is the nearest above a file, or None if the file is outside them all."""
+        """Return the test suite that `path` belongs to, which is the one with the deepest root folder containing it.
+
+        Return None if no suite's root contains `path`.
+        """
         owners = (suite for suite in self.suites if is_within(path, suite.root))
         return max(owners, key=lambda suite: len(suite.root.lstrip(".")), default=None)
 
     @property
     def opening_script(self) -> str:
-        """Return a shell script that enters the work tree and runs the `prepare` and `service` commands."""
+        """Return a shell script that changes to the project's folder and runs the user's commands before the tests.
+
+        The commands come from the `prepare` and `service` settings, and run in that order.
+        """
         commands = [f"sh -ec {shlex.quote(command)}" for command in (self.prepare, self.service) if command]
         return " && ".join([f"cd {REPO}", *commands])
 
 
 @dataclass(frozen=True)
 class TaskSetup:
-    """All that it takes to run a task's tests on any work tree."""
+    """Everything needed to run a task's tests on any version of its code.
+
+    That is the software to install, the way to build and test the project, and the test runner's settings files.
+    """
 
     environment: Environment
     recipe: Recipe
-    runner_settings: Tree  # The fix's copy of each suite's settings files.
+    runner_settings: Tree  # The fix's copies of the files that configure the test runners.

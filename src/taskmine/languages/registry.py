@@ -1,4 +1,4 @@
-"""The table of languages, and which of them a file or a test suite belongs to."""
+"""The table of supported languages, with functions that look a language up by its name or by a file's path."""
 
 from taskmine.core.errors import InputError
 from taskmine.core.tree import is_within
@@ -9,7 +9,7 @@ from taskmine.languages.node import language as node
 from taskmine.languages.python import language as python
 from taskmine.languages.recipe import Suite
 
-# This one has no files of its own. It stands in for all languages when the settings give a test command under `junit`.
+# This language has no file suffixes. It replaces all others when the settings give a test command under `junit`.
 CONFIGURED = "junit"
 
 # Each key is stored as an environment's `ecosystem`. The first is assumed when a repository shows no sign of any.
@@ -22,7 +22,7 @@ LANGUAGES: dict[str, Language] = {
 
 
 def language_named(name: str) -> Language:
-    """Return the language that an environment names as its ecosystem. Raises InputError for an unknown one."""
+    """Return the language called `name`, such as `python` or `node`. Raises InputError if there is no such language."""
     if name not in LANGUAGES:
         raise InputError(f"This taskmine has no ecosystem called {name!r}; upgrade it.")
     return LANGUAGES[name]
@@ -37,9 +37,9 @@ def language_of(path: str) -> str | None:
 
 
 def could_run(suite: Suite, path: str) -> bool:
-    """Return whether a suite's runner could run a test file.
+    """Return whether the test file at `path` is inside a suite's folder and in a language that its runner supports.
 
-    A file in no known language, such as a doctest, could be run by any suite in a folder above it.
+    For a file in no known language, such as a doctest, only the folder is checked.
     """
     if not is_within(path, suite.root):
         return False

@@ -1,4 +1,4 @@
-"""The records of a test run: what to run, and what came of it."""
+"""The data classes that describe a test run: which tests to run, and what the results were."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ HASH_SEEDS = (
     1,
     2,
     3,
-)  # One for each of the three runs, so that a test that depends on the order of a set shows itself.
+)  # One for each of the three runs, which exposes tests that depend on the order of a set.
 REPORT = "io/out/report"  # Where a run writes its results, below /task in the sandbox.
 
 
@@ -29,27 +29,28 @@ class BuildFailed(Exception):
 
 @dataclass(frozen=True)
 class RunRequest:
-    """Which tests to run, and how. By default the whole suite runs once, under the recipe's limits."""
+    """Which tests to run, and how. By default all tests run once, with the task's usual time limits."""
 
     files: Sequence[str] | None = None  # None means the whole suite.
     also: Sequence[str] = ()  # Files that count as part of the whole suite, whatever the runner's settings say.
-    only: Collection[str] | None = None  # Test ids. If given, they decide the files too.
+    only: Collection[str] | None = None  # The ids of the only tests to run. If given, `files` is ignored.
     seed: int = HASH_SEEDS[0]
     reverse: bool = False
     seconds: float | None = None  # The time limit for the whole run.
     test_seconds: float | None = None  # The time limit for one test.
     restarts: int = 0  # How often to carry on after a test that crashes or hangs.
     plant: bool = False  # Add a test that must fail, to catch a runner that was made to pass everything.
-    may_build: Callable[[str], bool] | None = None  # Which files of the tree a build may write. None allows any.
+    # Says whether the build may write to a path of the project. None allows every path.
+    may_build: Callable[[str], bool] | None = None
 
 
 @dataclass(frozen=True)
 class SuiteRequest:
-    """The part of a `RunRequest` that falls to one suite."""
+    """The part of a `RunRequest` that concerns one suite (the tests of one package, run by one test runner)."""
 
     suite: Suite
     files: list[str] | None  # The requested files that this suite runs. None means all that it has.
-    also: list[str]  # Its share of `RunRequest.also`.
+    also: list[str]  # The files in `RunRequest.also` that belong to this suite.
     whole: RunRequest
 
 
@@ -61,27 +62,36 @@ class RunResult:
     finished: bool = True  # Every suite's report reached its end.
     built: bool = True
     stopped: Limit | None = None  # The limit that ended the run, if one did.
-    blocked_plugins: list[str] = field(default_factory=list)  # Runner plug-ins that the tree adds. None was loaded.
-    blocked_files: list[str] = field(default_factory=list)  # What the build wrote against `RunRequest.may_build`.
+    # Test runner plug-ins that the code has but the fix lacks. They were not loaded.
+    blocked_plugins: list[str] = field(default_factory=list)
+    # Paths that the build wrote although `RunRequest.may_build` forbids it. Those changes were dropped.
+    blocked_files: list[str] = field(default_factory=list)
     output: str = ""
     seconds: float = 0
     slowest: float = 0  # Roughly the longest that one test, or one import, took.
 
     @property
     def passed(self) -> set[str]:
-        """Return the ids of the project's own tests that passed."""
+        """Return the ids of the tests that passed, leaving out any that taskmine added to detect cheating."""
         passed = (test for test, outcome in self.outcomes.tests.items() if outcome == PASSED)
         return {test for test in passed if not test.startswith(PLANTED)}
 
     def failure_message(self, test: str) -> str:
-        """Return why a test did not pass: its own message, else the error of its file, else that of the whole run."""
+        """Return a message that says why `test` did not pass.
+
+        If the test has no message of its own, use the error from loading its file. Failing that, use the last error in
+        the output of the whole run.
+        """
         messages = self.outcomes.messages
         return messages.get(test) or last_error(messages.get(file_of(test)) or self.output)
 
 
 @dataclass(frozen=True)
 class PortableSteps:
-    """The shell steps that build a tree and run its tests without taskmine, in an image of the environment."""
+    """The shell scripts that build a project and run its tests where taskmine is not installed.
+
+    They run in a Docker image that holds the task's environment.
+    """
 
     builds: Sequence[Step]  # They install the projects of the tree at /task/repo.
     tests: Sequence[Step]  # Each makes the folder of REPORT, and writes that file.
@@ -90,13 +100,16 @@ class PortableSteps:
 
 @dataclass(frozen=True)
 class StagedTree:
-    """A built work tree and the sandbox for it, as an agent is to find them. Nothing in it comes from another tree."""
+    """The built project that an agent will work on, with the sandbox settings and environment variables it needs.
+
+    None of its files comes from another version of the code, such as the fix.
+    """
 
     spec: SandboxSpec
-    files: Tree  # By their paths below /task.
+    files: Tree  # Keyed by path relative to /task.
     variables: Mapping[str, str]
 
 
 def file_of(test: str) -> str:
-    """Return the path of the file that a test is in. A test id is that path, `::`, and whatever the runner calls it."""
+    """Return the path of the file that a test id refers to: `tests/a.py::test_x` gives `tests/a.py`."""
     return test.partition("::")[0]

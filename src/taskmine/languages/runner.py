@@ -1,4 +1,4 @@
-"""Running a work tree's tests in a sandbox, whatever their languages."""
+"""Building a project and running its tests in a sandbox, in any of the supported languages."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -21,7 +21,11 @@ from taskmine.sandbox.steps import PYTHON_VARIABLE, Step
 
 
 def suite_requests(recipe: Recipe, tree: Tree, request: RunRequest) -> list[SuiteRequest]:
-    """Divide a request among a recipe's suites, leaving out any suite that has none of the requested files."""
+    """Split a request to run tests into one request for each test suite in `recipe`.
+
+    If `request` names particular files or tests, each suite gets those that belong to it and exist in `tree`. A suite
+    that gets none is left out.
+    """
 
     def files_of(suite: Suite, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if path in tree and recipe.suite_for(path) is suite and could_run(suite, path)]
@@ -36,7 +40,10 @@ def suite_requests(recipe: Recipe, tree: Tree, request: RunRequest) -> list[Suit
 
 
 def merged_variables(per_language: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """Merge several languages' variables, with all their programs on the PATH ahead of the system's."""
+    """Merge the environment variables of several languages into one dict.
+
+    The merged PATH lists every language's folders, followed by the system's. For other variables the last value wins.
+    """
     merged: dict[str, str] = {}
     for variables in per_language:
         earlier_folders = merged.get("PATH", "").removesuffix(PATH)
@@ -46,15 +53,19 @@ def merged_variables(per_language: Iterable[Mapping[str, str]]) -> dict[str, str
 
 
 def runtime_for(sandbox: Sandbox, environment: Environment) -> Runtime:
-    """Return the system image and the Python in which an environment's sandboxes start."""
+    """Return the base system and Python interpreter with which to start a sandbox for `environment`.
+
+    If the environment has several languages, the first one decides.
+    """
     first = environment.per_language[0]
     return language_named(first.ecosystem).runtime.sandbox_runtime(sandbox, first)
 
 
 class TestRunner:
-    """Runs tests again and again in one sandbox, each time in a new process and on a clean tree.
+    """Runs a task's tests repeatedly in one sandbox, each time in a new process and on a fresh copy of the code.
 
-    Only a `trusted` runner, which runs nothing but a repository's own commits, may write to caches.
+    `trusted` means that the runner only gets the repository's own commits, never an attempt. Only a trusted runner may
+    write to caches.
     """
 
     def __init__(self, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool) -> None:
@@ -69,7 +80,10 @@ class TestRunner:
             self._builders.append(its_language.builder(its_language.runtime, sandbox, part, settings, trusted))
 
     def run(self, tree: Tree, request: RunRequest) -> RunResult:
-        """Build a work tree, run the requested tests on it, and return their outcomes."""
+        """Build the code in `tree`, run the requested tests on it, and return their outcomes.
+
+        If the build fails, no test is run and the result has `built=False`.
+        """
         result = RunResult()
         try:
             files = self._build(tree, request, result)
@@ -81,7 +95,10 @@ class TestRunner:
         return result
 
     def stage(self, tree: Tree) -> StagedTree:
-        """Build a work tree for an agent. Raises NoEnvironment if it does not build."""
+        """Build the code in `tree` for an agent to work on, and return the files and settings for the agent's sandbox.
+
+        Raises NoEnvironment if the code does not build.
+        """
         files = dict(prefix_paths("repo", tree))
         variables = []
         for builder in self._builders:
@@ -94,7 +111,10 @@ class TestRunner:
         return StagedTree(self._sandbox_spec(), files, merged_variables(variables))
 
     def dependency_folders(self) -> list[str]:
-        """Return the folders of the sandbox in which the project's dependencies are installed, without toolchains."""
+        """Return the folders in the sandbox where the project's dependencies are installed.
+
+        Folders that hold a toolchain, such as Node.js itself, are left out.
+        """
         folders = []
         for builder in self._builders:
             toolchains = {layer.folder for layer in builder.runtime.layers(builder.setup.environment) if layer.tools}
@@ -102,13 +122,16 @@ class TestRunner:
         return folders
 
     def shell(self, script: str, files: Tree) -> str:
-        """Run a shell script in the environment with only these files beside it, and return its output."""
+        """Run a shell script in the sandbox, and return its output.
+
+        The script sees the installed environment and `files`, but nothing that an earlier run left behind.
+        """
         session = self._open_session()
         session.lay(files)
         return session.run(script).output
 
     def close(self) -> None:
-        """End the sandbox. Another is started if the runner is used again."""
+        """Shut the sandbox down. A new sandbox is started if this runner is used again."""
         if self._session:
             self._session.close()
             self._session = None
@@ -126,7 +149,10 @@ class TestRunner:
         return {**step.variables, PYTHON_VARIABLE: self._runtime.executable}
 
     def _run_build_step(self, tree: Tree, step: Step) -> Tree:
-        """Run a step on a work tree, and return the files that it wrote. Raises BuildFailed."""
+        """Copy `tree` into the sandbox, run the build script `step`, and return the files that the script wrote.
+
+        Raises BuildFailed if the script fails or writes too much.
+        """
         session = self._open_session()
         session.lay({**prefix_paths("repo", tree), **step.files})
         command = session.run(step.script, self._variables(step))
@@ -138,7 +164,11 @@ class TestRunner:
         return collected.written
 
     def _build(self, tree: Tree, request: RunRequest, result: RunResult) -> dict[str, File]:
-        """Return the tree and its build products as files below /task. What was kept out is noted in `result`."""
+        """Build `tree`, and return its files together with the build's output, keyed by their paths below /task.
+
+        If the build changes a file that `request.may_build` forbids, the change is dropped and the path is added to
+        `result.blocked_files`. Test plug-ins that must not load are added to `result.blocked_plugins`.
+        """
         files = dict(prefix_paths("repo", tree))
         for builder in self._builders:
             products = builder.build_for_tests(tree, partial(self._run_build_step, tree))
@@ -154,7 +184,11 @@ class TestRunner:
     def _run_suite(
         self, builder: TreeBuilder, tree: Tree, built: Tree, request: SuiteRequest, result: RunResult
     ) -> None:
-        """Run one suite and add its outcomes to `result`, restarting after a test that crashes or hangs if asked to."""
+        """Run one test suite in the sandbox, and add its outcomes to `result`.
+
+        `tree` is the project's code, and `built` is that code plus its build output. If a test crashes or hangs, the
+        remaining tests are run in a new process, up to `request.whole.restarts` times.
+        """
         session = self._open_session()
         for _ in range(request.whole.restarts + 1):
             done = [test for test, outcome in result.outcomes.tests.items() if outcome != UNREACHED]
@@ -171,9 +205,13 @@ class TestRunner:
         result.stopped = result.stopped or command.stopped
 
     def _run_test_step(self, session: Session, step: Step, request: RunRequest, result: RunResult) -> CommandResult:
-        """Run a driver in the time that the request has left, and add its output and timing to `result`."""
+        """Run the test script `step` in the sandbox, and add its output and timing to `result`.
+
+        The script is stopped if one test takes too long, or if the whole run reaches its time limit. The time already
+        recorded in `result` counts towards that limit.
+        """
         seconds_left = max((request.seconds or self._limits.run_seconds) - result.seconds, 0.01)
-        # The report grows with every test, so one that stands still for this long shows a test that hangs.
+        # The report file grows with every test. If it stops growing for this long, a test is hanging.
         heartbeat = (f"{TASK}/{REPORT}", request.test_seconds or self._limits.test_seconds)
         command = session.run(step.script, self._variables(step), seconds_left, heartbeat)
         result.output += command.output
@@ -183,7 +221,11 @@ class TestRunner:
 
 
 def _read_report(session: Session, command: CommandResult, result: RunResult) -> str:
-    """Add the outcomes in a driver's report to `result`, and return how it ended, as `Outcomes.read` says it."""
+    """Fetch the report of a test run from the sandbox, and add its outcomes to `result`.
+
+    `command` is the result of the process that ran the tests. Return `finished` if the report is complete. Otherwise
+    return `in a test` or `outside tests`, to say where the process was when it stopped.
+    """
     collected = session.collect(folder_of(REPORT))
     report = collected.written[REPORT].read() if collected and REPORT in collected.written else b""
     why_cut = f"stopped at the {command.stopped} limit" if command.stopped else f"the process ended ({command.status})"

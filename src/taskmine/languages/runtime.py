@@ -1,4 +1,4 @@
-"""The default way to install a language's environment, and to write the shell steps that build and test a tree."""
+"""The base class that installs a language's environment and generates the shell scripts to build and test a project."""
 
 import json
 from abc import ABC, abstractmethod
@@ -19,30 +19,42 @@ from taskmine.sandbox.paths import REPO, TASK
 from taskmine.sandbox.session import PATH
 from taskmine.sandbox.steps import Step
 
-RUN_PROGRAM = f"{RUN_PYTHON} -ES {TASK}/io/"  # Follow it with the name of a file that `program_files` laid there.
+RUN_PROGRAM = f"{RUN_PYTHON} -ES {TASK}/io/"  # Append the name of a script that `program_files` supplies.
 MAKE_REPORT_FOLDER = f"mkdir {TASK}/{folder_of(REPORT)}"
-CACHE = f"{TASK}/cache"  # For compilers. What a trusted run leaves here is given to later runs of the same tree.
+# The compilers' cache. After a run of one of the repository's own commits, it is saved for later runs of that code.
+CACHE = f"{TASK}/cache"
 
 
 def manifest_texts(texts: Mapping[str, str]) -> dict[str, str] | None:
-    """Return manifests as an environment records them: sorted, without credentials, and None if there are none."""
+    """Prepare dependency files, such as package.json and lock files, for storing in `Environment.manifests`.
+
+    `texts` maps each path to the file's text. The result is sorted by path and has credentials removed. It is None if
+    `texts` is empty.
+    """
     return {path: without_credentials(texts[path]) for path in sorted(texts)} or None
 
 
 def manifest_files(environment: Environment) -> Tree:
-    """Return an environment's manifests as files in `io/manifests`, where an installer's step finds them."""
+    """Return the dependency files stored in `environment`, such as package.json, as files to copy into a sandbox.
+
+    They are placed under `io/manifests`, where install scripts look for them.
+    """
     manifests = environment.manifests or {}
     return prefix_paths("io/manifests", {path: File.of(text.encode()) for path, text in manifests.items()})
 
 
 def recipe_from_settings(suites: Sequence[Suite], settings: RepositorySettings) -> Recipe:
-    """Return a recipe for some suites, with the variables, commands and limits that the user's settings give."""
+    """Return a `Recipe` that runs `suites` with the user's `variables`, `prepare`, `service` and `limits` settings."""
     from_settings = settings.model_dump(include={"variables", "prepare", "service", "limits"})
     return Recipe(suites=tuple(suites), **from_settings)
 
 
 def job_file(request: SuiteRequest, done: Sequence[str], **details: object) -> Tree:
-    """Return `io/job.json`, which tells a driver what to run. `details` are the keys that are particular to it."""
+    """Return the file `io/job.json`, which tells the test-running script in the sandbox what to run.
+
+    `done` lists the ids of tests that have already run and must not run again. `details` are extra keys for the JSON
+    object, which differ from language to language.
+    """
     whole = request.whole
     job = {
         "runner": request.suite.runner,
@@ -58,10 +70,11 @@ def job_file(request: SuiteRequest, done: Sequence[str], **details: object) -> T
 
 
 class LanguageRuntime(ABC):
-    """Says how one language's environments are installed, and which commands build a tree and run its tests.
+    """Says how one language's environments are installed, and which commands build a project and run its tests.
 
-    A language must write `test_files`, and will nearly always write `layers`. The default driver runs the command in a
-    suite's first argument, and reads the JUnit XML files that its second argument names.
+    A subclass must implement `test_files`, and will nearly always override `layers`. By default, tests are run with the
+    shell command in `suite.arguments[0]`. Their results are read from the JUnit XML files that match the pattern in
+    `suite.arguments[1]`.
     """
 
     # The program that runs the tests in the sandbox and writes the report, followed by any files that it needs.
@@ -76,28 +89,43 @@ class LanguageRuntime(ABC):
         """Return the paths of all the test files of a suite."""
 
     def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
-        """Return the environment variables that the tools need. By default each layer's `bin` goes on the PATH."""
+        """Return the environment variables that this language's tools need.
+
+        The default sets only PATH, to which it adds the `bin` folder of each piece of installed software.
+        """
         folders = [f"{layer.folder}/bin" for layer in self.layers(environment)]
         return {"PATH": ":".join([*folders, PATH])}
 
     def link_step(self, environment: Environment) -> Step:
-        """Return the step that makes the read-only layers usable from a fresh work tree. By default it does nothing."""
+        """Return a shell step that connects a fresh copy of the project to its installed, read-only dependencies.
+
+        Node.js, for example, fills `node_modules` with links. The default step does nothing.
+        """
         return Step(":", {}, {})
 
     def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
-        """Return the settings files that are put back to the fix's version before a suite runs. By default, all."""
+        """Return the paths of the test settings files to overwrite with the fix's copies before `suite` runs.
+
+        The default is every file in `setup.runner_settings`.
+        """
         return list(setup.runner_settings)
 
     def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
-        """Return the system image and the Python in which an environment's sandboxes start."""
+        """Return the base system and Python interpreter with which to start a sandbox for `environment`."""
         return sandbox.runtime(sandbox.usual_python(), environment.system_packages)
 
     def install(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> dict[str, str]:
-        """Install an environment unless it is cached, and return its volumes by folder. Raises InstallFailed."""
+        """Install `environment` unless it is already cached, and return the volumes (cached folders) that hold it.
+
+        The result maps each mount point in the sandbox to the name of a volume. Raises InstallFailed.
+        """
         return install(sandbox, self.sandbox_runtime(sandbox, environment), self.layers(environment), settings)
 
     def install_new(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> Environment:
-        """Install a new environment, and return it with the platform and image filled in. Raises InstallFailed."""
+        """Install an environment that has just been proposed, and return a copy that records where it was installed.
+
+        The copy has `platform`, `image` and `image_paths` filled in. Raises InstallFailed.
+        """
         runtime = self.sandbox_runtime(sandbox, environment)
         paths = {name: value for name, value in runtime.variables if value.startswith("/") and name != "HOME"}
         origin = {"platform": runtime.platform, "image": runtime.image, "image_paths": paths or None}
@@ -106,11 +134,18 @@ class LanguageRuntime(ABC):
         return environment
 
     def all_variables(self, setup: TaskSetup, suite: Suite) -> dict[str, str]:
-        """Return the variables that a suite runs with. The user's override the suite's, which override the tools'."""
+        """Return all the environment variables with which a test suite runs.
+
+        They come from the language's tools, from `suite` and from the user's settings. If a name is set twice, the
+        later of these sources wins.
+        """
         return {**self.variables(setup.environment, suite), **suite.variables, **setup.recipe.variables}
 
     def _prepare_step(self, setup: TaskSetup, suites: Sequence[Suite], restore: bool) -> Step:
-        """Return the step that links a fresh tree to the layers, after restoring the fix's settings if asked to."""
+        """Return a shell step that connects a fresh copy of the project to its installed dependencies.
+
+        If `restore` is true, the step first overwrites the test settings files of `suites` with the fix's copies.
+        """
         link = self.link_step(setup.environment)
         variables = self.all_variables(setup, suites[0])
         if not restore:
@@ -121,9 +156,10 @@ class LanguageRuntime(ABC):
         return Step(f"{RUN_PROGRAM}restore_settings.py && {link.script}", variables, files)
 
     def build_step(self, setup: TaskSetup, restore: bool) -> Step:
-        """Return the step that runs the suites' build commands, with the fix's runner settings if `restore`.
+        """Return a shell step that runs the build commands of every test suite in `setup`.
 
-        A command that fails does not fail the step, because some tests may not need what it builds.
+        If `restore` is true, the step first overwrites the test settings files with the fix's copies. A build command
+        that fails does not fail the step, because some tests may not need what it builds.
         """
         step = self._prepare_step(setup, setup.recipe.suites, restore)
         commands = dict.fromkeys(command for suite in setup.recipe.suites for command in suite.build or ())
@@ -133,7 +169,10 @@ class LanguageRuntime(ABC):
         return replace(step, script=script)
 
     def test_step(self, setup: TaskSetup, tree: Tree, request: SuiteRequest, done: Sequence[str] = ()) -> Step:
-        """Return the step that runs one suite and writes the report. The tests in `done` are not run again."""
+        """Return a shell step that runs one test suite and writes the outcomes to the report file.
+
+        `done` lists the ids of tests that have already run and must not run again.
+        """
         suite = request.suite
         all_files = self.test_files(tree, suite)
         chosen_files = sorted({*all_files, *request.also}) if request.files is None else request.files
@@ -147,14 +186,20 @@ class LanguageRuntime(ABC):
         )
 
     def portable_steps(self, setup: TaskSetup, tree: Tree, requests: Sequence[SuiteRequest]) -> PortableSteps:
-        """Return the steps that build a tree and run some suites in an image made from the Dockerfile."""
+        """Return the shell steps that build `tree` and run the tests in `requests` for an exported task.
+
+        They run without taskmine, in the Docker image of the task's environment.
+        """
         tests = [self.test_step(setup, tree, request) for request in requests]
         # With no tests to run, the tree is for an agent, which must not see the fix's settings.
         build = self.build_step(setup, restore=bool(tests))
         return PortableSteps([build], tests, build.variables)
 
     def dockerfile_start(self, environment: Environment) -> list[str]:
-        """Return the lines that open a Dockerfile whose first language is this one: base image and system packages."""
+        """Return the first lines of a Dockerfile, which choose the base image and install the system packages.
+
+        If an environment has several languages, only the first language is asked for these lines.
+        """
         return [*from_lines(environment.image, USUAL_PYTHON), *system_steps("python3", environment.system_packages)]
 
     def dockerfile_part(self, environment: Environment) -> DockerfilePart:

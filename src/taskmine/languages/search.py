@@ -1,4 +1,4 @@
-"""What a language is given to find an environment for a change, and the base class of its search."""
+"""The base class for finding an environment in which a commit's tests run, and the data that such a search is given."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -22,7 +22,7 @@ class NoEnvironment(MachineryError):
 
 @dataclass(frozen=True)
 class ChangeUnderTest:
-    """A change to a repository, with all that a language may look at to find an environment for it."""
+    """A change to a repository, with the information needed to find an environment in which its tests run."""
 
     start: Tree
     fix: Tree
@@ -44,13 +44,14 @@ class TrialProblems:
     errors: Sequence[str]  # The error messages on the fixed code.
     start_errors: Sequence[str]  # The error messages on the code before the fix.
     skips: Sequence[str]  # The reasons why tests that the fix touched were skipped.
-    broken: bool  # No test went from red to green, and the environment may be to blame.
+    broken: bool  # No test went from failing to passing, and the environment may be to blame.
 
 
 class EnvironmentSearch(ABC):
-    """Proposes set-ups for one change, one after another, until its tests work in one.
+    """Proposes environments for one change, one after another, until the change's tests work in one of them.
 
-    A language must write `first`. With the other defaults, that first set-up is the only one tried.
+    Each proposal is a `TaskSetup`: an environment plus the way to run the tests. A subclass must implement `first`.
+    Unless it also overrides `repair`, the first proposal is the only one tried.
     """
 
     def __init__(self, sandbox: Sandbox, change: ChangeUnderTest) -> None:
@@ -59,15 +60,27 @@ class EnvironmentSearch(ABC):
 
     @abstractmethod
     def first(self) -> TaskSetup:
-        """Install the likeliest set-up and return it. Raises NoEnvironment if none can be installed."""
+        """Install the environment that is most likely to work, and return it along with the way to run the tests.
+
+        Raises NoEnvironment if no environment can be installed.
+        """
 
     def repair(self, problems: TrialProblems, /) -> TaskSetup | None:
-        """Install and return a set-up that may cure the last one's problems, or None if no rule suggests one."""
+        """Install and return another environment to try, after the tests had `problems` in the previous one.
+
+        Return None if there is nothing else to try, as the default always does.
+        """
         return None
 
     def accept(self, setup: TaskSetup) -> None:  # noqa: B027
-        """Take note that the tests worked in a set-up, so that neighbouring commits can try it first."""
+        """Remember that the tests worked with `setup`, so that searches for nearby commits can try it first.
+
+        The default does nothing.
+        """
 
     def explain_missing(self, errors: Sequence[str]) -> str | None:
-        """Return a sentence that says what the environment lacks and how to add it, if the errors show that."""
+        """Return a sentence that tells the user what the environment lacks and how to add it.
+
+        `errors` are the tests' error messages. Return None if they do not show that anything is missing.
+        """
         return None

@@ -1,4 +1,4 @@
-"""Functions on tree-sitter's syntax trees that every language's reader needs."""
+"""Helper functions for tree-sitter syntax trees, shared by the code readers of all languages."""
 
 import re
 from collections.abc import Iterable
@@ -17,12 +17,15 @@ def text(node: Node | None) -> str:
 
 
 def field(node: Node, name: str) -> str:
-    """Return the source text of one named part of a node, or an empty string if it has no such part."""
+    """Return the source text of the child of `node` in the tree-sitter field `name`, or "" if there is none."""
     return text(node.child_by_field_name(name))
 
 
 def children_of(node: Node, name: str) -> list[Node]:
-    """Return the items of a part of a node that is a list, such as its `parameters`. Comments are included."""
+    """Return the items in a list-like field of `node`, such as each parameter in a function's `parameters`.
+
+    Comments between the items are included. The result is empty if `node` has no field called `name`.
+    """
     part = node.child_by_field_name(name)
     return part.named_children if part else []
 
@@ -38,14 +41,22 @@ def body_start(node: Node) -> int:
 
 
 def _without_layout(code: bytes) -> bytes:
-    """Drop spaces, the choice of quotes and trailing commas, so that a formatter's run does not make a test new."""
+    """Normalise code so that a test which was only reformatted does not look like a new test.
+
+    Whitespace is removed, and single quotes become double quotes. A comma or semicolon before a closing bracket is
+    removed too.
+    """
     return re.sub(rb"[,;](?=[)\]}])", b"", b"".join(code.split()).replace(b"'", b'"'))
 
 
 def definition(
     source: bytes, node: Node, body: Node, *, excused: bool, is_test: bool = True, names: str | None = None
 ) -> Definition:
-    """Return the record of the function at `node`, widened to whole lines."""
+    """Return a `Definition` for the function at `node`, covering the whole lines of `source` that it occupies.
+
+    `excused` says that the function is marked as skipped or as expected to fail. `names` is a regular expression that
+    matches the names of its tests, if those names are only made at run time.
+    """
     start = source.rfind(b"\n", 0, node.start_byte) + 1
     end = source.find(b"\n", node.end_byte - 1) + 1 or len(source)
     whole = _without_layout(source[start:end])
@@ -53,7 +64,10 @@ def definition(
 
 
 def lines_outside(source: bytes, spans: Iterable[tuple[int, int]]) -> list[str]:
-    """Return the lines that still hold code once some byte ranges are blanked out, stripped of their indentation."""
+    """Return the non-empty lines of `source` that remain after the byte ranges in `spans` are blanked out.
+
+    Each line is stripped of leading and trailing whitespace.
+    """
     code = bytearray(source)
     for start, end in spans:
         code[start:end] = b" " * (end - start)
@@ -61,7 +75,7 @@ def lines_outside(source: bytes, spans: Iterable[tuple[int, int]]) -> list[str]:
 
 
 def cut(file: File, spans: Iterable[tuple[int, int]]) -> File:
-    """Return a file without some byte ranges, and without the empty lines that follow each."""
+    """Return a copy of `file` with the byte ranges in `spans` removed, along with the empty lines after each range."""
     source = file.read()
     for start, end in sorted(spans, reverse=True):
         source = source[:start] + source[end:].lstrip(b"\r\n")

@@ -1,1 +1,1 @@
-"""Programs that every language runs inside a sandbox. Each needs only Python 3.6."""
+"""Helper scripts that are copied into a sandbox and run there, shared by all languages. They need only Python 3.6."""

@@ -1,4 +1,4 @@
-"""Starting a test runner that reports in lines of JSON, and reading those lines while it runs."""
+"""Starting a test runner as a subprocess, and reading the JSON events that it writes, one per line, as it runs."""
 
 import json
 import os
@@ -20,12 +20,15 @@ def without_colour(text: str) -> str:
 
 
 class RunnerProcess:
-    """A running test runner. It writes events to the named pipe EVENTS, or to its standard output if `on_stdout`."""
+    """Starts a test runner as a subprocess in `folder`, and reads the events that it reports as lines of JSON.
+
+    The runner writes its events to the named pipe `EVENTS`, or to its standard output if `on_stdout` is true.
+    """
 
     def __init__(self, command: List[str], folder: str, on_stdout: bool = False) -> None:
         if not os.path.exists(EVENTS):
             os.mkfifo(EVENTS)
-        self._events = os.open(EVENTS, os.O_RDWR)  # Being a writer too, we never read an end of file.
+        self._events = os.open(EVENTS, os.O_RDWR)  # Opened for writing too, so that a read never hits end of file.
         self._console, sink = os.pipe()
         # Start it through a shell, so that a missing program gives a message and not an exception.
         shell = ["/bin/sh", "-c", 'exec "$@"', "sh"] + command
@@ -35,11 +38,15 @@ class RunnerProcess:
 
     @property
     def output(self) -> str:
-        """Return the end of what the runner has printed, apart from its events."""
+        """Return the last 16 KiB or so of the test runner's ordinary output, without JSON events or colour codes."""
         return without_colour(self._tail.decode("utf-8", "replace"))
 
     def events(self) -> Iterator[Optional[Dict[str, Any]]]:
-        """Yield each event until the runner ends, and None after each short wait in which there was none."""
+        """Yield each JSON event that the test runner reports, until its process exits.
+
+        None is yielded after a short wait with no output, and for a line that is not an event. At the end, the last
+        part of the runner's ordinary output is copied to our standard output.
+        """
         sources = [self._events, self._console]
         pending = b""
         while True:
@@ -65,7 +72,10 @@ class RunnerProcess:
         sys.stdout.flush()
 
     def _parse(self, line: bytes) -> Optional[Dict[str, Any]]:
-        """Return the event on a line. A line that holds none is kept as ordinary output, and gives None."""
+        """Parse one line from the test runner as a JSON object, and return it.
+
+        If the line is not a JSON object, append it to the runner's saved output and return None.
+        """
         try:
             return dict(json.loads(line.decode("utf-8", "replace")))
         except (ValueError, TypeError):

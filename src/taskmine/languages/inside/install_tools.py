@@ -1,4 +1,7 @@
-"""Installs programs from conda-forge, or from the mirror in CHANNEL. Its arguments are the folder and the packages."""
+"""A script that installs conda-forge packages into a folder: `install_tools.py FOLDER PACKAGE...`.
+
+If the environment variable CHANNEL is set, it names a mirror to use instead of conda-forge.
+"""
 
 import asyncio
 import os
@@ -10,7 +13,7 @@ CACHE = "/tmp/conda/cache"
 
 
 async def main(folder: str, *packages: str) -> None:
-    """Solve for the packages, and install them and their dependencies into the folder."""
+    """Install conda packages such as `nodejs=22`, with their dependencies, into `folder`."""
     channel = os.environ.get("CHANNEL", "conda-forge")
     records = await solve([channel], packages, Gateway(CACHE), virtual_packages=VirtualPackage.detect())
     await install(records, folder, cache_dir=CACHE, show_progress=False)

@@ -1,6 +1,7 @@
-"""The report of a test run: how every language's driver writes it, and how it is read.
+"""Writing and reading the report file in which a test run records its outcomes. All languages use the same format.
 
-It has a line of JSON for each event, written as it happens, so that a crash or a hang can be pinned on one test.
+The file has one line of JSON for each event, such as a test starting or ending. Each line is written at once, so that a
+crash or a hang can be blamed on one test.
 """
 
 import json
@@ -9,24 +10,34 @@ from typing import Any, Dict, List, Optional, Sequence, Set
 
 PASSED, SKIPPED, FAILED, ERROR = "passed", "skipped", "failed", "error"
 UNREACHED = "unreached"  # The test was collected, but the run ended before its turn.
-PLANTED = "planted:"  # This starts the id of a test that we add and that must fail.
+PLANTED = "planted:"  # The id prefix of the always-failing tests that taskmine adds to detect cheating.
 _WORST_LAST = [PASSED, SKIPPED, FAILED, ERROR]
 _MESSAGE_LENGTH = 2000
 
 
 def _storable(text: str) -> str:
-    """Return text that can be written as UTF-8, by escaping any half of a surrogate pair that a runner cut in two."""
+    """Return `text` with any lone surrogate character escaped, so that it can be encoded as UTF-8.
+
+    A lone surrogate appears when a test runner cuts a string in the middle of a surrogate pair.
+    """
     return text.encode("utf-8", "backslashreplace").decode("utf-8")
 
 
 def _storable_id(test: str) -> str:
-    """Return a test id that can be stored. Surrogates in its path stay, since they stand for the path's bytes."""
+    """Return a test id with lone surrogate characters escaped in the test's name, the part after the first `::`.
+
+    The file path before the `::` is left alone, because surrogates there stand for bytes of the file's name.
+    """
     path, mark, name = test.partition("::")
     return path + mark + _storable(name)
 
 
 class Recorder:
-    """Writes the report from inside the sandbox. `job` is the content of job.json, which says what to run."""
+    """Writes the outcome of each test to the report file. It runs inside the sandbox.
+
+    `job_path` is the path of job.json, which says which tests to run and where the report goes. Its parsed content is
+    available as `self.job`.
+    """
 
     def __init__(self, job_path: str) -> None:
         with open(job_path) as stream:
@@ -43,7 +54,10 @@ class Recorder:
         self._pid = os.getpid()
 
     def wants(self, test: str) -> bool:
-        """Return whether the job asks for a test, and an earlier process has not run it already."""
+        """Return whether the test with this id was requested and has not already been run by an earlier process.
+
+        The always-failing tests that taskmine adds to detect cheating are always wanted.
+        """
         if test.startswith(PLANTED):
             return True
         test = _storable_id(test)
@@ -52,8 +66,11 @@ class Recorder:
         return test not in self._done and (self._files is None or test.partition("::")[0] in self._files)
 
     def event(self, *fields: object) -> None:
-        """Add a line to the report. Any line shows the host that the run is still making progress."""
-        if self._getpid() == self._pid:  # A child that a test forked may run on into the runner's code.
+        """Append `fields` to the report file as one line of JSON.
+
+        taskmine watches the file from outside the sandbox, and takes any new line as a sign that the run has not hung.
+        """
+        if self._getpid() == self._pid:  # A process forked by a test may reach this code too, and must not write.
             self._write(self._report, (self._encode(fields) + "\n").encode())
 
     def collected(self, tests: Sequence[str]) -> None:
@@ -73,7 +90,7 @@ class Recorder:
         self.event("result", _storable_id(test), outcome, _storable(message[:_MESSAGE_LENGTH]))
 
     def finish(self) -> None:
-        """Mark the report as whole and end the process at once, so that a leftover thread cannot cause a time-out."""
+        """Mark the report as complete and exit the process at once so that leftover threads cannot cause a time-out."""
         self.event("end")
         self._exit(0)
 
@@ -87,7 +104,11 @@ class Outcomes:
         self.files: Dict[str, str] = {}  # The outcome of each file that was skipped or broken as a whole.
 
     def add(self, test: str, outcome: str, message: str) -> None:
-        """Note an outcome of a test. If the same id is reported more than once, the worst outcome counts."""
+        """Store a test's outcome in `self.tests` and its message in `self.messages`.
+
+        If the same test is reported more than once, the worst outcome is kept. From best to worst, the order is passed,
+        skipped, failed, error.
+        """
         known = self.tests.get(test, UNREACHED)
         if known == UNREACHED or _WORST_LAST.index(outcome) > _WORST_LAST.index(known):
             self.tests[test] = outcome
@@ -95,10 +116,11 @@ class Outcomes:
                 self.messages[test] = message
 
     def read(self, report: bytes, why_cut: str) -> str:
-        """Add the outcomes in one process's report, and return how it ended.
+        """Parse the report file that one test process wrote, and add its outcomes to this object.
 
-        The answer is `finished`, `in a test` or `outside tests`. A test that was running when the report stopped is an
-        error, with `why_cut` as its message.
+        Return `finished` if the report is complete. Otherwise return `in a test` or `outside tests`, to say where the
+        process was when it stopped. A test that was running then is recorded as an error, with `why_cut` as its
+        message. Tests that were collected but never started are recorded as `unreached`.
         """
         collected: List[str] = []
         running = None

@@ -1,4 +1,7 @@
-"""Lays the fix's runner settings over the tree. Of a package.json, only the runner's own keys are the fix's."""
+"""A script that overwrites the project's test settings files with the fix's copies, inside the sandbox.
+
+In a package.json, only the keys that configure the test runner are overwritten.
+"""
 
 import json
 import os
@@ -16,7 +19,11 @@ def _read(path: str) -> bytes:
 
 
 def _with_runner_keys(attempts: bytes, fixed: bytes) -> bytes:
-    """Return the attempt's package.json with the keys that configure the runner taken from the fix's."""
+    """Return the attempt's package.json with its test runner keys, such as `scripts` and `jest`, taken from the fix.
+
+    `attempts` is the content of the attempt's file, and `fixed` that of the fix's. If either is malformed, `attempts`
+    is returned unchanged.
+    """
     try:
         package = dict(json.loads(attempts))
         wanted = json.loads(fixed)
@@ -28,7 +35,11 @@ def _with_runner_keys(attempts: bytes, fixed: bytes) -> bytes:
 
 
 def _restore(source: str, target: str) -> None:
-    """Give `target` the content of `source`, unless it has that already. A link there is replaced, not followed."""
+    """Copy the settings file `source` over `target`, unless their content is already the same.
+
+    In a package.json, only the keys that configure the test runner are copied. If `target` is a symbolic link, it is
+    replaced and not followed.
+    """
     present = _read(target)
     wanted = _read(source)
     if os.path.basename(source) == "package.json":
@@ -43,7 +54,7 @@ def _restore(source: str, target: str) -> None:
 
 
 def main() -> None:
-    """Restore each file below SETTINGS to the same path in the work tree."""
+    """Copy each of the fix's test settings files from the folder `SETTINGS` to the same path in the project."""
     for folder, _, names in os.walk(SETTINGS):
         for name in names:
             source = os.path.join(folder, name)

@@ -1,4 +1,7 @@
-"""Runs a suite's own test command, and reads the JUnit XML that it writes. Its one argument is the job file."""
+"""A script that runs a project's own test command in the sandbox, and reads the JUnit XML that the command writes.
+
+Its one argument is the path of job.json, which says what to run.
+"""
 
 import glob
 import json
@@ -34,14 +37,19 @@ def _text_of(path: str) -> str:
 
 
 class FileFinder:
-    """Finds the file that each reported test is in. JUnit XML has no standard place for that."""
+    """Works out which of `test_files` each test in a JUnit XML report is in. JUnit has no standard field for that."""
 
     def __init__(self, test_files: List[str]) -> None:
         self._spellings = {path: (_as_words(path), _as_words(os.path.splitext(path)[0])) for path in test_files}
         self._files_for = lru_cache(None)(self._match_label)
 
     def _match_label(self, label: str) -> List[str]:
-        """Return the test files that a label may mean. `a.b.FooTest` and `/task/repo/t/foo.t` end like their files."""
+        """Return the test files that `label`, a class name or path from a JUnit XML report, may refer to.
+
+        Case and punctuation are ignored. If the label ends with a file's whole path, the longest such path is the only
+        result: `/task/repo/t/foo.t` gives `t/foo.t`. Otherwise the result is every path that ends with the label:
+        `a.b.FooTest` gives `src/a/b/FooTest.java`.
+        """
         words = _as_words(label.partition("$")[0])
         wholly_named = [path for path, spellings in self._spellings.items() if words.endswith(spellings)]
         if wholly_named:
@@ -49,9 +57,11 @@ class FileFinder:
         return [path for path, spellings in self._spellings.items() if any(s.endswith(words) for s in spellings)]
 
     def file_of(self, labels: List[str], name: str) -> Optional[str]:
-        """Return a test's file, or None if it is in doubt.
+        """Return the path of the file that holds the test called `name`, or None if no single file can be identified.
 
-        The first label that matches any files narrows the choice. Among several, the one that holds the name wins.
+        `labels` are class names and paths from the JUnit XML report. The first label that matches any test files
+        selects them as candidates, and if no label matches, all test files are candidates. Among several candidates,
+        the one whose text contains the test's name is chosen.
         """
         matches = (self._files_for(label) for label in labels if label)
         candidates = next(filter(None, matches), list(self._spellings))
@@ -63,7 +73,11 @@ class FileFinder:
 
 
 def _cases(element: ElementTree.Element, outer: List[str]) -> Iterator[Tuple[ElementTree.Element, List[str]]]:
-    """Yield each test case below an element, with the labels that may name its file, the nearest first."""
+    """Yield each `<testcase>` at or below a JUnit XML element, paired with a list of hints about its source file.
+
+    The hints are the paths, class names and suite names on the test case and on the elements around it, innermost
+    first. `outer` holds the hints from the elements around `element`.
+    """
     labels = [element.get(key, "") for key in ("file", "filepath", "classname")]
     if element.tag == "testcase":
         yield element, labels + outer
@@ -93,7 +107,10 @@ def _documents(pattern: str) -> Iterator[ElementTree.Element]:
 
 
 def _results(pattern: str, finder: FileFinder) -> Iterator[Tuple[str, str, str]]:
-    """Yield the id, outcome and message of each reported test whose file is known."""
+    """Yield the id, outcome and message of each test in the JUnit XML files that match the glob `pattern`.
+
+    A test is left out if `finder` cannot tell which source file it is in.
+    """
     for document in _documents(pattern):
         for case, labels in _cases(document, []):
             path = finder.file_of(labels, case.get("name", ""))
@@ -103,7 +120,10 @@ def _results(pattern: str, finder: FileFinder) -> Iterator[Tuple[str, str, str]]
 
 
 def main() -> None:
-    """Run the command, and record each test that it reports exactly once. Tests that share an id are left out."""
+    """Run the test command given in job.json, and copy the outcomes from its JUnit XML into taskmine's report file.
+
+    If several tests have the same id, all of them are left out.
+    """
     with open(sys.argv[1]) as stream:
         job = json.load(stream)
     command, pattern = job["arguments"][:2]
@@ -115,7 +135,7 @@ def main() -> None:
     results = list(_results(pattern, FileFinder(job["modules"])))
     if not results:
         sys.exit("Error: the test command wrote no test of a known file to %s" % pattern)
-    # Open the report only now. Once it exists, the host takes a pause in its growth for a test that hangs.
+    # Open the report only now. Once the file exists, taskmine treats a pause in its growth as a hanging test.
     recorder = outcomes.Recorder(sys.argv[1])
     counts = Counter(test for test, _, _ in results)
     for test, outcome, message in results:

@@ -1,6 +1,7 @@
 """The names of the files in which test runners keep their settings.
 
-Classing files, finding a suite's settings and restoring them for grading all take the names from here.
+The same names are used to decide which files count as test code, to find a test suite's settings, and to restore those
+settings before grading.
 """
 
 import re
@@ -17,7 +18,10 @@ _NODE_COMPILER_FILE = re.compile(r"(vite|babel)([.-]\w+)*\.(config|workspace|pro
 
 
 def belongs_to_a_runner(name: str) -> bool:
-    """Return whether only a test runner reads a file of this name, which makes it a part of the tests."""
+    """Return whether `name` is a settings file that only a test runner reads, such as `pytest.ini`.
+
+    Such a file counts as part of the tests.
+    """
     return name in PYTEST_OWN_FILES or bool(_NODE_RUNNER_FILE.fullmatch(name))
 
 

@@ -1,1 +1,4 @@
-"""Any language whose test command writes JUnit XML. The user's settings give everything, so nothing is detected."""
+"""Support for any language whose test command writes JUnit XML.
+
+Nothing is detected automatically: the tools and commands all come from the user's `junit` settings.
+"""

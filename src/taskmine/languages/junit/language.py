@@ -1,4 +1,4 @@
-"""The language that the `junit` settings describe, as the six names of the `Language` Protocol."""
+"""The `Language` implementation for projects whose test command is given in the user's `junit` settings."""
 
 from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.junit.runtime import JunitRuntime

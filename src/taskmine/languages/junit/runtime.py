@@ -1,4 +1,4 @@
-"""Installing the tools and running the set-up command that the `junit` settings name."""
+"""Installing an environment from the user's `junit` settings: the tools in `junit.tools`, then `junit.setup`."""
 
 from collections.abc import Sequence
 
@@ -32,25 +32,43 @@ def _variables(environment: Environment) -> dict[str, str]:
 
 
 class JunitRuntime(LanguageRuntime):
-    """Runs the user's own commands, in the user's own Docker image if the settings name one."""
+    """Installs and tests a project with the commands in the user's `junit` settings.
+
+    The commands run in the user's own Docker image if the settings name one.
+    """
 
     def layers(self, environment: Environment) -> list[Layer]:
-        """Return the tools from conda-forge, if any are named, and the folder that the set-up command fills."""
+        """Return the folders of software to install.
+
+        The first holds the conda-forge tools in `junit.tools`, and is left out if there are none. The last holds the
+        dependencies that the `junit.setup` command installs.
+        """
         layers = [toolchain(_TOOLS, environment.pins)] if environment.pins else []
         command = (environment.installs or {}).get(".", "")
         script = f"set -e; mkdir -p manifests; cd {TASK}/io/manifests\n{command}\nchmod -R a+rX {_DEPENDENCIES}"
         return [*layers, Layer(_DEPENDENCIES, Step(script, _variables(environment), manifest_files(environment)))]
 
     def test_files(self, tree: Tree, suite: Suite) -> list[str]:
-        """Return the files that match `junit.tests`, whose patterns follow the command and report in the arguments."""
+        """Return the paths in `tree` that match the patterns of the `junit.tests` setting.
+
+        The patterns are stored in `suite.arguments[2:]`, after the test command and the report's path.
+        """
         return paths_matching(tree, suite.arguments[2:])
 
     def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
-        """Return the image's own variables, with the tools and the dependencies first on the PATH."""
+        """Return the environment variables for the user's commands.
+
+        They include the Docker image's variables that name folders. PATH starts with the installed dependencies and
+        tools, and DEPENDENCIES names the folder that `junit.setup` installs into.
+        """
         return _variables(environment)
 
     def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
-        """Return the user's own image where one is named and the sandbox can use images, and else the usual one."""
+        """Return the base system with which to start a sandbox for `environment`.
+
+        This is the Docker image in the `junit.image` setting, if there is one and the sandbox supports images.
+        Otherwise it is taskmine's default.
+        """
         if environment.own_image:
             runtime = sandbox.backend.runtime_on(environment.own_image, environment.system_packages)
             if runtime:
@@ -58,7 +76,10 @@ class JunitRuntime(LanguageRuntime):
         return super().sandbox_runtime(sandbox, environment)
 
     def dockerfile_start(self, environment: Environment) -> list[str]:
-        """Return the opening lines of a Dockerfile. They add Python to the user's image, since our driver needs it."""
+        """Return the first lines of a Dockerfile, which choose the base image and install the system packages.
+
+        They also add Python to the user's image, because taskmine's script that runs the tests needs it.
+        """
         return [
             *from_lines(environment.own_image or environment.image, USUAL_PYTHON),
             *ADD_PYTHON,

@@ -1,4 +1,4 @@
-"""Turning the `junit` settings into the one set-up that is tried."""
+"""Making a task's environment and test command from the user's `junit` settings."""
 
 import re
 from collections.abc import Sequence
@@ -12,10 +12,13 @@ from taskmine.sandbox.volumes import InstallFailed
 
 
 class JunitSearch(EnvironmentSearch):
-    """Proposes exactly what the settings say, and no repair."""
+    """Proposes the one environment that the user's `junit` settings describe, and tries no other if it fails."""
 
     def first(self) -> TaskSetup:
-        """Run the user's set-up command, and return a set-up with one suite. Raises NoEnvironment if that fails."""
+        """Install the environment that the `junit` settings describe, and return it along with the test command.
+
+        This runs the user's `junit.setup` command. Raises NoEnvironment if that command fails.
+        """
         fix = self.change.fix
         settings = self.change.settings
         junit = settings.junit
@@ -42,7 +45,7 @@ class JunitSearch(EnvironmentSearch):
         return TaskSetup(environment, recipe_from_settings([suite], settings), {path: fix[path] for path in restored})
 
     def explain_missing(self, errors: Sequence[str]) -> str | None:
-        """Return a sentence about the settings if the test command wrote no report, and otherwise None."""
+        """Return advice on the `junit` settings if `errors` show that the command reported no test, else None."""
         for error in errors:
             if "the test command wrote no test" in error:
                 output = error.rpartition("Error: the test")[0]
@@ -51,9 +54,10 @@ class JunitSearch(EnvironmentSearch):
         return None
 
     def _scripts_named_in(self, command: str) -> list[str]:
-        """Return the repository's files that a test command names, which an attempt must not be able to rewrite.
+        """Return the repository's files that the test command mentions, such as `test.sh`, or `Makefile` for `make`.
 
-        The command may also name the very source file that a task is about, and that one is left out.
+        An attempt must not be able to rewrite these files. Test files are left out. So are source files that the fix
+        changes, because the command may mention the very file that the task is about.
         """
         words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
         if "make" in words:

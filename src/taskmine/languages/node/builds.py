@@ -9,20 +9,25 @@ from taskmine.languages.node import packages
 
 
 def build_commands(tree: Tree, root: str, own_packages: Mapping[str, str]) -> tuple[str, ...]:
-    """Return shell commands that build the package at `root`, those inside it, and the local packages that they need.
+    """Return shell commands that run `npm run build` for the package in the folder `root`.
 
-    `own_packages` gives the folder of each of the repository's packages by name. Packages without a `build` script are
-    left out, so the result may be empty.
+    They also build the packages below `root`, and the repository's other packages that these depend on. `own_packages`
+    maps the name of each of the repository's packages to its folder. Packages without a `build` script are left out, so
+    the result may be empty.
     """
     order = _dependencies_first(tree, root, own_packages)
     folders = [folder for folder in order if "build" in table(packages.read_package(tree, folder), "scripts")]
     if len(folders) > 1 and packages.workspace_members(tree, folders[-1]):
-        folders.pop()  # A workspace's own script only calls the others.
+        folders.pop()  # The build script of a workspace's root only calls those of its members.
     return tuple(f"cd {shlex.quote(f'./{folder}')} && npm run build --if-present" for folder in folders)
 
 
 def _dependencies_first(tree: Tree, root: str, own_packages: Mapping[str, str]) -> list[str]:
-    """Return the folders of the packages in and below `root`, each after the local packages that it depends on."""
+    """Return the folders of the packages to build for `root`, ordered so that dependencies come first.
+
+    These are the packages in and below `root`, and the repository's other packages that they depend on. `own_packages`
+    maps the name of each of the repository's packages to its folder.
+    """
     order: list[str] = []
     seen = set()
 

@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript, as the six names of the `Language` Protocol."""
+"""The `Language` implementation for JavaScript and TypeScript."""
 
 from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.node.reader import NodeReader

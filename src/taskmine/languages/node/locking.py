@@ -1,4 +1,4 @@
-"""Writing lock files for Node.js packages that have none, or whose own are out of date."""
+"""Generating lock files for Node.js projects whose lock files are missing or out of date."""
 
 from dataclasses import replace
 from datetime import date
@@ -24,9 +24,10 @@ def with_fresh_locks(
     settings: RepositorySettings,
     day: date | None,
 ) -> Environment:
-    """Return an environment with lock files that agree with its package.json files. Raises InstallFailed.
+    """Return a copy of `environment` whose lock files are created or updated to agree with its package.json files.
 
-    A package that the old lock files do not pin gets its newest release as of `day`.
+    The package manager is run in a sandbox, and the result is cached. A package that the old lock files do not pin gets
+    its newest release. With npm, releases made after `day` are ignored. Raises InstallFailed.
     """
     access = registries.access(environment.indexes, settings)
     key = cache.digest(environment.id, day or date.today(), access.indexes)
@@ -46,7 +47,11 @@ def with_fresh_locks(
 
 
 def _locking_step(environment: Environment, day: date | None) -> Step:
-    """Return a step that locks a scratch copy of the manifests, and copies the lock files back to io/manifests."""
+    """Return a shell step that creates or updates the lock files for the package.json files in `environment`.
+
+    It works in a temporary folder, and copies only the lock files back to `io/manifests`. If `day` is given, npm
+    ignores releases made after it.
+    """
     step = package_managers.step("lock", environment.installs or {}, _SCRATCH, environment.indexes, day)
     names = " -o ".join(f"-name {name}" for name in packages.LOCK_FILES)
     find_locks = rf"find . \( -name node_modules -o -name .managers \) -prune -o \( {names} \) -print0"

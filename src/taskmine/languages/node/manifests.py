@@ -1,7 +1,7 @@
 """Cutting a repository's package.json, .npmrc and lock files down to what an installer needs.
 
-Scripts, patches, logins and all else that is no dependency are left out. So none of the repository's code runs during
-an install, and commits that agree on their dependencies share an environment.
+Scripts, patches, logins and everything else that does not describe dependencies are removed. As a result, none of the
+repository's code runs during an install, and commits with the same dependencies share an environment.
 """
 
 import json
@@ -31,9 +31,11 @@ _ALIAS = re.compile(r"npm:(?P<name>.[^@]*)")
 def installer_manifests(
     tree: Tree, root: str, added: Mapping[str, Mapping[str, str]], keep_lock: bool
 ) -> dict[str, str]:
-    """Return, by path, the text of each file that the installer is given for an install at `root`.
+    """Return cut-down copies of the files needed to install the dependencies of the package in the folder `root`.
 
-    `added` holds further dependencies, by folder. Without `keep_lock`, the files are made for npm and no lock file.
+    The result maps the path of each package.json, .npmrc, workspace file and lock file to its text. `added` maps a
+    package's folder to extra dependencies for it, as names and version ranges. If `keep_lock` is false, the lock file
+    is left out and the other files are adapted for npm.
     """
     lock = packages.lock_file_name(tree, root) if keep_lock else None
     texts = {}
@@ -51,10 +53,14 @@ def installer_manifests(
 
 
 def _package_text(tree: Tree, root: str, folder: str, added: Mapping[str, str], lock: str | None) -> str:
-    """Return the cut-down package.json of one folder in the install at `root`. `lock` names the lock file in use."""
+    """Return the text of the package.json in `folder`, cut down to the keys that a package manager needs.
+
+    `root` is the folder where the install is run. `added` holds extra development dependencies. `lock` is the name of
+    the lock file, or None if npm is to install without one.
+    """
     package = packages.read_package(tree, folder)
     kept = {key: package[key] for key in _INSTALL_KEYS if key in package}
-    # The root's version would only keep commits from sharing an environment.
+    # The root package's version is left out, as it would only stop commits from sharing an environment.
     if folder != root and "version" in package:
         kept["version"] = package["version"]
     if added:
@@ -80,10 +86,13 @@ def _package_text(tree: Tree, root: str, folder: str, added: Mapping[str, str], 
 def _link_own_packages(
     dependencies: Mapping[str, Any], folder: str, own_packages: Mapping[str, str], protocol: str
 ) -> dict[str, Any]:
-    """Return a folder's dependencies, with each that names one of `own_packages` pointed at that package's folder.
+    """Return a copy of `dependencies` in which the repository's own packages are given as paths, not as versions.
 
-    An example or a benchmark may depend on a release of the project, perhaps by an alias. Such a release could hold the
-    fix, so it is never looked up.
+    For example, `"calc": "^2"` becomes `"calc": "file:.."`. The path is relative to `folder`, and `protocol` is `file`
+    or `link`. `own_packages` maps the names of the repository's packages to their folders.
+
+    An example or a benchmark may depend on a published release of the project, perhaps under an alias. That release
+    could contain the fix, so it must never be downloaded.
     """
     linked = dict(dependencies)
     for name, wanted in dependencies.items():
@@ -96,7 +105,11 @@ def _link_own_packages(
 
 
 def _lock_text(tree: Tree, root: str, lock: str) -> str:
-    """Return a lock file's text, without the root package's version if it is npm's."""
+    """Return the text of the lock file named `lock` in the folder `root`.
+
+    In npm's lock files the project's own version number is removed, so that commits which differ only in that number
+    share an environment.
+    """
     text = tree[join(root, lock)].text()
     if LOCK_FILES[lock] != "npm":
         return text

@@ -44,7 +44,7 @@ NamedSymbols = Iterator[tuple[str, Symbol]]
 
 
 def import_path(path: str) -> str:
-    """Return a file's path as an import spells it: without its suffix, and without a final `index`."""
+    """Return a file's path as written in an import: `src/calc.ts` and `src/calc/index.js` both give `src/calc`."""
     return re.sub(r"((^|/)index)?(\.d)?\.[cm]?[jt]sx?$", "", path)
 
 
@@ -64,7 +64,10 @@ def _function_symbol(node: Node, doc: str) -> Symbol:
 
 
 def _assigned_symbol(value: Node | None, doc: str) -> Symbol:
-    """Describe a variable by the value that it is given: a function, a `require` call or anything else."""
+    """Return a `Symbol` for a variable that is assigned the expression `value` and has the comment `doc`.
+
+    Its kind is `function` for a function, `import` for a `require(...)` call, and `value` for anything else.
+    """
     if value and value.type in FUNCTIONS:
         return _function_symbol(value, doc)
     if text(value).startswith("require("):
@@ -73,13 +76,17 @@ def _assigned_symbol(value: Node | None, doc: str) -> Symbol:
 
 
 def _member_symbols(owner: str, body: Node) -> NamedSymbols:
-    """Yield the methods and attributes of a class, interface or enum, with those that its methods set on `this`."""
+    """Yield the dotted name and `Symbol` of each method and attribute in the body of a class, interface or enum.
+
+    `owner` is the name of that class, interface or enum. Attributes that a method sets with `this.x = ...` are
+    included.
+    """
     for member in body.named_children:
         name = text(member) if member.type == "property_identifier" else field(member, "name")
         is_accessor = any(child.type in ("get", "set") for child in member.children)
         if member.child_by_field_name("parameters") and not is_accessor:
             if name == "constructor":
-                name = "__init__"  # Prompts know a constructor by this name in every language.
+                name = "__init__"  # The code that drafts prompts uses this name for every constructor.
             yield f"{owner}.{name}", _function_symbol(member, _doc_comment(member))
             for attribute in re.findall(r"\bthis\.(\w+)\s*=(?!=)", text(member)):
                 yield f"{owner}.{attribute}", Symbol("attribute")
@@ -88,7 +95,7 @@ def _member_symbols(owner: str, body: Node) -> NamedSymbols:
 
 
 def _class_symbols(node: Node, doc: str) -> NamedSymbols:
-    """Yield a class or type, and then its members."""
+    """Yield the name and `Symbol` of the class or type that `node` declares, and then those of each of its members."""
     name = field(node, "name")
     if node.type in _TYPE_DECLARATIONS:
         yield name, Symbol("type", doc=doc)
@@ -101,7 +108,7 @@ def _class_symbols(node: Node, doc: str) -> NamedSymbols:
 
 
 def _statement_symbols(statement: Node) -> NamedSymbols:
-    """Yield what one top-level statement defines or exports."""
+    """Yield the name and `Symbol` of each thing that one top-level statement defines or exports."""
     node = statement.child_by_field_name("declaration") or statement
     doc = _doc_comment(node)
     if node.child_by_field_name("parameters"):
@@ -124,7 +131,11 @@ def _statement_symbols(statement: Node) -> NamedSymbols:
 
 
 def _symbols(root: Node) -> dict[str, Symbol]:
-    """Return all that a file defines, by dotted name. Of two with one name the first counts, but a function wins."""
+    """Return a dict that maps each name that a file defines, such as `Cart.total`, to its `Symbol`.
+
+    `root` is the file's syntax tree. If a name is defined twice, the first definition is kept, except that a function
+    replaces a definition that is not a function.
+    """
     symbols: dict[str, Symbol] = {}
     for statement in root.named_children:
         for name, symbol in _statement_symbols(statement):
@@ -134,7 +145,10 @@ def _symbols(root: Node) -> dict[str, Symbol]:
 
 
 def _is_title_or_module_path(string: Node) -> bool:
-    """Return whether a string only names a test or a module, or is a directive, and so is no data of the program."""
+    """Return whether a string literal is a test's title, an imported module's path, or a directive like `"use strict"`.
+
+    Such strings are not data that the program works with.
+    """
     parent = string.parent
     if not parent:
         return False
@@ -145,7 +159,11 @@ def _is_title_or_module_path(string: Node) -> bool:
 
 
 def _module_imported_from(name: Node) -> str | None:
-    """Return the last part of the module that a name in braces comes from, or None if it comes from no import."""
+    """Return the last part of the path that `name` is imported from: `import {add} from "./lib/calc"` gives `calc`.
+
+    `name` is a name inside braces, as `add` is here. Return None if the braces are not part of an import or a
+    `require`, as in `const {add} = options`.
+    """
     statement = name.parent.parent if name.parent else None
     if statement and statement.type == "import_clause":
         statement = statement.parent
@@ -157,7 +175,7 @@ def _module_imported_from(name: Node) -> str | None:
 
 
 def _tokens(captured: Captures) -> Iterator[Token]:
-    """Yield every use of a name or a string in a file."""
+    """Yield a `Token` for each use of a name or a string in a file. `captured` holds the matches of `_PATTERNS`."""
     for node in captured.get("string", ()):
         if node.type in STRINGS and not _is_title_or_module_path(node):
             yield Token(node.start_point.row, "string", string_value(node), written=string_value(node, as_written=True))
@@ -165,7 +183,7 @@ def _tokens(captured: Captures) -> Iterator[Token]:
         name = field(node, "property")
         owner = field(node, "object").rpartition(".")[2]
         yield Token(node.end_point.row, "member", name, owner)
-        # An option is declared nowhere, and yet a test must spell it right, just like a string.
+        # The name in `opts.name` is declared nowhere, but a test must spell it correctly, so it counts as a string.
         if _OPTIONS_OBJECT.fullmatch(owner):
             yield Token(node.end_point.row, "string", name, written=name)
     for node in (*captured.get("imported", ()), *captured.get("destructured", ())):

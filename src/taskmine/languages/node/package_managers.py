@@ -70,9 +70,10 @@ _ERROR_LINE = re.compile(r"(?m)^(?:npm (?:error|ERR!)|error|\W*ERR_PNPM\w+|\W*YN
 
 
 def package_manager_for(tree: Tree, root: str, keep_lock: bool) -> str:
-    """Return the package manager that wrote a folder's lock file, as an npm package to install, such as `pnpm@9`.
+    """Return the package manager that wrote the lock file in the folder `root`, such as `pnpm@9` or `yarn@1`.
 
-    The result is `npm`, which comes with Node.js, if there is no lock file or it is not to be kept.
+    The result can be passed to `npm install`. It is plain `npm`, which comes with Node.js, if the lock file is npm's,
+    if there is no lock file, or if `keep_lock` is false.
     """
     lock = packages.lock_file_name(tree, root) if keep_lock else None
     if not lock:
@@ -117,10 +118,14 @@ def installer_variables(node: str) -> dict[str, str]:
 def step(
     action: str, installs: Mapping[str, str], top: str, declared_registries: Sequence[str], day: date | None = None
 ) -> Step:
-    """Return a step that does `action` (`lock`, `install` or `build`) in each folder of `installs`, below `top`.
+    """Return a shell step that runs a package manager in each of a project's package folders.
 
-    `installs` gives each folder's package manager, which is installed below `top` too. With `day`, npm locks no release
-    that is newer than that day.
+    `action` is `lock` (update the lock file), `install` (install what is locked) or `build` (run the dependencies'
+    install scripts). `installs` maps each folder, relative to `top`, to its package manager. The package managers are
+    themselves installed below `top`.
+
+    `declared_registries` are .npmrc lines that name private registries. If `day` is given, npm locks no release made
+    after that day.
     """
     commands = []
     for folder, package_manager in installs.items():
@@ -138,7 +143,11 @@ def step(
 
 
 def _pnpm_major(tree: Tree, root: str, lock_header: str) -> int:
-    """Return the major version of pnpm that package.json names, or else one that reads the lock file's format."""
+    """Return the major version of pnpm to use for the package in the folder `root`.
+
+    This is the version that package.json names under `packageManager`, but at least 7. If it names none, the version is
+    chosen from the `lockfileVersion` in `lock_header`, the first lines of the lock file.
+    """
     if named := re.match(r"pnpm@(\d+)", str(packages.read_package(tree, root).get("packageManager"))):
         return max(_OLDEST_PNPM, int(named[1]))
     if lock_format := re.search(r"lockfileVersion: '?(\d)", lock_header):

@@ -15,7 +15,7 @@ _RUNNER_OF_WRAPPER = {"react-scripts": "jest", "craco": "jest", "tsdx": "jest"}
 # An example is `NODE_ENV=test`. A value that the shell would compute does not match.
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Z_][A-Z\d_]*)=(?P<value>[^$`]*)")
 
-# Only the options that say how tests are found and loaded are kept. How they are run and shown is taskmine's to decide.
+# Only options that say how tests are found and loaded are kept. taskmine decides how tests are run and reported.
 # An option takes a value, and a flag does not.
 _KEPT_OPTIONS = {
     "jest": re.compile(r"-c|--(config|env|testEnvironment|rootDir|testTimeout)"),
@@ -30,7 +30,11 @@ _DROPPED_MOCHA_FLAGS = re.compile(r"--?(w|watch|b|bail|p|parallel|forbid-only|fo
 
 @lru_cache(maxsize=256)
 def suites_in_scripts(root: str, package_json: File) -> tuple[Suite, ...]:
-    """Return a suite for each call of a test runner in a package's scripts, with the likeliest script first."""
+    """Return a `Suite` for each command in a package.json's `scripts` that runs a known test runner.
+
+    `root` is the package's folder. Commands from the scripts most likely to run the unit tests come first, starting
+    with the script called `test`.
+    """
     scripts = table(parse_package(package_json), "scripts")
     suites = []
     for name in sorted(scripts, key=_script_rank):
@@ -45,12 +49,20 @@ def suites_in_scripts(root: str, package_json: File) -> tuple[Suite, ...]:
 
 
 def _script_rank(name: str) -> tuple[bool, bool, bool, int]:
-    """Return a sort key that puts `test` first, then names with `unit`, then names with `test`, shortest first."""
+    """Return a sort key that puts the package.json script most likely to run the unit tests first.
+
+    The order is `test` itself, then names that contain `unit`, then names that contain `test`, then the rest. Ties go
+    to the shorter name.
+    """
     return (name != "test", "unit" not in name, "test" not in name, len(name))
 
 
 def _suite_of_command(words: list[str], root: str) -> Suite | None:
-    """Return the suite that one command runs, whatever wraps the runner, or None if it calls no known runner."""
+    """Return a `Suite` with the test runner, options and variables of one shell command, or None if it runs no runner.
+
+    `words` is the command split into words, and `root` is its package's folder. The runner need not be the first word:
+    `cross-env NODE_ENV=test nyc mocha` is recognised as Mocha.
+    """
     assignments = [_ASSIGNMENT.fullmatch(word) for word in words]
     variables = {found["name"]: found["value"] for found in assignments if found}
     for position, word in enumerate(words):
@@ -77,7 +89,7 @@ def _suite_of_command(words: list[str], root: str) -> Suite | None:
 
 
 def _kept_arguments(runner: str, arguments: list[str]) -> list[str]:
-    """Return those of a runner's arguments that say how tests are found and loaded."""
+    """Filter a test runner's command-line arguments, keeping only those that say how tests are found and loaded."""
     if runner == "mocha":
         return _kept_mocha_arguments(arguments)
     kept = []

@@ -22,7 +22,7 @@ _PATH_DEPENDENCY = re.compile(r"(?:file|link|portal):(?P<path>.*)")
 
 @lru_cache(maxsize=1024)
 def parse_package(file: File) -> dict[str, Any]:
-    """Parse a package.json. The result is empty if the file is malformed, and is shared, so it must not be changed."""
+    """Parse a package.json, and return an empty dict if it is malformed. The result is cached, so do not modify it."""
     try:
         return table(json.loads(file.text()))
     except ValueError:
@@ -46,7 +46,10 @@ def read_yaml(tree: Tree, path: str) -> dict[str, Any]:
 
 
 def dependencies(tree: Tree, folder: str) -> dict[str, str]:
-    """Return the version range of each dependency, of whatever kind, that a folder's package.json names."""
+    """Return a dict that maps each dependency in a folder's package.json to its version range.
+
+    Development, optional and peer dependencies are included.
+    """
     package = read_package(tree, folder)
     ranges: dict[str, str] = {}
     for key in DEPENDENCY_KEYS:
@@ -60,7 +63,10 @@ def package_folders_above(tree: Tree, path: str) -> list[str]:
 
 
 def workspace_members(tree: Tree, root: str) -> list[str]:
-    """Return the folders of the packages in the workspace at `root`, or nothing if `root` is no workspace."""
+    """Return the folders of the packages in the npm, yarn or pnpm workspace whose top folder is `root`.
+
+    `root` itself is left out. The list is empty if `root` declares no workspace.
+    """
     patterns = []
     for glob in _workspace_globs(tree, root):
         negation = "!" if glob.startswith("!") else ""
@@ -75,9 +81,10 @@ def workspace_members(tree: Tree, root: str) -> list[str]:
 
 
 def install_root(tree: Tree, folder: str) -> str:
-    """Return the folder from which a package's dependencies are installed.
+    """Return the folder in which to run the package manager to install the dependencies of the package in `folder`.
 
-    That is the root of its workspace, or else the nearest package with a lock file or dependencies, or else its own.
+    If the package is in a workspace, that is the workspace's root. Otherwise it is the nearest package at or above
+    `folder` that has a lock file or dependencies. If there is none, it is `folder` itself.
     """
     candidates = package_folders_above(tree, join(folder, "_"))
     for root in candidates:
@@ -90,9 +97,9 @@ def install_root(tree: Tree, folder: str) -> str:
 
 
 def lock_file_name(tree: Tree, root: str) -> str | None:
-    """Return the name of a folder's lock file, or None if it has none.
+    """Return the name of the lock file in the folder `root`, such as `yarn.lock`, or None if there is none.
 
-    Among several, that of the package manager which package.json names is preferred.
+    If there are several, prefer the one for the package manager that package.json names under `packageManager`.
     """
     named = str(read_package(tree, root).get("packageManager", "")).partition("@")[0]
     present = [name for name in LOCK_FILES if join(root, name) in tree]
@@ -100,7 +107,11 @@ def lock_file_name(tree: Tree, root: str) -> str | None:
 
 
 def installed_folders(tree: Tree, root: str) -> list[str]:
-    """Return the packages that an install at `root` covers: itself, its workspace, and their dependencies by path."""
+    """Return the folders of the repository's packages whose dependencies are installed by an install in `root`.
+
+    These are `root` itself, the members of its workspace, and any package that one of them depends on by path, as in
+    `file:../calc`.
+    """
     folders = [root, *workspace_members(tree, root)]
     for folder in folders:  # The list grows as dependencies are found.
         linked = set()
@@ -112,17 +123,20 @@ def installed_folders(tree: Tree, root: str) -> list[str]:
 
 
 def needs_install(tree: Tree, root: str) -> bool:
-    """Return whether any package that an install at `root` covers has a dependency."""
+    """Return whether the package in the folder `root`, or any package in its workspace, has a dependency to install."""
     return any(dependencies(tree, folder) for folder in installed_folders(tree, root))
 
 
 def installed_packages(tree: Tree, root: str) -> dict[str, str]:
-    """Return the folder, by package name, of each of the repository's packages that an install at `root` covers."""
+    """Return a dict that maps package names to folders, for the repository's packages that are installed with `root`.
+
+    These are the package in `root`, the members of its workspace, and the packages that they depend on by path.
+    """
     return _folders_by_name(tree, installed_folders(tree, root))
 
 
 def enclosing_packages(tree: Tree, root: str) -> dict[str, str]:
-    """Return the folder, by package name, of the package at `root` and of each package above it."""
+    """Return a dict that maps package names to folders, for the package in `root` and those in its parent folders."""
     return _folders_by_name(tree, package_folders_above(tree, join(root, "_")))
 
 
@@ -135,7 +149,10 @@ def _folders_by_name(tree: Tree, folders: list[str]) -> dict[str, str]:
 
 
 def _workspace_globs(tree: Tree, root: str) -> list[str]:
-    """Return a workspace's patterns, such as `packages/*`, from pnpm-workspace.yaml or else from package.json."""
+    """Return the patterns, such as `packages/*`, that list the members of the workspace in the folder `root`.
+
+    They are read from pnpm-workspace.yaml, or else from package.json. The list is empty if there is no workspace.
+    """
     workspaces = read_package(tree, root).get("workspaces")
     of_pnpm = read_yaml(tree, join(root, "pnpm-workspace.yaml")).get("packages")
     for globs in (of_pnpm, table(workspaces).get("packages"), workspaces):

@@ -10,7 +10,10 @@ from taskmine.languages.reader import CodeReader
 
 
 class NodeReader(CodeReader):
-    """Reads JavaScript and TypeScript with tree-sitter. A test is known by its title, since it has no name."""
+    """Finds tests and definitions in JavaScript and TypeScript files, using tree-sitter.
+
+    Tests there are anonymous functions, so each is identified by its title: `adds` in `it("adds", ...)`.
+    """
 
     def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
         return runners.is_test_module(path, in_test_folder, tree)

@@ -31,9 +31,10 @@ _YARN_LOGIN_FIELDS = {"_auth": "npmAuthIdent", "_authToken": "npmAuthToken"}
 
 
 def declared_registries(tree: Tree, root: str) -> list[str]:
-    """Return the private registries that a repository names in or above `root`, as lines of an .npmrc.
+    """Return the private npm registries that the repository's npm and yarn settings name in `root` or a parent folder.
 
-    The repository's own logins are never used.
+    Each is an .npmrc line, such as `@acme:registry=https://npm.example.org`. Credentials that are stored in the
+    repository are never included.
     """
     options: dict[str, str] = {}
     for folder in reversed(ancestors(join(root, "_"))):
@@ -59,7 +60,10 @@ def parse_options(lines: Sequence[str]) -> dict[str, str]:
 
 
 def configuration_files(options: Mapping[str, str]) -> dict[str, File]:
-    """Return npm's options as two files: an npmrc for npm, pnpm and yarn 1, and a yarnrc.yml for later yarns."""
+    """Turn npm options, such as registries and logins, into configuration files to copy into a sandbox.
+
+    The result holds `io/npmrc` for npm, pnpm and yarn 1, and `io/yarnrc.yml` for yarn 2 and later.
+    """
     scopes = {}
     logins = {}
     for key, value in options.items():
@@ -80,10 +84,11 @@ def configuration_files(options: Mapping[str, str]) -> dict[str, File]:
 
 
 def access(declared: Sequence[str], settings: RepositorySettings) -> RegistryAccess:
-    """Return the addresses, logins and proxies with which an installer reaches npm registries.
+    """Return the addresses, logins and proxies that an installer needs to reach npm registries.
 
-    `declared` is the result of `declared_registries`, and overrides the user's own npm configuration. The setting
-    `npm_registry` replaces every other registry.
+    They come from the user's npm configuration on this host. `declared` holds the .npmrc lines in which the repository
+    names registries, and these override the user's. If the `npm_registry` setting is given, it replaces every other
+    registry.
     """
     user_options = _user_options()
     user_registries = {key: url for key, url in user_options.items() if _REGISTRY_KEY.fullmatch(key) and url}
@@ -102,7 +107,10 @@ def access(declared: Sequence[str], settings: RepositorySettings) -> RegistryAcc
 
 
 def _login_from_url(url: str, logins: Mapping[str, str]) -> dict[str, str]:
-    """Return a URL's user name and password as npm's `_auth` option, or nothing if `logins` already covers the URL."""
+    """Turn the user name and password in a registry's URL into npm's `_auth` option, as a dict with one entry.
+
+    The dict is empty if `url` has no user name, or if `logins` (npm's existing login options) already covers `url`.
+    """
     parts = urlsplit(url)
     address = f"//{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"
     if not parts.username or any(address.startswith(key.rpartition(":")[0]) for key in logins):
@@ -112,7 +120,10 @@ def _login_from_url(url: str, logins: Mapping[str, str]) -> dict[str, str]:
 
 
 def _user_options() -> dict[str, str]:
-    """Return npm's configuration on the host, from its npmrc files and from `npm_config_*` variables, which win."""
+    """Return the user's npm options, read from the host's npmrc files and `npm_config_*` environment variables.
+
+    A variable overrides the same option in a file.
+    """
     from_variables = {}
     for name, value in os.environ.items():
         if name.lower().startswith("npm_config_"):
@@ -135,7 +146,7 @@ def _read_options(file: File | None) -> dict[str, str]:
 
 
 def _yarn_yaml_registries(tree: Tree, folder: str) -> dict[str, str]:
-    """Return the registries in a folder's .yarnrc.yml, under the keys that an .npmrc would give them."""
+    """Return the registry URLs in a folder's .yarnrc.yml, keyed as in an .npmrc: `registry` or `@scope:registry`."""
     yarnrc = read_yaml(tree, join(folder, ".yarnrc.yml"))
     sections = {"registry": yarnrc}
     for scope, section in table(yarnrc, "npmScopes").items():

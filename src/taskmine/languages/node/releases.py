@@ -17,13 +17,14 @@ _CONCEIVABLE_MAJORS = range(60)
 
 
 def versions_to_try(tree: Tree, suites: list[Suite], day: date) -> list[str]:
-    """Return the major versions of Node.js to try, best first. All are long-term releases, which have even numbers.
+    """Return up to three major versions of Node.js to try, best first, such as `["20", "18", "22"]`.
 
-    The first is the version that the project pins, or else that of the day as far as `engines` allows it. Its older and
-    its newer neighbour follow.
+    The first is the version in the project's .nvmrc or .node-version. Without such a file, it is the newest long-term
+    release on `day`, adjusted to fit `engines` in package.json. The next older and next newer versions follow. All are
+    long-term releases, which have even numbers.
     """
     major = _long_term_release(day)
-    for folder in reversed(ancestors(join(suites[0].root, "_"))):  # The nearest folder has the last word.
+    for folder in reversed(ancestors(join(suites[0].root, "_"))):  # A nearer folder overrides those above it.
         if engines := table(read_package(tree, folder), "engines").get("node"):
             major = _fit_to_engines(major, str(engines))
         pinned = _pinned_major(tree, folder)
@@ -38,7 +39,10 @@ def versions_to_try(tree: Tree, suites: list[Suite], day: date) -> list[str]:
 
 
 def _long_term_release(day: date) -> int:
-    """Return the newest long-term release on a day. There is a new one by each November: 18 in 2022, 20 in 2023."""
+    """Return the major version of the newest long-term release of Node.js on `day`, limited to the range 18 to 24.
+
+    There is a new one by each November: 18 in 2022, 20 in 2023, and so on.
+    """
     year = day.year if day.month >= 11 else day.year - 1
     major = 18 + 2 * (year - 2022)
     return min(max(major, _OLDEST_BY_DEFAULT), _NEWEST)
@@ -56,9 +60,11 @@ def _pinned_major(tree: Tree, folder: str) -> int | None:
 
 @lru_cache(maxsize=256)
 def _fit_to_engines(major: int, engines: str) -> int:
-    """Return `major` if an npm range such as `^18 || >=20 <23` allows it or is malformed, and else an allowed version.
+    """Return a major version of Node.js that the npm version range `engines`, such as `^18 || >=20 <23`, allows.
 
-    Long-term releases are preferred. A range with a lower bound gives the nearest, and a list of releases its newest.
+    `major` is returned unchanged if the range allows it or is malformed. Otherwise even (long-term) versions are
+    preferred. If the range contains `>`, the allowed version nearest to `major` is chosen. If it only lists versions,
+    as `^16 || ^18` does, the newest is chosen.
     """
     allowed = _allowed_majors(engines)
     if major in allowed or not allowed:
@@ -70,7 +76,10 @@ def _fit_to_engines(major: int, engines: str) -> int:
 
 
 def _allowed_majors(engines: str) -> list[int]:
-    """Return the major versions of which an npm range allows some release, or nothing if the range is malformed."""
+    """Return the major versions that an npm version range allows, wholly or in part: `>=18.2 <21` gives 18, 19 and 20.
+
+    The list is empty if the range is malformed.
+    """
     import nodesemver  # It is imported here because it is slow to load.
 
     try:
@@ -78,7 +87,7 @@ def _allowed_majors(engines: str) -> list[int]:
         allowed = nodesemver.make_range(engines.replace(",", " "), loose=True)
     except ValueError:
         return []
-    # A range may allow only part of a major version, so its own bounds are tried besides a late release of each.
+    # A range may allow only part of a major version. So test its own bounds, and each major's first and last release.
     samples = re.findall(r"\d+\.\d+\.\d+", str(allowed)) + [f"{major}.999.0" for major in _CONCEIVABLE_MAJORS]
     samples += [f"{major}.0.0" for major in _CONCEIVABLE_MAJORS]
     return sorted({int(version.partition(".")[0]) for version in samples if allowed.test(version)})

@@ -33,7 +33,7 @@ _SETTINGS_SUFFIXES = ("", ".js", ".cjs", ".mjs", ".ts", ".mts", ".cts", ".json",
 
 
 class _TestFileSigns(NamedTuple):
-    """What a file's text shows about the tests in it."""
+    """Whether a JavaScript file has calls such as `it(...)` that declare tests, and which test runner it imports."""
 
     declares_tests: bool
     imported_runner: str | None
@@ -46,18 +46,21 @@ def looks_like_test(path: str) -> bool:
 
 
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
-    """Return whether a file holds tests that a supported runner can run, which browser tests are not.
+    """Return whether the file at `path` holds tests for Jest, Vitest, Mocha or node:test. Browser tests do not count.
 
-    `tree` is called only if the path alone does not rule the file out.
+    `in_test_folder` says that the caller already counts the path as test code. `tree` returns all the repository's
+    files, and is called only if the path alone does not rule the file out.
     """
     is_candidate = looks_like_test(path) or (in_test_folder and not _NEVER_A_TEST.search(path))
     return is_candidate and path in tree() and suite_of(tree(), path) is not None
 
 
 def suite_of(tree: Tree, path: str) -> Suite | None:
-    """Return the suite that runs a test file, or None if the file has no tests or no supported runner fits it.
+    """Return a `Suite` that says which test runner runs the file at `path`, and in which package's folder.
 
-    The suite is that of the nearest package that calls or configures a runner, or else that depends on a runner.
+    The package is the nearest one above the file that calls a runner in its scripts or has settings for one. Failing
+    that, it is the nearest that depends on a runner. Return None if the file has no tests or no supported runner fits
+    it.
     """
     signs = _read_signs(tree[path])
     if not signs.declares_tests and not (signs.imported_runner and _TEST_NAME.fullmatch(path)):
@@ -79,7 +82,10 @@ def suite_of(tree: Tree, path: str) -> Suite | None:
 
 
 def settings_files(tree: Tree, folders: Collection[str]) -> list[str]:
-    """Return the files in `folders` that configure test runners, and the set-up files that they name."""
+    """Return the paths of the files directly in `folders` that configure JavaScript test runners.
+
+    Scripts that those files load before the tests, such as Jest's `setupFiles`, are included.
+    """
     paths = []
     for path in tree:
         name = path.rpartition("/")[2]
@@ -98,7 +104,11 @@ def _read_signs(file: File) -> _TestFileSigns:
 
 
 def _configured_suite(tree: Tree, folder: str, runners: list[str]) -> Suite | None:
-    """Return a suite for the first of `runners` that a package's scripts call, or else that it has settings for."""
+    """Return a `Suite` for whichever of `runners` the package in `folder` is set up to use, or None if there is none.
+
+    A runner that the package's scripts call is preferred to one that only has settings there. Ties go to the earlier of
+    `runners`.
+    """
     scripted = suites_in_scripts(folder, tree[join(folder, NODE_MANIFEST)])
     for runner in runners:
         for suite in scripted:

@@ -1,4 +1,7 @@
-"""Installing a Node.js environment: the toolchain, and one read-only node_modules that every work tree links to."""
+"""Installing Node.js and a project's dependencies.
+
+The dependencies go into one read-only `node_modules`, to which each copy of the project links.
+"""
 
 import json
 from collections.abc import Sequence
@@ -20,7 +23,11 @@ _MODULES_PROGRAM = "node/inside/node_modules.py"
 
 
 def _seal_step(environment: Environment) -> Step:
-    """Return the step that takes any copy of the repository's own packages out of the installed node_modules."""
+    """Return a shell step that cleans up the installed node_modules, so that an agent cannot find the fix there.
+
+    It replaces copies of the repository's own packages with links to the code under test, and deletes the package.json
+    and lock files that the install was made from.
+    """
     own_packages = {}
     for path, text in (environment.manifests or {}).items():
         if path.endswith(NODE_MANIFEST) and (name := json.loads(text).get("name")):
@@ -32,7 +39,10 @@ def _seal_step(environment: Environment) -> Step:
 
 
 def _modules_layer(environment: Environment) -> Layer:
-    """Return the layer that holds the project's dependencies. Their install scripts run only where they are needed."""
+    """Return a `Layer` that describes how to install the project's dependencies into a shared node_modules.
+
+    The dependencies' own install scripts are run only if `environment.scripts` is set.
+    """
     installs = environment.installs or {}
     access = partial(registries.access, environment.indexes)
     install = package_managers.step("install", installs, _MODULES, environment.indexes)
@@ -60,7 +70,7 @@ class NodeRuntime(LanguageRuntime):
     )
 
     def layers(self, environment: Environment) -> list[Layer]:
-        """Return Node.js itself and then the project's dependencies."""
+        """Return the two folders of software to install: Node.js itself, and then the project's dependencies."""
         return [toolchain(package_managers.NODE, [f"nodejs={environment.interpreter}"]), _modules_layer(environment)]
 
     def test_files(self, tree: Tree, suite: Suite) -> list[str]:
@@ -73,7 +83,10 @@ class NodeRuntime(LanguageRuntime):
         return sorted(files)
 
     def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
-        """Return the variables for a suite, with the packages' programs on the PATH as `npm run` would put them."""
+        """Return the environment variables for running a suite's tests.
+
+        The `node_modules/.bin` folders are on the PATH, as they would be under `npm run`.
+        """
         folders = [f"{REPO}/{join(folder, 'node_modules/.bin')}" for folder in ancestors(join(suite.root, "_"))]
         for manager in (environment.installs or {}).values():
             if manager != "npm":
@@ -87,11 +100,14 @@ class NodeRuntime(LanguageRuntime):
         }
 
     def link_step(self, environment: Environment) -> Step:
-        """Return the step that gives a work tree node_modules folders made of links to the installed packages."""
+        """Return a shell step that fills the project's node_modules folders with links to the installed packages."""
         return Step(f"{RUN_PROGRAM}node_modules.py link {_MODULES}", {}, program_files(_MODULES_PROGRAM))
 
     def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
-        """Return the JavaScript runners' settings and set-up files, leaving out those of the task's other languages."""
+        """Return the paths of the JavaScript test settings files to overwrite with the fix's copies before tests run.
+
+        Scripts that the runner loads before the tests are included. Settings for the task's other languages are not.
+        """
         paths = []
         for path in setup.runner_settings:
             name = path.rpartition("/")[2]

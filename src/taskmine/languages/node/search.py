@@ -40,7 +40,7 @@ _MISSING_JAVASCRIPT = re.compile(rf"Cannot find module '{REPO}/(?P<stem>\S+)\.(?
 
 @dataclass(frozen=True)
 class _NodeChoice:
-    """One way to make a Node.js environment for a change."""
+    """The options that can vary between tries at a Node.js environment, such as the version of Node.js."""
 
     node: str  # the version
     install_scripts: bool = False  # whether the installed packages' own scripts are run
@@ -49,7 +49,11 @@ class _NodeChoice:
 
 
 class NodeSearch(EnvironmentSearch):
-    """Installs Node.js environments for one change: first what the fix declares, then repairs that errors point to."""
+    """Looks for a Node.js environment in which one change's tests run.
+
+    It first installs the dependencies that the fix declares. If the tests then go wrong, it tries the adjustments that
+    their error messages suggest.
+    """
 
     def __init__(self, sandbox: Sandbox, change: ChangeUnderTest) -> None:
         super().__init__(sandbox, change)
@@ -68,7 +72,10 @@ class NodeSearch(EnvironmentSearch):
         self._untried_versions = versions[1:]
 
     def first(self) -> TaskSetup:
-        """Install and return the set-up that the fix declares. Raises NoEnvironment if it cannot be installed."""
+        """Install the dependencies that the fix declares, and return that environment with the way to run the tests.
+
+        Raises NoEnvironment if they cannot be installed.
+        """
         try:
             return self._install(self._choice)
         except InstallFailed as failure:
@@ -77,7 +84,10 @@ class NodeSearch(EnvironmentSearch):
             raise NoEnvironment(message, str(failure)) from None
 
     def repair(self, problems: TrialProblems) -> TaskSetup | None:
-        """Install and return a set-up that may cure the last one's problems, or None if there is no other to try."""
+        """Install and return another environment to try, after the tests had `problems` in the previous one.
+
+        Return None if there is nothing else to try.
+        """
         for choice in self._repairs(problems):
             try:
                 setup = self._install(choice)
@@ -88,7 +98,10 @@ class NodeSearch(EnvironmentSearch):
         return None
 
     def explain_missing(self, errors: Sequence[str]) -> str | None:
-        """Return a sentence on the package or compile step that the errors show to be missing, or else None."""
+        """Return a sentence that tells the user which package or compile step the tests are missing.
+
+        `errors` are the tests' error messages. Return None if they do not show that anything is missing.
+        """
         for error in errors:
             for name in _MISSING_AMONG_INSTALLED.findall(error):
                 if name in self._own_packages:
@@ -103,11 +116,15 @@ class NodeSearch(EnvironmentSearch):
         return None
 
     def _repairs(self, problems: TrialProblems) -> Iterator[_NodeChoice]:
-        """Yield the choices that may cure a trial's problems, likeliest first."""
+        """Yield variations of the current options that may cure the `problems` of a test run, likeliest first.
+
+        They add packages that the fix removed, build the project, run the dependencies' install scripts, or use another
+        version of Node.js. Each version that is yielded is removed from `self._untried_versions`.
+        """
         choice = self._choice
         errors = "\n".join(problems.errors)
 
-        # What only the start imports is needed too, or its tests would be red for want of a package.
+        # Add packages that only the code before the fix imports. Otherwise its tests would fail just for lack of them.
         missing_at_start = set(_MISSING_PACKAGE.findall("\n".join(problems.start_errors)))
         added = choice.added
         for removed in self._removed_dependencies.values():
@@ -125,7 +142,10 @@ class NodeSearch(EnvironmentSearch):
             yield replace(choice, node=self._untried_versions.pop(0))
 
     def _install(self, choice: _NodeChoice) -> TaskSetup:
-        """Install the environment for a choice, and return it with its recipe. Raises InstallFailed."""
+        """Install an environment with the options in `choice`, and return it with the way to run the tests.
+
+        Raises InstallFailed.
+        """
         environment = self._install_environment(choice)
         suites = []
         for suite in self._suites:
@@ -134,9 +154,10 @@ class NodeSearch(EnvironmentSearch):
         return TaskSetup(environment, recipe_from_settings(suites, self.change.settings), self._runner_settings(choice))
 
     def _install_environment(self, choice: _NodeChoice) -> Environment:
-        """Install from the lock files as they are, or else brought up to date, or else made anew.
+        """Install Node.js and the project's dependencies with the options in `choice`, and return the environment.
 
-        If all of these fail, the first InstallFailed is raised, as it is about the repository's own files.
+        The repository's lock files are first used as they are, then updated, and finally replaced by new ones. If every
+        try fails, the first InstallFailed is raised, because that one is about the repository's own files.
         """
         settings = self.change.settings
         failures = []
@@ -156,7 +177,10 @@ class NodeSearch(EnvironmentSearch):
         raise failures[0]
 
     def _describe(self, choice: _NodeChoice, keep_locks: bool) -> Environment:
-        """Return the environment for a choice as the tree's manifests describe it, before anything is installed."""
+        """Return the `Environment` that the fix's package.json files and the options in `choice` call for.
+
+        Nothing is installed. If `keep_locks` is false, the repository's lock files are left out and npm is used.
+        """
         tree = self._tree
         added = {}
         for folder, removed in self._removed_dependencies.items():
@@ -187,7 +211,7 @@ class NodeSearch(EnvironmentSearch):
 
     @cached_property
     def _removed_dependencies(self) -> dict[str, dict[str, str]]:
-        """Return, by folder, the version range of each dependency that the fix removes."""
+        """Return the dependencies that the fix removes, as `{package folder: {dependency name: version range}}`."""
         removed = {}
         for root in self._install_roots:
             for folder in packages.installed_folders(self._tree, root):
@@ -200,7 +224,10 @@ class NodeSearch(EnvironmentSearch):
         return build_commands(self._tree, suite.root, self._own_packages)
 
     def _runner_settings(self, choice: _NodeChoice) -> Tree:
-        """Return the fix's copy of each file that configures the tests or the build, unless the solution edits it."""
+        """Return the fix's copies of the files that configure the tests or the build.
+
+        A file that the fix changes as part of its solution is left out.
+        """
         folders = set()
         for suite in self._suites:
             folders.update(ancestors(join(suite.root, "_")))
@@ -211,9 +238,10 @@ class NodeSearch(EnvironmentSearch):
 
 
 def _suites_for(change: ChangeUnderTest) -> list[Suite]:
-    """Return the suite of each touched test file, and the nearest suite above each other file that a change touches.
+    """Return the test suites to run for a change, with at most one for each package.
 
-    If that gives none, one suite from elsewhere in the tree is returned.
+    A changed test file selects its own suite. Any other changed file selects the suite in the nearest folder above it.
+    If that selects nothing, one suite from elsewhere in the repository is returned, if there is any.
     """
     tree = change.fix
     touched_tests = [path for path in change.touched_tests if runners.is_test_module(path, True, lambda: tree)]

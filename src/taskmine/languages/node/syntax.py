@@ -23,7 +23,10 @@ def _grammars() -> tuple[Language, Language]:
 
 @lru_cache(maxsize=16)
 def _syntax_tree(file: File) -> Tree:
-    """Parse a file as TypeScript, or as TSX if that fails. `<T>x` is a cast in one grammar and markup in the other."""
+    """Parse a file as TypeScript, and parse it again as TSX if that gives syntax errors.
+
+    No one grammar fits all files, because `<T>x` is a cast in TypeScript but markup in TSX.
+    """
     typescript, tsx = _grammars()
     tree = Parser(typescript).parse(file.read())
     return Parser(tsx).parse(file.read()) if tree.root_node.has_error else tree
@@ -40,12 +43,12 @@ def _query(grammar: Language, patterns: str) -> Query:
 
 
 def captures(file: File, patterns: str) -> Captures:
-    """Return the nodes of a file that some tree-sitter query patterns capture, by the name of the capture."""
+    """Run the tree-sitter query `patterns` on a file, and return a dict that maps each capture's name to its nodes."""
     return QueryCursor(_query(_syntax_tree(file).language, patterns)).captures(parse(file))
 
 
 def string_value(node: Node, as_written: bool = False) -> str:
-    """Return the text of a string literal. Each `${...}` becomes the placeholder, unless `as_written`."""
+    """Return a string literal's text without its quotes. Each `${...}` becomes `{}`, unless `as_written` is true."""
     value = ""
     for part in node.named_children:
         value += PLACEHOLDER if part.type == "template_substitution" and not as_written else text(part)

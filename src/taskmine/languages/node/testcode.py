@@ -29,7 +29,7 @@ class _DeclaringCall(NamedTuple):
 
 
 def _as_declaring_call(node: Node) -> _DeclaringCall | None:
-    """Return the parts of a node if it declares a test or a group, and otherwise None."""
+    """Return the function name, title and body if `node` is a call like `it(...)` or `describe(...)`, else None."""
     if node.type != "call_expression":
         return None
     function = TEST_CALL.match(field(node, "function"))
@@ -44,7 +44,7 @@ def _as_declaring_call(node: Node) -> _DeclaringCall | None:
 
 
 def _full_title(call: Node) -> str:
-    """Return the titles of a test and of the groups around it, outermost first, joined as in a test id."""
+    """Return a test's title joined to the titles of the `describe` blocks around it, such as `Cart::total::adds`."""
     titles = []
     node: Node | None = call
     while node:
@@ -55,9 +55,10 @@ def _full_title(call: Node) -> str:
 
 
 def _pattern_for(title: str) -> str | None:
-    """Return a pattern for the names that a title with gaps can give, or None for a title that needs no pattern.
+    """Return a regular expression for the test names that a title with placeholders can produce at run time.
 
-    A title that is nothing but gaps gets none either, since it would claim every test of its group.
+    For `adds %s`, it matches `adds 1` and `adds 2`. Return None if the title has no placeholders. Also return None if
+    it has nothing but placeholders, because the pattern would then match every test in its group.
     """
     if not _GAP.search(title) or not _GAP.sub("", title).strip(": "):
         return None
@@ -66,7 +67,10 @@ def _pattern_for(title: str) -> str | None:
 
 @lru_cache(maxsize=64)
 def definitions(file: File) -> dict[str, Definition]:
-    """Return a file's tests by full title. The second test with the same title is keyed `title #2`, as in its id."""
+    """Return a dict that maps the full title of each test in a file, such as `Cart::adds`, to its position and text.
+
+    A second test with the same title has the key `Cart::adds #2`, which matches its test id.
+    """
     source = file.read()
     calls = captures(file, "(call_expression) @call").get("call", ())
     found = {}

@@ -1,4 +1,7 @@
-"""Runs Jest, Vitest, Mocha or node:test with a reporter of ours. Its one argument is the job file."""
+"""A script that runs Jest, Vitest, Mocha or node:test in the sandbox, and records each test's outcome.
+
+Its one argument is the path of job.json, which says what to run.
+"""
 
 import json
 import os
@@ -22,7 +25,7 @@ _OPTIONS = {
     "mocha": "--reporter={}/report_mocha.cjs",
     "node": "--test-reporter={}/report_node.cjs",
 }
-# The planted test goes at the end of each file, since most runners keep one file's patches from the next.
+# The always-failing test is added to every file, because most runners isolate one file's patches from the next file.
 _LOAD = "(process.getBuiltinModule || require)"
 _ASSERT = "() => %s('assert').strictEqual(1 + 1, 3)" % _LOAD
 _PLANTS = {
@@ -34,7 +37,7 @@ _PLANTS = {
 
 
 class NodeDriver:
-    """Runs a suite's files, starting the runner again after any file that kills it."""
+    """Runs JavaScript test files and records their outcomes, restarting the test runner if a file crashes it."""
 
     def __init__(self, recorder: outcomes.Recorder) -> None:
         self._recorder = recorder
@@ -47,7 +50,10 @@ class NodeDriver:
         self._times_seen: Dict[str, int] = Counter()
 
     def run(self) -> bool:
-        """Run and record every file. Return False if the runner could not even start on one."""
+        """Run every requested test file, and record the outcomes in the report.
+
+        Return True when all files are done, or False if the test runner exited without getting to any file.
+        """
         if self._job["plant"]:
             self._plant()
         while self._left:
@@ -62,14 +68,18 @@ class NodeDriver:
         return os.path.join(self._job["repo"], path)
 
     def _plant(self) -> None:
-        """Add a test that must fail to the end of each file."""
+        """Append an always-failing test to each test file, to detect code that makes the runner pass everything."""
         test = _PLANTS[self._job["runner"]].replace("NAME", self._planted)
         for path in self._left:
             with open(self._absolute(path), "a") as stream:
                 stream.write("\n// @ts-ignore\n;%s\n" % test)
 
     def _command(self, paths: List[str]) -> List[str]:
-        """Return the command that runs some files, after telling our reporter which they are."""
+        """Return the command line that runs the test files in `paths`.
+
+        This also tells taskmine's reporter plug-in which files are run. It sets the variable TASKMINE_FILE, and for
+        Mocha it writes `files.json`.
+        """
         runner = self._job["runner"]
         files = [self._absolute(path) for path in paths]
         command: List[str] = self._job["arguments"] + _OPTIONS[runner].format(HERE).split()
@@ -86,7 +96,7 @@ class NodeDriver:
             command.append("--no-parallel")
         if major >= 5:
             command.append("--file")
-        # Before version 5, a bare file keeps Mocha from looking for its default folder.
+        # Before version 5, naming one file as a plain argument stops Mocha from looking for its default folder.
         return command + files[:1]
 
     def _mocha_major(self) -> int:
@@ -99,7 +109,11 @@ class NodeDriver:
         return 0
 
     def _run_once(self, paths: List[str]) -> None:
-        """Run some files in one process. If it dies, the files that it did not reach are left for another."""
+        """Run the test files in `paths` in one process, record their outcomes, and remove them from `self._left`.
+
+        If the process dies, the file that it was running is recorded as an error. The files that it did not reach stay
+        in `self._left` for the next process.
+        """
         process = driving.RunnerProcess(self._command(paths), self._absolute(self._job["root"]))
         running = list(paths) if self._job["runner"] == "node" else []
         finished = set()
@@ -128,14 +142,20 @@ class NodeDriver:
         self._left = [path for path in self._left if path not in finished]
 
     def _note_running(self, running: List[str]) -> None:
-        """Record the file that began last, which gets the blame if the run is stopped now."""
+        """Record in the report that the last file in `running` is in progress, so that a crash or hang is blamed on it.
+
+        If `running` is empty, record only that the run is still alive.
+        """
         if running:
             self._recorder.started(running[-1] + "::")
         else:
             self._recorder.event("alive")
 
     def _record(self, path: str, event: Dict[str, Any]) -> None:
-        """Record a test's outcome. A second test with the same titles gets ` #2` after its id, and so on."""
+        """Record in the report the outcome that `event` gives for one test in the file `path`.
+
+        If several tests in a file have the same full title, the second gets ` #2` added to its id, and so on.
+        """
         test = "::".join([path] + [str(name) for name in event["names"]])
         self._times_seen[test] += 1
         if event["names"][-1] == self._planted:
@@ -147,7 +167,7 @@ class NodeDriver:
 
 
 def main() -> None:
-    """Run the job, and leave the report unfinished if the runner could not start."""
+    """Run the tests that job.json asks for. If the test runner cannot start, exit with the report left unfinished."""
     recorder = outcomes.Recorder(sys.argv[1])
     if NodeDriver(recorder).run():
         recorder.finish()
