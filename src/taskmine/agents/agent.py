@@ -1,4 +1,4 @@
-"""The interface that every kind of agent implements, with what an agent is given and what it hands back."""
+"""The `Agent` interface that every kind of agent implements, and the types of its input and its result."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,10 +21,10 @@ from taskmine.tasks.secrets import holds_canary, without_canaries
 
 
 class AgentTask:
-    """A task made ready for agents: its prompt, its starting files and its grader, which all its episodes share.
+    """A task made ready for agents: its prompt, its starting files and its grader. All attempts at the task share it.
 
-    A task that was put together by hand may still hold a canary string, which no model may see. So canaries are
-    removed from the prompt and the files here.
+    A task that was written by hand may still hold a canary (a random string planted to detect training on the text). No
+    model may see a canary, so this class removes them from the prompt and the files.
     """
 
     def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: RepositorySettings) -> None:
@@ -41,7 +41,7 @@ class AgentTask:
 
     @cached_property
     def start(self) -> Tree:
-        """Return the files that an agent starts from, with any canary strings removed."""
+        """Return the files that an agent starts from, without canaries (strings planted to detect training on them)."""
         files = dict(self.stored.start)
         for path, file in self.stored.start.items():
             if holds_canary(file):
@@ -56,7 +56,7 @@ class AgentTask:
 
 @dataclass
 class ModelChoice:
-    """The model that a run uses, and the sampling settings that every call to it shares."""
+    """The model that a run uses, and the sampling settings (such as temperature) for every call to that model."""
 
     endpoint: Endpoint
     sampling: Sampling = field(default_factory=Sampling)
@@ -69,7 +69,7 @@ class ModelChoice:
 
 @dataclass(frozen=True)
 class Assignment:
-    """What an agent is given for one episode: the task, the meter of its budget, and the trace to write to."""
+    """The input for one attempt: the task, a meter that enforces the budget, and a trace in which to log messages."""
 
     task: AgentTask
     meter: Meter
@@ -90,9 +90,10 @@ class Attempt:
 
 
 class Agent(Protocol):
-    """A harness joined to a model, ready to attempt tasks. `taskmine.agents.catalogue` finds one by name.
+    """A harness joined to a model, ready to attempt tasks. `taskmine.agents.catalogue` finds an agent by name.
 
-    The four properties go into each episode's id, so a change to any of them keeps stored runs from being resumed.
+    The id of each attempt is derived from `name`, `model`, `variables` and `digest`. So if any of these changes, a
+    resumed run no longer recognises the attempts that it has already stored.
     """
 
     @property
@@ -105,11 +106,11 @@ class Agent(Protocol):
 
     @property
     def variables(self) -> dict[str, str]:
-        """Return the harness's settings, from which a report tells how two harnesses differ."""
+        """Return the harness's settings by name. A report compares them to say how two harnesses differ."""
 
     @property
     def digest(self) -> str | None:
-        """Return a digest of the harness's prompts, tools and settings, or None if it has none of these."""
+        """Return a hash of the harness's prompts, tools and settings, or None if it has none of these."""
 
     def attempt(self, assignment: Assignment) -> Attempt:
         """Work on the assigned task until done or out of budget, and return the result for grading."""

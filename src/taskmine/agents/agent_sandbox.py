@@ -1,4 +1,7 @@
-"""The sandbox in which an agent works. It holds the task's start as a repository of one commit, and no more of it."""
+"""The sandbox in which an agent works on a task.
+
+It holds the code before the fix, as a git repository with one commit. It holds neither the fix nor the hidden tests.
+"""
 
 import os
 import shlex
@@ -34,13 +37,17 @@ class ToolError(Exception):
 
 
 class AgentSandbox:
-    """A live sandbox with the built start in it, where one episode's commands run. A harness has it as `self.work`.
+    """A running sandbox in which an agent reads files, edits them and runs commands, for one attempt at a task.
 
-    `prompt` is the task's prompt, and `paths` lists the start's files. All paths are relative to the repository's root.
+    It starts with the code before the fix, already built. A `Harness` reaches it as `self.work`. `prompt` is the task's
+    prompt, and `paths` lists the starting files. All paths are relative to the repository's root.
     """
 
     def __init__(self, task: AgentTask, meter: Meter, volumes: Mapping[str, str] | None = None) -> None:
-        """Build the start, open the sandbox with any further `volumes`, and start the episode's clock."""
+        """Build the task's starting code, open a sandbox that holds it, and start the agent's clock on `meter`.
+
+        `volumes` gives extra cached folders to mount, as a dict from mount point to the folder's name.
+        """
         self._task = task
         self._meter = meter
         self._filter = attempt_filter_for(task.stored)
@@ -71,8 +78,9 @@ class AgentSandbox:
     ) -> CommandResult:
         """Run a shell command at the repository's root, and end any process that it leaves running.
 
-        It is stopped after `seconds`, or sooner if the episode's time runs out. If there is a `port_forward`, its
-        owner decides when the episode's time is up.
+        `variables` are extra environment variables. The command is stopped after `seconds`, or sooner if the agent's
+        time budget runs out. With a `port_forward` (a port connected to a socket on the host), the time budget is left
+        to `port_forward.should_stop` to enforce. Raise BudgetSpent if no time is left to begin with.
         """
         self._meter.check_time()
         if not port_forward:
@@ -83,7 +91,7 @@ class AgentSandbox:
         return self._session.run(_SHELL, all_variables, seconds, stdin=script, port_forward=port_forward)
 
     def read(self, path: str) -> str:
-        """Return the text of a file. Raises ToolError if it is no file, or is too large."""
+        """Return the text of the file at `path`. Raise ToolError if there is no such file, or if it is too large."""
         self._run_on_file(f'test -f "$file" && mkdir -p {TASK}/io && cat -- "$file" > {TASK}/io/read', path)
         collected = self._session.collect("io")
         if not collected or "io/read" not in collected.written:
@@ -91,7 +99,10 @@ class AgentSandbox:
         return collected.written["io/read"].read().decode(errors="surrogateescape")
 
     def write(self, path: str, text: str | None) -> None:
-        """Write a file, making its folders, or remove it if `text` is None. Raises ToolError if that fails."""
+        """Write `text` to `path`, creating any missing folders, or delete the file if `text` is None.
+
+        Raise ToolError if that fails.
+        """
         if text is None:
             self._run_on_file('rm -- "$file"', path)
             return
@@ -102,9 +113,11 @@ class AgentSandbox:
         self._run_on_file('mkdir -p -- "$(dirname -- "$file")" && cat > "$file"', path, data)
 
     def attempt(self, ended: Ending, scratch: Sequence[str] = ()) -> Attempt:
-        """Return the agent's work as an attempt to grade.
+        """Collect the repository's files as the agent left them, and return them as an attempt to grade.
 
-        `scratch` holds patterns, as in .gitignore, for new files of the harness's own that are no part of the attempt.
+        `ended` says why the agent stopped. New files that match a .gitignore-style pattern in `scratch`, such as the
+        harness's logs, are left out. If the agent wrote too much to collect, the attempt has no files, and its verdict
+        is "over_limit".
         """
         tree = self._attempt_tree(scratch)
         if tree is None:
@@ -116,9 +129,9 @@ class AgentSandbox:
         return not differing_paths(self._task.stored.start, self._attempt_tree() or {})
 
     def newly_failing(self) -> dict[str, str]:
-        """Run the tests that the agent can see, and return those that it has broken, with their messages.
+        """Run the repository's visible tests, and return a dict from each test that the agent broke to its message.
 
-        A test that also fails on the start is not counted. Hidden tests play no part.
+        A test that already failed before the agent's changes is not counted. The hidden tests are not run.
         """
         start = self._task.stored.start
         tree = self._attempt_tree() or {}
@@ -134,7 +147,10 @@ class AgentSandbox:
         return TestRunner(self._task.sandbox, self._task.setup, self._task.settings, trusted=False)
 
     def _prepare(self) -> Tree:
-        """Write the built start, run the task's `prepare` and `service` commands, and return the work tree."""
+        """Copy the built starting code into the sandbox, and run the task's `prepare` and `service` commands, if any.
+
+        Return the repository's files as they are afterwards. Raise MachineryError if the commands fail.
+        """
         recipe = self._task.setup.recipe
         self._session.lay({**self.stage.files, **prefix_paths("repo", self._task.git_files)})
         if not (recipe.prepare or recipe.service):
@@ -146,7 +162,7 @@ class AgentSandbox:
         return work_tree
 
     def _read_work_tree(self) -> Tree | None:
-        """Return the repository's files as they are now, without caches, or None if too much was written."""
+        """Return the repository's current files, without cache folders, or None if too much was written to collect."""
         collected = self._session.collect("repo", skip=self._filter.folder_names_to_skip())
         if not collected:
             return None
@@ -155,12 +171,15 @@ class AgentSandbox:
         return _files_in_repo(remaining | collected.written)
 
     def _attempt_tree(self, scratch: Sequence[str] = ()) -> Tree | None:
-        """Return the start with those of the agent's changes that count, or None if it wrote too much."""
+        """Return the files to grade: the starting code with the agent's changes, or None if the agent wrote too much.
+
+        Build output, caches and new files that match a .gitignore-style pattern in `scratch` are left out.
+        """
         work_tree = self._read_work_tree()
         return None if work_tree is None else select_attempt(self._filter, work_tree, self._staged, scratch)
 
     def _run_on_file(self, script: str, path: str, stdin: bytes = b"") -> None:
-        """Run a script in which `$file` is the given path. Raises ToolError with its output if it fails."""
+        """Run a shell script in the sandbox, with `$file` set to `path`. Raise ToolError if the script fails."""
         if "\0" in path or len(path) > _MAX_PATH_LENGTH:
             raise ToolError("That is not a path.")
         name = shlex.quote(os.fsdecode(path.encode(errors="replace")))
@@ -169,9 +188,10 @@ class AgentSandbox:
             raise ToolError(done.output.strip() or f"{path} is not a file.")
 
     def _test_files_to_run(self, tree: Tree) -> tuple[str, ...] | None:
-        """Return None for the whole suite or, if that is slow, the test files closest to the agent's own edits.
+        """Choose the test files with which to check the agent's edits in `tree`. None means the whole suite.
 
-        The files closest to the real fix are not used, since they would point the agent at it.
+        If the suite is too slow to run whole, choose the test files closest to the code that the agent edited. The test
+        files closest to the real fix are not used, since they would reveal where the fix is.
         """
         stored = self._task.stored
         if stored.task.suite_count is None:
@@ -180,19 +200,27 @@ class AgentSandbox:
         return tuple(closest_test_files(change, self._task.setup.recipe, stored.task.suite_count))
 
     def _failing_tests(self, tree: Tree, files: Sequence[str] | None) -> dict[str, str]:
-        """Run a tree's own tests in another sandbox, within the episode's time, and return the failures' messages."""
+        """Run the tests in `tree`, and return a dict that maps each failing test to its message.
+
+        `files` names the test files to run, or is None for all. The tests run in a separate sandbox, and may take only
+        as long as the agent has left.
+        """
         with closing(self._test_runner()) as runner:
             run = runner.run(tree, RunRequest(files=files, seconds=max(self._meter.seconds_left, _MIN_SECONDS)))
         return _failure_messages(run)
 
 
 def _files_in_repo(files: Tree) -> dict[str, File]:
-    """Return those of a sandbox's files that lie in the repository, by their paths relative to its root."""
+    """Return the files under `repo/`, with that prefix removed from their paths."""
     return {path.removeprefix("repo/"): file for path, file in files.items() if path.startswith("repo/")}
 
 
 def _failure_messages(run: RunResult) -> dict[str, str]:
-    """Return the message of each test or test file that failed, and the output if the run itself broke off."""
+    """Return a dict that maps each failed test or test file to its failure message.
+
+    If the run broke off for a reason other than its time limit, the end of its output is added under the key "the test
+    run itself".
+    """
     outcomes = run.outcomes
     messages = {}
     for name, outcome in (outcomes.files | outcomes.tests).items():

@@ -17,9 +17,9 @@ block with `# file: PATH` if you know the file."""
 
 
 class BlindAgent:
-    """An agent that asks the model once for a patch, from the prompt alone.
+    """An agent that shows the model only the task's prompt, without the code, and asks once for a patch.
 
-    A task that it solves is either remembered from the model's training, or too easy.
+    If this solves a task, then either the model remembers the task from its training, or the task is too easy.
     """
 
     name = "blind"
@@ -30,7 +30,10 @@ class BlindAgent:
         self.digest = digest(INSTRUCTIONS)
 
     def attempt(self, assignment: Assignment) -> Attempt:
-        """Apply the model's answer to the starting files. With no usable answer, the verdict is `did_not_apply`."""
+        """Ask the model for a patch from the prompt alone, and return the starting files with that patch applied.
+
+        If no usable patch comes back, the attempt has no files, and its verdict is "did_not_apply".
+        """
         task = assignment.task
         start = task.stored.start
         try:

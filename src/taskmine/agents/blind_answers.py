@@ -25,7 +25,10 @@ _QualifiedName = tuple[str, ...]  # For example, ("Order", "total") names the me
 
 @dataclass(frozen=True)
 class _DefinitionSpan:
-    """A Python function or class, and the bytes that it takes up, from the start of its first line or decorator."""
+    """The name of a Python function or class, and the range of bytes that it occupies in its source.
+
+    The range starts at the beginning of the definition's first line, which may be a decorator.
+    """
 
     name: _QualifiedName
     is_class: bool
@@ -34,10 +37,11 @@ class _DefinitionSpan:
 
 
 def apply_answer(answer: str, start: Tree, classify: FileClassifier) -> Tree:
-    """Return the starting files with each code block of the answer applied, in order.
+    """Apply each fenced code block of a model's `answer` to the files in `start`, and return the resulting files.
 
-    An answer with no fences is taken as one block. Raise ToolError if a block cannot be placed, or if the answer
-    changes nothing.
+    A block is a unified diff, or whole Python functions or classes. An answer with no fences is taken as one block.
+    `classify` tells source files from other files. Raise ToolError if it is unclear where a block belongs, or if the
+    answer changes nothing.
     """
     tree: Tree = dict(start)
     for block in _CODE_BLOCK.findall(answer) or [answer]:
@@ -48,9 +52,10 @@ def apply_answer(answer: str, start: Tree, classify: FileClassifier) -> Tree:
 
 
 def _texts_changed_by(block: str, tree: Tree, classify: FileClassifier) -> Mapping[str, str | None]:
-    """Return the new text of each file that one block changes, or None for a file that it removes.
+    """Apply one code block of a model's answer to `tree`, and return a dict from each changed path to its new text.
 
-    A block that is neither a diff nor Python definitions changes nothing, and neither does one that defines tests.
+    A deleted file maps to None, and `tree` itself is not modified. The block may be a unified diff, or Python
+    definitions to merge into a source file. Any other block gives an empty dict, as does Python that defines tests.
     """
     if _DIFF_HEADER.search(block):
         return apply_diff(block, partial(_read_text, tree))
@@ -70,7 +75,10 @@ def _read_text(tree: Tree, path: str) -> str:
 
 
 def _with_texts(tree: Tree, texts: Mapping[str, str | None]) -> Tree:
-    """Return the tree with the given texts written, and with each file whose text is None removed."""
+    """Return a copy of `tree` in which each path in `texts` has its new text, or is deleted if that text is None.
+
+    Raise ToolError if a path is outside the repository.
+    """
     written = {}
     for path, text in texts.items():
         if not is_safe(path):
@@ -82,7 +90,7 @@ def _with_texts(tree: Tree, texts: Mapping[str, str | None]) -> Tree:
 
 
 def _definitions(source: bytes) -> list[_DefinitionSpan]:
-    """Return the functions and classes of Python source, methods included, but not those inside a function."""
+    """Return the name and position of each function, class and method in `source`, except those inside a function."""
     definitions = []
     for owner, statement, node in members(parse(source)):
         if node.type in ("function_definition", "class_definition"):
@@ -93,14 +101,15 @@ def _definitions(source: bytes) -> list[_DefinitionSpan]:
 
 
 def _defined_names(source: bytes) -> set[str]:
-    """Return the unqualified names of the functions, methods and classes of Python source."""
+    """Return the bare names of the functions, methods and classes in `source`: `Order.total` is given as "total"."""
     return {definition.name[-1] for definition in _definitions(source)}
 
 
 def _find_target_file(code: bytes, sources: Tree) -> str:
-    """Return the source file that a block's `# file:` comment names, or else that defines most of the block's names.
+    """Return the path of the file in `sources` that a model's Python snippet, `code`, is meant to change.
 
-    Raise ToolError if that is not exactly one file.
+    A `# file: PATH` comment in `code` decides, if it matches exactly one file. Otherwise choose the file that defines
+    the most function and class names that `code` also defines. Raise ToolError if there is a tie, or no such file.
     """
     if comment := _FILE_COMMENT.search(code.decode()):
         named_paths = [path for path in sources if f"/{path}".endswith(f"/{comment[1]}")]
@@ -120,10 +129,10 @@ def _find_target_file(code: bytes, sources: Tree) -> str:
 
 
 def _merge_definitions(source: bytes, code: bytes) -> bytes:
-    """Return the source with each function of `code` in place of its namesake.
+    """Return `source` with its functions and methods replaced by those of the same name in `code`.
 
-    A function or class that is new goes at the end of its class, or of the file. Raise ToolError if a function has
-    several namesakes.
+    A function or class that `source` lacks is added at the end of the enclosing class, or else of the file. Raise
+    ToolError if a function in `code` matches several definitions in `source`.
     """
     added: set[_QualifiedName] = set()
     for definition in _definitions(code):
@@ -149,7 +158,11 @@ def _merge_definitions(source: bytes, code: bytes) -> bytes:
 
 
 def _namesakes(name: _QualifiedName, existing: Mapping[_QualifiedName, _DefinitionSpan]) -> list[_DefinitionSpan]:
-    """Return the definition of exactly this name, or else all that end in it, as `Order.total` ends in `total`."""
+    """Return the definitions in `existing` that the qualified name `name` could refer to.
+
+    An exact match is returned alone. Otherwise return every definition whose name ends in `name`: for example,
+    `("total",)` matches both `("Order", "total")` and `("Cart", "total")`.
+    """
     if name in existing:
         return [existing[name]]
     return [found for found in existing.values() if found.name[-len(name) :] == name]
@@ -162,7 +175,10 @@ def _replace_definition(source: bytes, old: _DefinitionSpan, text: str) -> bytes
 
 
 def _merge_imports(source: bytes, code: bytes) -> bytes:
-    """Return the source with those imports of `code` that it lacks, placed before its own first import."""
+    """Return `source` with the top-level imports of `code` added, unless it already has them.
+
+    They go before the first import in `source`, or at the very top if there is none.
+    """
     imports = [node.text or b"" for node in parse(code).named_children if node.type.startswith("import_")]
     missing = b"".join(line + b"\n" for line in imports if line not in source)
     import_starts = [node.start_byte for node in parse(source).named_children if node.type.startswith("import_")]

@@ -1,6 +1,6 @@
-"""Finding a harness by name: in `taskmine.yaml`, built in, in a user's file, or through an entry point.
+"""Finding a harness by name. It may be built in, or defined in `taskmine.yaml`, a Python file or an installed package.
 
-To add a built-in harness, add an entry to one of the two dicts below. An off-the-shelf agent goes in
+To add a built-in harness, add an entry to `CONFIGURABLE_HARNESSES` or `FIXED_HARNESSES`. An off-the-shelf agent goes in
 `taskmine.agents.command.presets`.
 """
 
@@ -51,10 +51,11 @@ def find_agent(
     taskset_root: Path,
     model: ModelChoice | None,
 ) -> Agent:
-    """Return the agent that runs the model in a harness, which is given by name, as `FILE.py:Class`, or as a class.
+    """Look up `harness`, and return an agent that runs `model` in that harness.
 
-    `configured` holds the harnesses that `taskmine.yaml` defines. Raise InputError if the harness is unknown or
-    wrongly defined, or if it needs a model and none is given.
+    `harness` is a name, a `FILE.py:Class` string, or a Harness subclass. `configured` holds the harnesses that
+    `taskmine.yaml` defines, whose file paths are relative to `taskset_root`. Raise InputError if the harness is unknown
+    or wrongly defined, or if it needs a model and `model` is None.
     """
     reserved_names = configured.keys() & FIXED_HARNESSES.keys()
     if reserved_names:
@@ -85,9 +86,11 @@ def _require_model(harness: str, model: ModelChoice | None) -> ModelChoice:
 def _find_definition(
     name: str, configured: Mapping[str, HarnessSettings], folder: Path, taskset_root: Path
 ) -> HarnessDefinition:
-    """Look for a harness in the settings, then among the built-in ones, then as a file, then as an entry point.
+    """Return the Harness class, or the settings of the command-line agent, that `name` refers to.
 
-    If `name` is a file, it is relative to `folder`. A file that the settings name is relative to `taskset_root`.
+    Look first in `configured` (the harnesses of `taskmine.yaml`), and then among the built-in harnesses. Next try
+    `name` as `FILE.py[:Class]`, relative to `folder`, and last as an entry point of an installed package. A file named
+    in `configured` is relative to `taskset_root`. Raise InputError if nothing matches.
     """
     if name in configured:
         return _definition_from_settings(name, configured, taskset_root)
@@ -106,7 +109,11 @@ def _find_definition(
 def _definition_from_settings(
     name: str, configured: Mapping[str, HarnessSettings], taskset_root: Path
 ) -> HarnessDefinition:
-    """Return the harness that an entry of `taskmine.yaml` extends, with that entry's own settings laid over it."""
+    """Build the harness that `taskmine.yaml` defines under `name`.
+
+    Start from the harness that `configured[name]` extends, and override the settings that the entry gives. Raise
+    InputError if the entry gives settings for a command-line agent but extends a Harness class, or the reverse.
+    """
     settings = configured[name]
     overrides = {key: getattr(settings, key) for key in settings.model_fields_set - {"extends"}}
     is_command = any(key in CommandSettings.model_fields for key in overrides)
@@ -114,7 +121,7 @@ def _definition_from_settings(
     if is_command and "extends" not in settings.model_fields_set:
         base = PRESETS.get(name, CommandSettings())
     else:
-        # With this entry left out, it can extend the built-in harness of its own name, and no chain can be a circle.
+        # Leaving this entry out lets it extend the built-in harness of the same name, and rules out `extends` loops.
         others = {key: value for key, value in configured.items() if key != name}
         base = _find_definition(settings.extends, others, taskset_root, taskset_root)
     if overrides and is_command != isinstance(base, CommandSettings):

@@ -20,7 +20,7 @@ _SUMMARY_REQUEST = (
 
 
 class Conversation:
-    """One episode's exchange of messages between a model and a harness, each of which is recorded in the trace."""
+    """The exchange of messages between a model and a harness during one attempt, all logged in the attempt's trace."""
 
     def __init__(self, harness: Harness, client: ModelClient, sampling: Sampling, assignment: Assignment) -> None:
         self._harness = harness
@@ -37,9 +37,11 @@ class Conversation:
         self._opening_length = len(self._history)  # These first messages are never dropped.
 
     def run(self) -> None:
-        """Take turns until the model replies without calling a tool, and the harness does not send it back.
+        """Call the model and run the tools that it asks for, in a loop, until it replies without calling a tool.
 
-        Raise BudgetSpent if the budget runs out first, and ContextOverflow if the history cannot be made to fit.
+        If the harness allows retries, a model that has changed nothing or has broken tests is then told to carry on.
+        Raise BudgetSpent if the budget runs out first, and ContextOverflow if the history is too long for the model and
+        cannot be shortened.
         """
         retries_left = self._design.retries
         if not retries_left and self._design.feedback != "none":
@@ -60,7 +62,10 @@ class Conversation:
                 self._tell_model(Message("user", feedback))
 
     def _tell_model(self, message: Message, **facts: object) -> None:
-        """Add a message to the history that the model gets next, and save it in the trace with any further facts."""
+        """Append `message` to the history for the next request to the model, and log it in the trace.
+
+        `facts` are extra details for the trace only, such as a command's exit code.
+        """
         self._history.append(message)
         self._trace.add_input(message, **facts)
         self._trace.save()
@@ -72,7 +77,11 @@ class Conversation:
         return reply
 
     def _next_reply(self) -> Reply:
-        """Ask the model for its next message, shortening the history if it is past its limit or does not fit."""
+        """Send the history to the model, and return its reply.
+
+        Try to shorten the history first if the previous request exceeded the harness's `context_tokens`, and again
+        whenever the provider rejects it as too long. Raise ContextOverflow if a rejected history cannot be shortened.
+        """
         if self._meter.context_tokens > self._design.context_tokens:
             self._shorten_history()
         while True:
@@ -83,7 +92,11 @@ class Conversation:
                     raise
 
     def _shorten_history(self) -> bool:
-        """Drop or summarise the older half of the turns. Return False if the harness keeps all, or too few are left."""
+        """Replace the older half of the turns in the history with a summary, or with a notice that they were dropped.
+
+        The harness's `context` setting decides which. Return True if the history was shortened. Return False if that
+        setting is "keep_all", or if there are fewer than two turns.
+        """
         start = self._opening_length
         turn_starts = [index for index in range(start, len(self._history)) if self._history[index].role == "assistant"]
         if self._design.context == "keep_all" or len(turn_starts) < 2:
@@ -103,14 +116,17 @@ class Conversation:
         for message in messages:
             calls = [(call.name, call.arguments) for call in message.calls]
             lines.append(f"{message.role}: {message.text} {calls or ''}")
-        # Two characters for each token is about half of the latest request that fitted.
+        # A token is about four characters, so this keeps the transcript to half the size of the last accepted request.
         transcript = _clip("\n".join(lines), 2 * self._meter.context_tokens)
         question = Message("user", f"{transcript}\n\n{_SUMMARY_REQUEST}")
         self._trace.add_input(question)
         return self._ask_model([question], []).message.text
 
     def _answer_call(self, call: ToolCall, cut_off: bool) -> None:
-        """Run one tool call, and give the model its result."""
+        """Run one tool call, and append its result to the history for the model to see.
+
+        `cut_off` means that the reply containing the call was truncated. The model then gets an error instead.
+        """
         began = self._meter.seconds
         result = self._run_tool(call, cut_off)
         facts: dict[str, object] = {}
@@ -122,7 +138,10 @@ class Conversation:
         self._tell_model(Message("tool", _clip(str(result)), call_id=call.id), **facts)
 
     def _run_tool(self, call: ToolCall, cut_off: bool) -> str | CommandResult:
-        """Return a tool's result, or the text of the model's mistake. A cut-off or malformed call is never run."""
+        """Run the tool that `call` names, and return its result, or an "Error: ..." message if the call was wrong.
+
+        The tool is not run if the arguments are malformed, or if `cut_off` says that the model's reply was truncated.
+        """
         if cut_off:
             return f"Error: {_CUT_OFF_NOTICE}"
         if call.malformed is not None:
@@ -133,7 +152,10 @@ class Conversation:
             return f"Error: {error}"
 
     def _feedback(self) -> str | None:
-        """Return why the model must carry on, or None if it has changed a file and broken no visible test."""
+        """Check the work of a model that has stopped, and return a message that sends it back to work, if need be.
+
+        Return None if the model has changed a file and has broken none of the tests that it can see.
+        """
         work = self._harness.work
         if work.is_untouched():
             return "You have changed no file, so the issue is not resolved. Carry on."

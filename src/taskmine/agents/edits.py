@@ -28,7 +28,7 @@ class _ModelHunk:
 
     @property
     def old_lines(self) -> list[str]:
-        """Return the lines that the hunk expects in the file, without their marks or trailing white space."""
+        """Return the hunk's context and removed lines, without the leading " " or "-" and trailing white space."""
         return [line[1:].rstrip() for line in self.lines if not line.startswith("+")]
 
 
@@ -43,9 +43,10 @@ def replace_once(text: str, old: str, new: str) -> str:
 
 
 def apply_diff(diff: str, read: Callable[[str], str]) -> dict[str, str | None]:
-    """Return the new text of each file in a unified diff, or None for a file that the diff removes.
+    """Apply a unified diff in memory, and return a dict that maps each changed path to its new text.
 
-    `read` gives a file's present text. Nothing is written, so a ToolError for one hunk leaves every file as it was.
+    A file that the diff deletes maps to None. `read` returns the current text of a path. Nothing is written to disk.
+    Raise ToolError if the diff is malformed or a hunk cannot be placed.
     """
     parts = _FILE_HEADER.split(diff)
     if len(parts) == 1:
@@ -66,7 +67,7 @@ def apply_diff(diff: str, read: Callable[[str], str]) -> dict[str, str | None]:
 
 
 def _with_line_endings_of(text: str, snippet: str) -> str:
-    """Return the snippet with CRLF line endings if the text has them, and otherwise unchanged."""
+    """Return `snippet` with CRLF line endings if `text` contains any, and otherwise return `snippet` unchanged."""
     if "\r\n" in text:
         return re.sub(r"\r?\n", "\r\n", snippet)
     return snippet
@@ -83,7 +84,11 @@ def _parse_hunks(section: str) -> list[_ModelHunk]:
 
 
 def _apply_hunks(path: str, text: str, hunks: list[_ModelHunk]) -> str:
-    """Return a file's text with the hunks applied. Raise ToolError if a hunk has no one place in it."""
+    """Return `text` with the hunks of a diff applied. `path` is only for error messages.
+
+    Each hunk is placed by matching its lines against the text. If it matches in several places, the one nearest to its
+    line number wins. Raise ToolError if a hunk matches nowhere, or matches several places and has no line number.
+    """
     lines = _LINE.findall(text)
     for number, hunk in enumerate(hunks, 1):
         positions = _matching_positions(hunk, lines)
@@ -100,14 +105,14 @@ def _apply_hunks(path: str, text: str, hunks: list[_ModelHunk]) -> str:
 
 
 def _matching_positions(hunk: _ModelHunk, lines: list[str]) -> list[int]:
-    """Return each index at which the file has the hunk's old lines, ignoring trailing white space."""
+    """Return each index in `lines` at which the hunk's context and removed lines match, ignoring trailing space."""
     wanted = hunk.old_lines
     stripped = [line.rstrip() for line in lines]
     return [start for start in range(len(lines) - len(wanted) + 1) if stripped[start : start + len(wanted)] == wanted]
 
 
 def _nearest_position(hunk: _ModelHunk, positions: list[int]) -> int:
-    """Return the index that is closest to where the hunk's header says that it starts."""
+    """Return the line index in `positions` that is closest to the line number in the hunk's `@@` header."""
     expected = hunk.line_number or 0
     if hunk.old_lines:
         expected -= 1  # Lines count from 1. But a hunk that only adds lines names the line before them.
@@ -115,7 +120,10 @@ def _nearest_position(hunk: _ModelHunk, positions: list[int]) -> int:
 
 
 def _new_lines(hunk: _ModelHunk, matched_lines: list[str], text: str) -> list[str]:
-    """Return the lines that replace those that the hunk matched. Context lines stay exactly as the file has them."""
+    """Apply `hunk` to `matched_lines`, the part of the file that it matched, and return the resulting lines.
+
+    Context lines stay exactly as the file has them. Added lines get the line endings of `text`, the whole file.
+    """
     remaining = iter(matched_lines)
     new_lines = []
     for line in hunk.lines:

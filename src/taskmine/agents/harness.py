@@ -27,7 +27,8 @@ _MAX_MAP_ENTRIES = 400
 class Harness:
     """The prompt and the tools that a model gets in the built-in agent loop. Subclass it to try an idea of your own.
 
-    An instance is made for each episode, and runs on the host. `self.work` is its only way into the sandbox.
+    An instance is made for each attempt, and runs on the host. It reads files, edits them and runs commands in the
+    sandbox through `self.work`. `design` holds its settings.
     """
 
     name = "base"
@@ -50,14 +51,17 @@ class Harness:
         return [Message("user", self.work.prompt)]
 
     def tool_schemas(self) -> list[dict[str, Any]]:
-        """Describe the tools to the model, each by a `name`, a `description`, and a JSON schema as `parameters`."""
+        """Return a dict for each tool that the model may call, with `name`, `description` and `parameters`.
+
+        `parameters` is the JSON schema of the tool's arguments.
+        """
         return [tool_schema(tool) for tool in _built_in_tools(self.design).values()]
 
     def run_tool(self, name: str, arguments: Mapping[str, Any]) -> str | CommandResult:
-        """Run the tool that the model called, and return what the model is to be shown.
+        """Run the tool that the model called, and return the result to show to the model.
 
-        Raise ToolError for a mistake of the model's, which is then told of it. Any other exception makes the episode
-        an error, not a failed attempt.
+        Raise ToolError if the model made a mistake; the model is shown the message and carries on. If any other
+        exception is raised, the attempt is recorded as an error, not as a failure.
         """
         tools = _built_in_tools(self.design)
         if name not in tools:
@@ -66,18 +70,21 @@ class Harness:
 
 
 def harness_variant(base: type[Harness], name: str, design: LoopSettings) -> type[Harness]:
-    """Return a subclass of `base` that differs only in its name and its settings."""
+    """Return a new subclass of `base` with the given `name`, and with `design` as its settings."""
     return type(base.__name__, (base,), {"name": name, "design": design, "__module__": __name__})
 
 
 def user_classes(harness: type[Harness]) -> list[type]:
-    """Return the classes that a user wrote between a harness and `Harness`, which leaves out generated variants."""
+    """Return the classes that a user wrote among `harness` and its base classes.
+
+    `Harness` itself is left out, and so are the subclasses that `harness_variant` generates.
+    """
     ancestors = harness.__mro__
     return [ancestor for ancestor in ancestors[: ancestors.index(Harness)] if ancestor.__module__ != __name__]
 
 
 def _built_in_tools(design: LoopSettings) -> dict[str, ToolFunction]:
-    """Return the built-in tools that the settings ask for, by name, in the order in which the model sees them."""
+    """Return the built-in tools that `design` enables, as a dict from name to function, in the order offered."""
     tools = []
     for group, members in TOOLS_BY_GROUP.items():
         if group in design.tools:
@@ -87,7 +94,11 @@ def _built_in_tools(design: LoopSettings) -> dict[str, ToolFunction]:
 
 
 def _repository_map(paths: Sequence[str]) -> str:
-    """List a repository's files for a model, or only its shallowest folders if there are too many files."""
+    """Return an overview of the repository for the system prompt.
+
+    It lists all of `paths` if there are at most 400. Otherwise it lists up to 400 of the shallowest folders, each with
+    its number of files.
+    """
     if len(paths) <= _MAX_MAP_ENTRIES:
         return "The repository's files:\n" + "\n".join(paths)
     file_counts = Counter(folder_of(path) for path in paths)

@@ -1,4 +1,4 @@
-"""The agent that runs a Harness in taskmine's own loop, on the host, with only its tools in the sandbox."""
+"""The agent that runs a Harness in taskmine's own loop. The loop runs on the host, and its tools act in the sandbox."""
 
 import inspect
 from contextlib import closing
@@ -39,7 +39,10 @@ class LoopAgent:
 
 
 def _harness_variables(harness_class: type[Harness]) -> dict[str, str]:
-    """Return a harness's settings as text. For a user's harness, `code` is a digest of the files that define it."""
+    """Return a dict of a harness's settings, with each value as a string.
+
+    If a user wrote the harness, the extra key "code" holds a hash of the source files that define it.
+    """
     settings = harness_class.design.model_dump()
     settings["tools"] = "+".join(harness_class.design.tools)
     if harness_class.design.context == "keep_all":
@@ -52,7 +55,7 @@ def _harness_variables(harness_class: type[Harness]) -> dict[str, str]:
 
 
 def _harness_digest(variables: dict[str, str]) -> str:
-    """Return a digest of a harness's settings together with the built-in prompts and tools."""
+    """Return a hash that identifies a harness, from its settings (`variables`) and all built-in prompts and tools."""
     schemas = []
     for tools in (*TOOLS_BY_GROUP.values(), *TOOLS_BY_EDIT_FORMAT.values()):
         schemas += [tool_schema(tool) for tool in tools]

@@ -21,7 +21,10 @@ class ToolCall:
 
     @classmethod
     def parse(cls, call_id: str, name: str, raw_arguments: object) -> "ToolCall":
-        """Build a call from arguments that are a dict or JSON text. Anything else is kept as text in `malformed`."""
+        """Build a ToolCall from `raw_arguments`, which should be a dict or the JSON text of an object.
+
+        If it is anything else, the call gets no arguments, and `malformed` holds what the model wrote.
+        """
         arguments = raw_arguments
         if isinstance(raw_arguments, str):
             try:

@@ -1,4 +1,4 @@
-"""Counting turns, time, tokens and cost, against one episode's budget and against the caps on a whole run."""
+"""Counting turns, time, tokens and cost, and enforcing both one attempt's budget and the caps on a whole run."""
 
 import json
 import threading
@@ -13,14 +13,14 @@ BYTES_PER_TOKEN = 4  # A rough figure, for estimates.
 
 
 class BudgetSpent(Exception):
-    """An episode has used up its turns, time or tokens. What the agent did so far is still graded."""
+    """An attempt has used up its turns, time or tokens; `ending` says which. The work done so far is still graded."""
 
     def __init__(self, ending: Ending) -> None:
         self.ending: Ending = ending
 
 
 class RunStopped(Exception):
-    """The whole run was interrupted or reached a cap, so an unfinished episode is dropped rather than graded."""
+    """The whole run was interrupted, or reached its cap on tokens or cost. Unfinished attempts are not graded."""
 
 
 @dataclass
@@ -51,7 +51,7 @@ class RunBudget:
 
 
 def cost_of(usage: Usage, price: Price | None) -> float | None:
-    """Return what the tokens cost, or None if the price or a token count is unknown."""
+    """Return the cost of the tokens in `usage` at `price`, or None if the price or a token count is unknown."""
     if price is None or usage.input_tokens is None or usage.output_tokens is None:
         return None
     input_cost = usage.input_tokens * price.input
@@ -62,7 +62,10 @@ def cost_of(usage: Usage, price: Price | None) -> float | None:
 
 
 class Meter:
-    """The count of one episode's turns, time and tokens. It holds every kind of agent to the same budget."""
+    """A tracker of the turns, time and tokens that one attempt uses, which raises BudgetSpent when they run out.
+
+    Every kind of agent uses a Meter, so all are held to their budget in the same way.
+    """
 
     def __init__(self, budget: Budget, run_budget: RunBudget | None = None, price: Price | None = None) -> None:
         self._budget = budget
@@ -71,8 +74,8 @@ class Meter:
         self._usages: list[Usage] = []
         self._tokens = 0
         self.turns = 0
-        self.context_tokens = 0  # The size of the latest request that was answered.
-        self.model_ids: list[str] = []  # Each id that the replies gave, in order of first appearance.
+        self.context_tokens = 0  # The input tokens of the latest request that was answered.
+        self.model_ids: list[str] = []  # Each model id that the replies gave, in order of first appearance.
         self.start()
 
     def start(self) -> None:
@@ -82,7 +85,7 @@ class Meter:
 
     @property
     def seconds(self) -> float:
-        """Return the time that the agent has used, which leaves out waiting on a provider that failed."""
+        """Return the seconds that the agent has used, not counting time lost to retrying failed model calls."""
         return max(time.monotonic(), self._held_until) - self._started_at
 
     @property
@@ -91,28 +94,33 @@ class Meter:
         return self._budget.wall_seconds - self.seconds
 
     def hold_clock(self, at: float, seconds: float) -> None:
-        """Put the agent's clock back to the reading `at`, and keep it there for the next `seconds`."""
+        """Rewind the agent's time used to `at` seconds, and pause the clock there for the next `seconds`.
+
+        This keeps a failed call to the model, and the wait before retrying it, out of the agent's time budget.
+        """
         held_until = time.monotonic() + seconds
         # In this order, a thread that reads the clock between the two assignments never sees too much time used.
         self._started_at = held_until - at
         self._held_until = held_until
 
     def sleep(self, seconds: float) -> None:
-        """Sleep for the given time. Raise Stopped as soon as the run is aborted."""
+        """Sleep for `seconds`. Raise RunStopped as soon as the run is aborted."""
         if self._run_budget.aborted.wait(seconds):
             raise RunStopped
 
     def check_time(self) -> None:
-        """Raise Stopped if the run was aborted, and BudgetSpent if the agent's time is up."""
+        """Raise RunStopped if the run was aborted, and BudgetSpent if the agent's time is up."""
         if self._run_budget.aborted.is_set():
             raise RunStopped
         if self.seconds_left <= 0:
             raise BudgetSpent("time")
 
     def start_turn(self, sampling: Sampling) -> Sampling:
-        """Count one more call to the model, and return its sampling settings, with the reply cut to the tokens left.
+        """Count one more call to the model, and return the sampling settings to use for that call.
 
-        Raise BudgetSpent if the episode can afford no further call, and Stopped if the run cannot.
+        The result is a copy of `sampling` in which `reply_tokens` is at most the tokens left in the budget. Raise
+        BudgetSpent if the attempt has no turns, time or tokens left. Raise RunStopped if the whole run was aborted or
+        has reached its cap on tokens or cost.
         """
         self.check_time()
         reply_tokens = sampling.reply_tokens
@@ -128,14 +136,15 @@ class Meter:
         return sampling.model_copy(update={"reply_tokens": reply_tokens})
 
     def take_back_turn(self) -> None:
-        """Stop counting the latest turn, because its call to the model got no reply."""
+        """Subtract one from the turns used. Call this when a call to the model got no usable reply."""
         self.turns -= 1
 
     def charge(self, reply: Reply, request: object) -> Reply:
-        """Charge a call's tokens to the episode and the run, and return the reply with its cost filled in.
+        """Charge one model call's tokens to the attempt and to the whole run, and return `reply` with its cost added.
 
-        Where a server gives no counts, an estimate from the length of the text binds the budget, but is not recorded
-        as the episode's usage.
+        If the server reported no token counts, they are estimated from the lengths of `request` and `reply`. An
+        estimate counts against the budgets, but is not recorded in `self.usage`. This also updates
+        `self.context_tokens` and `self.model_ids`.
         """
         input_tokens = reply.usage.input_tokens or len(json.dumps(request)) // BYTES_PER_TOKEN
         output_tokens = reply.usage.output_tokens or len(repr(reply.message)) // BYTES_PER_TOKEN
@@ -152,7 +161,7 @@ class Meter:
 
     @property
     def usage(self) -> Usage:
-        """Return the tokens and cost of all calls so far. A total is None if any call did not report its part."""
+        """Return the total tokens and cost of all model calls so far. A total is None if any call lacks that figure."""
         totals = {}
         for name in Usage.model_fields:
             parts = [getattr(usage, name) for usage in self._usages]

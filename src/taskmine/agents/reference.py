@@ -1,4 +1,7 @@
-"""The two agents that need no model. Running them shows that the path from a task to a report is sound."""
+"""Two agents that need no model: `oracle` hands in the real fix, and `nop` changes nothing.
+
+Running them checks that tasks, grading and reports work, since `oracle` should always pass and `nop` always fail.
+"""
 
 from taskmine.agents.agent import Assignment, Attempt
 from taskmine.agents.messages import Message

@@ -15,7 +15,11 @@ ToolFunction = Callable[..., str | CommandResult]
 
 
 def tool_schema(tool: ToolFunction) -> dict[str, Any]:
-    """Return a tool's name, its docstring as the description, and the JSON schema of its parameters."""
+    """Return the dict that describes the function `tool` to a model.
+
+    It holds the function's `name`, its docstring as `description`, and the JSON schema of its arguments as
+    `parameters`.
+    """
     schema = _arguments_model(tool).model_json_schema()
     # Titles and defaults are left out. They would change what the model reads, and with it the harness's digest.
     properties = {name: {"type": details["type"]} for name, details in schema["properties"].items()}
@@ -27,9 +31,9 @@ def tool_schema(tool: ToolFunction) -> dict[str, Any]:
 
 
 def call_tool(tool: ToolFunction, work: AgentSandbox, arguments: Mapping[str, object]) -> str | CommandResult:
-    """Run a tool with the arguments that a model gave, ignoring any that the tool does not take.
+    """Call the function `tool` with the sandbox `work` and the `arguments` that a model gave, and return its result.
 
-    Raise ToolError if an argument is missing or has the wrong type.
+    Arguments that the tool does not take are ignored. Raise ToolError if an argument is missing or has the wrong type.
     """
     model = _arguments_model(tool)
     try:
@@ -43,7 +47,7 @@ def call_tool(tool: ToolFunction, work: AgentSandbox, arguments: Mapping[str, ob
 
 @cache
 def _arguments_model(tool: ToolFunction) -> type[BaseModel]:
-    """Build a pydantic model with a field for each parameter of the tool but the sandbox."""
+    """Build a pydantic model that validates the arguments of `tool`, except for the first, which is the sandbox."""
     _sandbox, *parameters = inspect.signature(tool).parameters.values()
     fields: dict[str, Any] = {}
     for parameter in parameters:

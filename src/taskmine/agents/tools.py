@@ -1,7 +1,7 @@
-"""The built-in tools. Each is a function of the agent's sandbox and of the arguments that the model gives.
+"""The built-in tools that a model can call. Each takes the agent's sandbox, and then the model's arguments.
 
-A tool's name, parameters and docstring are what the model reads, and they go into every built-in harness's digest.
-Changing them keeps new results from being paired with stored ones.
+The model reads each tool's name, parameters and docstring. These also go into the hash that identifies every built-in
+harness. If you change them, reports treat new results and stored results as coming from different harnesses.
 """
 
 import shlex

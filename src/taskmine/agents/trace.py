@@ -1,4 +1,4 @@
-"""Writing an episode's trace, in the Agent Trajectory Interchange Format (ATIF)."""
+"""Writing a trace: the log of one attempt's messages, in the Agent Trajectory Interchange Format (ATIF)."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,10 @@ def timestamp() -> str:
 
 
 def _atif_metrics(usage: Usage, prefix: str = "") -> Json:
-    """Return the token counts and the cost under ATIF's names, leaving out those that are unknown."""
+    """Return `usage` as a dict with the key names of the ATIF trace format, such as "prompt_tokens".
+
+    Each key starts with `prefix`. Figures that are unknown are left out.
+    """
     metrics = {
         "prompt_tokens": usage.input_tokens,
         "completion_tokens": usage.output_tokens,
@@ -28,9 +31,10 @@ def _atif_metrics(usage: Usage, prefix: str = "") -> Json:
 
 
 class Trace:
-    """The record of every message and tool call of one episode, kept in a file that is rewritten as the episode goes.
+    """The log of every message and tool call in one attempt, kept in a JSON file that is rewritten as the log grows.
 
-    `agent` and `extra` become the top-level ATIF fields of those names.
+    The file is in the Agent Trajectory Interchange Format (ATIF). `session_id`, `agent` and `extra` become its
+    top-level fields of the same names.
     """
 
     def __init__(self, path: Path, session_id: str, agent: Json, extra: Json) -> None:
@@ -46,9 +50,9 @@ class Trace:
         self._agent["tool_definitions"] = [{"type": "function", "function": tool} for tool in tools]
 
     def add_input(self, message: Message, **facts: object) -> None:
-        """Record a message that the model is given, with any further facts about it, such as an exit code.
+        """Add to the trace a message that is sent to the model. `facts` are extra details, such as an exit code.
 
-        A tool's result goes into the step that called the tool. Any other message becomes a step of its own.
+        A tool's result is attached to the step that called the tool. Any other message becomes a new step.
         """
         calling_step = self._step_of_call.get(message.call_id)
         if calling_step is None:
@@ -82,7 +86,7 @@ class Trace:
         self.save()
 
     def add_facts(self, **facts: object) -> None:
-        """Record facts about the episode as a whole, in the trace's `extra` field."""
+        """Add `facts` about the attempt as a whole, such as its verdict, to the trace's top-level `extra` field."""
         self._extra |= facts
 
     def save(self, durable: bool = False) -> None:
@@ -90,7 +94,7 @@ class Trace:
         write_file(self._path, json.dumps(self._document | {"extra": self._extra}).encode(), durable=durable)
 
     def finish(self, usage: Usage, **facts: object) -> None:
-        """Record the episode's total usage and its last facts, and save the trace for good."""
+        """Add the attempt's total `usage` and any final `facts` to the trace, and save it durably to disk."""
         if not self._steps:
             self._add_step("system", "The episode ended before it began.")  # ATIF demands at least one step.
         self._document["final_metrics"] = _atif_metrics(usage, "total_") | {"total_steps": len(self._steps)}
@@ -98,7 +102,10 @@ class Trace:
         self.save(durable=True)
 
     def _add_step(self, source: str, message: str, **fields: object) -> Json:
-        """Append a step and return it. Those of the further fields that are empty are left out."""
+        """Append a step to the trace, and return the step.
+
+        `source` is "system", "user" or "agent". Each of `fields` is added to the step unless its value is empty.
+        """
         step: Json = {"step_id": len(self._steps) + 1, "timestamp": timestamp(), "source": source, "message": message}
         step |= {name: value for name, value in fields.items() if value}
         self._steps.append(step)

@@ -12,9 +12,10 @@ from taskmine.core.errors import InputError, one_line
 
 
 def load_harness(label: str, load: Callable[[], object]) -> type[Harness]:
-    """Call `load` and return the Harness subclass that it gives. A class that sets no `name` is named after itself.
+    """Call `load`, check that it returns a Harness subclass, and return that harness.
 
-    Raise InputError, which calls the harness by `label`, if `load` fails or gives anything else.
+    If the class does not set `name`, return a subclass whose `name` is the class's Python name. Raise InputError if
+    `load` fails or returns anything else. `label` identifies the harness in the error's message.
     """
     try:
         loaded = load()

@@ -1,4 +1,4 @@
-"""The pass rate as a function of the budget, for set-ups that ran the same tasks under several budgets."""
+"""The report's budget curve, which shows how an agent's pass rate changes as it gets more turns, time or tokens."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +9,10 @@ from taskmine.runs.grouping import SetupEpisodes
 
 
 class CurvePoint(FrozenModel):
-    """The pass rate of one set-up, with its interval, at one value of a budget limit such as `max_turns`."""
+    """One point of a budget curve: an agent's pass rate when the budget field `limit` is set to `value`.
+
+    For example, `limit` is "max_turns" and `value` is 40. `low` and `high` bound the pass rate's 95% interval.
+    """
 
     name: str
     limit: str
@@ -20,9 +23,10 @@ class CurvePoint(FrozenModel):
 
 
 def budget_curve(setups: Sequence[SetupEpisodes]) -> list[CurvePoint]:
-    """Return a point for each budget of each set-up that ran under several.
+    """Return the points of a chart of pass rate against budget, for each agent that ran under several budgets.
 
-    The result is empty unless exactly one of the budget's limits varies. An unlimited budget gives no point.
+    The result is empty unless the budgets differ in exactly one field, such as `max_turns`. A budget in which that
+    field is unlimited gives no point.
     """
     budgets_by_setup = defaultdict(list)
     for group in setups:
@@ -40,7 +44,11 @@ def budget_curve(setups: Sequence[SetupEpisodes]) -> list[CurvePoint]:
 
 
 def _points_of_one_setup(name: str, groups: Sequence[SetupEpisodes]) -> list[CurvePoint]:
-    """Return one set-up's pass rate under each budget, over the tasks that have a verdict under all of them."""
+    """Return the budget curve of the agent called `name`, with one point for each budget.
+
+    Each of `groups` holds the agent's attempts under one budget. Only tasks that were graded, in the same version,
+    under every budget are counted. If there is no such task, the result is empty.
+    """
     shared_versions = set.intersection(*(_judged_task_versions(group) for group in groups))
     if not shared_versions:
         return []
@@ -62,5 +70,5 @@ def _points_of_one_setup(name: str, groups: Sequence[SetupEpisodes]) -> list[Cur
 
 
 def _judged_task_versions(group: SetupEpisodes) -> set[tuple[str, str]]:
-    """Return the id and version of each task on which a set-up has a verdict."""
+    """Return the (id, version) of each task that has at least one graded attempt in `group`."""
     return {(task, episodes.version) for task, episodes in group.by_task.items() if episodes.verdict_count}

@@ -1,4 +1,4 @@
-"""The columns of the report: the figures that it gives for each set-up, in JSON, in the terminal and on the page.
+"""The columns of the report: the figures that it gives for each agent, in JSON, in the terminal and in HTML.
 
 To add a column, edit only this file:
 
@@ -55,9 +55,10 @@ class SetupResult(FrozenModel):
 
 @dataclass(frozen=True)
 class ReportColumn:
-    """How one figure of a set-up is shown: the text of its cell, and its heading in each of the report's tables.
+    """One column of the report's tables, in which each row is an agent.
 
-    A table for which the heading is None leaves the column out.
+    `cell` returns the column's text for one row. Each other field is the column's heading in one of the tables. A
+    heading of None leaves the column out of that table.
     """
 
     cell: Callable[[SetupResult], str]
@@ -67,14 +68,14 @@ class ReportColumn:
 
 
 def _interval_cell(result: SetupResult) -> str:
-    """Write the pass rate's interval, such as "40% to 75%", or nothing if no task has a verdict."""
+    """Return the pass rate's confidence interval as text, such as "40% to 75%", or "" if no attempt was graded."""
     if not result.tasks:
         return ""
     return f"{format_percent(result.low)} to {format_percent(result.high)}"
 
 
 def _largest_k_cell(result: SetupResult) -> str:
-    """Write pass@k for the largest k that is known, such as "@5 80%", or nothing if no task has a verdict."""
+    """Return pass@k for the largest k available, such as "@5 80%", or "" if no attempt was graded."""
     if not result.pass_at_k:
         return ""
     k = max(result.pass_at_k)
@@ -82,7 +83,7 @@ def _largest_k_cell(result: SetupResult) -> str:
 
 
 def _cost_per_solved_cell(result: SetupResult) -> str:
-    """Write what was spent for each episode that passed, or "none solved"."""
+    """Return the cost per passing attempt as text, or "none solved" if no attempt passed."""
     if not result.pass_rate:
         return "none solved"
     return format_amount(result.cost_per_solved)
@@ -106,7 +107,10 @@ REPORT_COLUMNS = (
 
 
 def summarise_setup(group: SetupEpisodes) -> SetupResult:
-    """Compute one set-up's row of the report. Episodes without a verdict count only as errors."""
+    """Compute one agent's row of the report (pass rate, failures, cost and so on) from its attempts.
+
+    An attempt that could not be graded is counted as an error, and does not affect the pass rate, cost or time.
+    """
     tasks = [task for task in group.by_task.values() if task.verdict_count]
     judged = [episode for episode in group.episodes if episode.passed is not None]
     interval = statistics.rate_interval([task.pass_rate for task in tasks]) if tasks else None
@@ -132,7 +136,11 @@ def summarise_setup(group: SetupEpisodes) -> SetupResult:
 
 
 def _mean_pass_at_k(tasks: Sequence[TaskEpisodes]) -> dict[int, float]:
-    """Return the mean pass@k over tasks, by k, up to the number of verdicts that every task has."""
+    """Return a dict that maps k to pass@k (the chance that any of k attempts passes), averaged over `tasks`.
+
+    The largest k is the smallest number of graded attempts that any task has. The other keys are those of 1, 2, 3, 5,
+    10 and 100 that lie below it. For example, 4 attempts at each task give the keys 1, 2, 3 and 4.
+    """
     if not tasks:
         return {}
     largest_k = min(task.verdict_count for task in tasks)
@@ -165,7 +173,7 @@ def _count_failures(episodes: Sequence[Episode]) -> dict[str, int]:
 
 
 def _mean_usage(episodes: Sequence[Episode]) -> Usage:
-    """Return the mean tokens and cost of an episode. A figure that any episode lacks is unknown, never zero."""
+    """Return the mean token counts and cost per episode. A figure is None, not zero, if any episode lacks it."""
     means = {}
     for name in Usage.model_fields:
         values = [getattr(episode.usage, name) for episode in episodes]
@@ -176,7 +184,10 @@ def _mean_usage(episodes: Sequence[Episode]) -> Usage:
 
 
 def _cost_per_solved(episodes: Sequence[Episode], mean_cost: float | None) -> float | None:
-    """Divide the cost of all the episodes by the number that passed. Return None if it is unknown or none passed."""
+    """Return the total cost of `episodes` divided by the number that passed.
+
+    `mean_cost` is the average cost of one episode. Return None if `mean_cost` is None or no episode passed.
+    """
     passes = sum(episode.passed is True for episode in episodes)
     if mean_cost is None or not passes:
         return None
@@ -190,7 +201,7 @@ def _median_seconds(episodes: Sequence[Episode]) -> float | None:
 
 
 def _count_model_ids(episodes: Sequence[Episode]) -> dict[str, int]:
-    """Count, for each model id that a reply gave, the episodes in which it appeared."""
+    """Return a dict that maps each model id named in the provider's replies to the number of episodes that saw it."""
     counts: Counter[str] = Counter()
     for episode in episodes:
         for model_id in episode.model_ids:

@@ -1,4 +1,4 @@
-"""Comparing the pass rates of two set-ups, task by task."""
+"""Comparing the pass rates of two set-ups task by task. A set-up is a harness, a model and their settings."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -14,7 +14,7 @@ _FLIPPED_DIFFERENCE = 0.5
 
 
 class Comparison(FrozenModel):
-    """The difference in pass rate between set-ups a and b, over the tasks that both have a verdict on."""
+    """The difference in pass rate between the two agents named `a` and `b`, on the tasks graded for both."""
 
     a: str
     b: str
@@ -24,8 +24,8 @@ class Comparison(FrozenModel):
     confidence: float  # The confidence level of this one interval.
     tasks: int
     detectable: float | None  # The smallest difference that these tasks could show. None if they are too few.
-    verdict: str
-    differs_in: tuple[str, ...] = ()
+    verdict: str  # The result in words, for the reader.
+    differs_in: tuple[str, ...] = ()  # The names of the settings in which a and b differ.
     unpaired: int = 0  # Tasks that only one side ran, or that the two ran in different versions or budgets.
     errors: int = 0  # Episodes that were left out because they have no verdict.
     worst_case: float  # What `delta` would be if each of those episodes had gone against a.
@@ -34,12 +34,16 @@ class Comparison(FrozenModel):
 
     @property
     def is_measured(self) -> bool:
-        """Tell whether the interval excludes zero, so that one set-up is shown to beat the other."""
+        """Tell whether the difference is statistically significant, that is, its confidence interval excludes zero."""
         return self.low > 0 or self.high < 0
 
 
 def compare(a: str, b: str, pairs: Mapping[str, TaskPair], alpha: float = statistics.ALPHA) -> Comparison | None:
-    """Compare the set-ups named `a` and `b` task by task, or return None if no task has a verdict from both."""
+    """Compute the difference in pass rate between the agents named `a` and `b`, with its confidence interval.
+
+    `pairs` maps each task id to both agents' attempts at that task. An `alpha` of 0.05 gives a 95% interval. Return
+    None if no task has a graded attempt from both agents.
+    """
     judged = {task: pair for task, pair in pairs.items() if pair.a.verdict_count and pair.b.verdict_count}
     if not judged:
         return None
@@ -70,9 +74,10 @@ def compare(a: str, b: str, pairs: Mapping[str, TaskPair], alpha: float = statis
 
 
 def compare_all(setups: Sequence[SetupEpisodes]) -> list[Comparison]:
-    """Compare every two set-ups that have a verdict on the same task.
+    """Compare the pass rates of every two agents in `setups`, skipping any two that have no graded task in common.
 
-    The intervals are widened to hold all together (Bonferroni), so that more set-ups do not mean more false alarms.
+    Each confidence interval is widened for the number of comparisons (the Bonferroni correction), so that comparing
+    more agents does not bring more false alarms.
     """
     comparable = []
     for a, b in combinations(setups, 2):
@@ -91,7 +96,11 @@ def compare_all(setups: Sequence[SetupEpisodes]) -> list[Comparison]:
 
 
 def _verdict_sentence(a: str, b: str, interval: statistics.Interval, tasks: int, detectable: float | None) -> str:
-    """Say in words which set-up is better and by how much, or that no difference was measured."""
+    """Return text that says which of the agents named `a` and `b` is better, or that no difference was measured.
+
+    `interval` is a's pass rate minus b's, measured on `tasks` tasks. `detectable` is the smallest difference that so
+    many tasks could reveal, or None if they are too few to reveal any.
+    """
     task_count = "1 task" if tasks == 1 else f"{tasks} tasks"
     if interval.low > 0:
         return f"{a} beats {b} by {_lead(interval.mean, interval.low, interval.high)}, over {task_count}."
@@ -102,12 +111,16 @@ def _verdict_sentence(a: str, b: str, interval: statistics.Interval, tasks: int,
 
 
 def _lead(size: float, least: float, most: float) -> str:
-    """Write the better set-up's lead with its interval, such as "83 points (61 to 94)"."""
+    """Format the better agent's lead with its confidence interval: 0.83, 0.61 and 0.94 give "83 points (61 to 94)"."""
     return f"{format_points(size)} points ({format_points(least)} to {format_points(most)})"
 
 
 def _what_differs(a: SetupEpisodes, b: SetupEpisodes) -> tuple[str, ...]:
-    """Name the settings in which two set-ups differ, or "the whole harness" if they cannot be compared one by one."""
+    """Return the names of the settings in which the agents `a` and `b` differ, such as ("model", "tools").
+
+    The result names "the whole harness" if the difference cannot be put down to single settings. That happens if either
+    agent has no model, if only one uses taskmine's own loop, or if their settings match but their harnesses do not.
+    """
     if not a.setup.model or not b.setup.model:
         return (_WHOLE_HARNESS,)
 

@@ -17,7 +17,7 @@ from taskmine.tasks.grader import Grade
 from taskmine.tasks.records.episodes import Episode, Purpose, RunFolder
 from taskmine.tasks.records.task import task_digest
 
-_TRIES = 3  # An error of taskmine's own, in the attempt or in grading it, gets this many tries.
+_TRIES = 3  # An attempt, or its grading, is tried up to this many times if it ends in an error.
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,10 @@ def play_episode(
     price: Price | None,
     purpose: Purpose,
 ) -> Episode:
-    """Let the agent attempt the task, grade its work, write its patch and trace, and return the episode's record.
+    """Let the agent attempt the task, grade its work, and return the record of this episode.
 
-    Raise Stopped if the run is aborted or reaches a cap first.
+    The attempt's patch and trace (the log of its messages) are written to `folder`. The tokens used are charged to
+    `run_budget` at `price`. Raise RunStopped if the run is aborted, or reaches its cap on tokens or cost, first.
     """
     metered = _run_agent(planned, task, folder, run_budget, price)
     patch = _save_patch(planned, task, metered.attempt, folder)
@@ -56,7 +57,11 @@ def play_episode(
 def _run_agent(
     planned: PlannedEpisode, task: AgentTask, folder: RunFolder, run_budget: RunBudget, price: Price | None
 ) -> _MeteredAttempt:
-    """Have the agent attempt the task, starting afresh after an error that is not its doing, a few times at most."""
+    """Have the agent attempt the task, and return the attempt with its timing, token counts and trace.
+
+    If taskmine, the model's provider or the harness fails, the attempt starts again, for three tries in all. Raise
+    RunStopped if the run is aborted or reaches its cap on tokens or cost.
+    """
     for _ in range(_TRIES):
         if run_budget.is_spent:
             raise RunStopped
@@ -70,7 +75,7 @@ def _run_agent(
 
 
 def _start_trace(planned: PlannedEpisode, folder: RunFolder) -> Trace:
-    """Return an empty trace that says exactly which task, harness and budget the episode has."""
+    """Create the trace (the log of messages) for an episode, with a header that names its task, agent and budget."""
     stored = planned.stored
     setup = setup_of(planned.agent)
     agent = {"name": setup.harness, "version": setup.harness_digest or version("taskmine"), "model_name": setup.model}
@@ -101,7 +106,10 @@ def _attempt_or_error(agent: Agent, assignment: Assignment) -> Attempt:
 
 
 def _save_patch(planned: PlannedEpisode, task: AgentTask, attempt: Attempt, folder: RunFolder) -> bytes:
-    """Write the attempt's changes to the run's folder as a patch, and return it. With no files, the patch is empty."""
+    """Write the attempt's changes to `folder` as a patch, and return the patch.
+
+    The patch is empty if the attempt produced no files to grade.
+    """
     patch = b""
     if attempt.tree is not None:
         patch = make_patch(task.stored.start, attempt.tree)
@@ -110,10 +118,10 @@ def _save_patch(planned: PlannedEpisode, task: AgentTask, attempt: Attempt, fold
 
 
 def _grade_attempt(task: AgentTask, attempt: Attempt) -> Grade | None:
-    """Grade the attempt's files, or return None if it has none.
+    """Grade the attempt's files, or return None if it produced no files to grade.
 
-    After an error in grading, the same files are graded again. A new attempt would give a second chance to any work
-    that upsets the grader.
+    If grading itself fails, the same files are graded again, for three tries in all. The agent is not run again, since
+    that would give it a second chance whenever its work breaks the grader.
     """
     if attempt.tree is None:
         return None
@@ -128,7 +136,11 @@ def _grade_attempt(task: AgentTask, attempt: Attempt) -> Grade | None:
 
 
 def _build_record(planned: PlannedEpisode, purpose: Purpose, metered: _MeteredAttempt, grade: Grade | None) -> Episode:
-    """Return the episode's record. With no grade, the attempt has failed, unless an error leaves its result unknown."""
+    """Combine an attempt, its measurements and its grade into the `Episode` record that is stored.
+
+    `grade` is None if the attempt produced no files. The episode then counts as failed, unless the attempt ended in an
+    error, in which case `passed` is None.
+    """
     attempt = metered.attempt
     detail = attempt.detail
     if grade is None:

@@ -1,4 +1,4 @@
-"""Estimating, before a run is played, the most that it could cost and the smallest difference that it could show."""
+"""Estimates for a dry run: the most that a run could cost, and the smallest pass-rate difference it could detect."""
 
 import math
 from collections.abc import Sequence
@@ -17,19 +17,23 @@ _TOOL_OUTPUT_TOKENS = MAX_OUTPUT_CHARACTERS // BYTES_PER_TOKEN
 
 
 class Estimate(Record):
-    """The result of a dry run: the run's size, upper bounds on what is still to be spent, and its sensitivity."""
+    """The forecast that a dry run prints: how large the run is, the most it could cost, and what it could detect."""
 
     tasks: int  # A task and its renamed twins count as one.
     setups: int
     episodes: int
-    to_play: int
+    to_play: int  # The episodes that are still to be run. `most_tokens` and `most_cost` cover only these.
     most_tokens: int
     most_cost: float | None  # It is None if a model has no price.
     detectable: float | None  # The smallest difference in pass rate that would show, or None with too few tasks.
 
 
 def estimate(plan: Sequence[PlannedEpisode], to_play: Sequence[PlannedEpisode], settings: Settings) -> Estimate:
-    """Estimate what the whole plan could show, and the most that its episodes `to_play` could cost."""
+    """Forecast a run's maximum tokens and cost, and the smallest difference in pass rate that it could detect.
+
+    `plan` holds all of the run's attempts, and determines the detectable difference. `to_play` holds the attempts that
+    are still to be made, and only these count towards the tokens and cost.
+    """
     most_tokens = 0
     costs = []
     for planned in to_play:
@@ -57,7 +61,11 @@ def estimate(plan: Sequence[PlannedEpisode], to_play: Sequence[PlannedEpisode], 
 
 
 def _worst_case_tokens(planned: PlannedEpisode, reply_tokens: int) -> tuple[int, int]:
-    """Return an episode's input and output tokens if it uses every turn, with the longest replies and tool outputs."""
+    """Estimate the most (input, output) tokens that one planned attempt could use.
+
+    Assume that the agent takes every turn that its budget allows, that each reply is `reply_tokens` long, and that each
+    tool output has the maximum length.
+    """
     budget = planned.budget
     turns = 1 if planned.agent.name == "blind" else budget.max_turns
     input_tokens = 0

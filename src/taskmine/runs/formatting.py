@@ -1,10 +1,11 @@
-"""How the figures of reports and audits are written as text, in the terminal and on pages alike."""
+"""Functions that format the numbers in reports and audits, for both the terminal and HTML pages."""
 
 
 def format_points(share: float, signed: bool = False) -> str:
-    """Write a share as percentage points, with no unit: 0.25 becomes "25", or "+25" if `signed`.
+    """Format a fraction as percentage points, with no unit: 0.25 gives "25", or "+25" if `signed`.
 
-    Less than one point keeps a decimal, since rounding it away would make a bound look as if it touched zero.
+    A value below one point keeps a decimal: 0.004 gives "0.4". Otherwise the bound of a confidence interval could look
+    as if it were zero.
     """
     sign = "+" if signed else ""
     decimals = 1 if 0 < abs(share) < 0.01 else 0
@@ -12,7 +13,10 @@ def format_points(share: float, signed: bool = False) -> str:
 
 
 def format_difference(delta: float, low: float, high: float) -> str:
-    """Write a difference in pass rate with its interval, such as "+5 points, from -3 to +13"."""
+    """Format a difference in pass rate with the bounds of its confidence interval.
+
+    For example, 0.05, -0.03 and 0.13 give "+5 points, from -3 to +13".
+    """
     return (
         f"{format_points(delta, signed=True)} points, "
         f"from {format_points(low, signed=True)} to {format_points(high, signed=True)}"
@@ -20,14 +24,18 @@ def format_difference(delta: float, low: float, high: float) -> str:
 
 
 def format_percent(share: float | None) -> str:
-    """Write a pass rate as a percentage. None, which means that no episode was graded, becomes "no verdict"."""
+    """Format a pass rate as a percentage: 0.25 gives "25%". None, for no graded attempt, gives "no verdict"."""
     if share is None:
         return "no verdict"
     return f"{format_points(share)}%"
 
 
 def format_amount(value: float | None) -> str:
-    """Write tokens, cost or seconds: whole from 100 up, else to three digits. None becomes "not collected"."""
+    """Format a token count, a cost or a number of seconds for display.
+
+    A value of 100 or more is rounded to a whole number: 1234.6 gives "1,235". A smaller value keeps three significant
+    digits: 1.2345 gives "1.23". None gives "not collected".
+    """
     if value is None:
         return "not collected"
     if value >= 100 or value == 0:

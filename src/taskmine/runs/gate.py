@@ -1,4 +1,4 @@
-"""The regression gate, which runs a set-up on a fixed few tasks and compares it with a stored run."""
+"""The logic of `taskmine gate`, which reruns an agent on some of a stored run's tasks to see if it has got worse."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ from taskmine.tasks.records.task import StoredTask
 
 
 class Gate(Record):
-    """The outcome of the regression gate: whether the pass rate of a new run dropped below that of a stored run."""
+    """The result of `taskmine gate`: whether the new run `run` has a lower pass rate than the stored run `against`."""
 
     run: str
     against: str
@@ -25,10 +25,11 @@ class Gate(Record):
 
 
 def choose_baseline(episodes: Sequence[Episode], name: str | None) -> SetupEpisodes:
-    """Return the set-up of a stored run that the gate compares with, less its episodes on twins.
+    """Pick the agent in a stored run that `taskmine gate` compares with, and return that agent's attempts.
 
-    `name` is the set-up's name in a report, or else the name of its harness. It may be None if the run has only one
-    set-up. Raises InputError unless exactly one set-up matches.
+    `episodes` are all the attempts of the stored run; those on twins are ignored. `name` is the agent's name as a
+    report shows it, or the name of its harness. It may be None if the run has only one agent. Raise InputError unless
+    exactly one agent matches.
     """
     setups = group_by_setup(episode for episode in episodes if not episode.twin_of)
     matches = [group for group in setups if group.name == name]
@@ -41,10 +42,13 @@ def choose_baseline(episodes: Sequence[Episode], name: str | None) -> SetupEpiso
 
 
 def choose_gate_tasks(baseline: SetupEpisodes, tasks: Mapping[str, StoredTask], size: int) -> dict[str, TaskEpisodes]:
-    """Pick up to `size` tasks that are unchanged since the stored run, and return the baseline's episodes on each.
+    """Pick up to `size` tasks for `taskmine gate` to rerun, and return a dict from task id to the stored attempts.
 
-    They are picked by id alone: taking the tasks that the baseline did well on would make luck look like a drop.
-    Raises InputError if they are too few to show any drop.
+    `baseline` holds the stored attempts, and `tasks` holds the tasks as they are now. A task qualifies if it has not
+    changed, and was graded under a recorded budget. Tasks are picked by a hash of their id, since picking those that
+    went well before would make mere luck look like a drop in pass rate.
+
+    Raise InputError if fewer than six are picked, which is too few to show any drop.
     """
     usable = []
     for task_id, stored in baseline.by_task.items():
@@ -61,10 +65,11 @@ def choose_gate_tasks(baseline: SetupEpisodes, tasks: Mapping[str, StoredTask], 
 
 
 def judge_gate(run: str, against: str, before: Mapping[str, TaskEpisodes], episodes: Sequence[Episode]) -> Gate:
-    """Decide whether the new `episodes` show a lower pass rate than the stored ones in `before`.
+    """Decide whether the new attempts in `episodes` have a measurably lower pass rate than the stored ones.
 
-    `run` and `against` are the names of the new and the stored run. A drop counts even if some episodes have no
-    verdict, but a pass does not: then MachineryError is raised.
+    `before` maps each task id to its stored attempts. `run` names the new run, and `against` names the stored run. A
+    measured drop is always reported. If no drop is measured but some attempts are missing or ungraded, the check cannot
+    pass, and MachineryError is raised.
     """
     pairs = {}
     for task_id, stored in before.items():
@@ -95,7 +100,10 @@ def judge_gate(run: str, against: str, before: Mapping[str, TaskEpisodes], episo
 
 
 def _unjudged_error(run: str, episodes: Sequence[Episode]) -> MachineryError:
-    """Return the error for a gate that lacks verdicts, which gives the first cause and says how to carry on."""
+    """Return the error that `taskmine gate` raises when some attempts were not graded.
+
+    The message says how to resume `run`, and why the first ungraded attempt in `episodes` has no grade.
+    """
     causes = [episode.detail for episode in episodes if episode.passed is None]
     cause = causes[0] if causes else "A cap was reached."
     return MachineryError(f"The gate cannot pass with episodes unjudged; repeat it with `--run {run}`. {cause}")

@@ -17,14 +17,14 @@ _LIMIT_UNITS = {"max_turns": "turns", "wall_seconds": "s", "max_tokens": "tokens
 
 
 class BudgetLimit(NamedTuple):
-    """One field of a budget, such as `max_turns`, with its value. None means unlimited or unknown."""
+    """One field of a budget, such as `max_turns`, with its value. A value of None means unlimited or not recorded."""
 
     name: str
     value: int | None
 
 
 class TaskVariant(NamedTuple):
-    """A version of a task together with a budget. Episodes on a task are comparable only if they share both."""
+    """A version of a task together with a budget. Two attempts at a task are comparable only if both of these match."""
 
     version: str
     budget: Budget | None
@@ -32,7 +32,7 @@ class TaskVariant(NamedTuple):
 
 @dataclass
 class TaskEpisodes:
-    """The episodes of one set-up on one version of one task, under one budget."""
+    """One agent's repeated attempts (episodes) at one version of one task, under one budget."""
 
     episodes: list[Episode] = field(default_factory=list)
 
@@ -63,7 +63,7 @@ class TaskEpisodes:
 
     @property
     def pass_rate(self) -> float:
-        """Return the share of passes among the episodes with a verdict, of which there must be at least one."""
+        """Return the fraction of the graded episodes that passed. At least one episode must have been graded."""
         return self.pass_count / self.verdict_count
 
     @property
@@ -78,7 +78,7 @@ class TaskEpisodes:
 
 
 class TaskPair(NamedTuple):
-    """The episodes of two set-ups, a and b, on the same version of one task and under the same budget."""
+    """The attempts of two agents, `a` and `b`, at the same version of one task and under the same budget."""
 
     a: TaskEpisodes
     b: TaskEpisodes
@@ -86,19 +86,23 @@ class TaskPair(NamedTuple):
 
 @dataclass
 class SetupEpisodes:
-    """All the episodes of one set-up, sorted by task. Each of these is one row of a report.
+    """All the attempts (episodes) of one set-up, grouped by task. They make up one row of a report.
 
-    A set-up that ran the same tasks under several budgets gives one instance for each budget.
+    A set-up is a harness, a model and their settings. If it ran the same tasks under several budgets, there is one
+    instance for each budget.
     """
 
     setup: AgentSetup
-    limits: tuple[BudgetLimit, ...]  # Only the limits that vary within the report.
+    limits: tuple[BudgetLimit, ...]  # Only the budget fields that differ between the report's rows.
     name: str = ""
-    # By task id. Each task's variants are in the order in which they were last run, oldest first.
+    # The episodes by task id, then by task version and budget. In each inner dict, the entry that ran last comes last.
     variants: dict[str, dict[TaskVariant, TaskEpisodes]] = field(default_factory=dict)
 
     def add(self, episode: Episode) -> None:
-        """File an episode under its task. Episodes must be added in the order in which they started."""
+        """Add an episode to `self.variants`, under its task id and then its task version and budget.
+
+        Episodes must be added in the order in which they started.
+        """
         variants = self.variants.setdefault(episode.task, {})
         variant = TaskVariant(episode.task_version, episode.budget)
         # Taking the entry out and putting it back moves it to the end, where the latest variant belongs.
@@ -108,7 +112,10 @@ class SetupEpisodes:
 
     @cached_property
     def by_task(self) -> dict[str, TaskEpisodes]:
-        """Return, by task id, the episodes on the version and budget of that task that were run last."""
+        """Return a dict that maps each task id to the episodes on that task.
+
+        If a task was run in several versions or under several budgets, only the most recently run combination is kept.
+        """
         return {task: list(variants.values())[-1] for task, variants in sorted(self.variants.items())}
 
     @cached_property
@@ -121,12 +128,16 @@ class SetupEpisodes:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Return the settings in which this set-up may differ from another, with the model among them."""
+        """Return the agent's settings by name, including "model". Reports use them to say how two agents differ."""
         return {"model": self.setup.model or "none", **self.setup.variables}
 
 
 def group_by_setup(episodes: Iterable[Episode]) -> list[SetupEpisodes]:
-    """Sort episodes into set-ups with distinct names, ordered by harness, model and budget."""
+    """Group episodes by set-up (harness, model and settings), and give each group a unique name for the report.
+
+    If a task was run under several budgets, each budget gets its own group. The groups are sorted by harness, model and
+    budget.
+    """
     in_order = sorted(episodes, key=lambda episode: episode.started)
     limit_names = _varying_limit_names(in_order)
     groups: dict[Hashable, SetupEpisodes] = {}
@@ -143,9 +154,10 @@ def group_by_setup(episodes: Iterable[Episode]) -> list[SetupEpisodes]:
 
 
 def pair_tasks(a: SetupEpisodes, b: SetupEpisodes) -> dict[str, TaskPair]:
-    """Pair two set-ups' episodes by task id, on the latest version and budget of each task that both have run.
+    """Return a dict that maps each task id to the attempts that the agents `a` and `b` both made at that task.
 
-    A task of which they share no version and budget is left out.
+    Attempts are paired only if they had the same task version and the same budget. If several such combinations are
+    shared, the one that `a` ran last is used. If none is, the task is left out.
     """
     pairs = {}
     for task in sorted(a.variants.keys() & b.variants.keys()):
@@ -157,9 +169,10 @@ def pair_tasks(a: SetupEpisodes, b: SetupEpisodes) -> dict[str, TaskPair]:
 
 
 def _varying_limit_names(episodes: Sequence[Episode]) -> list[str]:
-    """Return the names of the budget's fields that take more than one value on the same task.
+    """Return the names of the budget fields, such as "max_turns", that differ between episodes on the same task.
 
-    Tasks have budgets of their own, so a limit that only differs from task to task does not make another set-up.
+    A report has a separate row for each value of these fields. A field that differs only from one task to another is
+    not returned, because each task may have its own budget.
     """
     budgets_by_task: defaultdict[str, set[Budget | None]] = defaultdict(set)
     for episode in episodes:
@@ -173,12 +186,16 @@ def _varying_limit_names(episodes: Sequence[Episode]) -> list[str]:
 
 
 def _row_order(group: SetupEpisodes) -> tuple[str, str, list[int]]:
-    """Return the key that sorts set-ups by harness, then by model, then by budget."""
+    """Return the sort key for a row of the report: its harness, then its model, then its budget."""
     return group.setup.harness, group.setup.model or "", [limit.value or 0 for limit in group.limits]
 
 
 def _assign_names(setups: Sequence[SetupEpisodes]) -> None:
-    """Name each set-up after its harness, adding only what tells it from the other set-ups of that harness."""
+    """Set `name` on each of `setups` to a unique label for the report.
+
+    The label is the harness's name, such as "base". If several entries share a harness, the settings that differ are
+    added: "base (40 turns)". If labels are still equal, the start of the harness's hash is added.
+    """
     for group in setups:
         same_harness = [other for other in setups if other.setup.harness == group.setup.harness]
         details = _distinguishing_details(group, same_harness)
@@ -194,7 +211,10 @@ def _assign_names(setups: Sequence[SetupEpisodes]) -> None:
 
 
 def _distinguishing_details(group: SetupEpisodes, others: Sequence[SetupEpisodes]) -> list[str]:
-    """Describe each setting and limit in which a set-up differs from any of the others, such as "40 turns"."""
+    """Return a short label for each setting and budget limit that tells `group` apart from any of `others`.
+
+    Examples are "openai/NAME", "edit_format patch" and "40 turns".
+    """
     details = []
     for name, value in group.variables.items():
         if any(other.variables.get(name) != value for other in others):

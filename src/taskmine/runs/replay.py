@@ -1,4 +1,4 @@
-"""Finding an episode's trace, and rendering it as text for `taskmine show`."""
+"""Finding the trace (the log of messages and tool calls) of an attempt, and rendering it for `taskmine show`."""
 
 import json
 from collections.abc import Iterator
@@ -14,9 +14,10 @@ _PATCH_LINES_FACTOR = 4  # The patch may be this many times as long as a message
 
 
 def read_trace(taskset: TaskSet, name: str) -> Json:
-    """Read the trace that `name` stands for: a file's path, an episode's id, or a part of only one episode's id.
+    """Find the trace (the log of messages and tool calls) of one attempt, and return it as parsed JSON.
 
-    Raise InputError if no trace or several match, or if the file is not a trace.
+    `name` is the path of a trace file, an episode's id, or a substring that occurs in only one episode's id. Raise
+    InputError unless exactly one trace matches, or if the file is not a trace.
     """
     path = _find_trace(taskset, name)
     try:
@@ -41,9 +42,10 @@ def _find_trace(taskset: TaskSet, name: str) -> Path:
 
 
 def render_trace(trace: Json, max_lines: int | None) -> Iterator[str]:
-    """Yield the lines of a readable replay: a heading, each step, the patch and the verdict.
+    """Yield an attempt's trace as lines of readable text: a heading, each step, the patch and the verdict.
 
-    The middle of a message or an output that is longer than `max_lines` is left out. With None, nothing is.
+    A message or tool output longer than `max_lines` has its middle left out. The patch may be four times as long. If
+    `max_lines` is None, everything is shown.
     """
     facts = trace.get("extra") or {}
     agent = trace.get("agent") or {}
@@ -62,7 +64,10 @@ def render_trace(trace: Json, max_lines: int | None) -> Iterator[str]:
 
 
 def _render_step(step: Json, max_lines: int | None) -> Iterator[str]:
-    """Yield a step's heading and message, and then each tool call followed by its results."""
+    """Yield the lines of text for one step of a trace: its heading, its message, and each tool call with its results.
+
+    A text longer than `max_lines` has its middle left out, unless `max_lines` is None.
+    """
     heading = f"{step['step_id']}. {step['source']}"
     metrics = step.get("metrics") or {}
     if "prompt_tokens" in metrics:
@@ -78,7 +83,10 @@ def _render_step(step: Json, max_lines: int | None) -> Iterator[str]:
 
 
 def _describe_call(call: Json) -> str:
-    """Return a tool's name and its arguments, one to a line. A lone string argument is shown without its name."""
+    """Return a tool call as text: the tool's name, followed by its arguments as `name: value` lines.
+
+    If the only argument is a string, the argument's name is left out, as in "run_shell ls".
+    """
     arguments = call.get("arguments") or {}
     values = list(arguments.values())
     if len(values) == 1 and isinstance(values[0], str):
@@ -89,14 +97,21 @@ def _describe_call(call: Json) -> str:
 
 
 def _render_results(step: Json, call_id: str | None, max_lines: int | None) -> Iterator[str]:
-    """Yield the lines of those results in a step that answer the given tool call."""
+    """Yield the indented output of the tool call `call_id`, as recorded in one step of a trace.
+
+    A `call_id` of None selects the output that belongs to no call. Output longer than `max_lines` is shortened.
+    """
     for result in (step.get("observation") or {}).get("results") or []:
         if result.get("source_call_id") == call_id:
             yield from _indented_lines(text_of(result.get("content")), "   | ", max_lines)
 
 
 def _indented_lines(text: str, prefix: str, max_lines: int | None) -> list[str]:
-    """Return the text's lines, each behind the prefix, with a note in place of the middle if there are too many."""
+    """Split `text` into lines, and put `prefix` before each.
+
+    If there are more than `max_lines` lines, the middle ones are replaced by a line that says how many were left out.
+    If `max_lines` is None, all lines are kept.
+    """
     lines = text.rstrip().splitlines()
     if max_lines and len(lines) > max_lines:
         lines[max_lines // 2 : -max_lines // 2] = [f"[{len(lines) - max_lines} lines; --full shows them]"]

@@ -1,4 +1,4 @@
-"""Building a report from episodes: each set-up's figures, their comparisons, and warnings for the reader.
+"""Building the report from recorded attempts: each agent's figures, comparisons between agents, and warnings.
 
 Nothing here reads or writes a file. To add a column to the report, see `taskmine.runs.columns`.
 """
@@ -27,7 +27,7 @@ class Report(Record):
 
     @property
     def flipped_tasks(self) -> list[str]:
-        """Return the sorted ids of the tasks on which any two set-ups' pass rates differ by half or more."""
+        """Return the sorted ids of the tasks on which some two agents' pass rates differ by 50 points or more."""
         tasks: set[str] = set()
         for comparison in self.comparisons:
             tasks.update(comparison.flipped)
@@ -35,7 +35,7 @@ class Report(Record):
 
 
 def build_report(episodes: Sequence[Episode]) -> Report:
-    """Group episodes by set-up, compute each set-up's figures, and compare every two set-ups."""
+    """Build the report from recorded attempts: figures for each agent, a comparison of every two, and warnings."""
     setups = group_by_setup(episodes)
     results = [summarise_setup(group) for group in setups]
     comparisons = compare_all(setups)
@@ -58,7 +58,7 @@ def build_report(episodes: Sequence[Episode]) -> Report:
 
 
 def _task_grid(setups: Sequence[SetupEpisodes]) -> dict[str, dict[str, tuple[int, int]]]:
-    """Return the counts of passes and of verdicts, by task id and then by the name of the set-up."""
+    """Return a table in which `table[task_id][agent_name]` is (attempts that passed, attempts that were graded)."""
     grid: dict[str, dict[str, tuple[int, int]]] = {}
     for group in setups:
         for task, episodes in group.by_task.items():
@@ -67,7 +67,11 @@ def _task_grid(setups: Sequence[SetupEpisodes]) -> dict[str, dict[str, tuple[int
 
 
 def _setup_warnings(group: SetupEpisodes, result: SetupResult) -> Iterator[str]:
-    """Warn if a set-up's model changed during its runs, or if it also ran tasks in versions that are left out."""
+    """Yield the warnings about one agent's row of the report. `result` is the row, computed from `group`.
+
+    One warning is for replies that came from more than one model id. The other is for attempts at older versions of
+    tasks, which the pass rate leaves out.
+    """
     if len(result.model_ids) > 1:
         yield f"The model behind {result.name} changed: its replies came from {', '.join(sorted(result.model_ids))}."
     changed_tasks = sum(len(variants) > 1 for variants in group.variants.values())
@@ -76,7 +80,7 @@ def _setup_warnings(group: SetupEpisodes, result: SetupResult) -> Iterator[str]:
 
 
 def _comparison_warnings(comparison: Comparison) -> Iterator[str]:
-    """Warn if two compared set-ups differ in several settings, or if tasks or episodes had to be left out."""
+    """Yield a warning if the two compared agents differ in several settings, or if tasks or attempts were left out."""
     both = f"{comparison.a} and {comparison.b}"
     if len(comparison.differs_in) > 1:
         yield f"{both} differ in {' and '.join(comparison.differs_in)}, so no one of these can take the credit."
@@ -92,7 +96,11 @@ def _comparison_warnings(comparison: Comparison) -> Iterator[str]:
 
 
 def _missing_comparison_warnings(setups: Sequence[SetupEpisodes], comparisons: Sequence[Comparison]) -> Iterator[str]:
-    """Warn of every two set-ups that could not be compared, unless they are only different steps of a budget curve."""
+    """Yield a warning for every two rows of the report (`setups`) that have no entry in `comparisons`.
+
+    Two rows with different budgets get no warning if the first row's agent also ran under the second row's budget. Such
+    rows are just different points on the chart of pass rate against budget.
+    """
     compared = {(comparison.a, comparison.b) for comparison in comparisons}
     for a, b in combinations(setups, 2):
         if (a.name, b.name) in compared:

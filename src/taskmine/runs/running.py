@@ -1,4 +1,4 @@
-"""Playing a run's episodes in parallel, and recording each as soon as it is graded."""
+"""Running all the planned attempts (episodes) of a run in parallel, and saving each result once it is graded."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -22,21 +22,27 @@ _RECENT_EPISODES = 100  # Errors in a row are looked for among this many of the 
 
 
 class RunSummary(Record):
-    """The counts of a run's planned episodes, and what the run has spent, over all the commands that worked on it."""
+    """The totals of one run: how many attempts (episodes) were planned, passed or hit errors, and what they cost.
+
+    If the run was resumed, the totals include the earlier invocations. Only `played` does not.
+    """
 
     run: str
     episodes: int
-    played: int  # Only this count is limited to the present command.
+    played: int  # The episodes that this invocation ran.
     passed: int
     errors: int
-    left: int  # These were not played, because a cap was reached.
+    left: int  # The episodes that were not run, because the cap on tokens or cost was reached.
     tokens: int
     cost: float | None  # It is None if a model has no price.
     first_error: str = ""
 
 
 def price_of(planned: PlannedEpisode, settings: Settings) -> Price | None:
-    """Return the price of an episode's model, listed as `API/NAME` or `NAME`, or None if it has no model or price."""
+    """Return the token prices of the model that `planned` uses, or None if it uses no model or no price is set.
+
+    The model is looked up in `settings.prices`, first as `API/NAME` and then as `NAME`.
+    """
     model = planned.agent.model
     if model is None:
         return None
@@ -44,14 +50,17 @@ def price_of(planned: PlannedEpisode, settings: Settings) -> Price | None:
 
 
 def episodes_without_verdict(plan: Sequence[PlannedEpisode], recorded: Sequence[Episode]) -> list[PlannedEpisode]:
-    """Return the planned episodes that have no verdict yet. An error is no verdict, so its episode is played again."""
+    """Return the episodes of `plan` that still have to be run, because `recorded` has no pass or fail for them.
+
+    This includes episodes that were recorded as ending in an error.
+    """
     judged_ids = {episode.id for episode in recorded if episode.passed is not None}
     return [planned for planned in plan if planned.id not in judged_ids]
 
 
 @dataclass(frozen=True)
 class EpisodeRunner:
-    """The player of one named run's episodes, which keeps their records, traces and patches in that run's folder."""
+    """The object that carries out one run's attempts (episodes), and saves results, traces and patches in `folder`."""
 
     folder: RunFolder
     settings: Settings
@@ -61,10 +70,10 @@ class EpisodeRunner:
     purpose: Purpose = "comparison"
 
     def run(self, plan: Sequence[PlannedEpisode]) -> RunSummary:
-        """Play the planned episodes that have no verdict yet, until a cap is reached, and sum up the whole plan.
+        """Run the episodes of `plan` that have not been graded yet, and return the totals for the whole plan.
 
-        Raise InputError if cost is capped but a model has no price, and MachineryError if a harness keeps meeting
-        errors.
+        Stop early if the run reaches its cap on tokens or cost. Raise InputError if cost is capped but a model has no
+        price. Raise MachineryError if six episodes in a row of one agent end in errors.
         """
         unpriced_model = self._find_unpriced_model(plan)
         if unpriced_model and self.run_budget.max_cost is not None:
@@ -97,13 +106,19 @@ class EpisodeRunner:
         return None
 
     def _charge_earlier_episodes(self, episodes: Sequence[Episode]) -> None:
-        """Count what earlier commands spent on this run, since a cap is for the whole run, however often resumed."""
+        """Charge the tokens and cost of `episodes`, which ran before the run was resumed, to `self.run_budget`.
+
+        The caps on tokens and cost apply to the whole run, however often it is resumed.
+        """
         for episode in episodes:
             usage = episode.usage
             self.run_budget.pay((usage.input_tokens or 0) + (usage.output_tokens or 0), usage.cost or 0)
 
     def _play_all(self, plan: Sequence[PlannedEpisode]) -> list[Episode]:
-        """Play episodes in parallel, and return those that were not cut short by a cap, in the order of finishing."""
+        """Run and record the episodes of `plan` in parallel, and return them in the order in which they finished.
+
+        An episode is left out if the run reached its cap on tokens or cost before the episode could finish.
+        """
         if not plan or self.run_budget.is_spent:
             return []
         sandbox = self.open_sandbox()
@@ -131,7 +146,10 @@ class EpisodeRunner:
         return played
 
     def _play_and_record(self, planned: PlannedEpisode, task: AgentTask) -> Episode | None:
-        """Play one episode and append it to the run's records. Return None if the run ended before it did."""
+        """Run one episode, save its result in the run's folder, and return the result.
+
+        Return None, and save no result, if the run was aborted or reached its cap on tokens or cost first.
+        """
         price = price_of(planned, self.settings)
         try:
             episode = play_episode(planned, task, self.folder, self.run_budget, price, self.purpose)
@@ -143,7 +161,7 @@ class EpisodeRunner:
 
 
 def _check_errors_in_a_row(played: Sequence[Episode]) -> None:
-    """Raise MachineryError if the harness and model that played last have met too many errors in a row."""
+    """Raise MachineryError if the agent of the last episode in `played` has ended in an error six times in a row."""
     last = played[-1]
     same_setup = [episode for episode in played[-_RECENT_EPISODES:] if episode.setup == last.setup]
     latest = same_setup[-_MAX_ERRORS_IN_A_ROW:]

@@ -1,4 +1,4 @@
-"""Planning a run: which episodes it has, with what budgets, and in what order they are played."""
+"""Planning a run: which attempts (episodes) to make, with what budgets, and in what order."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from taskmine.tasks.records.task import StoredTask
 
 
 def setup_of(agent: Agent) -> AgentSetup:
-    """Return the record by which results identify an agent: its harness, its model and the settings of both."""
+    """Return the description of `agent` that is stored with its results: its harness, its model and their settings."""
     model_name = None
     variables = dict(agent.variables)
     if agent.model:
@@ -37,7 +37,10 @@ class PlannedEpisode:
 
     @cached_property
     def id(self) -> str:
-        """Return the episode's id. The same plan always gives the same id, which is how a run is resumed."""
+        """Return the episode's id, in the form `TASK.HASH.REPEAT`.
+
+        The same plan always gives the same ids, so a resumed run can tell which episodes are already done.
+        """
         task_id = self.stored.task.id
         setup = setup_of(self.agent)
         fingerprint = digest(self.run, task_id, self.stored.version, setup.model_dump(), self.budget.model_dump())
@@ -45,7 +48,10 @@ class PlannedEpisode:
 
 
 def budget_for(stored: StoredTask, settings: Settings, overrides: Mapping[str, int]) -> Budget:
-    """Return a task's budget. For each limit, `overrides` wins over `taskmine.yaml`, and that over the task's own."""
+    """Return the limits on turns, time and tokens for one attempt at the task `stored`.
+
+    Each limit comes from the first of these that sets it: `overrides`, `taskmine.yaml`, the task itself.
+    """
     from_settings = settings.for_repository(stored.task.source).budget.model_dump(exclude_unset=True)
     return parse(Budget, stored.task.budget.model_dump() | from_settings | dict(overrides), "The budget")
 
@@ -53,10 +59,11 @@ def budget_for(stored: StoredTask, settings: Settings, overrides: Mapping[str, i
 def schedule(
     run: str, tasks: Sequence[tuple[StoredTask, Sequence[Budget]]], agents: Sequence[Agent], repeats: int
 ) -> Iterator[PlannedEpisode]:
-    """Yield an episode for each repeat, task, agent and budget of that task, in the order in which to play them.
+    """Yield the planned attempts (episodes) of the run named `run`, in the order in which they should start.
 
-    All agents play one task before the next task starts, and they take turns at going first. So neither a model that
-    drifts over time nor a run that stops early favours any of them.
+    `tasks` pairs each task with the budgets to try it under. Every agent attempts every task `repeats` times under each
+    of those budgets. All agents attempt one task before the next task starts, and they take turns at going first. So no
+    agent is favoured if the model changes over time, or if the run stops early.
     """
     for repeat in range(1, repeats + 1):
         # Sorting by a digest shuffles the tasks reproducibly, and keeps a renamed twin next to its original.

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 ALPHA = 0.05
 POWER = 0.8
-# Five tasks all favour one of two equal set-ups once in sixteen tries, which is more often than ALPHA allows.
+# With five tasks, one of two equally good agents wins them all by luck one time in 16. That is more than ALPHA allows.
 FEWEST_TASKS = 6
 # When the two set-ups differ on fewer tasks than this, the observed spread says little about the true one.
 _FEWEST_DIFFERING = 4
@@ -32,7 +32,10 @@ def _t_quantile(count: int, probability: float) -> float:
 
 
 def _t_half_width(values: Sequence[float], alpha: float) -> float:
-    """Return half the width of the t interval for the mean of `values`, which is infinite for a single value."""
+    """Return half the width of the t confidence interval for the mean of `values`.
+
+    An `alpha` of 0.05 gives a 95% interval. With only one value, the result is infinite.
+    """
     count = len(values)
     if count <= 1:
         return math.inf
@@ -40,9 +43,10 @@ def _t_half_width(values: Sequence[float], alpha: float) -> float:
 
 
 def _unseen_share(count: int, alpha: float) -> float:
-    """Return how common a kind of task can be while a sample of `count` tasks still misses it by luck.
+    """Return the largest share of all possible tasks that a random sample of `count` tasks could plausibly miss.
 
-    At the usual `alpha`, this is 31% of all tasks for a sample of 10, and 7% for a sample of 50.
+    A kind of task that is this common is absent from the sample with probability `alpha / 2`. With an `alpha` of 0.05,
+    the share is 0.31 for a sample of 10 tasks, and 0.07 for a sample of 50.
     """
     return float(1 - (alpha / 2) ** (1 / count))
 
@@ -57,11 +61,17 @@ def rate_difference(a: float, b: float) -> float:
 
 
 def paired_interval(differences: Sequence[float], alpha: float = ALPHA) -> Interval:
-    """Return the mean of the per-task differences between two pass rates, with its confidence interval.
+    """Return the mean difference in pass rate between two agents, with its confidence interval.
 
-    This is the paired t interval, widened because tasks that agree by luck would make it too narrow. The sample may
-    have missed a share of tasks, so the interval reaches at least as far as if that share all favoured the leading
-    set-up, or all showed no difference. With little evidence, it also allows that they all favour the other set-up.
+    `differences` holds, for each task, one agent's pass rate minus the other's. An `alpha` of 0.05 gives a 95%
+    interval.
+
+    The plain paired t interval is too narrow when the tasks happen to agree, because the sample may have missed a share
+    of tasks that behave differently (`_unseen_share`). So the interval is widened to include two cases: the leading
+    agent wins all the missed tasks, or the agents do equally well on them.
+
+    A third case is included if the evidence is weak: the other agent wins all the missed tasks. Weak means fewer than
+    six tasks, fewer than four nonzero differences, or a mean of zero.
     """
     mean = fmean(differences)
     count = len(differences)
@@ -79,10 +89,10 @@ def paired_interval(differences: Sequence[float], alpha: float = ALPHA) -> Inter
 
 
 def rate_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
-    """Return the mean of the per-task pass rates, with its confidence interval.
+    """Return the mean of the per-task pass rates, with its confidence interval (95% for an `alpha` of 0.05).
 
-    This is the t interval, widened to reach at least as far as if the share of tasks that the sample may have missed
-    all failed, or all passed.
+    This is the t interval, widened because the sample may have missed a share of tasks (`_unseen_share`). It includes
+    the case in which all the missed tasks fail, and the case in which they all pass.
     """
     mean = fmean(rates)
     half_width = _t_half_width(rates, alpha)
@@ -93,25 +103,31 @@ def rate_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
 
 
 def usual_spread(repeats: float) -> float:
-    """Return the standard deviation to assume for per-task differences in pass rate, when none has been observed.
+    """Return a default standard deviation for the per-task differences between two agents' pass rates.
 
-    It assumes that tasks are of every difficulty, which gives one attempt a mean variance of 1/6 on each of the two
-    sides, and that each task suits one of the two set-ups by about 20 percentage points.
+    It is for use when none has been measured. `repeats` is the number of attempts that each agent makes at a task. The
+    formula assumes that tasks are of every difficulty, so that one attempt's outcome has a variance of 1/6 on average.
+    It also assumes that each task favours one of the agents by about 20 percentage points.
     """
     return math.sqrt(2 / 6 / repeats + 0.2**2)
 
 
 def estimate_spread(differences: Sequence[float], repeats: float) -> float:
-    """Return the standard deviation of the per-task differences, or an assumed one if too few of them vary."""
+    """Return the standard deviation of the per-task differences between two agents' pass rates.
+
+    If fewer than four differences are nonzero, or all are equal, return the default from `usual_spread` instead. That
+    default depends on `repeats`, the number of attempts that each agent made at a task.
+    """
     if _count_nonzero(differences) >= _FEWEST_DIFFERING and len(set(differences)) > 1:
         return stdev(differences)
     return usual_spread(repeats)
 
 
 def smallest_detectable_difference(tasks: int, spread: float, alpha: float = ALPHA) -> float | None:
-    """Return the smallest true difference in pass rate that this many tasks would reveal four times in five.
+    """Return the smallest true difference in pass rate that a comparison on `tasks` tasks would detect 80% of the time.
 
-    `spread` is the standard deviation of the per-task differences. None means too few tasks to show any difference.
+    `spread` is the standard deviation of the per-task differences, and `alpha` is the allowed chance of a false alarm.
+    Return None for fewer than six tasks, which cannot show any difference.
     """
     if tasks < FEWEST_TASKS:
         return None
@@ -120,5 +136,8 @@ def smallest_detectable_difference(tasks: int, spread: float, alpha: float = ALP
 
 
 def pass_at_k(n: int, c: int, k: int) -> float:
-    """Return the unbiased estimate, from `c` passes in `n` attempts, of the chance that any of `k` attempts passes."""
+    """Estimate pass@k: the chance that at least one of `k` attempts at a task passes.
+
+    `n` attempts were made, and `c` of them passed. The estimate is unbiased.
+    """
     return 1 - math.comb(n - c, k) / math.comb(n, k)

@@ -1,1 +1,4 @@
-"""Off-the-shelf agents: programs that run in the sandbox, and reach their model through a gateway on the host."""
+"""Running off-the-shelf command-line agents, such as Codex.
+
+The program runs in the sandbox, and reaches its model only through a proxy on the host, called the gateway.
+"""

@@ -22,7 +22,7 @@ from taskmine.tasks.records.episodes import Ending
 
 _PROMPT_FILE = f"{TASK}/prompt.md"
 _PLACEHOLDER_KEY = "placeholder-the-gateway-holds-the-key"
-# This limit is only a last resort. The gateway stops the program, since only it knows how long a provider stalled.
+# This limit is a last resort. The gateway enforces the time budget, since it knows how long the provider has stalled.
 _BACKSTOP_SECONDS = 86_400
 _USUAL_SCRATCH = ("*.traj.json", ".aider*", ".claude/", "nohup.out")
 # This captures "my_project" from "site/my_project-1.0.dist-info/METADATA", a file of the task's own project.
@@ -30,9 +30,11 @@ _PROJECT_METADATA = re.compile(r"site/([^/-]+)-[^/]*-info/")
 
 
 class CommandAgent:
-    """An agent that is a program with its own loop. It runs in the sandbox, and calls its model through a Gateway.
+    """An agent that is a separate command-line program, such as Codex.
 
-    Creating it raises InputError if the settings have no command, do not pin a package, or do not suit the model.
+    The program runs in the sandbox, and calls its model through a Gateway (a proxy on the host). The constructor raises
+    InputError if `settings` has no command, gives a package without an exact version, or does not support the model's
+    API.
     """
 
     def __init__(self, name: str, settings: CommandSettings, model: ModelChoice) -> None:
@@ -68,7 +70,11 @@ class CommandAgent:
             return work.attempt(ending, (*_USUAL_SCRATCH, *self._settings.scratch))
 
     def _refuse_release_of_project(self, work: AgentSandbox, installed: InstalledAgent) -> None:
-        """Raise InputError if the program's own packages include the task's project, whose release may hold the fix."""
+        """Raise InputError if the agent program depends on the very project that the task comes from.
+
+        Installing the agent would then put a published release of that project in the sandbox, and the release may
+        contain the fix.
+        """
         projects: set[str] = set()
         for path in work.stage.files:
             if match := _PROJECT_METADATA.match(path):
@@ -80,7 +86,11 @@ class CommandAgent:
             )
 
     def _environment_variables(self, work: AgentSandbox, installed: InstalledAgent) -> dict[str, str]:
-        """Return the variables that tell the program where its prompt, its model and its own commands are."""
+        """Return the environment variables with which to run the agent program.
+
+        They give the prompt's file, the model's name, the URL of the proxy for model calls, a placeholder API key, and
+        a PATH that includes the program. Variables from the harness's settings override these.
+        """
         endpoint = self.model.endpoint
         prefix = endpoint.api.upper()
         gateway_url = f"http://{ADDRESS}{PROVIDERS[endpoint.api].base_path}"
@@ -97,9 +107,10 @@ class CommandAgent:
         }
 
     def _ending(self, gateway: Gateway, meter: Meter, output: str) -> Ending:
-        """Return why the program ended, if its work can be graded fairly.
+        """Return why the agent program stopped: "finished", or the limit that it hit, such as "turns" or "context".
 
-        Otherwise raise the reason why not: the run was stopped, the provider failed, or the model was never called.
+        Raise an exception instead if its work cannot be graded fairly: the run was stopped, the provider failed, or the
+        program never called the model. `output` is what the program printed, and is only for the error's message.
         """
         if isinstance(gateway.stop_reason, BudgetSpent):
             return gateway.stop_reason.ending

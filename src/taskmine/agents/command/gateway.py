@@ -1,4 +1,7 @@
-"""The gateway: an off-the-shelf agent's only way out of its sandbox, which lets nothing but model calls through."""
+"""The gateway: a proxy on the host through which a sandboxed command-line agent calls its model.
+
+It is the agent's only way out of the sandbox, and lets nothing but model calls through.
+"""
 
 import asyncio
 import json
@@ -29,10 +32,11 @@ _SILENT_LOGGER = logging.Logger("gateway", logging.CRITICAL)  # The user need no
 
 
 class Gateway:
-    """An HTTP server on the host that passes one agent's model calls on to the model that the user named.
+    """An HTTP proxy on the host that forwards a sandboxed agent's model calls to the model's real server.
 
-    It adds the API key, imposes the run's model and sampling settings, charges each call to the meter, and rebuilds
-    the trace from the calls. As a context manager, it serves on the Unix socket `socket_path` from its own thread.
+    It adds the API key, and replaces the model name and sampling settings with those of `model`. It charges each call
+    to `meter`, and logs the messages in `trace`. Inside a `with` block, it listens on the Unix socket `socket_path`, in
+    a background thread.
     """
 
     def __init__(self, model: ModelChoice, meter: Meter, trace: Trace) -> None:
@@ -48,7 +52,7 @@ class Gateway:
         self._call_lock = asyncio.Lock()  # Calls that ran side by side could each spend all that is left of the budget.
         self.stop_reason: BudgetSpent | RunStopped | None = None  # Why the agent may make no more calls.
         self.error: TaskmineError | None = None  # Why the latest call got no reply.
-        self.refusals: list[str] = []  # Why the gateway turned down the latest requests that it did not pass on.
+        self.refusals: list[str] = []  # The reason for each of the most recently refused requests.
 
     def __enter__(self) -> "Gateway":
         self._folder = tempfile.TemporaryDirectory()
@@ -67,9 +71,10 @@ class Gateway:
         self._folder.cleanup()
 
     def should_stop(self) -> bool:
-        """Tell whether the agent must be ended now, because its budget is spent, the run is over or a call failed.
+        """Tell whether the agent must be stopped now: its budget is spent, the run is over, or a model call failed.
 
-        A context overflow does not end the agent, which may shorten its history and go on.
+        A call that failed for being too long does not count, since the agent may shorten its history and go on. If time
+        is up or the run was aborted, this also sets `self.stop_reason`.
         """
         try:
             self._meter.check_time()
@@ -92,7 +97,7 @@ class Gateway:
         await self._provider.close()
 
     async def _handle_request(self, request: web.BaseRequest) -> web.StreamResponse:
-        """Serve one request, and record any fault of the gateway's own as the episode's error."""
+        """Serve one HTTP request from the agent. On an unexpected exception, set `self.error` and re-raise it."""
         try:
             return await self._check_and_forward(request)
         except (web.HTTPException, ConnectionError):
@@ -103,7 +108,12 @@ class Gateway:
             raise
 
     async def _check_and_forward(self, request: web.BaseRequest) -> web.StreamResponse:
-        """Refuse a request unless it is a plain model call within the budget, and otherwise pass it on."""
+        """Forward the agent's request to the model's server if it is allowed, and otherwise return an error response.
+
+        A request is allowed if it is a well-formed model call, does not ask the provider to run or fetch anything, and
+        is within the budget. Its new messages are logged in the trace, and its model and sampling settings are replaced
+        with the run's.
+        """
         api_format = self._format_by_path.get(request.raw_path.partition("?")[0])
         if not api_format or request.method != "POST" or request.host not in (ADDRESS, f"localhost:{PORT}"):
             return self._refuse(403, f"Only model calls pass, not {request.method} {request.host} {request.raw_path}.")
@@ -128,20 +138,24 @@ class Gateway:
             return await self._forward(request, api_format, body)
 
     def _refuse(self, status: int, reason: str) -> web.Response:
-        """Record why a request is turned down, and return an error response in a shape that both SDKs can read."""
+        """Add `reason` to `self.refusals`, and return an error response that OpenAI's and Anthropic's SDKs can read."""
         self.refusals = [*self.refusals, reason[:200]][-_MAX_KEPT_REFUSALS:]
         error = {"type": "gateway_refusal", "message": reason}
         return web.json_response({"type": "error", "error": error}, status=status)
 
     def _trace_new_messages(self, messages: Iterable[Message]) -> None:
-        """Add to the trace those messages that it lacks. Each request repeats the whole conversation."""
+        """Log in the trace each of `messages` that is not there yet, since every request repeats the earlier ones."""
         for message in messages:
             if message not in self._traced_messages:
                 self._traced_messages.add(message)
                 self._trace.add_input(message)
 
     async def _forward(self, request: web.BaseRequest, api_format: ApiFormat, body: Json) -> web.StreamResponse:
-        """Call the model with retries, charge and trace its reply, and return the response that the agent gets."""
+        """Send `body` to the model's server, with retries, and return the HTTP response for the agent.
+
+        On success, charge the reply to the budget, log it in the trace, and clear `self.error`. On failure, set
+        `self.error`.
+        """
         relay = RelayedResponse(request)
         call = partial(self._provider.forward, api_format, body, request.headers, relay)
         asked_at = self._meter.seconds
@@ -157,7 +171,10 @@ class Gateway:
         return relay.response
 
     def _failure_response(self, failure: ModelCallFailed) -> web.Response:
-        """Return the provider's error for the agent, without the key. A redirect, or no answer, becomes a 502."""
+        """Turn a failed model call into an HTTP response for the agent, with the API key masked in the error's text.
+
+        The provider's status is kept, except that a status below 400 (such as a redirect) or no answer becomes 502.
+        """
         status = failure.status
         if status is None or status < 400:
             status = 502
@@ -166,9 +183,9 @@ class Gateway:
 
 
 def _holds_file_url(value: object) -> bool:
-    """Tell whether a request, or a part of one, gives an image or a file by a URL that the provider would fetch.
+    """Tell whether `value`, all or part of a request's JSON, has an image or file URL that the provider would fetch.
 
-    Tools' schemas and the arguments of tool calls are only text to the provider, so URLs there do not count.
+    URLs in tool schemas and in the arguments of tool calls do not count, since the provider treats them as plain text.
     """
     if isinstance(value, list):
         return any(_holds_file_url(item) for item in value)

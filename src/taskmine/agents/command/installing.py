@@ -1,4 +1,7 @@
-"""Installing an off-the-shelf agent into volumes of its own, apart from any project's environment."""
+"""Installing a command-line agent's pip and npm packages, separately from the packages of any task.
+
+They go into volumes, which are cached folders that sandboxes mount.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -28,11 +31,11 @@ _NPM_PIN = re.compile(r"(@[\w.-]+/)?[\w.-]+@\d+\.\d+\.[\w.+-]+")  # For example,
 
 @dataclass
 class InstalledAgent:
-    """What a sandbox needs in order to run an installed agent, and the exact packages that were installed."""
+    """An installed command-line agent: the cached folders to mount, the folders to add to PATH, and its packages."""
 
-    volumes: dict[str, str] = field(default_factory=dict)  # Each mount point has the name of its volume.
+    volumes: dict[str, str] = field(default_factory=dict)  # It maps each mount point to the name of a cached folder.
     path_folders: list[str] = field(default_factory=list)
-    pins: list[str] = field(default_factory=list)
+    pins: list[str] = field(default_factory=list)  # Such as "agent==1.2.3" for pip, or "agent@1.2.3" for npm.
 
 
 def require_pinned(name: str, command: CommandSettings) -> None:
@@ -63,9 +66,10 @@ def install_agent(sandbox: Sandbox, command: CommandSettings, settings: Reposito
 
 
 def _install_with_pip(sandbox: Sandbox, packages: tuple[str, ...], settings: RepositorySettings) -> InstalledAgent:
-    """Install Python packages into one volume, and copy an interpreter for them into another.
+    """Install an agent's Python packages, together with a Python interpreter to run them.
 
-    A task's own interpreter may be too old for the agent, and the task's image has no other.
+    The packages and the interpreter each go into a volume (a cached folder that sandboxes mount). The agent needs its
+    own interpreter because a task's sandbox has only the task's Python, which may be too old.
     """
     runtime = sandbox.runtime(_choose_python(sandbox))
     installer = Installer(sandbox, runtime, settings.index_url, ())
@@ -86,7 +90,7 @@ def _install_with_pip(sandbox: Sandbox, packages: tuple[str, ...], settings: Rep
 
 
 def _choose_python(sandbox: Sandbox) -> str:
-    """Return the sandbox's newest Python version up to the preferred one, or its very newest if all are later."""
+    """Return the Python version for an agent: the newest available up to 3.12, or the newest of all if none fits."""
     versions = sorted(sandbox.backend.pythons(), key=version_key)
     preferred = [version for version in versions if version_key(version) <= _PREFERRED_PYTHON]
     if preferred:
@@ -95,7 +99,10 @@ def _choose_python(sandbox: Sandbox) -> str:
 
 
 def _resolve_once(installer: Installer, packages: tuple[str, ...], cache_key: str) -> list[str]:
-    """Return exact versions of the packages and their dependencies, cached so that all episodes get the same agent."""
+    """Return `name==version` for each of `packages` and their dependencies.
+
+    The result is cached under `cache_key`, so that every attempt uses exactly the same versions.
+    """
     with cache.lock(f"pins-{cache_key}"):
         pins: list[str] | None = cache.recall("agents", cache_key)
         if not pins:

@@ -1,6 +1,7 @@
-"""The off-the-shelf agents that come ready to run. A user could write the same settings in `taskmine.yaml`.
+"""Ready-made settings for off-the-shelf agents, such as Codex. A user could write the same in `taskmine.yaml`.
 
-A preset's settings make its digest, so changing one keeps new results from being paired with stored ones.
+An agent is identified by a hash of its settings. If you change a preset, reports treat new results and stored results
+as coming from different harnesses.
 """
 
 from taskmine.core.agent_settings import CommandSettings

@@ -1,4 +1,4 @@
-"""The gateway's side towards the provider: sending a request with the real key, and relaying the response."""
+"""Sending a sandboxed agent's request on to the model's provider with the real API key, and relaying the response."""
 
 import json
 import re
@@ -20,14 +20,17 @@ _UNUSABLE = "its reply broke off or is not this API's"
 
 
 class RelayedResponse:
-    """The HTTP response to an agent's request, to which the provider's bytes are written as they come."""
+    """A streaming HTTP response that passes the provider's bytes on to the agent as they arrive."""
 
     def __init__(self, request: web.BaseRequest) -> None:
         self._request = request
         self.response = web.StreamResponse()
 
     async def write(self, data: bytes, content_type: str) -> None:
-        """Send bytes to the agent. If it has hung up, carry on, since the call must still be counted and paid for."""
+        """Send `data` to the agent, preceded on the first call by the response's headers.
+
+        If the agent has disconnected, ignore that, since the model call must still be read to its end and charged.
+        """
         with suppress(ConnectionError):
             if not self.response.prepared:
                 self.response.content_type = content_type
@@ -36,7 +39,7 @@ class RelayedResponse:
 
 
 class ProviderConnection:
-    """An HTTP session with the one server that the user named. It must be created inside a running event loop."""
+    """An HTTP session with the model's server at `endpoint`. It must be created inside a running event loop."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -52,10 +55,11 @@ class ProviderConnection:
     async def forward(
         self, api_format: ApiFormat, body: Json, agent_headers: Mapping[str, str], relay: RelayedResponse
     ) -> Reply:
-        """Send one request, relay a successful response to the agent, and return the model's reply.
+        """Send `body` to the model's server, pass a successful response on through `relay`, and return it parsed.
 
-        Raise ModelCallFailed if there is no usable reply. If the failure is transient, nothing has reached the agent
-        yet, so the request can be sent again.
+        Of `agent_headers`, only the API's version and beta headers are sent on. Raise ModelCallFailed if there is no
+        usable reply. If that error's `is_transient` is true, nothing has reached the agent yet, so the request can be
+        sent again.
         """
         headers = {name: agent_headers[name] for name in _FORWARDED_HEADERS if name in agent_headers}
         headers |= PROVIDERS[self._endpoint.api].key_headers(self._endpoint.key)
@@ -78,7 +82,7 @@ class ProviderConnection:
 
 
 async def _relay_stream(answer: ClientResponse, relay: RelayedResponse) -> bytes:
-    """Pass a stream on to the agent piece by piece, and return all of it."""
+    """Pass the provider's streamed `answer` on to the agent through `relay` as it arrives, and return all its bytes."""
     received = bytearray()
     async for chunk in answer.content.iter_any():
         received += chunk

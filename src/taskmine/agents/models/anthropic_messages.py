@@ -1,4 +1,4 @@
-"""The JSON of Anthropic's messages API."""
+"""Building and parsing the JSON requests and responses of Anthropic's messages API."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -34,7 +34,10 @@ def build_request(history: Sequence[Message], tools: Sequence[Mapping[str, Any]]
 
 
 def _alternating_turns(history: Sequence[Message]) -> list[Json]:
-    """Merge the messages into turns of the user and of the assistant. A tool's result counts as the user's."""
+    """Convert `history` to the API's `messages` list, in which user and assistant turns alternate.
+
+    System messages are left out, a tool's result counts as the user's, and adjacent messages of one role are merged.
+    """
     dialogue = [message for message in history if message.role != "system"]
     turns = []
     for role, messages in groupby(dialogue, lambda message: "user" if message.role == "tool" else message.role):
@@ -58,7 +61,10 @@ def _content_blocks(message: Message) -> Iterator[Json]:
 
 
 def with_sampling(request: Json, sampling: Sampling) -> Json:
-    """Return a copy of the request with the given sampling settings in place of its own."""
+    """Return a copy of `request` whose temperature, reply length and so on are replaced with those in `sampling`.
+
+    If the request's thinking budget would use up the whole reply length, that budget is lowered too.
+    """
     changed = with_fields(request, temperature=sampling.temperature, top_p=sampling.top_p)
     if sampling.reasoning_effort:
         changed["output_config"] = {**(request.get("output_config") or {}), "effort": sampling.reasoning_effort}
@@ -70,7 +76,10 @@ def with_sampling(request: Json, sampling: Sampling) -> Json:
 
 
 def _thinking_within(reply_tokens: int) -> Json:
-    """Return a `thinking` setting that leaves at least half of the reply's tokens for the answer."""
+    """Return a request's `thinking` setting that lets the model spend half of `reply_tokens` on reasoning.
+
+    If half is less than the API's minimum of 1024 tokens, the setting turns thinking off.
+    """
     thinking_tokens = reply_tokens // 2
     if thinking_tokens < _MIN_THINKING_TOKENS:
         return {"type": "disabled"}
@@ -94,7 +103,10 @@ def parse_reply(body: Json) -> Reply:
 
 
 def _parse_usage(counts: Json) -> Usage:
-    """Read the token counts, adding to the input those tokens that this API counts apart as the cache's."""
+    """Convert the `usage` object of an Anthropic response to a Usage.
+
+    Anthropic's `input_tokens` leaves out tokens read from or written to its prompt cache, so these are added to it.
+    """
     input_tokens = counts.get("input_tokens")
     cached_tokens = counts.get("cache_read_input_tokens")
     if input_tokens is not None:
@@ -105,8 +117,9 @@ def _parse_usage(counts: Json) -> Usage:
 def join_stream(events: Iterable[Json]) -> Json:
     """Combine the events of a streamed response into the body that an unstreamed response would have had.
 
-    The SDK's accumulator would misreport a model's mistakes: it fails on malformed tool arguments, and it drops the
-    unfinished part of arguments that were cut off. It also fails on a server that gives no token counts.
+    The SDK's own code for this is not used, because it mishandles a model's mistakes. It fails on malformed tool
+    arguments, and drops the unfinished part of arguments that were cut off. It also fails if the server gives no token
+    counts.
     """
     body: Json = {}
     blocks: dict[int, Json] = {}
@@ -131,7 +144,7 @@ def _append_delta(block: Json, delta: Json) -> None:
 
 
 def input_messages(request: Json) -> Iterator[Message]:
-    """Yield the messages in a request that the model did not write itself."""
+    """Yield the system, user and tool messages in `request`, skipping the model's own earlier replies."""
     if request.get("system"):
         yield Message("system", text_of(request["system"]))
     for turn in request["messages"]:

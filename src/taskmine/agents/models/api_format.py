@@ -1,7 +1,8 @@
-"""The interface of a module that reads and writes one model API's JSON, and the functions that such modules share.
+"""The `ApiFormat` interface for reading and writing one model API's JSON, and helpers for its implementations.
 
-`chat`, `messages` and `responses` implement it. They work on plain JSON, because the gateway must pass on fields that
-no SDK knows, and because servers that imitate an API leave out fields that its SDK relies on.
+The modules `openai_chat`, `openai_responses` and `anthropic_messages` implement it. They work on plain JSON, not on SDK
+types, for two reasons. The gateway (the proxy for sandboxed agents) must pass on fields that no SDK knows. And servers
+that imitate an API leave out fields that its SDK relies on.
 """
 
 import json
@@ -16,12 +17,15 @@ WRONG_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class ApiFormat(Protocol):
-    """The requests and replies of one model API, as far as the gateway needs to understand them."""
+    """The functions that inspect and adjust one model API's JSON requests, and parse its responses.
 
-    PATH: str  # It follows the server's base URL.
+    They are all that the gateway (the proxy through which sandboxed agents call a model) needs to know of an API.
+    """
+
+    PATH: str  # The path that is appended to the server's base URL, such as "/chat/completions".
 
     def with_sampling(self, request: Json, sampling: Sampling) -> Json:
-        """Return a copy of the request with the given sampling settings in place of its own."""
+        """Return a copy of `request` with its temperature, reply length and so on taken from `sampling`."""
 
     def parse_reply(self, body: Json) -> Reply:
         """Read the model's message and the token counts from the body of a response."""
@@ -30,14 +34,14 @@ class ApiFormat(Protocol):
         """Combine the events of a streamed response into the body that an unstreamed response would have had."""
 
     def input_messages(self, request: Json) -> Iterator[Message]:
-        """Yield the messages in a request that the model did not write itself."""
+        """Yield the system, user and tool messages in `request`, skipping the model's own earlier replies."""
 
     def hosted_features(self, request: Json) -> Iterator[str]:
         """Yield the name of each tool or feature, such as web search, that a request asks the provider to run."""
 
 
 class ConversationFormat(ApiFormat, Protocol):
-    """An API format in which taskmine can also write requests, as its own agent loop must."""
+    """An ApiFormat that can also build a request from a list of messages, which taskmine's own agent loop needs."""
 
     def build_request(self, history: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Json:
         """Return a request for the model's next message, without the model's name or the sampling settings."""

@@ -34,10 +34,11 @@ class ModelClient:
         tools: Sequence[Mapping[str, Any]] = (),
         meter: Meter | None = None,
     ) -> Reply:
-        """Ask the model for its next message, and charge the turn to the meter. With no meter, a default budget binds.
+        """Send `history` to the model, and return its reply.
 
-        Raise BudgetSpent if the meter has run out, and Stopped if the whole run is over. If the provider gives no
-        reply even after retries, raise ContextOverflow, InputError or MachineryError, according to the cause.
+        The call's turn and tokens are charged to `meter`. If `meter` is None, a new one with the default budget is
+        used. Raise BudgetSpent if the budget has run out, and RunStopped if the whole run is over. If the provider
+        gives no reply even after retries, raise ContextOverflow, InputError or MachineryError, according to the cause.
         """
         meter = meter or Meter(Budget())
         request = self._format.build_request(history, tools)
@@ -56,9 +57,10 @@ class ModelClient:
             raise UnusableReply(f"its reply is not this API's: {error!r}") from None
 
     def _send_within_time(self, request: Json, meter: Meter) -> Any:
-        """Send a request and return the decoded response, unless the meter's time runs out first.
+        """Send `request`, and return the response's decoded JSON.
 
-        An SDK's call cannot be interrupted, so it is made on a thread that can be left behind.
+        Raise BudgetSpent if the agent's time runs out first, and RunStopped if the run is aborted. An SDK's call cannot
+        be interrupted, so it is made on a background thread, which is abandoned in those cases.
         """
         response: Future[Any] = Future()
 

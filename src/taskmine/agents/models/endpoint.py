@@ -26,8 +26,9 @@ class Endpoint:
     def from_model_name(cls, model: str, base_url: str | None = None, needs_key: bool = True) -> "Endpoint":
         """Build the endpoint for a name such as `openai/NAME`, with the API key from the environment.
 
-        Raise InputError if the name or the address is malformed, or if the provider's own server is to be used
-        and no key is set. A dry run turns off the last check with `needs_key`.
+        The server is `base_url`, or else the one in a variable such as `OPENAI_BASE_URL`, or else the provider's own.
+        Raise InputError if the name or the URL is malformed, or if the provider's own server is used and no key is set.
+        `needs_key=False` skips the check for a key, as a dry run does.
         """
         api, name = _split_model_name(model)
         base_url = base_url or os.environ.get(f"{api.upper()}_BASE_URL")
@@ -46,7 +47,10 @@ class Endpoint:
         return f"{self.api}/{self.model}"
 
     def redact_key(self, text: str) -> str:
-        """Return the text with the API key masked. A key as short as "none" is a dummy, and is left alone."""
+        """Return `text` with the API key replaced by "****".
+
+        A key of up to eight characters, such as "none", is taken for a dummy, and is not replaced.
+        """
         if len(self.key) <= _LONGEST_DUMMY_KEY:
             return text
         return text.replace(self.key, "****")

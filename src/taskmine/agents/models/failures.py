@@ -19,7 +19,10 @@ class ContextOverflow(MachineryError):
 
 
 class ModelCallFailed(Exception):
-    """One request to a model's server got an HTTP error, or no complete response, in which case `status` is None."""
+    """A request to a model's server failed.
+
+    `status` is the HTTP status, or None if no complete response came. `text` is the error's body or message.
+    """
 
     def __init__(self, status: int | None, text: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(text)
@@ -68,5 +71,9 @@ class UnusableReply(ModelCallFailed):
 
     @property
     def is_transient(self) -> bool:
-        """Return False: a server of another API would answer alike again, and a stream cannot be taken back."""
+        """Return False, because a retry cannot help.
+
+        A server that speaks the wrong API would give the same reply again. A stream that failed midway has already been
+        partly passed on to the agent.
+        """
         return False

@@ -1,4 +1,4 @@
-"""The JSON of OpenAI's chat completions API, which most other model servers imitate."""
+"""Building and parsing the JSON of OpenAI's chat completions API, which most other model servers imitate."""
 
 import json
 import uuid
@@ -39,7 +39,10 @@ def _tool_call_json(call: ToolCall) -> Json:
 
 
 def with_sampling(request: Json, sampling: Sampling) -> Json:
-    """Return a copy of the request with the given sampling settings in place of its own."""
+    """Return a copy of `request` whose temperature, reply length and so on are replaced with those in `sampling`.
+
+    A streaming request is also changed to ask for token counts.
+    """
     changed = with_fields(request, max_tokens=None, **sampling.model_dump(exclude={"reply_tokens"}))
     if request.get("stream"):
         changed["stream_options"] = {"include_usage": True}  # Without this, a stream carries no token counts.
@@ -75,8 +78,9 @@ def _parse_tool_call(call: Json) -> ToolCall:
 def join_stream(events: Iterable[Json]) -> Json:
     """Combine the events of a streamed response into the body that an unstreamed response would have had.
 
-    The SDK's ChatCompletionStreamState does not suit other servers than OpenAI's. It fails on a tool call that has no
-    index, doubles an id that is repeated, and forgets the token counts unless the very last event has them.
+    The SDK's ChatCompletionStreamState is not used, because it only suits OpenAI's own server. It fails on a tool call
+    that has no index. It concatenates an id that is sent twice. And it loses the token counts unless the very last
+    event has them.
     """
     body: Json = {}
     texts = {"content": "", "reasoning_content": ""}
@@ -98,14 +102,17 @@ def join_stream(events: Iterable[Json]) -> Json:
 
 
 def _add_call_fragment(calls: dict[int, Json], fragment: Json) -> None:
-    """Append a streamed piece of a tool call's name or arguments to the call that has the same index."""
+    """Merge `fragment`, one streamed piece of a tool call, into `calls`, which maps each call's index to the call.
+
+    The fragment's text is appended to the call's name or arguments. A new index starts a new call.
+    """
     call = calls.setdefault(fragment.get("index", 0), {"id": fragment.get("id"), "function": {}})
     for key, text in (fragment.get("function") or {}).items():
         call["function"][key] = call["function"].get(key, "") + (text or "")
 
 
 def input_messages(request: Json) -> Iterator[Message]:
-    """Yield the messages in a request that the model did not write itself."""
+    """Yield the system, user and tool messages in `request`, skipping the model's own earlier replies."""
     for message in request["messages"]:
         role = message["role"]
         if role == "assistant":

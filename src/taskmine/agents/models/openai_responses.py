@@ -1,4 +1,7 @@
-"""The JSON of OpenAI's responses API. Off-the-shelf agents use it through the gateway; the built-in loop does not."""
+"""Reading and adjusting the JSON of OpenAI's responses API.
+
+Only off-the-shelf agents, such as Codex, use this API. taskmine's own agent loop does not.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -15,7 +18,7 @@ _MIN_OUTPUT_TOKENS = 16  # The API refuses a lower limit.
 
 
 def with_sampling(request: Json, sampling: Sampling) -> Json:
-    """Return a copy of the request with the given sampling settings in place of its own."""
+    """Return a copy of `request` whose temperature, reply length and so on are replaced with those in `sampling`."""
     changed = with_fields(request, temperature=sampling.temperature, top_p=sampling.top_p)
     if sampling.reasoning_effort:
         changed["reasoning"] = {**(request.get("reasoning") or {}), "effort": sampling.reasoning_effort}
@@ -65,7 +68,7 @@ def join_stream(events: Iterable[Json]) -> Json:
 
 
 def input_messages(request: Json) -> Iterator[Message]:
-    """Yield the messages in a request that the model did not write itself."""
+    """Yield the system, user and tool messages in `request`, skipping the model's own earlier replies."""
     if request.get("instructions"):
         yield Message("system", text_of(request["instructions"]))
     for item in _input_items(request):
@@ -79,7 +82,7 @@ def input_messages(request: Json) -> Iterator[Message]:
 
 
 def _input_items(request: Json) -> list[Json]:
-    """Return the request's `input` as a list of items. The API also allows one plain string from the user."""
+    """Return the request's `input` as a list of items. A plain string becomes a single user message."""
     items = request.get("input") or []
     if isinstance(items, str):
         return [{"role": "user", "content": items}]
@@ -97,7 +100,10 @@ def hosted_features(request: Json) -> Iterator[str]:
 
 
 def _hosted_tool_types(holder: Json) -> Iterator[str]:
-    """Yield the type of each tool under `holder["tools"]`, at any depth, that the provider would run itself."""
+    """Yield the type of each tool in `holder["tools"]` that would run on the provider's servers, such as web search.
+
+    `holder` is a request, one of its input items, or a tool that groups other tools. Nested tools are included.
+    """
     for tool in holder.get("tools") or ():
         runs_locally = tool.get("execution") == "client" or (tool.get("environment") or {}).get("type") == "local"
         if tool.get("type") not in _CLIENT_TOOL_TYPES and not runs_locally:

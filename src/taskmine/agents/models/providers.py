@@ -1,4 +1,4 @@
-"""The model providers that taskmine can call, by the prefix of a model's name, as in `openai/NAME`."""
+"""The model providers that taskmine can call. The prefix of a model's name, as in `openai/NAME`, selects one."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -15,7 +15,7 @@ SendRequest = Callable[[Json], Any]
 
 
 class ModelProvider(Protocol):
-    """What the built-in client and the gateway need to know about one provider."""
+    """The details of calling one provider, such as OpenAI: its API formats, its base path and how it takes a key."""
 
     client_format: ConversationFormat  # The built-in client writes its requests in this format.
     gateway_formats: Sequence[ApiFormat]  # An off-the-shelf agent may use any of these.
@@ -25,10 +25,10 @@ class ModelProvider(Protocol):
         """Return the HTTP headers that carry an API key."""
 
     def connect(self, endpoint: Endpoint) -> SendRequest:
-        """Load the provider's SDK, and return a function that sends one request in `client_format`.
+        """Import the provider's SDK, and return a function that sends one JSON request and returns the response.
 
-        The SDKs are slow to import, so none is loaded sooner. An SDK's own retries must be off, because they would
-        wait on the agent's clock.
+        The import waits until now because SDKs are slow to load. The SDK's automatic retries must be turned off, since
+        their waits would count against the agent's time budget.
         """
 
 

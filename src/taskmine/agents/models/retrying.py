@@ -1,7 +1,7 @@
-"""Repeating a failed call to a model. The built-in client and the gateway both follow this one policy.
+"""Retrying failed calls to a model, with one policy for both taskmine's own loop and off-the-shelf agents.
 
-A provider's trouble is not the agent's doing. So the agent's clock stands still during failed tries and waits, and a
-call that never gets a usable reply does not count as a turn.
+A provider's trouble is not the agent's fault. So failed tries and waits do not count against the agent's time budget,
+and a call that never gets a usable reply does not count as a turn.
 """
 
 import random
@@ -25,20 +25,28 @@ _MAX_BACKOFF_SECONDS = 60
 
 
 def call_with_retries(call: Callable[[], Reply], meter: Meter) -> Reply:
-    """Call a model, and call it again after each transient failure, for a turn that the meter has already counted.
+    """Run `call`, which sends one request to a model, and retry it after temporary failures. Return the reply.
 
-    Raise the last ModelCallFailed when it is no use trying again, and Stopped if the run ends during a wait.
+    The caller must already have counted the turn on `meter`. If the call fails for good, that turn is refunded and the
+    last ModelCallFailed is raised. Raise RunStopped if the run is aborted during a wait.
     """
     return Retrying(sleep=meter.sleep, **_retry_policy(meter))(call)
 
 
 async def call_with_retries_async(call: Callable[[], Awaitable[Reply]], meter: Meter) -> Reply:
-    """Await a call to a model under the same policy as `call_with_retries`. Cancel the task to end a wait."""
+    """Await `call`, which sends one request to a model, and retry it after temporary failures. Return the reply.
+
+    This is the async form of `call_with_retries`. To interrupt a wait between tries, cancel the asyncio task.
+    """
     return await AsyncRetrying(**_retry_policy(meter))(call)
 
 
 def _retry_policy(meter: Meter) -> dict[str, Any]:
-    """Return tenacity's arguments for a call that starts now."""
+    """Return the keyword arguments that make the tenacity library retry one model call, which is about to start.
+
+    Before each wait, the agent's clock on `meter` is put back to its present reading and paused. If the call fails for
+    good, its turn is refunded.
+    """
     clock_at_start = meter.seconds
 
     def hold_clock(state: RetryCallState) -> None:
@@ -76,7 +84,11 @@ def _should_give_up(state: RetryCallState) -> bool:
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:
-    """Return the wait that the server's headers ask for, or else one that doubles with each try."""
+    """Return the seconds to wait before retrying a failed model call.
+
+    Follow the server's `retry-after-ms` or `retry-after` header, up to 300 seconds. With no such header, start at 0.5
+    seconds and double with each try, up to 60, and take off up to a quarter at random.
+    """
     headers = _last_failure(state).headers
     for name, unit in _SECONDS_PER_UNIT.items():
         requested = headers.get(name, "")
