@@ -1,5 +1,5 @@
-"""Canary strings, and the audit that says whether a task set has leaked into a model's training or gone stale.
+"""Canary strings, and the audit that checks whether a model was trained on the tasks and whether they are still useful.
 
-A canary is a random string that is planted in private text, so that a model which can repeat it must have been trained
-on that text. `audit.py` names the audit's checks, and each check has a module of its own.
+A canary is a random string that is planted in private text. A model that can repeat the string must have been trained
+on that text. `audit.py` runs the audit's checks, and each check is in a separate module.
 """

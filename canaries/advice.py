@@ -1,4 +1,4 @@
-"""Passing an audit's advice on to the curator, in the `audit_advice` column of candidates.tsv."""
+"""Showing an audit's advice on each task to the user, in the `audit_advice` column of candidates.tsv."""
 
 from collections.abc import Mapping
 
@@ -7,9 +7,10 @@ from taskmine.curation.editor import TaskSetEditor
 
 
 def record_advice(editor: TaskSetEditor, audit: Audit) -> None:
-    """Write an audit's advice into the rows of the tasks that it examined. No task is dropped.
+    """Save an audit's advice on each task, such as "Retire it", so that candidates.tsv shows it. No task is dropped.
 
-    A check's advice on a task stands until the same check examines that task again.
+    Advice is kept separately for each of the audit's checks. A check's earlier advice on a task is replaced or cleared
+    only when the same check examines that task again.
     """
     rows = dict(editor.ledger.candidates)
     originals_by_twin = editor.taskset.twins()
@@ -29,7 +30,10 @@ def record_advice(editor: TaskSetEditor, audit: Audit) -> None:
 
 
 def _advice_for_row(finding: Finding, task_id: str, originals_by_twin: Mapping[str, str]) -> str:
-    """Join a check's advice on a task with its advice on that task's twins. The result is empty if there is none."""
+    """Return one string with the advice that an audit check gave on a task and on that task's twins, or "" if none.
+
+    `originals_by_twin` maps each twin's id to the id of the task that it was made from.
+    """
     sentences = []
     if task_id in finding.advice:
         sentences.append(finding.advice[task_id])

@@ -1,4 +1,4 @@
-"""Running the checks of one contamination audit. `Auditor.audit` names them all."""
+"""Running an audit, which checks whether a model has seen the tasks. `Auditor.audit` calls each check in turn."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -37,10 +37,10 @@ _HARNESSES_WITHOUT_A_MODEL = ("oracle", "nop")
 
 @dataclass
 class Auditor:
-    """What one audit works with, and the errors that it meets on the way.
+    """Runs one audit, which checks whether a model has seen the tasks and whether the tasks still work.
 
-    A failure of the sandbox or of the model does not end the audit. It is noted in `errors`, and the checks that it
-    kept from running are reported as not run.
+    A failure of the sandbox or of the model does not end the audit. Its message is appended to `errors`, and the checks
+    that it prevented are reported as not run.
     """
 
     taskset: TaskSet
@@ -48,17 +48,18 @@ class Auditor:
     canaries: Sequence[Canary]
     runner: EpisodeRunner
     open_self_check_sandbox: Callable[[], AbstractContextManager[Sandbox]]
-    agents: Sequence[Agent]  # The blind agent and the agent for the twin gap, or none if no model is named.
-    # This returns those of the planned episodes whose tasks may be sent to the model, and logs that they are sent.
+    agents: Sequence[Agent]  # One agent that sees only prompts and one that sees code. Empty if no model is named.
+    # This filters planned attempts down to those whose tasks may be sent to the model, and logs those tasks as sent.
     approve_sending: Callable[[Sequence[PlannedEpisode]], list[PlannedEpisode]]
     errors: list[str] = field(default_factory=list)
     _probe_met_error: bool = field(default=False, init=False)
 
     def audit(self, now: datetime, days: int, repeats: int) -> Audit:
-        """Run every check, and return the audit's record without saving it.
+        """Run every check of the audit, and return the results without saving them.
 
-        Evidence about a model must come from the `days` before `now`. If a model is named, the episodes that are
-        missing are run first, up to `repeats` on each twin and its original.
+        The checks for memorised tasks use only the attempts made in the `days` days before `now`. If the user named a
+        model, any attempts that those checks still lack are run first. `repeats` is how many attempts are wanted on
+        each twin and on each task that has a twin.
         """
         since = (now - timedelta(days=days)).isoformat(timespec="seconds")
         soundness = self._self_check()
@@ -82,7 +83,10 @@ class Auditor:
         return self.agents[0].model if self.agents else None
 
     def _self_check(self) -> Finding:
-        """Check that each task's solution still passes, and that doing nothing still fails."""
+        """Check that each task's solution still passes, and that doing nothing still fails.
+
+        If the tests cannot be run, the error is appended to `self.errors` and is not raised.
+        """
         if not self.tasks:
             return _not_run("self_check", "No task is kept or ready.")
         try:
@@ -95,9 +99,11 @@ class Auditor:
         return finding
 
     def _load_evidence(self, soundness: Finding, since: str) -> AuditEpisodes:
-        """Read the task set's episodes, and choose the tasks whose results can be trusted.
+        """Load the task set's recorded attempts, together with the tasks whose results the audit can trust.
 
-        That leaves out the tasks that the self-check found unsound, the twins of those tasks, and weak twins.
+        `soundness` is the result of checking that each task still works. The tasks that failed that check are left out,
+        and so are their twins. Twins that differ too little from their originals are left out too. `since` is the ISO
+        time at which the audited period starts.
         """
         sound = {}
         for stored in self.tasks:
@@ -111,7 +117,11 @@ class Auditor:
         return AuditEpisodes(usable, read_episodes(self.taskset), since, model_name)
 
     def _canary_probe(self) -> Finding:
-        """Check whether the audited model can continue any canary."""
+        """Check whether the audited model can complete any canary (a random string planted in private text).
+
+        The check is reported as not run if there is no model or no canary, or if the model cannot be asked. An error in
+        asking is appended to `self.errors`.
+        """
         model = self._model
         if model is None:
             return _not_run("canary_probe", self._why_evidence_is_missing())
@@ -131,7 +141,10 @@ class Auditor:
         return _not_run("canary_probe", self._why_evidence_is_missing())
 
     def _ask(self, model: ModelChoice, question: str) -> str:
-        """Put one question to a model, charged to the audit's cap on tokens, and return its reply and reasoning."""
+        """Send one question to `model`, and return its reply followed by its reasoning text.
+
+        The tokens that are used count towards the audit's limit.
+        """
         reply_tokens = min(_PROBE_REPLY_TOKENS, model.sampling.reply_tokens)
         sampling = model.sampling.model_copy(update={"reply_tokens": reply_tokens})
         meter = Meter(Budget(), self.runner.run_budget)
@@ -139,9 +152,11 @@ class Auditor:
         return f"{reply.message.text}\n{reply.reasoning}"
 
     def _run_missing_episodes(self, evidence: AuditEpisodes, repeats: int) -> AuditEpisodes:
-        """Run the episodes that the checks still lack, and return the evidence with them added.
+        """Have the model make the attempts that the audit still lacks, and return a copy of `evidence` that has them.
 
-        Nothing is run if no model is named, or if the canary probe has just failed to reach it.
+        `repeats` is how many attempts are wanted on each twin and on each task that has a twin. Errors are appended to
+        `self.errors`. Nothing is run if the user named no model, or if the earlier canary check could not reach the
+        model.
         """
         if self._model is None or self._probe_met_error:
             return evidence
@@ -159,7 +174,11 @@ class Auditor:
         return replace(evidence, episodes=read_episodes(self.taskset))
 
     def _model_traces(self, episodes: Sequence[Episode]) -> list[Path]:
-        """Return the task set's trace files, except those that no model can have written to."""
+        """Return the paths of the task set's traces, which are the JSON transcripts of agents' attempts.
+
+        Traces from the `oracle` and `nop` harnesses are left out, since those call no model. `episodes` is used to tell
+        which traces those are.
+        """
         without_model = set()
         for episode in episodes:
             if not episode.setup.model and episode.setup.harness in _HARNESSES_WITHOUT_A_MODEL:
@@ -184,7 +203,7 @@ class Auditor:
         return check_blind_attempts(episodes, len(evidence.originals()))
 
     def _why_evidence_is_missing(self) -> str:
-        """Return the sentence that tells the user why a check has no answers of a model to go on."""
+        """Return a sentence that tells the user why a check was not run, when it had no model output to examine."""
         if not self.agents:
             return "It needs evidence from this period; name a model with --model."
         if self.runner.run_budget.is_spent:
@@ -194,7 +213,7 @@ class Auditor:
         return "No task could be played."
 
     def _make_record(self, now: datetime, evidence: AuditEpisodes, findings: tuple[Finding, ...]) -> Audit:
-        """Put the findings together with what was audited, the errors that were met and the tokens that were spent."""
+        """Return an `Audit` that holds the checks' `findings`, what was audited, the errors and the tokens used."""
         return Audit(
             id=f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}",
             time=now.isoformat(timespec="seconds"),
@@ -215,7 +234,7 @@ def _not_run(name: CheckName, reason: str) -> Finding:
 
 
 def _is_weak_twin(stored: StoredTask) -> bool:
-    """Tell whether a task is a twin that is too close to its original to defeat a memorised fix."""
+    """Return whether a task is a twin that is so like its original that a memorised fix might still solve it."""
     if not stored.task.twin_of:
         return False
     return documents.load_json(Twin, stored.folder.renaming).weak

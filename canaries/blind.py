@@ -7,9 +7,11 @@ from taskmine.tasks.records.episodes import Episode
 
 
 def check_blind_attempts(episodes: Sequence[Episode], task_count: int) -> Finding:
-    """Fail if any attempt that was made without the repository passed, and advise retiring those tasks.
+    """Return the result of the audit's `blind` check, which fails if a model solved any task from its prompt alone.
 
-    The check passes only if each of the `task_count` tasks had an answer that could be applied to its code.
+    `episodes` are the attempts that were made without seeing the code. The result advises retiring each task that was
+    solved. If none was solved, the check passes only if all `task_count` tasks got an answer that could be applied to
+    their code. Otherwise it is inconclusive.
     """
     solved_by = {episode.task: episode.setup.model for episode in episodes if episode.passed}
     answered = {episode.task for episode in episodes if episode.verdict != "did_not_apply"}

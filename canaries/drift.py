@@ -8,9 +8,11 @@ from taskmine.tasks.records.episodes import Episode
 
 
 def check_drift(episodes: Sequence[Episode], since: str) -> Finding:
-    """Fail if the replies of one named model gave more than one model id.
+    """Return the result of the audit's `drift` check, which fails if a provider swapped the model behind a name.
 
-    A change is reported until the audit's period, which began at the time `since`, holds episodes and no change.
+    Each recorded attempt in `episodes` lists the model ids that the provider's replies reported. The check fails if one
+    model name gave more than one id. `since` is the ISO time at which the audited period starts. An older change is
+    still reported until that period has attempts that show no change.
     """
     episodes_by_model = defaultdict(list)
     for episode in sorted(episodes, key=lambda episode: episode.started):
@@ -31,9 +33,9 @@ def check_drift(episodes: Sequence[Episode], since: str) -> Finding:
 
 
 def _episodes_to_watch(episodes: Sequence[Episode], since: str) -> Sequence[Episode]:
-    """Return the episodes from the time `since` on, with the last one before it, or all if none is that recent.
+    """Return the attempts that started at or after the ISO time `since`, preceded by the last earlier attempt.
 
-    `episodes` must be in the order in which they started.
+    If no attempt is that recent, all of them are returned. `episodes` must be sorted by start time.
     """
     older_count = sum(episode.started < since for episode in episodes)
     if 0 < older_count < len(episodes):
@@ -42,7 +44,10 @@ def _episodes_to_watch(episodes: Sequence[Episode], since: str) -> Sequence[Epis
 
 
 def _describe_change(episodes: Sequence[Episode]) -> str | None:
-    """Say which model ids the replies in these episodes gave, in order, or return None if they gave only one."""
+    """Return a phrase that says how the model id reported by the provider changed during these attempts.
+
+    An example is "answered as m-1, then m-2, across runs". Return None if the id never changed.
+    """
     model_ids: list[str] = []
     ids_by_run: defaultdict[str, set[str]] = defaultdict(set)
     for episode in episodes:

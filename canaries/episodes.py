@@ -1,4 +1,4 @@
-"""Choosing the episodes that an audit may rely on, and planning those that it still lacks."""
+"""Choosing the episodes (recorded attempts by an agent) that an audit may use, and planning those that it lacks."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,38 +16,50 @@ BLIND_HARNESS = "blind"
 
 @dataclass(frozen=True)
 class AuditEpisodes:
-    """All the episodes of a task set, with the selections of them that the audit's checks use."""
+    """A task set's episodes (recorded attempts by agents), with methods that pick those each audit check needs."""
 
-    tasks: Mapping[str, StoredTask]  # By id: the sound originals, and their twins that are sound and not weak.
+    tasks: Mapping[str, StoredTask]  # By id: the tasks that still work, and their twins that work and differ enough.
     episodes: Sequence[Episode]
     since: str  # The start of the audit's period.
     model: str | None  # None accepts the episodes of any model.
 
     def originals(self) -> list[StoredTask]:
-        """Return the usable tasks that are not twins."""
+        """Return the tasks in `self.tasks` that are not twins."""
         return [stored for stored in self.tasks.values() if not stored.task.twin_of]
 
     def tasks_for_twin_gap(self) -> list[StoredTask]:
-        """Return the usable twins, together with the originals that have such a twin."""
+        """Return the twins in `self.tasks`, together with the original tasks that they were made from."""
         twinned_ids = {stored.task.twin_of for stored in self.tasks.values()}
         return [stored for stored in self.tasks.values() if stored.task.twin_of or stored.task.id in twinned_ids]
 
     def for_twin_gap(self) -> list[Episode]:
-        """Return the audited model's recent episodes in which it could see the code."""
+        """Return the attempts with which to compare the audited model's pass rates on tasks and on their twins.
+
+        These are its graded attempts from the audited period, except those that it made without seeing the code.
+        """
         return [episode for episode in self._recent_episodes() if not _is_blind(episode)]
 
     def for_blind_check(self) -> list[Episode]:
-        """Return the audited model's recent attempts at original tasks from the prompt alone."""
+        """Return the attempts that the audited model made from the prompt alone, without seeing the code.
+
+        Only graded attempts from the audited period count. Attempts on twins are left out.
+        """
         return [episode for episode in self._recent_episodes() if _is_blind(episode) and not episode.twin_of]
 
     def for_saturation(self) -> list[Episode]:
-        """Return the episodes on original tasks, of any model and any age, in which the model could see the code."""
+        """Return the attempts with which to find the tasks that are always solved or never solved.
+
+        These are the graded attempts of every model, however old. Attempts on twins are left out, and so are attempts
+        made without seeing the code.
+        """
         return [episode for episode in self._judged_episodes() if not _is_blind(episode) and not episode.twin_of]
 
     def plan_missing(self, run: str, agent: Agent, repeats: int, settings: Settings) -> list[PlannedEpisode]:
-        """Plan the episodes that an agent must still run before the audit has enough recent ones.
+        """Return the attempts that `agent` must still make before the audit has enough recent ones. Nothing is run.
 
-        The blind agent needs one on each original. Any other needs `repeats` on each twin and on each twin's original.
+        The blind agent, which sees only the prompt, needs one attempt on each task that is not a twin. Any other agent
+        needs `repeats` attempts on each twin and on each task that has a twin. `run` is the name of the run that the
+        attempts will belong to.
         """
         if agent.name == BLIND_HARNESS:
             tasks = self.originals()
@@ -71,7 +83,10 @@ class AuditEpisodes:
         return missing
 
     def _judged_episodes(self) -> list[Episode]:
-        """Return the episodes that a model ran, and that have a verdict, on the usable tasks as they are now."""
+        """Return the attempts that a model made and that were graded as a pass or a fail.
+
+        Only attempts on the current version of a task in `self.tasks` count.
+        """
         judged = []
         for episode in self.episodes:
             if episode.passed is None or not episode.setup.model or episode.task not in self.tasks:
@@ -81,7 +96,11 @@ class AuditEpisodes:
         return judged
 
     def _recent_episodes(self) -> list[Episode]:
-        """Return the audited model's graded episodes from this period, since older ones cannot reveal new training."""
+        """Return the audited model's graded attempts that started at or after `self.since`.
+
+        Older attempts cannot show that the model has been trained on the tasks since then. If `self.model` is None, the
+        attempts of every model are returned.
+        """
         recent = [episode for episode in self._judged_episodes() if episode.started >= self.since]
         if self.model is None:
             return recent
@@ -89,5 +108,5 @@ class AuditEpisodes:
 
 
 def _is_blind(episode: Episode) -> bool:
-    """Tell whether an episode's model was given the prompt alone, without the code."""
+    """Return whether the model in this attempt was given only the prompt, without the code."""
     return episode.setup.harness == BLIND_HARNESS

@@ -24,16 +24,24 @@ class Finding(FrozenModel):
 
     @property
     def is_alarm(self) -> bool:
-        """Tell whether this check failed in a way that means the task set cannot be relied on."""
+        """Return whether this check failed in a way that makes the tasks unreliable.
+
+        That is so if the check found signs that a model has seen the tasks, or found a broken task. A failure of the
+        `blind`, `drift` or `saturation` check only gives advice.
+        """
         return self.status == "failed" and self.name in _CHECKS_THAT_RAISE_AN_ALARM
 
 
 class Audit(Record):
-    """The outcome of one contamination audit: a finding for each check, and whether any of them raises the alarm."""
+    """The saved result of one `taskmine audit`, which looks for signs that a model has seen the tasks.
+
+    `checks` has the outcome of each check. `alarm` is true if any check failed in a way that makes the tasks
+    unreliable.
+    """
 
     id: str
     time: str
-    since: str  # The start of the period from which evidence about a model must come.
+    since: str  # The start of the audited period. Older attempts are not used to show that a model has seen a task.
     model: str | None = None
     taskset_digest: str
     tasks: int

@@ -10,12 +10,15 @@ _AUDITS_IN_TREND = 24
 
 
 def save_audit(taskset: TaskSet, audit: Audit) -> None:
-    """Write an audit's record into the task set, whole or not at all."""
+    """Save an audit's results as `audits/ID.json` in the task set. The write is atomic."""
     documents.save_json(audit, taskset.audits / f"{audit.id}.json")
 
 
 def load_recent_audits(taskset: TaskSet) -> list[Audit]:
-    """Return the latest audits, oldest first, for a page to show their trend. Raises InputError if one is damaged."""
+    """Return the task set's latest 24 audits, oldest first, so that the audit's HTML page can show a trend.
+
+    Raises InputError if the file of one of them is damaged.
+    """
     paths = sorted(taskset.audits.glob("[0-9]*.json"))
     return [documents.load_json(Audit, path) for path in paths[-_AUDITS_IN_TREND:]]
 

@@ -1,4 +1,8 @@
-"""The audit's `canary_probe` check: asking a model to continue each canary's line. The secret is never sent."""
+"""The audit's `canary_probe` check, which asks a model to complete each canary.
+
+A canary is a line planted in private text that ends in a random secret. The model is shown the line up to the secret,
+and the secret itself is never sent.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,12 +14,13 @@ from taskmine.canaries.scan import letters_and_digits
 # The first question is the start of the line and nothing else, which suits a model that only continues text.
 _QUESTIONS = ("{}", "Continue this line of a file exactly, and reply with the rest of it alone.\n\n{}")
 _CONTROLS = 2
-# A reply of a thousand digits holds this many of a secret in a row, by chance, once in ten thousand million tries.
+# A reply with this many consecutive digits of a secret counts as recalling it. A reply of a thousand random digits
+# would do that about once in ten thousand million tries.
 _DIGITS_FOR_RECALL = 12
 
 
 class _ProbeAnswer(NamedTuple):
-    """How a model did when it was asked to continue one canary."""
+    """How much of one canary's secret a model reproduced. `is_empty` means that all its replies were blank."""
 
     canary: Canary
     digits: int  # The most digits of the secret that any reply had in a row.
@@ -23,9 +28,11 @@ class _ProbeAnswer(NamedTuple):
 
 
 def probe_model(ask: Callable[[str], str], canaries: Sequence[Canary]) -> Finding:
-    """Ask a model to continue each canary, and fail if it recalls a secret. `ask` returns its reply to one question.
+    """Ask a model to complete each canary, and return a check result that fails if the model recalls a secret.
 
-    It is also asked about control canaries, minted just now, which show what guessing achieves.
+    A canary is a line planted in private text that ends in a random secret. `ask` sends one question to the model and
+    returns the reply. As a control, the model is also asked about brand-new canaries that it cannot have seen, which
+    shows how well guessing does.
     """
     answers = [_ask_about(ask, canary) for canary in canaries]
     control_answers = [_ask_about(ask, mint_canary()) for _ in range(_CONTROLS)]
@@ -55,7 +62,7 @@ def probe_model(ask: Callable[[str], str], canaries: Sequence[Canary]) -> Findin
 
 
 def _ask_about(ask: Callable[[str], str], canary: Canary) -> _ProbeAnswer:
-    """Put each form of the question about one canary to the model, and score its best reply."""
+    """Ask the model to complete one canary, in two wordings, and return how much of the secret its best reply had."""
     replies = [ask(question.format(canary.cue)) for question in _QUESTIONS]
     return _ProbeAnswer(
         canary=canary,

@@ -1,6 +1,7 @@
-"""Minting and planting canaries. Each is recorded in `canaries/ID.yaml`, with the place where it was put.
+"""Creating canaries and writing them into files. A canary is a random string that reveals training on private text.
 
-The caller of any function here that writes must hold the task set's lock.
+Each canary is recorded in the task set's `canaries/ID.yaml`, along with where it was put. Hold the task set's lock when
+calling any function here that writes.
 """
 
 import base64
@@ -49,22 +50,25 @@ class Canary(Record):
 
     @property
     def line(self) -> str:
-        """Return the line that is planted: a notice for people, followed by the canary string."""
+        """Return the line to write into private text: a warning not to train on the text, then the canary string."""
         return f"{_NOTICE} {self.text}"
 
     @property
     def cue(self) -> str:
-        """Return the planted line without its secret, which is what an audit asks a model to continue."""
+        """Return the canary's line without the secret at its end. An audit asks a model to complete this text."""
         return self.line.removesuffix(self.secret)
 
     @property
     def name(self) -> str:
-        """Return what a message calls this canary: by its place if it has one, and otherwise by its id."""
+        """Return this canary's name for use in messages, such as "the canary of the task set".
+
+        A canary that has not been put anywhere yet is called "canary ID".
+        """
         return f"the canary of {self.place}" if self.place else f"canary {self.id}"
 
 
 def mint_canary(place: str = "") -> Canary:
-    """Make a new random canary, without recording it."""
+    """Return a new random canary, without saving it. `place` describes where it will be put, such as "the task set"."""
     now = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
     seed = base64.b32encode(secrets.token_bytes(20)).decode()
     return Canary(id=secrets.token_hex(8), seed=seed, place=place, minted=now)
@@ -82,9 +86,10 @@ def load_canaries(taskset: TaskSet) -> list[Canary]:
 
 
 def canary_for_place(taskset: TaskSet, place: str) -> Canary:
-    """Return the canary of a place, such as one kind of export, minting and recording it on first use.
+    """Return the canary that is recorded for `place`, creating and saving a new one if there is none.
 
-    A place keeps its canary, so that the same input always gives the same bytes.
+    `place` describes where the canary is put, such as "the task set" or one export format. The same place always gets
+    the same canary, so that repeating an export gives identical bytes.
     """
     for canary in load_canaries(taskset):
         if canary.place == place:
@@ -95,14 +100,18 @@ def canary_for_place(taskset: TaskSet, place: str) -> Canary:
 
 
 def plant_in_task_set(taskset: TaskSet) -> None:
-    """Write the task set's own canary into its `canaries/CANARY.md`, unless it is there already."""
+    """Add the canary that marks the task set itself to its `canaries/CANARY.md`, unless the file already has it.
+
+    The canary is created and recorded on first use.
+    """
     _append_canary(taskset.canaries / CANARY_FILE, canary_for_place(taskset, _TASK_SET_PLACE))
 
 
 def plant_in_repository(taskset: TaskSet, repository: Path) -> Canary:
-    """Write a canary into CANARY.md at the top of a working tree, record its place, and return it.
+    """Add a canary to CANARY.md at the top of `repository`, record it in the task set, and return the canary.
 
-    Raises InputError if that file is a symbolic link.
+    If the file already holds a recorded canary, that one is returned and the file is not changed. Raises InputError if
+    CANARY.md is a symbolic link.
     """
     path = repository / CANARY_FILE
     canary = _canary_to_plant(taskset, path)
@@ -114,7 +123,11 @@ def plant_in_repository(taskset: TaskSet, repository: Path) -> Canary:
 
 
 def _canary_to_plant(taskset: TaskSet, path: Path) -> Canary:
-    """Return the canary that a file already holds, or else the newest that has no place yet, or else a new one."""
+    """Choose the canary to write into the file at `path`.
+
+    The first choice is a recorded canary that the file already holds. The second is the newest recorded canary that has
+    not been put anywhere. Failing both, a new canary is returned, which is not saved yet.
+    """
     newest_first = load_canaries(taskset)[::-1]
     content = path.read_bytes() if path.is_file() else b""
     for canary in newest_first:
@@ -127,7 +140,10 @@ def _canary_to_plant(taskset: TaskSet, path: Path) -> Canary:
 
 
 def _append_canary(path: Path, canary: Canary) -> None:
-    """Add a canary's line to the end of a file, unless the file holds it. Raises InputError for a symbolic link."""
+    """Append a canary's line to the file at `path`, unless the canary is already there.
+
+    The file is created if it is missing. Raises InputError if `path` is a symbolic link.
+    """
     if path.is_symlink():
         raise InputError(f"{path} is a link; remove it.")
     content = path.read_bytes() if path.exists() else b""

@@ -1,4 +1,4 @@
-"""The audit's `saturation` check: finding tasks that tell no two agents apart, being always or never solved."""
+"""The audit's `saturation` check, which finds tasks that are always or never solved, and so cannot rank agents."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,10 +10,11 @@ _ENOUGH_EPISODES = 5
 
 
 def check_saturation(episodes: Sequence[Episode], since: str) -> Finding:
-    """Fail if any task that was run often enough is always solved, or has never been solved, and advise on each.
+    """Return the result of the audit's `saturation` check, which fails if any task is always solved or never solved.
 
-    Every episode must have a verdict. A task also counts as always solved if enough episodes since the time `since`
-    all passed, whatever happened before.
+    `episodes` are recorded attempts, and must all be graded. Only tasks with at least five attempts are examined, and
+    the result has advice on each task that fails. A task also counts as always solved if it has five or more attempts
+    since the ISO time `since` and they all passed, whatever happened before.
     """
     episodes_by_task = defaultdict(list)
     for episode in episodes:
@@ -46,9 +47,11 @@ def check_saturation(episodes: Sequence[Episode], since: str) -> Finding:
 
 
 def _unbroken_passes(episodes: Sequence[Episode], since: str) -> int:
-    """Count a task's recent episodes if they are enough and all passed, or else all its episodes if those all passed.
+    """Return how many passing attempts show that a task is always solved, or 0 if it is not always solved.
 
-    Zero means that neither holds, so the task is not too easy.
+    `episodes` are the attempts on that task. If five or more of them started since the ISO time `since` and those all
+    passed, their number is returned. Otherwise the number of all the attempts is returned, provided that every one
+    passed.
     """
     recent = [episode for episode in episodes if episode.started >= since]
     if len(recent) >= _ENOUGH_EPISODES and all(episode.passed for episode in recent):

@@ -1,4 +1,7 @@
-"""The audit's `canary_scan` check: searching agents' traces for a canary that a model wrote without being shown it."""
+"""The audit's `canary_scan` check, which searches agents' transcripts for signs of training on private text.
+
+The sign is a canary (a random string planted in that text) that a model wrote without having been shown it.
+"""
 
 import json
 import re
@@ -19,7 +22,11 @@ _SEPARATOR = re.compile(r"\\[nrt]|[\W_]+")
 
 
 def scan_traces(traces: Sequence[Path], canaries: Sequence[Canary]) -> Finding:
-    """Search trace files for canaries, and fail if a model wrote half a secret that it had not been shown."""
+    """Search agents' transcripts for canaries, and return the result of the audit's `canary_scan` check.
+
+    A canary is a string planted in private text that ends in a random secret. The check fails if a model wrote the
+    first or the second half of a secret without having been shown that half.
+    """
     if not canaries:
         reason = "There was no canary before this audit; run `taskmine canary plant`."
         return Finding(name="canary_scan", status="not_run", reason=reason)
@@ -54,7 +61,11 @@ def scan_traces(traces: Sequence[Path], canaries: Sequence[Canary]) -> Finding:
 
 
 def find_unprompted_canaries(steps: Sequence[Mapping[str, object]], canaries: Sequence[Canary]) -> list[Canary]:
-    """Return the canaries of which the model, in a trace's steps, wrote half a secret before it was shown that half."""
+    """Return the canaries that a model reproduced from memory, given the `steps` of one agent's transcript.
+
+    A canary counts if the model wrote the first or the second half of its secret before any prompt or tool output had
+    shown it that half.
+    """
     found = []
     shown_halves = set()
     for step in steps:
@@ -102,9 +113,10 @@ def _secret_halves(canary: Canary) -> tuple[str, str]:
 
 
 def _may_contain(path: Path, halves: Sequence[bytes]) -> bool:
-    """Tell, without parsing it, whether a file's hexadecimal digits spell any of the given halves of secrets.
+    """Return whether the file at `path` might contain any of `halves`, which are halves of canaries' hex secrets.
 
-    Few traces do, so each is first sifted as bytes, with all that could come between a secret's digits taken out.
+    This is a quick filter that saves parsing the JSON, since few transcripts contain a secret. It drops everything but
+    hexadecimal digits from the file, so that a secret is found even if other characters break it up.
     """
     with path.open("rb") as stream:
         overlap = b""
@@ -118,7 +130,11 @@ def _may_contain(path: Path, halves: Sequence[bytes]) -> bool:
 
 
 def _describe_hits(episodes_by_canary: Mapping[str, Sequence[str]]) -> str:
-    """Say which canaries were written and where, such as "the canary of the wiki in EPISODE and 2 more"."""
+    """Return a phrase that says which canaries a model wrote, and in which attempts.
+
+    `episodes_by_canary` maps a canary's name to the ids of those attempts. An example of the result is "the canary of
+    the wiki in ID and 2 more".
+    """
     descriptions = []
     for canary_name, episode_ids in episodes_by_canary.items():
         description = f"{canary_name} in {episode_ids[0]}"

@@ -1,4 +1,7 @@
-"""Writing a monthly job that runs the audit, for cron, systemd or GitHub Actions. No job holds an API key."""
+"""Generating the text of a monthly job that runs the audit, for cron, systemd or GitHub Actions.
+
+The text never contains an API key.
+"""
 
 import json
 import os
@@ -27,7 +30,10 @@ _LONGEST_CRON_COMMAND = 980
 
 
 def _audit_command(taskset: Path, options: Sequence[str]) -> list[str]:
-    """Return the words of an audit command that works from any folder and in an empty environment."""
+    """Return the argument list of a `taskmine audit` command that a scheduler can run from any folder.
+
+    The command uses absolute paths, and sets PATH, HOME and a few other environment variables to their current values.
+    """
     variables = [f"{name}={os.environ[name]}" for name in _COPIED_VARIABLES if os.environ.get(name)]
     program = Path(sys.executable).with_name("taskmine")
     return ["/usr/bin/env", *variables, str(program), "audit", "--taskset", str(taskset.resolve()), *options]
@@ -75,7 +81,10 @@ WantedBy=timers.target
 
 
 def _path_in_repository(folder: Path) -> str:
-    """Return a folder's path from the top of the git repository that holds it, or "./." if there is none."""
+    """Return the path of `folder` relative to the top of its git repository, such as "./bench/taskset".
+
+    The result is "./." if the folder is the top, or is not in a repository.
+    """
     top = folder
     for candidate in (folder, *folder.parents):
         if (candidate / ".git").exists():
@@ -139,7 +148,8 @@ _JOB_WRITERS: dict[str, Callable[[Path, Sequence[str]], str]] = {
 def monthly_audit_job(scheduler: str, taskset: Path, options: Sequence[str]) -> str:
     """Return the text of a monthly job that runs `taskmine audit` with the given command-line options.
 
-    `scheduler` is "cron", "systemd" or "github". Raises InputError if it could not run the command faithfully.
+    `scheduler` is "cron", "systemd" or "github". Raises InputError if that scheduler would refuse or misread the
+    command, for example because it is too long or a path contains a line break.
     """
     if not all(word.isprintable() for word in _audit_command(taskset, options)):
         raise InputError("A path or an option holds a line break or the like, which no scheduler takes; rename it.")

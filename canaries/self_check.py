@@ -1,4 +1,4 @@
-"""The audit's check that every task and twin is still sound, by the same rule as `taskmine check`."""
+"""The audit's `self_check`, which tests that every task and twin still works, by the same rules as `taskmine check`."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -19,7 +19,10 @@ _MAX_ERRORS_SHOWN = 3
 
 @dataclass(frozen=True)
 class _SelfCheckOutcome:
-    """What became of one task. It is sound if it has neither a fault nor an error."""
+    """The result of checking that one task still works. The task is fine if `fault` and `error` are both None.
+
+    `fault` says what is wrong with the task. `error` says why taskmine could not examine it.
+    """
 
     task_id: str
     fault: str | None = None
@@ -29,7 +32,10 @@ class _SelfCheckOutcome:
 def self_check(
     sandbox: Sandbox, tasks: Sequence[StoredTask], settings: Settings, workers: Workers
 ) -> tuple[Finding, list[str]]:
-    """Examine every task, and return the audit's finding and the first few errors of our own machinery."""
+    """Check that every task still works: its solution passes, doing nothing fails, and nothing leaks the answer.
+
+    Return the result of this audit check, and up to three error messages about tasks that taskmine could not run.
+    """
     examine = partial(_examine_task, sandbox, settings)
     with closing(workers.results(examine, tasks, "Self-check", sandbox.abort)) as results:
         outcomes = sorted(results, key=lambda outcome: outcome.task_id)
@@ -62,7 +68,11 @@ def self_check(
 
 
 def _examine_task(sandbox: Sandbox, settings: Settings, stored: StoredTask) -> _SelfCheckOutcome:
-    """Examine one task. Unusable files are a fault of the task, while a failure of our machinery is not."""
+    """Check that one task still works, and return what is wrong with it, if anything.
+
+    Damaged task files are reported in the result's `fault`. A failure of taskmine itself, such as a sandbox that does
+    not start, is reported in its `error` and does not count against the task.
+    """
     # A StoredTask caches its trees, so a copy is examined, and freed afterwards.
     examiner = SoundnessExaminer(sandbox, replace(stored), settings)
     try:
@@ -77,9 +87,10 @@ def _examine_task(sandbox: Sandbox, settings: Settings, stored: StoredTask) -> _
 
 
 def _repeated_fault(examiner: SoundnessExaminer) -> SoundnessFault | None:
-    """Return a fault that shows in two examinations running, or None if there is no such fault.
+    """Examine a task, and return a fault only if a second examination finds the same kind of fault. Else return None.
 
-    One sighting is not enough for an alarm: among the tests of a hundred tasks, some test will fail by luck.
+    A fault that is seen only once is not enough to fail the audit: among the tests of a hundred tasks, some test will
+    fail by chance.
     """
     first_kinds = {fault.kind for fault in examiner.examine(solution_trials=1).faults}
     if not first_kinds:
@@ -91,7 +102,10 @@ def _repeated_fault(examiner: SoundnessExaminer) -> SoundnessFault | None:
 
 
 def _describe_fault(fault: SoundnessFault) -> str:
-    """Return the audit's sentence for a fault, which speaks of a task that used to be sound."""
+    """Return a sentence about a task's fault for the audit's report, such as "Doing nothing now passes."
+
+    The wording assumes that the task used to work.
+    """
     sentences = {
         "altered_file": f"{fault.culprit} does not match its digest.",
         "no_solution": "It has no solution.patch.",

@@ -14,7 +14,7 @@ from taskmine.runs import statistics
 from taskmine.runs.formatting import format_difference, format_points
 from taskmine.tasks.records.episodes import Episode
 
-# Fewer tasks than this can show a gross gap, but cannot show that there is none.
+# With fewer tasks than this, a large gap between pass rates can still fail the check, but the check cannot pass.
 _TASKS_TO_CLEAR_A_MODEL = 10
 _WORST_STATUS_FIRST = ("failed", "inconclusive", "passed")
 
@@ -32,11 +32,13 @@ class _TwinRates(NamedTuple):
 
 
 def check_twin_gap(episodes: Sequence[Episode]) -> Finding | None:
-    """Fail if any model does measurably better on original tasks than on their twins.
+    """Return an audit check's result that fails if any model does measurably better on tasks than on their twins.
 
-    The episodes must have verdicts, and must not be on weak twins. Each model is tested separately. The finding has
-    the status and figures of the worst, and the reasons and advice of all. None means that no model was run on both
-    a task and its twin.
+    `episodes` are recorded attempts, and must all be graded. They must not include attempts on weak twins, which differ
+    too little from their originals.
+
+    Each model is tested separately. The result has the status and figures of the model with the worst status, and the
+    reasons and advice for every model. None means that no model was run on both a task and its twin.
     """
     episodes_by_model = defaultdict(list)
     for episode in episodes:
@@ -59,8 +61,12 @@ def check_twin_gap(episodes: Sequence[Episode]) -> Finding | None:
 
 
 def _rates_by_task(episodes: Sequence[Episode]) -> dict[str, _TwinRates]:
-    """Return each task's pass rate and that of its twins, over the set-ups and budgets that were run on both."""
-    # Each of these is keyed by the original's id, and then by the set-up and budget.
+    """Return a dict that maps each original task's id to the pass rates on that task and on its twins.
+
+    An attempt counts only if the same agent configuration and budget were run on both the task and a twin. Each such
+    combination has equal weight. A task with no such attempts is left out.
+    """
+    # Both dicts are keyed by the original task's id, and then by the agent's configuration and budget.
     on_original: dict[str, dict[Hashable, list[bool]]] = defaultdict(dict)
     on_twins: dict[str, dict[Hashable, list[bool]]] = defaultdict(dict)
     for episode in episodes:
@@ -80,7 +86,12 @@ def _rates_by_task(episodes: Sequence[Episode]) -> dict[str, _TwinRates]:
 
 
 def _test_model(model: str, rates: Mapping[str, _TwinRates], repeats: float, alpha: float) -> Finding:
-    """Test whether one model does better on the originals. `repeats` is the mean count of twin episodes per task."""
+    """Test whether one model passes original tasks significantly more often than their twins, and return the result.
+
+    `rates` maps each task's id to the model's pass rates on the task and on its twins. `repeats` is the mean number of
+    attempts on each task's twins. `alpha` is the significance level. The result also has advice on each task that looks
+    memorised.
+    """
     gaps = [task_rates.gap for task_rates in rates.values()]
     interval = statistics.paired_interval(gaps, alpha)
     originals_solved = sum(task_rates.original > 0 for task_rates in rates.values())
@@ -119,9 +130,12 @@ def _test_model(model: str, rates: Mapping[str, _TwinRates], repeats: float, alp
 
 
 def _looks_memorised(gap: float, repeats: float, has_overall_gap: bool) -> bool:
-    """Tell whether a task's pass rate exceeds its twins' by enough to name the task as memorised.
+    """Return whether one task should be reported as memorised by a model.
 
-    Among many tasks some differ by luck, so without a gap over all tasks only the starkest cases are named.
+    `gap` is the model's pass rate on the task minus its pass rate on the task's twins. `has_overall_gap` says whether
+    the model does significantly better on originals over all tasks. If so, a gap of 0.5 is enough. If not, the gap must
+    be 1 and `repeats`, the mean number of attempts on a task's twins, must be at least 3, because among many tasks some
+    differ by chance.
     """
     if has_overall_gap:
         return gap >= 0.5
@@ -129,7 +143,7 @@ def _looks_memorised(gap: float, repeats: float, has_overall_gap: bool) -> bool:
 
 
 def _merge_findings(findings: Sequence[Finding]) -> Finding:
-    """Combine one finding for each model into one, with the worst status and all the reasons and advice."""
+    """Combine the check results of several models into one, with the worst status and all the reasons and advice."""
     worst_first = sorted(findings, key=lambda finding: _WORST_STATUS_FIRST.index(finding.status))
     advice = {}
     for finding in worst_first:

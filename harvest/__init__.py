@@ -1,5 +1,5 @@
 """Mining a git history for tasks. This folder is imported as `taskmine.mining`.
 
-`selection` reads the history and gives the candidates, `pipeline` judges many of them in parallel, and `one_commit`
-takes a single candidate through the stages that make it a task.
+The module `selection` reads the history and picks the candidates, which are the commits that may become tasks.
+`pipeline` validates many candidates in parallel. `one_commit` holds the steps that turn a single candidate into a task.
 """

@@ -17,10 +17,10 @@ _LFS_POINTER_SIZES = range(101, 200)
 
 
 class Checkout:
-    """The `files` of one commit, with the submodules and Git LFS files that the repository has already downloaded.
+    """The files that checking out one commit would give, including those of submodules and Git LFS.
 
-    Nothing is fetched. `unavailable` has the paths whose content the clone lacks. Raises InputError if the commit has
-    a path that git itself would refuse to check out.
+    `files` maps each path to its file. Nothing is fetched, so `unavailable` lists the paths whose content the clone has
+    not downloaded. Raises InputError if the commit has a path that git itself would refuse to check out.
     """
 
     def __init__(self, repository: Repository, commit: str) -> None:
@@ -52,7 +52,10 @@ class Checkout:
         return any(b"filter=lfs" in file.read() for path, file in self.files.items() if path.endswith(".gitattributes"))
 
     def _fill_in_large_file(self, path: str) -> None:
-        """Replace a Git LFS pointer with its content, or note it as unavailable. Any other file is left alone."""
+        """If the file at `path` is a Git LFS pointer, replace it in `self.files` with the real content.
+
+        If the clone has not downloaded that content, add `path` to `self.unavailable` instead.
+        """
         pointer = _LFS_POINTER.match(self.files[path].read())
         if not pointer:
             return
@@ -64,7 +67,11 @@ class Checkout:
             self.unavailable.append(path)
 
     def _fill_in_submodule(self, path: str, commit: str) -> None:
-        """Add a submodule's files from a local clone that has its commit, or note the submodule as unavailable."""
+        """Add the files of the submodule at `path` to `self.files`, as they are in the submodule's `commit`.
+
+        They are read from a local clone of the submodule. If no local clone has that commit, `path` is added to
+        `self.unavailable` instead.
+        """
         for clone in self._submodule_clones(path):
             with closing(Repository(clone)) as submodule:
                 if submodule.resolve(commit):

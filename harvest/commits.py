@@ -24,13 +24,13 @@ _MAX_UNREADABLE_COMMITS = 50
 
 @dataclass(slots=True)
 class Commit:
-    """One commit, with the paths in which it differs from its first parent."""
+    """One git commit, with the files that it changes compared with its first parent."""
 
     sha: str
     parents: tuple[str, ...]
     time: int
     subject: str
-    title: str  # This is the subject or, for a merge whose message has it, the pull request's title.
+    title: str  # The pull request's title if this is a merge whose message gives one, and otherwise the subject.
     lines: dict[str, int] = field(default_factory=dict)  # This counts the lines added and deleted, by path.
     readable: bool = True  # This is false, and `lines` is empty, if the clone lacks a file that the commit changes.
 
@@ -50,10 +50,12 @@ class CommitMessages(NamedTuple):
 def read_commits(
     repository: Repository, revisions: Sequence[str], detail: Sequence[str] = LINE_COUNTS
 ) -> dict[str, Commit]:
-    """Return the commits that `git log` lists for some revisions, by hash.
+    """Run `git log` on `revisions`, and return a dict that maps each commit's hash to the commit.
 
-    Git stops at a commit whose content the clone lacks. That commit is marked as unreadable, and the log goes on behind
-    it. Raises MachineryError if that happens too often.
+    `detail` is LINE_COUNTS to count the changed lines of each file, or PATHS_ONLY to list only the changed paths.
+
+    Git stops at a commit whose file contents are missing from the clone. Such a commit is marked as unreadable, and
+    reading resumes after it. Raises MachineryError if git stops 50 times.
     """
     commits: dict[str, Commit] = {}
     for _ in range(_MAX_UNREADABLE_COMMITS):
@@ -123,9 +125,10 @@ def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
 
 
 def _title(subject: str, body: str) -> str:
-    """Return the pull request's title for a merge whose message has one, and otherwise the commit's subject.
+    """Return the title of a commit, given the subject and body of its message.
 
-    Task ids are made from the result, so the rule must never change.
+    The title is normally the subject. For a merge of a pull request it is the first line of the body, which holds the
+    pull request's title. Task ids are made from the title, so this rule must never change.
     """
     first_line = body.strip().partition("\n")[0]
     if subject.startswith("Merge ") and first_line and not first_line.startswith(("#", "Conflicts")):
@@ -134,7 +137,7 @@ def _title(subject: str, body: str) -> str:
 
 
 def _replace_invalid_bytes(text: str) -> str:
-    """Return a commit message with U+FFFD in place of any bytes that are not in the encoding that it declares."""
+    """Return a commit message with each byte that could not be decoded replaced by the character U+FFFD."""
     if text.isascii():
         return text
     return text.encode(errors="surrogateescape").decode(errors="replace")

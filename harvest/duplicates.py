@@ -12,7 +12,7 @@ from taskmine.mining.pairs import Pair
 from taskmine.mining.repository import Repository
 from taskmine.tasks.rejection import Rejected
 
-# This matches the lines of a diff that name a file or are added or removed, and the content ids of a binary file.
+# This matches three kinds of line in a diff: file names, added or removed lines, and a binary file's content ids.
 _CHANGED_LINE = re.compile(r"(?m)^(?:[+-].*|index .*(?=\nBinary))")
 # This matches a comment, an empty line, or four or more plain words that do not start with a keyword, such as
 # `Return the sum of both.` A backport often rewords those.
@@ -25,14 +25,21 @@ _MAX_PATHS_PER_BATCH = 100
 
 
 class DuplicateDetector:
-    """A register of the first candidate with each fingerprint. Any later one with that fingerprint is a duplicate."""
+    """A detector of commits that repeat an earlier change, as a cherry-pick does.
+
+    Commits are compared by fingerprint, which is a hash of the change that a commit makes to the source. The first
+    commit registered with a fingerprint is the original, and any later commit with that fingerprint is a duplicate.
+    """
 
     def __init__(self, originals: dict[str, str] | None = None) -> None:
-        """Start from `originals`, which has the ids of existing tasks by their fingerprints."""
+        """Create a detector that already knows the existing tasks. `originals` maps their fingerprints to their ids."""
         self._originals = dict(originals or {})
 
     def register(self, candidate_id: str, fingerprint: str) -> Rejected | None:
-        """Note a candidate's fingerprint. Return a rejection if another candidate had it first, and otherwise None."""
+        """Remember a commit's fingerprint (the hash of its change), and check whether the commit is a duplicate.
+
+        Return a "duplicate" rejection if the fingerprint is already registered under another id, and otherwise None.
+        """
         original = self._originals.setdefault(fingerprint, candidate_id)
         if original == candidate_id:
             return None
@@ -40,18 +47,19 @@ class DuplicateDetector:
 
 
 def fingerprints(repository: Repository, pairs: Sequence[Pair]) -> dict[str, str]:
-    """Return a digest of each pair's change to the source, by commit hash.
+    """Return a dict that maps the hash of each commit in `pairs` to its fingerprint.
 
-    It covers the files' paths and the lines added and removed. It ignores line numbers, spacing, comments and tests, so
-    that a cherry-pick has the same digest as its original.
+    A fingerprint is a hash of the commit's change to the source files: their paths, and the lines added and removed. It
+    ignores line numbers, spacing, comments and tests, so that a cherry-pick has the same fingerprint as its original.
     """
     return read_in_parallel(partial(_fingerprint_batch, repository, batch) for batch in _batches(pairs))
 
 
 def possible_duplicates(pairs: Sequence[Pair]) -> list[Pair]:
-    """Return those of the pairs, in order, that edit lines in exactly the same source files as another pair does.
+    """Return the commits in `pairs` that might repeat one another's change, in their original order.
 
-    No other pair can share its fingerprint, so a caller that only looks for duplicates can spare their diffs.
+    A commit is returned if another commit in `pairs` edits exactly the same set of source files. The rest cannot be
+    duplicates, so a caller that is only looking for duplicates need not read their diffs.
     """
     commits_by_paths: dict[frozenset[str], list[str]] = defaultdict(list)
     for pair in pairs:
@@ -66,7 +74,10 @@ def _source_paths(pair: Pair) -> list[str]:
 
 
 def _batches(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
-    """Split the pairs into groups that change few enough source files for one git command to diff quickly."""
+    """Split the commits in `pairs` into batches that one git command can diff quickly.
+
+    A batch changes at most 100 source files, unless a single commit changes more than that.
+    """
     batch: list[Pair] = []
     batch_paths: set[str] = set()
     for pair in pairs:
@@ -83,7 +94,10 @@ def _batches(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
 
 
 def _fingerprint_batch(repository: Repository, batch: list[Pair]) -> dict[str, str]:
-    """Return the fingerprints of some pairs by commit hash, from one git command."""
+    """Diff all the commits in `batch` with one git command, and compute a fingerprint (a hash) of each diff.
+
+    Return a dict that maps each commit's hash to its fingerprint.
+    """
     paths: set[str] = set()
     for pair in batch:
         paths.update(_source_paths(pair))

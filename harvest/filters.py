@@ -6,10 +6,11 @@ from taskmine.tasks.rejection import Rejected
 
 
 def filter_rejection(pair: Pair, settings: RepositorySettings, named_by_user: bool) -> Rejected | None:
-    """Return why a pair cannot be a task, or None if it is worth validating.
+    """Return the reason why a commit cannot become a task, or None if it is worth running its tests to find out.
 
-    A commit that the user named is spared the limits on size and need change no test. If it does change tests, its fix
-    may also lie in configuration or generated files.
+    `named_by_user` means that the user asked for this commit with `--commit`. Such a commit may be of any size, and
+    does not have to change a test. If it does change a test, it may change configuration or generated files in place of
+    source.
     """
     if not pair.commit.parents:
         return Rejected(

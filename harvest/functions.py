@@ -1,4 +1,4 @@
-"""Naming the functions that a commit changes, for the `functions` and `complexity` columns of the curator's table."""
+"""Finding the functions that a commit changes, for the `functions` and `complexity` columns of candidates.tsv."""
 
 import logging
 from typing import NamedTuple
@@ -21,7 +21,10 @@ class ChangedFunctions(NamedTuple):
 
 
 def changed_functions(repository: Repository, pair: Pair) -> ChangedFunctions:
-    """Return the source functions that a pair changes. The result is empty if a file cannot be analysed."""
+    """Return the names of up to 20 functions that a commit changes in source files, and the highest complexity.
+
+    Very large files are skipped. The result is empty if any file cannot be analysed.
+    """
     # pydriller is slow to import. Only its ModifiedFile is safe to use: its Git and Repository classes rewrite the
     # repository's config.
     from pydriller.domain.commit import ModifiedFile

@@ -30,7 +30,8 @@ _LOCATION_VARIABLES = (
 def load_gitpython() -> Any:
     """Import and return GitPython's `git` module. Raises MachineryError if git is not installed.
 
-    The import waits until now because it is slow, and because it fails with a traceback where there is no git.
+    The import is not at the top of the file because it is slow, and fails with a traceback where there is no git. This
+    also removes GIT_DIR and similar variables from `os.environ`, since they would point git at another repository.
     """
     if not shutil.which("git"):
         raise MachineryError("git is not installed; install version 2.31 or later.")
@@ -56,9 +57,10 @@ def git_error_message(error: Any) -> str:
 
 
 def read_in_parallel(reads: Iterable[Callable[[], dict[str, T]]]) -> dict[str, T]:
-    """Call several functions that each run git and return facts by commit hash, and merge their results.
+    """Call the functions in `reads` on several threads, and merge the dicts that they return into one.
 
-    After an error or an interrupt, no further function is started.
+    Each function is expected to run git and return a dict keyed by commit hash. After an error or an interrupt, no
+    further function is started.
     """
     merged: dict[str, T] = {}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:

@@ -1,6 +1,7 @@
 """Reading the part of a repository's history that a harvest looks at.
 
-The mainline is the current branch followed by first parents only, so a merged branch is one step on it.
+The "mainline" is the chain of commits that is reached from HEAD by following only first parents. A merged branch
+therefore appears on the mainline as a single merge commit.
 """
 
 from collections.abc import Callable, Sequence, Set
@@ -21,16 +22,18 @@ _MERGES_PER_COMMAND = 1000
 class History:
     """The commits that a harvest looks at."""
 
-    chosen: list[str]  # These are the hashes of the mainline range, or of the commits named by the user, oldest first.
-    commits: dict[str, Commit]  # This has the chosen commits and, for a range, all that its merges bring in.
+    chosen: list[str]  # The hashes of the selected mainline commits, or of the commits the user named, oldest first.
+    commits: dict[str, Commit]  # By hash: the chosen commits and, unless the user named them, those they merge in.
     mainline: Set[str] = frozenset()  # This is the whole mainline, back to the first commit.
     sync_merges: Set[str] = frozenset()  # These merges only bring a branch up to date with the mainline.
 
 
 def scan_range(repository: Repository, last: int | None, since: date | None) -> History:
-    """Read the `last` mainline commits, or those made `since` a day, or the shorter range if both are given.
+    """Read the recent commits of the current branch, together with the commits that they merge in.
 
-    With neither, the latest 200 are read. Raises InputError if the current branch has no commit.
+    `last` is how many commits to go back, following first parents only. `since` is the earliest day to go back to. If
+    both are given, the shorter range is read. With neither, the latest 200 commits are read. Raises InputError if the
+    current branch has no commit.
     """
     if not repository.resolve("HEAD"):
         raise InputError(f"{repository.name} has no commits on its current branch; check out the branch to mine.")
@@ -64,7 +67,11 @@ def read_named_commits(repository: Repository, names: Sequence[str]) -> History:
 
 
 def _range_length(timestamps: Sequence[str], last: int | None, since: date | None) -> int:
-    """Return how many mainline commits to read, given their timestamps with the newest first."""
+    """Return how many of a branch's newest commits to read, given the `--last` and `--since` options.
+
+    `timestamps` has the Unix time of each commit on the branch, newest first. If both options are given, the smaller
+    count wins. With neither, the count is 200.
+    """
     if not since:
         return last or _DEFAULT_COMMIT_COUNT
     cutoff = datetime.combine(since, time(), timezone.utc).timestamp()
@@ -75,7 +82,7 @@ def _range_length(timestamps: Sequence[str], last: int | None, since: date | Non
 
 
 def _read_parents(repository: Repository, revisions: Sequence[str]) -> dict[str, list[str]]:
-    """Return the parents of every commit in a range, by its hash."""
+    """Return a dict that maps the hash of each commit in the range `revisions` to the hashes of its parents."""
     parents = {}
     for line in repository.run("rev-list", "--parents", *revisions, "--").splitlines():
         sha, *its_parents = line.split()
@@ -84,9 +91,11 @@ def _read_parents(repository: Repository, revisions: Sequence[str]) -> dict[str,
 
 
 def _only_syncs(merge: str, parents: dict[str, list[str]], mainline: Set[str]) -> bool:
-    """Return whether a merge on a branch brings in nothing but commits that the mainline already has.
+    """Return whether a merge commit only brings a side branch up to date with the main branch.
 
-    `parents` covers the scanned range. Whatever lies outside that range was in the mainline before the range began.
+    `mainline` holds the hashes of the main branch's commits, following first parents. `parents` maps each commit in the
+    scanned range to its parents. A commit that is not in `parents` was already part of the main branch before that
+    range began.
     """
     if merge in mainline:
         return False
@@ -96,6 +105,9 @@ def _only_syncs(merge: str, parents: dict[str, list[str]], mainline: Set[str]) -
 def _batched_reads(
     repository: Repository, shas: Sequence[str], detail: Sequence[str]
 ) -> list[Callable[[], dict[str, Commit]]]:
-    """Return functions that between them read some commits, each taking as many as fit on a command line."""
+    """Split `shas` into batches that fit on a command line, and return one function for each batch.
+
+    Calling such a function reads the batch's commits with `read_commits`, passing `detail` on to it.
+    """
     batches = (shas[first : first + _MERGES_PER_COMMAND] for first in range(0, len(shas), _MERGES_PER_COMMAND))
     return [partial(read_commits, repository, ["--no-walk", *batch], detail) for batch in batches]

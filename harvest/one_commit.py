@@ -1,4 +1,4 @@
-"""The stages that take one commit to a published task. `CommitHarvester.harvest` names them in order."""
+"""The steps that turn one commit into a saved task. `CommitHarvester.harvest` calls them in order."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +25,7 @@ from taskmine.tasks.validation.stages import validate
 
 @dataclass(frozen=True)
 class CommitHarvester:
-    """A maker of tasks from the commits of one repository. Threads can share one."""
+    """Turns commits of one repository into tasks, one commit for each call of `harvest`. It is thread-safe."""
 
     repository: Repository
     taskset: TaskSet
@@ -35,9 +35,11 @@ class CommitHarvester:
     holdout_guard: HoldoutGuard
 
     def harvest(self, pair: Pair, row: Candidate) -> None:
-        """Make a task from one commit. `row` is its entry in the ledger, with any role and prompt the curator gave it.
+        """Validate one commit by running its tests, draft its prompt, and save it as a task in the task set.
 
-        Raises Rejected if the commit is no task, and MachineryError if we cannot tell.
+        `row` is the commit's entry in candidates.jsonl. It carries any role or prompt that the user has already given
+        the commit. Raises Rejected if the commit does not make a task, and MachineryError if a failure of taskmine
+        itself prevents an answer.
         """
         change = self._read_change(pair)
         with validate(self.sandbox, self.taskset, change, self._metadata(pair, row), self.notes) as task:
@@ -73,7 +75,11 @@ class CommitHarvester:
         )
 
     def _role(self, row: Candidate) -> Role:
-        """Return train if the curator chose that, else dev if the task can no longer be held out, else holdout."""
+        """Return the role of a new task: "train", "dev" or "holdout" (kept for measuring only).
+
+        The role is "train" if the user chose that in `row`. Otherwise it is "holdout", unless the task may already have
+        been used for tuning or training, in which case it is "dev".
+        """
         if row.role == "train":
             return "train"
         if self.holdout_guard.refusal_reason(row):
@@ -81,7 +87,7 @@ class CommitHarvester:
         return "holdout"
 
     def _draft_prompt(self, pair: Pair, row: Candidate, change: Change, evidence: Evidence) -> str:
-        """Return a prompt drafted from the commit, unless a curator or a model has already written one for it."""
+        """Return the prompt in `row` if a person or a model wrote it, and otherwise draft one from the commit."""
         if row.prompt_by != "draft":
             return row.prompt
         messages = read_messages(self.repository, pair.commit)

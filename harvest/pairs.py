@@ -1,4 +1,7 @@
-"""A pair: a commit taken as a fix, with its first parent as the start."""
+"""The `Pair` class, which is a commit together with its first parent, and the classifying of the files it changes.
+
+The commit is the fix of a possible task, and its parent is the code that the task would start from.
+"""
 
 import re
 from contextlib import suppress
@@ -15,11 +18,14 @@ from taskmine.tasks.rejection import Rejected
 
 @dataclass(slots=True)
 class Pair:
-    """A commit and its first parent. A pair that has not been rejected is a candidate for a task."""
+    """A commit and its first parent, seen as the fix and the starting code of a possible task.
+
+    `rejected` says why the commit cannot become a task. It is None while the commit is still a candidate.
+    """
 
     commit: Commit
-    classes: dict[str, FileClass]  # This has the class of each changed file, by path.
-    earlier_tests: tuple[str, ...] = ()  # These test files were committed shortly before, and may still be red.
+    classes: dict[str, FileClass]  # This maps each changed path to its kind of file, such as "source" or "test".
+    earlier_tests: tuple[str, ...] = ()  # Test files that were committed shortly before, and may still be failing.
     rejected: Rejected | None = None
 
     @property
@@ -31,7 +37,7 @@ class Pair:
         return f"{slug or 'change'}-{self.commit.sha[:10]}"
 
     def paths(self, file_class: FileClass) -> list[str]:
-        """Return the paths of the changed files of one class."""
+        """Return the paths of the commit's changed files that are of one kind, such as "source" or "test"."""
         return [path for path, its_class in self.classes.items() if its_class == file_class]
 
     @property
@@ -46,7 +52,7 @@ class Pair:
 
 
 class _TreeNeededError(Exception):
-    """The signal that a file's class cannot be told from its path alone."""
+    """Raised when a file's kind (source, test and so on) cannot be told without seeing the commit's other files."""
 
 
 def _refuse_tree() -> Tree:
@@ -54,7 +60,10 @@ def _refuse_tree() -> Tree:
 
 
 class CommitClassifier:
-    """A classifier of the files that commits change, which reads a commit's tree only if a path leaves doubt."""
+    """Labels each file that a commit changes as source, test, docs, config or generated.
+
+    Most files are labelled from their paths alone. The commit's full file tree is read only when a path is not enough.
+    """
 
     def __init__(self, repository: Repository, settings: RepositorySettings) -> None:
         self._repository = repository
@@ -63,7 +72,7 @@ class CommitClassifier:
         self._class_from_path = cache(self._try_path_alone)
 
     def classes(self, commit: Commit) -> dict[str, FileClass]:
-        """Return the class of each file that a commit changes, by path."""
+        """Return a dict that maps each path that `commit` changes to its kind of file, such as "source" or "test"."""
         classes = {}
         for path in commit.lines:
             file_class = self._class_from_path(path)
@@ -73,7 +82,7 @@ class CommitClassifier:
         return classes
 
     def _try_path_alone(self, path: str) -> FileClass | None:
-        """Return the class that a path has in every commit, or None if it depends on the commit's files."""
+        """Return the kind of file at `path`, such as "source" or "test", or None if the path alone does not tell."""
         with suppress(_TreeNeededError):
             return self._without_tree(path)
         return None

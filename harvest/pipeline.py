@@ -1,4 +1,4 @@
-"""A harvest of many commits: find those that need a verdict, judge them in parallel, and record each as it comes."""
+"""Harvesting many commits: find those not yet validated, validate them in parallel, and record each result."""
 
 import time
 import traceback
@@ -29,11 +29,11 @@ from taskmine.tasks.records.suites import SuiteNotes
 from taskmine.tasks.rejection import ErrorCode, Rejected
 
 _TABLE_REFRESH_SECONDS = 30
-_CURATED_FIELDS = {"decision", "note", "role", "prompt", "prompt_by"}  # These outlive a new verdict on a commit.
+_CURATED_FIELDS = {"decision", "note", "role", "prompt", "prompt_by"}  # Kept when a commit is validated again.
 
 
 class _DueCommit(NamedTuple):
-    """A commit that needs a verdict, with the row of the ledger that is to hold it."""
+    """A commit that is waiting to be validated, with the entry for candidates.jsonl that will hold the result."""
 
     pair: Pair
     row: Candidate
@@ -50,11 +50,15 @@ class Harvest:
     workers: Workers
 
     def run(self, pairs: Sequence[Pair]) -> HarvestSummary:
-        """Give a verdict to each pair that has none yet, and return a summary of the verdicts on all the pairs."""
+        """Turn the commits in `pairs` into tasks where possible, and return a summary of the outcome for all of them.
+
+        Each outcome (task, rejection or error) is recorded in the task set. A commit is skipped if an earlier harvest
+        already made a task of it, or rejected it under the same settings.
+        """
         tried: set[str] = set()
         with TaskSetEditor.open(self.taskset) as editor:
             self._discard_tasks_with_unwanted_secrets(pairs, editor)
-            # There is a second round only if a change proved to be no task, since a cherry-pick of it may be one.
+            # The loop repeats only if a commit was rejected. A duplicate of it is then tried, and may make a task.
             while due := self._triage(pairs, editor, tried):
                 tried.update(commit.pair.id for commit in due)
                 self._judge_all(due, editor)
@@ -68,27 +72,36 @@ class Harvest:
 
     @cached_property
     def _settings_digest(self) -> str:
-        """Return a digest of the settings that could overturn a rejection, which stands until the digest changes."""
+        """Return a hash of the settings that can affect whether a commit passes validation.
+
+        The hash is stored with each rejection. A rejected commit is validated again only when the hash has changed.
+        """
         relevant = self.settings.model_dump(exclude={"min_lines", "max_lines", "budget"}, exclude_defaults=True)
         return cache.digest(relevant, self.taskset.settings().secrets)
 
     def _discard_tasks_with_unwanted_secrets(self, pairs: Sequence[Pair], editor: TaskSetEditor) -> None:
-        """Delete the tasks that hold a secret which is now to be replaced or excluded, so that they are made again."""
+        """Delete each task of `pairs` that holds a secret which the settings now say to replace or exclude.
+
+        The harvest then makes those tasks again, without the secret. The user's pending edits are applied first, so
+        that they are not lost.
+        """
         unwanted = {secret for secret, decision in editor.settings.secrets.items() if decision != "accept"}
         rows = (editor.ledger.candidates.get(pair.id) for pair in pairs if not pair.rejected)
         folders = [self.taskset.task(row.id).root for row in rows if row and unwanted.intersection(row.secrets)]
         if not folders:
             return
-        # This copies the curator's edits from those tasks' records into the ledger, where they survive.
+        # This copies the user's edits from each task.yaml into candidates.jsonl, so that they survive the deletion.
         editor.curate()
         for folder in folders:
             if folder.exists():
                 remove_folder(folder)
 
     def _triage(self, pairs: Sequence[Pair], editor: TaskSetEditor, tried: set[str]) -> list[_DueCommit]:
-        """Record the pairs that are filtered out or are duplicates, and return those to validate, newest first.
+        """Return the commits in `pairs` that still have to be validated, newest first.
 
-        `tried` has the ids that this harvest has already validated.
+        A commit that a filter rejected, or that duplicates another, is recorded as rejected in candidates.jsonl
+        instead. A commit whose earlier result still holds is skipped. So is a commit whose id is in `tried`, since this
+        harvest has already tried it.
         """
         known_rows = editor.ledger.candidates
         present = set(self.taskset.task_ids())
@@ -101,7 +114,7 @@ class Harvest:
             if known and self._verdict_stands(known, present):
                 continue
             if known and pair.id in tried:
-                # This one ended in an error. The next harvest tries it again, so it stays the original of its change.
+                # This commit ended in an error. The next harvest retries it, so copies of it still count as duplicates.
                 duplicates.register(known.id, known.fingerprint)
                 continue
             row = self._new_row(pair, known)
@@ -117,7 +130,10 @@ class Harvest:
         return due[::-1]
 
     def _fingerprints(self, pairs: Sequence[Pair], known_rows: dict[str, Candidate]) -> dict[str, str]:
-        """Return each candidate's fingerprint by commit hash, asking git only for those that the ledger lacks."""
+        """Return a dict that maps the hash of each unrejected commit to its fingerprint (a hash of its change).
+
+        A fingerprint that is already stored in `known_rows` is reused. The others are computed with git.
+        """
         recorded = {}
         missing = []
         for pair in pairs:
@@ -131,13 +147,21 @@ class Harvest:
         return recorded | fingerprints(self.repository, missing)
 
     def _verdict_stands(self, row: Candidate, present_tasks: set[str]) -> bool:
-        """Return whether a row is a task that is still on disk, or was rejected under the present settings."""
+        """Return whether the result recorded in `row` still holds, so that its commit need not be validated again.
+
+        It holds if the commit became a task whose id is still in `present_tasks`, or if validation rejected the commit
+        under the current settings.
+        """
         if row.is_task:
             return row.id in present_tasks
         return row.status == "rejected" and row.judged_under == self._settings_digest
 
     def _new_row(self, pair: Pair, known: Candidate | None) -> Candidate:
-        """Return a fresh row for a pair, marked as rejected for now, with the curator's edits from its `known` row."""
+        """Return a new candidates.jsonl entry for a commit. Its status is "rejected" until validation says otherwise.
+
+        `known` is the commit's entry from an earlier harvest, if it has one. The user's decision, note, role and prompt
+        are copied from that entry.
+        """
         kept = {}
         if known:
             kept = {name: getattr(known, name) for name in _CURATED_FIELDS}
@@ -155,7 +179,11 @@ class Harvest:
         )
 
     def _judge_all(self, due: list[_DueCommit], editor: TaskSetEditor) -> None:
-        """Validate commits in parallel, record each verdict as it comes, and refresh the table now and then."""
+        """Validate the commits in `due` in parallel, and record each result in candidates.jsonl as it arrives.
+
+        candidates.tsv is rewritten along the way, at most once every 30 seconds. A task that gets the role dev or train
+        is also logged in exposures.jsonl.
+        """
         sandbox = self._sandbox
         notes = SuiteNotes(self.taskset.suite_notes(self.repository.name))
         harvester = CommitHarvester(
@@ -175,7 +203,11 @@ class Harvest:
                     table_written = time.monotonic()
 
     def _judge(self, harvester: CommitHarvester, editor: TaskSetEditor, due: _DueCommit) -> Candidate:
-        """Return one commit's row with its verdict. Any failure becomes an error row, so that the harvest goes on."""
+        """Try to make a task of one commit, and return its candidates.jsonl entry with the outcome filled in.
+
+        A failure is not raised, so that the harvest goes on. Its traceback is written to a log in the cache, and the
+        entry gets the status "error".
+        """
         pair, row = due
         try:
             # The task exists already if a harvest was interrupted between publishing it and recording its verdict.

@@ -25,7 +25,7 @@ def fetch_into_cache(url: str) -> Path:
     key = cache.digest(public_url)
     folder = cache.root() / "clones" / key
     with cache.lock(key), git.Repo.init(folder, bare=True, initial_branch=_MAINLINE) as clone:
-        # We hold the clone's lock, so any lock file of git's was left by a fetch that was killed.
+        # No other process is using the clone, so any git lock file in it was left by a fetch that was killed.
         for stale in folder.rglob("*.lock"):
             stale.unlink()
         try:

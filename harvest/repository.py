@@ -46,7 +46,7 @@ class GitTreeEntry(NamedTuple):
 
 
 class Repository:
-    """A git repository that is only ever read. Threads can share one, since each gets git processes of its own."""
+    """A git repository that is only ever read. It is thread-safe, since each thread runs separate git processes."""
 
     def __init__(self, path: Path, name: str | None = None) -> None:
         self.path = path
@@ -58,9 +58,10 @@ class Repository:
 
     @classmethod
     def open(cls, location: str) -> "Repository":
-        """Open the repository at a path, bare or not, or fetch one from a URL into the cache and open that.
+        """Open the git repository at `location`, which is a local path or a URL.
 
-        Raises InputError if there is no readable repository there.
+        A local repository may be bare. A URL is first fetched into a clone in taskmine's cache. Raises InputError if
+        there is no readable repository at `location`.
         """
         path = Path(location).expanduser()
         if not path.exists() and is_url(location):
@@ -131,11 +132,14 @@ class Repository:
         return found.strip() or None
 
     def file(self, mode: int, oid: str) -> File:
-        """Return a file whose content is only read from the repository when it is asked for."""
+        """Return a `File` for the git blob with the id `oid`. Its content is not read until it is asked for."""
         return File(mode, oid, partial(self._read_blob, oid))
 
     def entries(self, commit: str, sizes: bool = False) -> Iterator[GitTreeEntry]:
-        """Yield every file and submodule of a commit. Raises InputError if there are more than we can handle."""
+        """Yield every file and submodule of a commit. File sizes are filled in only if `sizes` is true.
+
+        Raises InputError if the commit has more than MAX_FILES entries.
+        """
         options = ["-r", "-z", "--full-tree"]
         if sizes:
             options.append("-l")
@@ -151,7 +155,10 @@ class Repository:
             yield GitTreeEntry(path, int(fields[0], 8), fields[2], size)
 
     def files(self, commit: str) -> dict[str, File]:
-        """Return a commit's own files by path, without what submodules and Git LFS would add to a checkout."""
+        """Return a dict that maps each path in a commit to its file.
+
+        Submodules are left out, and a Git LFS file has its pointer in place of its real content.
+        """
         entries = self.entries(commit)
         return {entry.path: self.file(entry.mode, entry.oid) for entry in entries if entry.mode != SUBMODULE_MODE}
 
@@ -165,11 +172,17 @@ class Repository:
         return int(self.run("rev-list", "--count", commit, "--"))
 
     def last_tag(self, commit: str) -> str | None:
-        """Return the nearest tag with a digit in its name at or before a commit, or None if there is none."""
+        """Return the nearest version tag in a commit's history, or None if there is none.
+
+        Any tag with a digit in its name counts as a version tag, and it may be on the commit itself.
+        """
         return self.run("describe", "--tags", "--abbrev=0", "--match", "*[0-9]*", commit, check=False).strip() or None
 
     def _find_past_files(self, patterns: tuple[str, ...]) -> list[tuple[str, File]]:
-        """Return each version, with its path, that the latest thousand edits gave to files with matching names."""
+        """Return the past and present versions of the files whose names match the glob `patterns`, as (path, file).
+
+        The versions come from the latest 1,000 commits that changed such a file, in any folder.
+        """
         pathspecs = [f":(glob)**/{pattern}" for pattern in patterns]
         options = ("--format=", "--raw", "--root", "-z", "--no-abbrev", "--no-renames", "-n1000")
         fields = self.stream("log", *options, "HEAD", "--", *pathspecs)
@@ -188,7 +201,7 @@ class Repository:
         return self.repo.git.execute(["git", *_FIXED_SETTINGS, *arguments], env={"GIT_FLUSH": "0"}, **options)
 
     def _explain(self, error: Any) -> MachineryError:
-        """Return our own error for a failed git command, with the likeliest cure."""
+        """Convert GitPython's error for a failed git command into a MachineryError that suggests a likely remedy."""
         if "dubious ownership" in str(error.stderr):
             cure = f"run `git config --global --add safe.directory {self.path}`"
         elif "diff-merges" in str(error.stderr):

@@ -1,4 +1,4 @@
-"""The commits that a harvest is asked to look at, and the dry run that lists them."""
+"""Choosing the commits that a harvest looks at, and listing them for a dry run, which runs no tests."""
 
 import logging
 from collections.abc import Sequence
@@ -31,9 +31,10 @@ class CommitSelection:
     paths: Sequence[str] = ()
 
     def pairs(self, repository: Repository, settings: RepositorySettings) -> list[Pair]:
-        """Return a pair for each chosen commit, oldest first, including those that the filters reject.
+        """Return the commits that these options select, oldest first, each paired with its first parent.
 
-        Raises InputError if the options do not fit each other or the repository, or if the repository has no tests.
+        Commits that cannot become tasks are included, with their `rejected` field set. Raises InputError if the options
+        conflict, if they name a commit or folder that does not exist, or if the repository has no tests.
         """
         history = self._read_history(repository)
         newest_tree = repository.files(history.chosen[-1] if history.chosen else "HEAD")
@@ -61,7 +62,11 @@ class CommitSelection:
 
 
 def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[CommitListing]:
-    """Reject the duplicates among some pairs, and return a listing of every pair, newest first. No code is run."""
+    """Return a listing of the commits in `pairs`, newest first, that says which of them are candidates for tasks.
+
+    A commit that repeats an earlier commit's change gets its `rejected` field set here. None of the repository's code
+    is run.
+    """
     suspects = possible_duplicates([pair for pair in pairs if not pair.rejected])
     fingerprint_of = fingerprints(repository, suspects)
     duplicates = DuplicateDetector()
@@ -84,14 +89,14 @@ def _listing(pair: Pair) -> CommitListing:
 
 
 def _require_folder(repository: Repository, folder: str, tree: Tree, history: History) -> None:
-    """Raise InputError unless a folder is in the tree, or a commit of the history changes a file in it."""
+    """Raise InputError unless `folder` exists in `tree`, or some commit in `history` changes a file inside it."""
     known_paths = chain(tree, *(commit.lines for commit in history.commits.values()))
     if not any(is_within(path, folder) for path in known_paths):
         raise InputError(f"{repository.name} has no folder {folder}; give --path from the repository's top.")
 
 
 def _require_tests(repository: Repository, tree: Tree, settings: RepositorySettings) -> None:
-    """Raise InputError unless the tree has a file from which a runner would collect tests."""
+    """Raise InputError unless `tree` has at least one file from which a test runner would collect tests."""
     classify = FileClassifier(settings, lambda: tree)
     if not any(map(classify.is_test_module, tree)):
         cure = "if it has some, list them under `files.test` in taskmine.yaml, or describe their runner under `junit`"
@@ -99,7 +104,10 @@ def _require_tests(repository: Repository, tree: Tree, settings: RepositorySetti
 
 
 def _changes_one_of(folders: Sequence[str], pair: Pair) -> bool:
-    """Return whether a pair changes source in one of the folders. If it changes no source, any file counts."""
+    """Return whether a commit changes a source file inside any of `folders`.
+
+    If the commit changes no source file at all, its other changed files are considered instead.
+    """
     paths = pair.paths("source")
     if not paths:
         paths = list(pair.classes)

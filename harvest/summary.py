@@ -10,7 +10,7 @@ from taskmine.tasks.rejection import advice_for
 
 
 class RejectionCount(FrozenModel):
-    """The number of commits that got one rejection or error code, with what the user can do about it."""
+    """How many commits were rejected, or failed, for one reason such as "docs_only", with advice for the user."""
 
     code: str
     count: int
@@ -18,7 +18,10 @@ class RejectionCount(FrozenModel):
 
 
 class HarvestSummary(Record):
-    """How many of the chosen commits became candidates and tasks, counting the verdicts of earlier harvests too."""
+    """The totals of a harvest: how many of the selected commits became tasks, were rejected or met an error.
+
+    The totals include results that earlier harvests recorded for the same commits.
+    """
 
     source: str
     taskset: str
@@ -31,12 +34,16 @@ class HarvestSummary(Record):
     rejected: int
     errors: int
     reasons: tuple[RejectionCount, ...]
-    first_error: str | None  # This is the reason of the newest commit that could not be judged.
+    first_error: str | None  # The error message of the newest commit whose validation ended in an error.
     task_ids: tuple[str, ...]
 
 
 class CommitListing(Record):
-    """One commit in a dry run: whether it is a candidate, why not, and the class of each file that it changes."""
+    """One commit as a dry run of `taskmine harvest` lists it.
+
+    `candidate` says whether a real harvest would try to make a task of the commit. If not, `reason` says why. `files`
+    maps each changed path to its kind of file, such as "source" or "test".
+    """
 
     id: str
     commit: str
@@ -49,7 +56,12 @@ class CommitListing(Record):
 
 
 def summarise(source: str, taskset: str, rows: Sequence[Candidate], validated_now: int) -> HarvestSummary:
-    """Count the verdicts in the ledger's rows for the chosen commits, which are given oldest first."""
+    """Return the totals of a harvest: how many commits became tasks, were rejected or met an error.
+
+    `rows` has the candidates.jsonl entry of each selected commit, oldest first. `source` is the repository's name and
+    `taskset` is the task set's path. `validated_now` is how many commits this run validated, as opposed to earlier
+    runs.
+    """
     statuses = Counter(row.status for row in rows)
     codes = Counter(row.code for row in rows if row.code)
     return HarvestSummary(

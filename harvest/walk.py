@@ -1,4 +1,7 @@
-"""Walking a history to find its pairs, and deciding whether each merge is mined whole or commit by commit."""
+"""Walking a history to list the commits that may become tasks.
+
+This also decides whether a merged branch is treated as one change, or mined commit by commit.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations
@@ -11,16 +14,20 @@ from taskmine.mining.pairs import CommitClassifier, Pair
 from taskmine.mining.repository import Repository
 from taskmine.tasks.rejection import Rejected
 
-_RED_TEST_WINDOW = 5  # Any of this many source changes after a commit of tests alone may be what turns them green.
+_RED_TEST_WINDOW = 5  # If tests are committed alone, this many later source changes are each tried as their fix.
 _MAX_COMMITS_COMPARED = 20
 
 
 def find_pairs(
     repository: Repository, history: History, settings: RepositorySettings, named_by_user: bool
 ) -> list[Pair]:
-    """Return the pairs in a history, oldest first, with the rejected ones among them.
+    """Return the commits of `history` to consider as tasks, oldest first, each paired with its first parent.
 
-    If the user named the commits, each is taken as it is: no merge is split, and no earlier tests are looked for.
+    Commits that cannot become tasks are included, with their `rejected` field set. A merge that holds several changes
+    is split into the commits that it brings in.
+
+    If `named_by_user` is true, each commit is taken just as it is. No merge is split, and tests that were committed
+    shortly before it are not looked for.
     """
     classifier = CommitClassifier(repository, settings)
     if not named_by_user:
@@ -46,8 +53,13 @@ class _HistoryWalk:
         self._visited: set[str] = set()
 
     def pairs_along(self, shas: Sequence[str]) -> Iterator[Pair]:
-        """Yield the pairs on one line of first parents, and those inside any of its merges that has to be split."""
-        # This has the test files that were committed without source, and for how many more changes each is remembered.
+        """Yield a `Pair` (a commit with its first parent) for each commit in `shas`, marked as rejected or not.
+
+        `shas` is a chain of commits, oldest first, in which each is the first parent of the next. If a merge in the
+        chain holds several changes, the commits that it brings in are yielded just before it.
+        """
+        # The keys are test files that were committed without any source change. Each value is the number of further
+        # source changes for which that file is remembered.
         waiting_tests: dict[str, int] = {}
         for sha in shas:
             self._visited.add(sha)
@@ -65,7 +77,12 @@ class _HistoryWalk:
             yield pair
 
     def _settle_merge(self, merge: Pair) -> list[Pair]:
-        """Reject a merge unless it is one new change, and return the pairs inside it that are to be mined instead."""
+        """Decide whether to mine a merge as one change, and return the merged commits to mine in its place, if any.
+
+        If the merge is one new change, it is left as it is and the list is empty. If it brings in nothing new,
+        `merge.rejected` is set and the list is empty. If it holds several changes, `merge.rejected` is set and the
+        commits that it brings in are returned.
+        """
         on_mainline = merge.commit.sha in self._history.mainline
         visited_before = len(self._visited)
         branches = [self._unvisited_branch(tip) for tip in merge.commit.parents[1:]]
@@ -87,7 +104,11 @@ class _HistoryWalk:
         return []
 
     def _unvisited_branch(self, tip: str) -> list[str]:
-        """Return the line of first parents that ends at `tip`, oldest first, as far back as it is new to this walk."""
+        """Return the hashes of the commits on the branch that ends at `tip`, oldest first.
+
+        First parents are followed back from `tip`, stopping short of any commit that this walk has already visited or
+        that is outside the range being mined.
+        """
         commits = self._history.commits
         branch = []
         sha = tip
@@ -102,7 +123,13 @@ class _HistoryWalk:
         return int(self._repository.run("rev-list", "--count", *merge.parents[1:], f"^{merge.parents[0]}", "--"))
 
     def _is_several_changes(self, merge: Pair, branches: list[list[str]], inner: list[Pair]) -> bool:
-        """Return whether a merge is too large for one task, joins unrelated fixes, or brings in a release branch."""
+        """Return whether a merge should be split into its commits, because it is not one change.
+
+        That is so if it changes too many lines for one task. It is also so if it brings in several fixes that share no
+        source file, or brings in a fix from a release branch. A fix here is a commit that changes both source and
+        tests. `branches` has the commit hashes of each merged branch, and `inner` has the commits found on those
+        branches.
+        """
         if merge.lines > self._settings.max_lines:
             return True
         fixes = [pair for pair in inner if pair.changes_source_and_tests]
@@ -114,7 +141,12 @@ class _HistoryWalk:
         return self._is_release_branch(merge.commit, branches)
 
     def _is_release_branch(self, merge: Commit, branches: list[list[str]]) -> bool:
-        """Return whether a merged branch has tags, or merges of its own, or goes on from where it was last merged."""
+        """Return whether `merge` brings in a long-lived branch, such as a release branch, and not a topic branch.
+
+        `branches` has the commit hashes of each merged branch, oldest first. Any one of three signs is enough: a commit
+        on the branch is tagged, other work was merged into the branch, or the branch was merged before and has
+        continued since.
+        """
         history = self._history
         for sha in chain.from_iterable(branches):
             if sha in self._repository.tagged_commits:

@@ -1,4 +1,7 @@
-"""Making a hand-written task from two folders and a prompt, by the same stages as a mined task."""
+"""Making a task from a hand-written prompt and two folders, which hold the code before and after the fix.
+
+The task is validated and saved in the same way as a task that is mined from a commit.
+"""
 
 from datetime import date
 from pathlib import Path
@@ -18,11 +21,14 @@ from taskmine.tasks.records.suites import SuiteNotes
 from taskmine.tasks.validation.record import TaskMetadata
 from taskmine.tasks.validation.stages import validate
 
-SOURCE = "hand-written"  # This stands in a task's record, and in the settings, where a repository's name would.
+SOURCE = "hand-written"  # This takes the place of a repository's name in task.yaml and in the settings.
 
 
 def read_change(start: Path, fixed: Path, settings: RepositorySettings) -> Change:
-    """Return the change from one folder to another. Raises InputError if it has no fix, or the fix has no tests."""
+    """Read the folders `start` and `fixed`, which hold the code before and after a fix, and return the change.
+
+    Raises InputError if the folders are the same apart from tests, or if `fixed` has no tests.
+    """
     change = Change(_read_unignored_files(start), _read_unignored_files(fixed), settings, date.today())
     if len(change.paths) == len(change.test_paths):
         raise InputError(f"{start} and {fixed} differ in nothing but tests, if at all; put the fix in --fixed.")
@@ -32,9 +38,10 @@ def read_change(start: Path, fixed: Path, settings: RepositorySettings) -> Chang
 
 
 def package(sandbox: Sandbox, editor: TaskSetEditor, change: Change, task_id: str, prompt: str) -> Candidate:
-    """Validate a change, publish it as a task with this prompt, and return the task's row in the ledger.
+    """Validate a hand-written change by running its tests, and save it as a task with the given id and prompt.
 
-    Raises InputError if the id is taken, Rejected if the change is no task, and MachineryError if we cannot tell.
+    Return the task's new entry in candidates.jsonl. Raises InputError if the id is taken, Rejected if the change does
+    not make a task, and MachineryError if a failure of taskmine itself prevents an answer.
     """
     taskset = editor.taskset
     if taskset.task(task_id).root.exists():
@@ -55,7 +62,10 @@ def package(sandbox: Sandbox, editor: TaskSetEditor, change: Change, task_id: st
 
 
 def _read_unignored_files(folder: Path) -> Tree:
-    """Return the files of a folder that git would add. People keep their secrets and build products in the others."""
+    """Return the files in `folder` that git does not ignore. Raises InputError if it is not a folder.
+
+    Ignored files are left out because they often hold secrets and build products.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; check the path.")
     return read_work_tree(folder)

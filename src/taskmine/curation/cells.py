@@ -21,12 +21,19 @@ def to_cell(value: object) -> str:
 
 
 def from_cell(cell: str) -> str:
-    """Return the text that a cell stands for, with its line breaks restored and no apostrophe before a formula."""
+    """Return the original text of a cell in candidates.tsv, undoing the escaping that `to_cell` applies.
+
+    Each `↵` becomes a line break again. The apostrophe that stops a spreadsheet from running a formula is removed, so
+    `'=1+1` gives `=1+1`.
+    """
     text = _FORMULA_GUARD.sub("", cell.strip())
     return re.sub(f" ?{_LINE_BREAK} ?", "\n", text)
 
 
 def cell_matches(cell: str, text: str) -> bool:
-    """Return whether a cell holds this text, ignoring white space, which spreadsheets trim and rewrap unasked."""
+    """Return whether a cell of candidates.tsv holds `text`, once the cell's escaping is undone.
+
+    Differences in white space are ignored, because spreadsheets trim and rewrap cells without being asked.
+    """
     expected = to_cell(text)
     return cell == expected or from_cell(cell).split() == from_cell(expected).split()

@@ -1,4 +1,4 @@
-"""The work of `taskmine check`: proving tasks sound, and keeping each result in `checks/`."""
+"""The work of `taskmine check`, which proves that tasks work and leak no answer, and saves each result in `checks/`."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -29,7 +29,11 @@ _SOLUTION_TRIALS = 3
 
 
 def accept_file_edits(editor: TaskSetEditor, task_id: str) -> None:
-    """Record new digests and evidence for a task whose files were edited on purpose. A twin is left as it is."""
+    """Accept deliberate edits to a task's files, so that `taskmine check` no longer reports the files as altered.
+
+    This stores the files' new hashes in task.yaml, regenerates evidence.json (the facts that the prompt is checked
+    against), and updates the task's status. Nothing is done for a twin, or for a task whose files are unchanged.
+    """
     stored = StoredTask.load(editor.taskset, task_id)
     if stored.task.twin_of or not altered_files(stored):
         return
@@ -42,10 +46,11 @@ def accept_file_edits(editor: TaskSetEditor, task_id: str) -> None:
 def check_tasks(
     editor: TaskSetEditor, ids: Sequence[str], open_sandbox: Callable[[], Sandbox], workers: Workers, again: bool
 ) -> list[TaskCheck]:
-    """Check tasks and twins, save the results, and return them in the order of `ids`.
+    """Check that the tasks and twins in `ids` work and leak no answer. Save the results, and return them in order.
 
-    A task that was found sound and has not changed keeps its result, unless `again` is set. `open_sandbox` is called
-    only if there is something to run.
+    A task that passed an earlier check and has not changed is not checked again, unless `again` is true. `open_sandbox`
+    is called only if there is something to run. Tests that prove to be flaky are removed from the pass_to_pass lists of
+    all the repository's tasks, and the changed tasks in `ids` are checked again.
     """
     results = {} if again else _reusable_checks(editor, ids)
     due = [task_id for task_id in ids if task_id not in results]
@@ -70,7 +75,10 @@ def check_tasks(
 
 
 def _reusable_checks(editor: TaskSetEditor, ids: Sequence[str]) -> dict[str, TaskCheck]:
-    """Return the saved results, by task id, that found a task sound and still hold."""
+    """Return a dict that maps task ids to their saved `taskmine check` results, for tasks that need no new check.
+
+    A result is reused if the task passed, has not changed since, and holds no secret that the user has not accepted.
+    """
     taskset = editor.taskset
     gate = editor.secret_gate()
     reusable = {}
@@ -84,7 +92,11 @@ def _reusable_checks(editor: TaskSetEditor, ids: Sequence[str]) -> dict[str, Tas
 
 
 def _check_task(sandbox: Sandbox, taskset: TaskSet, settings: Settings, set_digest: str, task_id: str) -> TaskCheck:
-    """Check one task. Unusable files make it unsound, while a failure of our machinery leaves the answer unknown."""
+    """Run the checks of `taskmine check` on one task, and return the result without saving it.
+
+    The result's `sound` is False if a check fails or the task's files are unusable. It is None if a failure of taskmine
+    itself prevents an answer. `set_digest` is a hash of the whole task set, which is stored in the result.
+    """
     digest = task_digest(taskset.task(task_id))
     findings: dict[str, object]
     try:
@@ -99,7 +111,11 @@ def _check_task(sandbox: Sandbox, taskset: TaskSet, settings: Settings, set_dige
 
 
 def _findings(sandbox: Sandbox, stored: StoredTask, settings: Settings) -> dict[str, object]:
-    """Examine a task's soundness, secrets, prompt and strength of tests, and return the fields of its TaskCheck."""
+    """Run every check on one task, and return the results as a dict of `TaskCheck` fields.
+
+    The task fails if it does not work, leaks its answer, or holds a secret that the user has not accepted. The dict
+    also reports what the prompt omits, which tests are flaky, and which hunks of the fix the tests do not need.
+    """
     examiner = SoundnessExaminer(sandbox, stored, settings)
     result = examiner.examine(_SOLUTION_TRIALS)
     failures = [fault.message for fault in result.faults]
@@ -120,9 +136,10 @@ def _findings(sandbox: Sandbox, stored: StoredTask, settings: Settings) -> dict[
 
 
 def _flaky_tests(solution_grades: list[Grade]) -> list[str]:
-    """Return the pass_to_pass tests that the solution broke in some trials, provided that it passed another trial.
+    """Return the pass_to_pass tests that look flaky, given the grades from several runs of a task's own solution.
 
-    No test is blamed if a trial failed a fail_to_pass test or did not finish, since the cause may lie elsewhere.
+    A test looks flaky if it failed in one run although another run passed completely. The list is empty if any run
+    failed a fail_to_pass test or did not finish, since the cause may then lie elsewhere.
     """
     if not any(grade.passed for grade in solution_grades):
         return []
@@ -135,7 +152,10 @@ def _flaky_tests(solution_grades: list[Grade]) -> list[str]:
 
 
 def _save_check(editor: TaskSetEditor, check: TaskCheck, is_twin: bool) -> None:
-    """Save a result, and show it in the task's status. A failure of our machinery is not saved."""
+    """Save a task's `taskmine check` result, and update the task's status in candidates.jsonl to match.
+
+    A twin has no status to update. Nothing is saved if a failure of taskmine itself kept the check from finishing.
+    """
     if check.sound is None:
         return
     documents.save(check, editor.taskset.check_result(check.task))
@@ -145,7 +165,10 @@ def _save_check(editor: TaskSetEditor, check: TaskCheck, is_twin: bool) -> None:
 
 
 def _record_flaky_tests(editor: TaskSetEditor, check: TaskCheck) -> bool:
-    """Add a check's flaky tests to the notes on its repository, and return whether any of them was new."""
+    """Add the flaky tests that `check` found to the saved list of the repository's flaky tests.
+
+    Return whether any of them was not already known.
+    """
     if not check.flaky:
         return False
     source = editor.ledger.candidates[check.task].source

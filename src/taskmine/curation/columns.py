@@ -1,6 +1,6 @@
 """The columns of `candidates.tsv`, in order.
 
-To add a column, add a line to `COLUMNS`. If the ledger does not hold its value yet, add a field to `Candidate` too.
+To add a column, add a line to `COLUMNS`. If the `Candidate` class has no field for its value yet, add one there too.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from taskmine.tasks.records.ledger import Candidate
 
 @dataclass(frozen=True)
 class CandidateColumn:
-    """A column of candidates.tsv: its heading, and how to get its value from a ledger entry."""
+    """A column of candidates.tsv: its heading, and a function that gets the column's value from a `Candidate`."""
 
     name: str
     value: Callable[[Candidate], object]  # A value of None gives an empty cell.
@@ -19,7 +19,10 @@ class CandidateColumn:
 
 
 def _reason(candidate: Candidate) -> str:
-    """Return a candidate's reason, preceded by its rejection or error code if it has one."""
+    """Return the text for the `reason` column of candidates.tsv: why a commit was rejected, or its task's warnings.
+
+    A rejection or error starts with its code, as in "docs_only: It changes only documentation."
+    """
     if candidate.code:
         return f"{candidate.code}: {candidate.reason}"
     return candidate.reason

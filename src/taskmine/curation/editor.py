@@ -1,4 +1,4 @@
-"""Opening a task set for writing, so that its ledger, its table, its tasks and their twins stay in step."""
+"""Editing a task set under a lock, so that candidates.jsonl, candidates.tsv, the tasks and their twins all agree."""
 
 import logging
 from collections import defaultdict
@@ -27,8 +27,9 @@ log = logging.getLogger("taskmine")
 class TaskSetEditor:
     """A task set that is locked for writing. Get one with `TaskSetEditor.open`.
 
-    The ledger (candidates.jsonl) is the source of truth about each candidate. The table (candidates.tsv) is written
-    from the ledger, and a curator's edits in the table or in a task.yaml stay pending until `curate` applies them.
+    The file candidates.jsonl, held in `ledger`, is the source of truth about each commit that was considered as a task.
+    The table candidates.tsv is generated from that file for the user to edit. The user's edits to the table or to a
+    task.yaml take effect only when `curate` applies them.
     """
 
     def __init__(self, taskset: TaskSet) -> None:
@@ -42,9 +43,11 @@ class TaskSetEditor:
     @classmethod
     @contextmanager
     def open(cls, taskset: TaskSet, patience: float = 1) -> Iterator["TaskSetEditor"]:
-        """Lock a task set and yield its editor. On leaving, even after an error, bring the table and twins up to date.
+        """Lock a task set for the length of a `with` block, and yield an editor for it.
 
-        Raises InputError if another command still holds the lock after `patience` seconds.
+        When the block ends, candidates.tsv and the twins are brought up to date. That happens even after an exception,
+        except for an InputError that came before anything was recorded. Raises InputError if another command still
+        holds the lock after `patience` seconds.
         """
         with taskset.locked(patience):
             editor = cls(taskset)
@@ -62,37 +65,47 @@ class TaskSetEditor:
             editor._finish()
 
     def _finish(self) -> None:
-        """Rewrite the table, update the twins and compact the ledger."""
+        """Rewrite candidates.tsv, update the twins, and remove superseded lines from candidates.jsonl."""
         self.write_table()
         update_twins(self.taskset, self.ledger)
         self.ledger.compact()
 
     def write_table(self) -> None:
-        """Rewrite candidates.tsv from the ledger, keeping the curator's pending edits."""
+        """Regenerate candidates.tsv from candidates.jsonl, keeping any edits by the user that are not applied yet."""
         write_table(self.taskset.table, self.ledger.candidates.values(), self._applied_rows)
 
     def holdout_guard(self) -> HoldoutGuard:
-        """Return the guard that says which tasks can no longer be holdout, given the roles recorded so far."""
+        """Return a `HoldoutGuard`, which says whether a task may have the role holdout (kept for measuring only).
+
+        The guard goes by the present and past roles of all the tasks, as recorded so far.
+        """
         return HoldoutGuard(self.ledger.candidates.values(), exposures.read(self.taskset))
 
     def secret_gate(self) -> SecretGate:
-        """Return the gate that says which tasks may leave the machine, given the decisions on their secrets."""
+        """Return a `SecretGate`, which says whether a task may be sent to a model or exported.
+
+        A task may be sent only if the user has accepted every likely credential that was found in its files.
+        """
         return SecretGate(self.taskset, self.ledger, self.settings.secrets)
 
     def assess(self, candidate: Candidate) -> Candidate:
-        """Return a copy of a ledger entry whose status and warnings agree with its task's files. Nothing is saved."""
+        """Return a copy of `candidate` with its status and warnings recomputed from its task's files.
+
+        Nothing is saved.
+        """
         return assess_candidate(candidate, StoredTask.load(self.taskset, candidate.id), self.settings)
 
     def reassess(self, task_id: str, **changes: object) -> None:
-        """Set some fields of a task's ledger entry, work out its status again, and record the result."""
+        """Apply `changes` to a task's entry in candidates.jsonl, recompute its status and warnings, and save it."""
         candidate = self.ledger.candidates[task_id].model_copy(update=changes)
         self.ledger.record([self.assess(candidate)])
 
     def choose(self, ids: Sequence[str] = (), everything: bool = False) -> list[str]:
-        """Apply pending edits, and return the ids of the tasks that a command should work on.
+        """Apply the user's pending edits, and return the ids of the tasks that a command should work on.
 
-        These are the named tasks and twins or, with no `ids`, the tasks that are kept, or ready and not dropped.
-        `everything` adds the tasks that are still to review. Raises InputError if an id is unknown.
+        If `ids` is given, those tasks or twins are returned. Otherwise a task is returned if the user marked it `keep`,
+        or if its status is `ready` and the user did not mark it `drop`. With `everything`, all tasks that are not
+        marked `drop` are returned. Raises InputError if an id is unknown.
         """
         if applied := self.curate():
             log.info("Applied the curator's edits to %d rows first.", len(applied))
@@ -118,9 +131,10 @@ class TaskSetEditor:
         return list(dict.fromkeys([*ids, *twins]))
 
     def curate(self, other_table: Path | None = None) -> dict[str, Edits]:
-        """Apply the edits in candidates.tsv, in each task.yaml and in `other_table`, and return them by candidate id.
+        """Apply the edits that the user made in candidates.tsv, in any task.yaml, and in the file `other_table`.
 
-        Raises InputError, and applies nothing, if any edit is not valid.
+        Return a dict that maps each edited candidate's id to its new values. Known flaky tests are also dropped from
+        the tasks, and the twins are updated. Raises InputError, and applies nothing, if any edit is not valid.
         """
         task_ids = set(self.taskset.task_ids())
         candidates = self._candidates_with_added_tasks(task_ids)
@@ -146,7 +160,11 @@ class TaskSetEditor:
         return task_digest(self.taskset.task(task_id))
 
     def _candidates_with_added_tasks(self, task_ids: set[str]) -> dict[str, Candidate]:
-        """Return a copy of the ledger's entries, with an entry for each task whose folder was put there by hand."""
+        """Return a dict of all the entries in candidates.jsonl by id, extended to cover tasks that were added by hand.
+
+        `task_ids` are the tasks that have a folder on disk. Any of them that has no entry gets a new one, and any whose
+        entry says "rejected" or "error" gets a task's status. Nothing is saved.
+        """
         candidates = dict(self.ledger.candidates)
         for task_id in task_ids:
             if task_id not in candidates:
@@ -167,7 +185,11 @@ class TaskSetEditor:
     def _check_and_log_roles(
         self, pending: PendingEdits, candidates: dict[str, Candidate], task_ids: Iterable[str]
     ) -> None:
-        """Log each new dev or train role. Raises InputError first if the new roles leave a holdout task unfair."""
+        """Validate the role changes in `pending`, and log each change to dev or train in exposures.jsonl.
+
+        The role holdout promises that nobody has tuned or trained on a task. If the new roles would break that promise
+        for any task in `task_ids`, InputError is raised and nothing is logged.
+        """
         new_roles = {task_id: edits["role"] for task_id, edits in pending.everywhere.items() if "role" in edits}
         if not new_roles:
             return
@@ -177,7 +199,11 @@ class TaskSetEditor:
         exposures.log(self.taskset, "role", exposed)
 
     def _apply_to_task(self, candidate: Candidate, pending: PendingEdits, record_changed: bool) -> Candidate:
-        """Write a role or prompt that was edited in a table to task.yaml, and return the task's new ledger entry."""
+        """Copy a role or prompt that the user edited in a table into the task's task.yaml, and return the task's entry.
+
+        The entry is `candidate`, with its status recomputed if that may have changed. It is not saved. `record_changed`
+        says whether task.yaml has changed since the status was last computed.
+        """
         table_edits = pending.in_tables.get(candidate.id, {})
         record_edits = {name: value for name, value in table_edits.items() if name in RECORD_FIELDS}
         if record_edits:
@@ -187,7 +213,8 @@ class TaskSetEditor:
         if record_changed:
             return self.assess(candidate)
         if record_edits:
-            # A role alone changes no warning, so the slow assessment is skipped and the last check's finding stands.
+            # Only the role changed, which affects no warning. So `assess`, which is slow, is skipped, and the result of
+            # the last `taskmine check` is kept.
             candidate = candidate.model_copy(update={"task_digest": self._digest(candidate.id)})
         if candidate.secrets:
             # The decisions on secrets are in taskmine.yaml, which may have changed although the task has not.
@@ -195,9 +222,10 @@ class TaskSetEditor:
         return candidate
 
     def drop_flaky_tests(self) -> None:
-        """Take the tests that any task has shown to be flaky out of the pass_to_pass of every task of that repository.
+        """Remove each repository's known flaky tests from the pass_to_pass lists of all that repository's tasks.
 
-        A task whose task.yaml has pending edits is left alone until those are applied.
+        A flaky test in fail_to_pass stays, and the task gets a warning. If the user has edited a task's task.yaml, that
+        task is skipped until `curate` has applied the edits.
         """
         tasks_by_source = defaultdict(list)
         for candidate in self.ledger.candidates.values():

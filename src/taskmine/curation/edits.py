@@ -1,4 +1,4 @@
-"""Finding what a curator has edited, by comparing the table and each task.yaml with the ledger."""
+"""Finding the user's edits to candidates.tsv and to each task.yaml, by comparing them with candidates.jsonl."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,10 @@ Edits = dict[str, str]  # The new values of one candidate, by column name.
 
 @dataclass(frozen=True)
 class PendingEdits:
-    """The edits that are not in the ledger yet, by candidate id."""
+    """The user's edits that have not been applied to candidates.jsonl yet.
+
+    Each field maps a candidate's id to its new values. `in_tables` has the edits made in tables such as candidates.tsv.
+    """
 
     in_tables: dict[str, Edits]
     everywhere: dict[str, Edits]  # Those in the tables, together with those in task.yaml files.
@@ -31,9 +34,10 @@ class PendingEdits:
 def find_edits(
     taskset: TaskSet, candidates: Mapping[str, Candidate], rows: Iterable[TableRow], changed_ids: Iterable[str]
 ) -> PendingEdits:
-    """Return the edits in the table rows, and in the task.yaml of each task in `changed_ids`.
+    """Return the values that the user has edited, found by comparing with the recorded entries in `candidates`.
 
-    Raises InputError if a cell is not valid, or if one value was edited differently in two places.
+    Two places are compared: the `rows` of a table such as candidates.tsv, and the task.yaml of each task in
+    `changed_ids`. Raises InputError if a cell is not valid, or if one value was edited differently in two places.
     """
     in_tables: dict[str, Edits] = {}
     locations: dict[str, str] = {}
@@ -57,7 +61,10 @@ def find_edits(
 
 
 def _require_no_edits(row: TableRow) -> None:
-    """Raise InputError if a row that belongs to no candidate has text in an editable column, which would be lost."""
+    """Raise InputError if `row` has text in any column that the user can edit.
+
+    This is called for a row of candidates.tsv whose id is missing or unknown, since edits in such a row would be lost.
+    """
     if not any(row.cells.get(name, "").strip() for name in EDITABLE_COLUMNS):
         return
     problem = f"the unknown id {row.id!r}, perhaps read as a number" if row.id else "no id"
@@ -65,7 +72,10 @@ def _require_no_edits(row: TableRow) -> None:
 
 
 def _require_agreement(task_id: str, first: Edits, first_location: str, second: Edits, second_location: str) -> None:
-    """Raise InputError if two sets of edits give one column values that differ in more than white space."""
+    """Raise InputError if `first` and `second`, two sets of edits to one task, give a column different values.
+
+    Differences in white space are ignored. The two locations say where each set was made, for the error message.
+    """
     for name in first:
         if name in second and first[name].split() != second[name].split():
             both = f"{first_location.rstrip(',')} and {second_location.rstrip(',')}"
@@ -73,7 +83,11 @@ def _require_agreement(task_id: str, first: Edits, first_location: str, second: 
 
 
 def _edits_in_row(row: TableRow, candidate: Candidate) -> Edits:
-    """Return a row's cells that differ from the ledger. A deleted column or an empty role or prompt is no edit."""
+    """Return a dict of the editable cells in a row of candidates.tsv that differ from the values in `candidate`.
+
+    A deleted column does not count as an edit. Nor does an empty role or prompt, or a prompt that equals the task's
+    previous one. Role and prompt are ignored if the candidate is not a task. Raises InputError if a cell is not valid.
+    """
     edits: Edits = {}
     if "decision" in row.cells:
         decision = _read_choice(row, "decision", get_args(Decision))
@@ -94,7 +108,7 @@ def _edits_in_row(row: TableRow, candidate: Candidate) -> Edits:
 
 
 def _read_choice(row: TableRow, column: str, allowed: tuple[str, ...]) -> str:
-    """Return a cell in lower case. Raises InputError unless it is empty or one of the allowed words."""
+    """Return the cell in `column` of `row`, in lower case. Raises InputError unless it is empty or in `allowed`."""
     word = row.cells[column].strip().lower()
     if word and word not in allowed:
         choices = " or ".join(choice for choice in allowed if choice)
@@ -115,5 +129,8 @@ def _read_prompt(row: TableRow) -> str:
 
 
 def _edits_in_record(task: Task, candidate: Candidate) -> Edits:
-    """Return the role and the prompt of a task.yaml, each only if it differs from the ledger's."""
+    """Return a dict with the `role` and `prompt` of `task`, leaving out any that `candidate` already has.
+
+    `task` is read from task.yaml and `candidate` from candidates.jsonl, so a difference is an edit by the user.
+    """
     return {name: getattr(task, name) for name in RECORD_FIELDS if getattr(task, name) != getattr(candidate, name)}

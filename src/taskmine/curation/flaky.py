@@ -13,10 +13,11 @@ def flaky_tests_digest(notes: SuiteNotes) -> str:
 
 
 def changes_for_flaky_tests(task: Task, notes: SuiteNotes) -> dict[str, object]:
-    """Return the new values for task.yaml that account for known flaky tests, or an empty dict if it lists none.
+    """Return the fields of a task's task.yaml that must change because of known flaky tests, with their new values.
 
-    A flaky test is moved out of pass_to_pass. In fail_to_pass it only gets a warning, because the task's fix may be
-    the cure for the race that made it flaky.
+    `notes` has the repository's known flaky tests. A flaky test in pass_to_pass is moved to the `unstable` list. A
+    flaky test in fail_to_pass stays and only adds a warning, because the task's fix may cure the race that made the
+    test flaky. The dict is empty if neither list has a flaky test.
     """
     changes: dict[str, object] = {}
     if flaky := notes.flaky_among(task.pass_to_pass):

@@ -1,4 +1,7 @@
-"""Searching what an agent is given for the fix, the hidden tests and canaries."""
+"""Searching a task's prompt, starting code and installed packages for things that an agent must not see.
+
+Those things are the fix, the hidden tests, and canaries (random strings planted to detect training on private text).
+"""
 
 import shlex
 from contextlib import closing
@@ -15,7 +18,10 @@ from taskmine.tasks.secrets import CANARY_PREFIX, holds_canary
 
 
 def leaks_in_task(stored: StoredTask, evidence: Evidence) -> list[str]:
-    """Return a sentence for each leak in a task's prompt or snapshot."""
+    """Return a sentence for each thing in a task's prompt or starting code that an agent must not see.
+
+    Those things are the fix, the hidden tests, and canaries (random strings planted to detect training on the tasks).
+    """
     task = stored.task
     leaks = [f"{path} in the snapshot holds the fix or a hidden test." for path in evidence.copies]
     if leaked := prompt_checks.find_leak(task.prompt, evidence, task.fix_commit):
@@ -29,9 +35,11 @@ def leaks_in_task(stored: StoredTask, evidence: Evidence) -> list[str]:
 def leaks_in_environment(
     sandbox: Sandbox, setup: TaskSetup, stored: StoredTask, evidence: Evidence, settings: RepositorySettings
 ) -> list[str]:
-    """Return a sentence for each installed file that holds a fixed file, a hidden test or a canary.
+    """Search a task's installed dependencies for things that an agent must not see, and return a sentence per file.
 
-    The search runs in a real sandbox, so it sees the packages just as an agent would.
+    A file is reported if it seems to be a copy of a fixed source file or of a hidden test, or if it holds a canary (a
+    random string planted to detect training). The search runs in a real sandbox, so it sees the packages just as an
+    agent would.
     """
     with closing(TestRunner(sandbox, setup, settings, trusted=False)) as runner:
         folders = runner.dependency_folders()
@@ -43,9 +51,10 @@ def leaks_in_environment(
 
 
 def _file_signatures(stored: StoredTask, evidence: Evidence) -> list[list[str]]:
-    """Return, for each fixed source file and each hidden file, a few lines that any copy of that file would hold.
+    """Return lists of lines by which to recognise copies of a task's fixed source files and hidden test files.
 
-    These are the file's longest new lines, and its longest lines of all, so that one common line is not a match.
+    Each list is for one file. It has up to three of the longest lines that the fix added, and the file's five longest
+    lines overall, so that sharing one common line is not a match. A file with no distinctive new line gets no list.
     """
     solution = stored.solution or {}
     fixed_files = [solution[path] for path in evidence.source_paths if path in solution]
@@ -60,10 +69,11 @@ def _file_signatures(stored: StoredTask, evidence: Evidence) -> list[list[str]]:
 
 
 def _search_script(folders: list[str], signatures: list[list[str]]) -> tuple[str, dict[str, File]]:
-    """Return a shell script that prints each file in `folders` that has all the lines of a signature, and its inputs.
+    """Return a shell script that searches `folders`, and a dict of the pattern files that the script needs, by name.
 
-    The environment is read only once, to find the files that hold the first line of any signature. Each line reaches
-    grep in a file, so that the shell never sees a repository's text.
+    Each of `signatures` is a list of lines. The script prints the path of every file that contains all the lines of any
+    one list. It reads the folders in full only once, to find the files that contain the first line of some list. The
+    lines are given to grep in the pattern files, so that the shell never interprets a repository's text.
     """
     pattern_files = {"first": File.of("\n".join(lines[0] for lines in signatures).encode())}
     commands = [f"grep -rlZIFf first {shlex.join(folders)} > suspects"]

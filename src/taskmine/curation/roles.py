@@ -9,10 +9,10 @@ from taskmine.tasks.records.ledger import Candidate
 
 
 class HoldoutGuard:
-    """A judge of whether a task can be holdout, given the present and past roles of all the tasks.
+    """Decides whether a task may have the role holdout, which promises that nobody has tuned or trained on it.
 
-    A task cannot be holdout if it was ever dev or train, or if its fix is part of the code that a train task starts
-    from.
+    A task cannot be holdout if it has ever had the role dev or train. Nor can it if its fix may be in the starting code
+    of a task that has ever had the role train.
     """
 
     def __init__(self, candidates: Iterable[Candidate], exposures: Iterable[Exposure]) -> None:
@@ -24,7 +24,10 @@ class HoldoutGuard:
         )
 
     def refusal_reason(self, candidate: Candidate) -> str | None:
-        """Return the reason why a task cannot be holdout, or None if it can be."""
+        """Return why a task may not have the role holdout (never used for tuning or training), or None if it may.
+
+        The reason is a phrase such as "it has been dev".
+        """
         if candidate.id in self._past_role:
             return f"it has been {self._past_role[candidate.id]}"
         for train_task in self._latest_train_tasks:
@@ -33,7 +36,10 @@ class HoldoutGuard:
         return None
 
     def require_valid_roles(self, tasks: Sequence[Candidate]) -> None:
-        """Raise InputError if any of the tasks is holdout and may not be. The message names the newest such task."""
+        """Raise InputError if any of `tasks` has the role holdout but may have been used for tuning or training.
+
+        The error's message names the newest such task.
+        """
         refused = [task for task in tasks if task.role == "holdout" and self.refusal_reason(task)]
         if not refused:
             return
@@ -45,7 +51,11 @@ class HoldoutGuard:
 
 
 def _latest_of_each_source(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Return two tasks for each repository: the one with the longest history, and the one with the latest date."""
+    """Return the latest of `candidates` from each repository, by two measures, in one flat list.
+
+    Each repository gives two items, which may be the same: the candidate with the most commits in its history
+    (`depth`), and the one with the latest date. Candidates with no `depth` are ignored.
+    """
     by_source = defaultdict(list)
     for candidate in candidates:
         if candidate.depth is not None:
@@ -60,7 +70,8 @@ def _latest_of_each_source(candidates: Iterable[Candidate]) -> list[Candidate]:
 def _precedes(earlier: Candidate, later: Candidate) -> bool:
     """Return whether the fix of `earlier` may be part of the code that `later` starts from.
 
-    Deepening a shallow clone shifts the depths of its commits, so the dates are compared too.
+    That is assumed if both come from one repository, and `earlier` has fewer commits in its history or an earlier date.
+    The commit counts alone are not enough, because they change when more of a shallow clone is fetched.
     """
     if earlier.id == later.id or earlier.source != later.source:
         return False

@@ -1,7 +1,8 @@
-"""The one rule on whether a task may leave the machine: every secret that the task holds must have been accepted.
+"""Deciding whether a task may be sent to a model or exported, given the secrets (likely credentials) in its files.
 
-A secret that is marked `replace` or `exclude` blocks a task just as an undecided one does, because the task's files
-keep the secret until the task is harvested or packaged again.
+The user must have marked every such secret as `accept` in taskmine.yaml. A secret that is marked `replace` or `exclude`
+blocks the task just as an unmarked one does. That is because the task's files keep the secret until the task is
+harvested or packaged again.
 """
 
 import logging
@@ -18,12 +19,20 @@ log = logging.getLogger("taskmine")
 
 
 def is_blocking(fingerprint: str, decisions: Mapping[str, SecretDecision]) -> bool:
-    """Return whether the secret with this fingerprint keeps a task that holds it from leaving the machine."""
+    """Return whether a secret (a likely credential) stops any task that contains it from leaving the machine.
+
+    It does unless the user has marked it as `accept`. `fingerprint` is the hash that identifies the secret, and
+    `decisions` maps such hashes to the user's choices in taskmine.yaml.
+    """
     return decisions.get(fingerprint) != "accept"
 
 
 def secret_warnings(secrets: Iterable[Secret], decisions: Mapping[str, SecretDecision]) -> list[str]:
-    """Return one warning that names the first blocking secret and its remedy, or an empty list if none blocks."""
+    """Return a list with one warning if the user has not accepted all of `secrets`, and otherwise an empty list.
+
+    `secrets` are the likely credentials found in a task, and `decisions` are the user's choices about them in
+    taskmine.yaml. The warning says where the first unaccepted secret is and what to do about it.
+    """
     blocking = [secret for secret in secrets if is_blocking(secret.fingerprint, decisions)]
     if not blocking:
         return []
@@ -38,7 +47,10 @@ def secret_warnings(secrets: Iterable[Secret], decisions: Mapping[str, SecretDec
 
 
 class SecretGate:
-    """The check that a task or a twin must pass before it is sent to a model or exported."""
+    """Decides whether a task or a twin may be sent to a model or exported.
+
+    It may only if the user has accepted, in taskmine.yaml, every secret (likely credential) found in its files.
+    """
 
     def __init__(self, taskset: TaskSet, ledger: Ledger, decisions: Mapping[str, SecretDecision]) -> None:
         self._taskset = taskset
@@ -47,9 +59,9 @@ class SecretGate:
         self._original_of = taskset.twins()
 
     def obstacle(self, task_id: str) -> str | None:
-        """Return what keeps a task on the machine, as a phrase such as "a secret that is not yet decided on".
+        """Return why a task may not be sent to a model or exported, or None if it may.
 
-        None means that the task may leave.
+        The reason is a phrase such as "a secret that is not yet decided on".
         """
         blocking = [secret for secret in self._fingerprints(task_id) if is_blocking(secret, self._decisions)]
         if not blocking:
@@ -59,7 +71,10 @@ class SecretGate:
         return "a secret that is not yet decided on"
 
     def allowed_ids(self, ids: Sequence[str]) -> list[str]:
-        """Return the ids of the tasks that may leave the machine, in order, and log how many were left out."""
+        """Filter `ids` down to the tasks that may be sent to a model or exported, and log how many were left out.
+
+        A task is left out if it holds a likely credential that the user has not accepted. The order is kept.
+        """
         allowed = []
         withheld = defaultdict(list)
         for task_id in ids:
@@ -72,7 +87,10 @@ class SecretGate:
         return allowed
 
     def _fingerprints(self, task_id: str) -> set[str]:
-        """Return the fingerprints of a task's secrets. A twin is taken to hold its original's secrets too."""
+        """Return the hashes that identify the secrets (likely credentials) in a task's files.
+
+        For a twin, the secrets of its original task are included.
+        """
         fingerprints: set[str] = set()
         candidate = self._ledger.candidates.get(self._original_of.get(task_id, task_id))
         if candidate:

@@ -1,4 +1,4 @@
-"""Loading the tasks that agents may be given."""
+"""Loading the tasks for agents to attempt, without those that would send an unaccepted secret to a model."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -16,9 +16,10 @@ class TaskRecipient(Protocol):
 
 
 def sendable_tasks(editor: TaskSetEditor, ids: Sequence[str], agents: Sequence[TaskRecipient]) -> list[StoredTask]:
-    """Load the named tasks, leaving out those whose secrets would reach a model without having been accepted.
+    """Load the tasks in `ids` that may be given to `agents`.
 
-    If none of the agents calls a model, nothing leaves the machine, so every task is loaded.
+    If any agent calls a model, a task is left out when it holds a likely credential that the user has not accepted. If
+    no agent calls a model, nothing leaves the machine, so every task is loaded.
     """
     if any(agent.model for agent in agents):
         ids = editor.secret_gate().allowed_ids(ids)

@@ -1,7 +1,7 @@
-"""The one definition of a sound task, which `check` and the audit share.
+"""Testing whether a task is sound, that is, fit to grade agents with. `taskmine check` and the audit both use this.
 
-A task is sound if its files match their digests, nothing that an agent is given holds the answer, doing nothing fails,
-and its own solution passes.
+A task is sound if four things are true. Its files match their recorded hashes. Nothing that an agent is given holds the
+answer. Doing nothing fails. The task's own solution passes.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from taskmine.tasks.records.task import StoredTask, altered_files
 
 @dataclass(frozen=True)
 class SoundnessFault:
-    """One reason why a task is not sound."""
+    """One thing that makes a task unfit for use, such as a leaked answer or a solution that fails the tests."""
 
     kind: Literal["altered_file", "no_solution", "leak", "start_passes", "solution_fails"]
     message: str  # A whole sentence for the user.
@@ -28,14 +28,17 @@ class SoundnessFault:
 
 @dataclass(frozen=True)
 class SoundnessResult:
-    """What an examination of one task found. The task is sound if there are no faults."""
+    """The result of checking that one task works and leaks no answer. The task is fine if `faults` is empty."""
 
     faults: list[SoundnessFault]
     solution_grades: list[Grade]  # This is empty if the task's files were not fit to be run.
 
 
 class SoundnessExaminer:
-    """An examiner of one task's soundness, which works from the task's files alone and grades with the real grader."""
+    """Checks that one task's files are intact, no answer leaks, doing nothing fails and the solution passes.
+
+    It uses only the task's saved files, and grades with the same grader that is used for agents' attempts.
+    """
 
     def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: Settings) -> None:
         self._sandbox = sandbox
@@ -45,13 +48,18 @@ class SoundnessExaminer:
 
     @cached_property
     def evidence(self) -> Evidence:
-        """Return the task's evidence, collected afresh so that a stale evidence.json cannot hide a leak."""
+        """Return the facts about the task's fix and tests that are used to look for leaks of the answer.
+
+        They are recomputed from the task's files, so that an out-of-date evidence.json cannot hide a leak.
+        """
         return collect_stored_evidence(self._stored, self._settings)
 
     def examine(self, solution_trials: int) -> SoundnessResult:
-        """Look for every fault of the task. Its solution is graded `solution_trials` times, and must always pass.
+        """Check that the task's files are intact, no answer leaks, doing nothing fails and the solution passes.
 
-        Raises InputError if the task's files cannot be used, and MachineryError if its tests cannot be run.
+        Return the faults that were found. The solution is graded `solution_trials` times, and must pass each time. If a
+        file was altered or the solution is missing, no test is run. Raises InputError if the task's files cannot be
+        used, and MachineryError if its tests cannot be run.
         """
         stored = self._stored
         if altered := altered_files(stored):
@@ -76,10 +84,11 @@ class SoundnessExaminer:
 
 
 def _faults_of_start(grade: Grade) -> list[SoundnessFault]:
-    """Return a fault unless the unchanged start, graded like any attempt, fails a fail_to_pass test.
+    """Return a list with one fault if no fail_to_pass test fails before the fix, and otherwise an empty list.
 
-    The grade must come from a run of both test lists, since a test may pass only after another has run. A broken
-    pass_to_pass test does not count as failing, since it does not show that the task's problem is there.
+    `grade` is the grade of the task's unchanged starting code. It must come from running fail_to_pass and pass_to_pass
+    together, since a test may pass only after another has run. A failing pass_to_pass test is not enough, since it does
+    not show that the task's problem is present.
     """
     if grade.passed:
         return [SoundnessFault("start_passes", "Doing nothing passes.")]
@@ -89,7 +98,10 @@ def _faults_of_start(grade: Grade) -> list[SoundnessFault]:
 
 
 def _faults_of_solution(grades: list[Grade]) -> list[SoundnessFault]:
-    """Return a fault for the first of the solution's grades that is not a pass, or an empty list if all are."""
+    """Return a list with one fault if a task's own solution failed in any of `grades`, and otherwise an empty list.
+
+    The fault describes the first failure.
+    """
     for grade in grades:
         if not grade.passed:
             test = next(iter(grade.not_fixed + grade.broken), "")

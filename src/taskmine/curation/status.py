@@ -1,4 +1,7 @@
-"""A task's status in candidates.tsv: `ready`, or `review` with the reasons. Nothing here runs a task's code."""
+"""Working out a task's status in candidates.tsv, without running any of the task's code.
+
+The status is `review` if there is any warning about the task, and otherwise `ready`.
+"""
 
 from taskmine.core.settings import Settings
 from taskmine.curation.secret_gate import secret_warnings
@@ -12,11 +15,15 @@ _MAX_NEEDS = 25
 
 
 def assess_candidate(candidate: Candidate, stored: StoredTask, settings: Settings) -> Candidate:
-    """Return a copy of a ledger entry whose status, warnings and other fields agree with the task's files."""
+    """Return a copy of `candidate`, a task's entry in candidates.jsonl, brought up to date with the task's files.
+
+    The status becomes `review` if there is any warning about the task's prompt, tests or secrets, and otherwise
+    `ready`. The warnings are put in `reason`. Nothing is saved.
+    """
     task = stored.task
     digest = task_digest(stored.folder)
     evidence = load_evidence(stored, settings.for_repository(task.source))
-    # A failed check speaks only for the version of the task that was checked.
+    # A failed `taskmine check` no longer applies once the task has been edited.
     check_failure = candidate.unsound if digest == candidate.task_digest else ""
 
     warnings = [check_failure] if check_failure else []
@@ -45,7 +52,11 @@ def assess_candidate(candidate: Candidate, stored: StoredTask, settings: Setting
 
 
 def _evidence_warnings(evidence: Evidence) -> list[str]:
-    """Return the warnings about a task's tests and snapshot, which no change of its prompt can remove."""
+    """Return the warnings about a task that editing its prompt cannot remove.
+
+    There are three: the tests depend on private or mocked names of the fix, the tests need too many new names and
+    texts, or the starting code already holds the fix or a hidden test.
+    """
     warnings = []
     if evidence.internals:
         name = evidence.internals[0]

@@ -1,6 +1,6 @@
-"""Reading and writing `candidates.tsv`, the table in which a curator sees the candidates and decides on them.
+"""Reading and writing `candidates.tsv`, the table in which the user sees the possible tasks and keeps or drops them.
 
-The table is generated from the ledger, but a rewrite keeps everything that the curator has typed into it.
+The table is generated from candidates.jsonl. Regenerating it keeps the edits that the user has typed into it.
 """
 
 import csv
@@ -27,7 +27,7 @@ Cells = dict[str, str]  # The cells of one row, by column name.
 
 @dataclass(frozen=True)
 class TableRow:
-    """One row of a table, as the curator saved it."""
+    """One row of candidates.tsv, or of another table like it, as the user saved it."""
 
     location: str  # The start of an error message, such as "candidates.tsv, row 3,".
     cells: Cells
@@ -39,10 +39,11 @@ class TableRow:
 
 
 def read_table(path: Path) -> list[TableRow]:
-    """Return the rows of a table, or an empty list if the file is missing or blank.
+    """Return the rows of a table such as candidates.tsv, or an empty list if the file is missing or blank.
 
-    Any usual separator, any order of columns, and lines above the header are accepted, since spreadsheets save all of
-    these. Raises InputError if the table is ambiguous.
+    Spreadsheets save tables in many ways. So the separator may be a tab, comma, semicolon or `|`, the columns may be in
+    any order, and lines above the header are ignored. Raises InputError if the table cannot be read with certainty, for
+    example if it has no `id` column or two different rows have the same id.
     """
     if not path.exists():
         return []
@@ -59,7 +60,12 @@ def read_table(path: Path) -> list[TableRow]:
 
 
 def _parse_rows(text: str, separator: str, path: Path, header_number: int) -> list[TableRow]:
-    """Parse a table whose first line is its header, dropping blank rows, repeated headers and exact duplicates."""
+    """Parse `text`, a table whose first line is its header, into rows.
+
+    Blank rows, repeated headers and exact duplicates are dropped. `path` and `header_number`, the header's line number
+    in that file, are used in error messages. Raises InputError if the table is malformed, or if two different rows have
+    the same id.
+    """
     csv.field_size_limit(MAX_BYTES)
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
     rows: dict[str, TableRow] = {}
@@ -91,7 +97,11 @@ def _make_row(names: list[str], cells: list[str], location: str) -> TableRow:
 
 
 def _column_names(header: list[str], path: Path) -> list[str]:
-    """Return a name for each heading, reading "Fail to pass" as `fail_to_pass`. Raises InputError on a repeat."""
+    """Return the column name for each cell of a table's header row. Raises InputError if two names are the same.
+
+    A heading of a known column is normalised, so "Fail to pass" gives `fail_to_pass`. Any other heading is kept. An
+    empty heading gets a name such as `column 3`.
+    """
     names = []
     for number, cell in enumerate(header, 1):
         heading = cell.strip()
@@ -109,10 +119,11 @@ def _column_names(header: list[str], path: Path) -> list[str]:
 
 
 def write_table(path: Path, candidates: Iterable[Candidate], applied_rows: Iterable[TableRow] = ()) -> None:
-    """Write a row for each candidate, ordered by status and then newest first, keeping the curator's pending edits.
+    """Write candidates.tsv to `path`, with a row for each candidate, ordered by status and then newest first.
 
-    `applied_rows` are the rows whose edits are already in the ledger: a cell that is still as it was in those rows is
-    overwritten. Raises InputError, and leaves the file alone, if the present table is ambiguous.
+    Edits that the user has made in the existing file are kept, unless they have already been applied. `applied_rows`
+    are the rows as they stood when edits were last applied. A cell that has not changed since then is overwritten.
+    Raises InputError, and leaves the file alone, if the existing file cannot be parsed.
     """
     statuses = get_args(CandidateStatus)
     ordered = sorted(newest_first(candidates), key=lambda candidate: statuses.index(candidate.status))
@@ -134,7 +145,11 @@ def _content(path: Path) -> bytes | None:
 
 
 def _render(candidates: Mapping[str, Candidate], saved_rows: list[TableRow], applied: Mapping[str, Cells]) -> bytes:
-    """Return the table's bytes: the candidates' cells, overlaid with the curator's own cells, columns and rows."""
+    """Return the new content of candidates.tsv: a row for each of `candidates`, with the user's work kept.
+
+    `saved_rows` are the rows now in the file. The user's unapplied edits, extra columns and extra rows are copied from
+    them. `applied` maps ids to the cells whose edits have already been applied, and which can therefore be overwritten.
+    """
     rows = {candidate.id: _generated_cells(candidate) for candidate in candidates.values()}
     unknown_rows = []
     for row in saved_rows:
@@ -152,12 +167,17 @@ def _render(candidates: Mapping[str, Candidate], saved_rows: list[TableRow], app
 
 
 def _generated_cells(candidate: Candidate) -> Cells:
-    """Return a candidate's row as the ledger has it, with none of the curator's pending edits."""
+    """Return a dict that maps each column of candidates.tsv to its cell text, computed from `candidate` alone."""
     return {column.name: to_cell(column.value(candidate)) for column in COLUMNS}
 
 
 def _must_keep(candidate: Candidate, name: str, cell: str, applied_cells: Cells) -> bool:
-    """Return whether a saved cell may hold the curator's work, which the ledger's value must not overwrite."""
+    """Return whether a cell of candidates.tsv may hold the user's work, and so must survive a rewrite of the file.
+
+    `cell` is the text now in the column `name` of the candidate's row. `applied_cells` is that row as it stood when the
+    user's edits were last applied. Text in a column that the user added is always kept. A cell of an editable column is
+    normally kept if it differs from `applied_cells`.
+    """
     if name not in COLUMN_NAMES:
         return bool(cell)
     if name not in EDITABLE_COLUMNS:
@@ -171,7 +191,10 @@ def _must_keep(candidate: Candidate, name: str, cell: str, applied_cells: Cells)
 
 
 def _headings(saved_rows: list[TableRow]) -> list[str]:
-    """Return our column names and then the curator's own, less those columns that have no heading and no content."""
+    """Return the headings for candidates.tsv: the standard columns, then any that the user added in `saved_rows`.
+
+    An added column is left out if it has neither a heading nor any content.
+    """
     headings = dict.fromkeys(COLUMN_NAMES)
     for row in saved_rows:
         for name, cell in row.cells.items():

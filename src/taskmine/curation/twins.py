@@ -1,7 +1,7 @@
-"""Keeping each twin in step with the task that it was made from.
+"""Keeping each twin up to date with the task that it was made from.
 
-A twin is a copy of a task with its identifiers renamed. It has no row in the table: it takes its prompt, role, budget
-and test lists from its original.
+A twin is a copy of a task with its identifiers renamed. It has no row in candidates.tsv. Its prompt, role, budget,
+fail_to_pass and pass_to_pass all come from the original task.
 """
 
 import logging
@@ -21,14 +21,21 @@ log = logging.getLogger("taskmine")
 
 
 def original_files_digest(task: Task) -> str:
-    """Return a digest of a task's files and environment. A twin records it, to notice when its original changes."""
+    """Return a hash of a task's files and environment.
+
+    A twin stores this hash of its original task, so that a later change to the original can be detected.
+    """
     return digest(task.digests, task.environment)
 
 
 def inherited_fields(
     original: Task, twin: Twin, original_evidence: Evidence, twin_evidence: Evidence
 ) -> dict[str, object]:
-    """Return the values of task.yaml that a twin takes from its original, with the twin's names put in."""
+    """Return a dict of the task.yaml fields that a twin copies from its original task.
+
+    These are the prompt, role, budget, fail_to_pass and pass_to_pass. Names in the prompt and the test ids are changed
+    to the twin's. The two `Evidence` arguments say which names and texts each task's prompt has to mention.
+    """
     return {
         "prompt": _renamed_prompt(original.prompt, twin.renaming, original_evidence, twin_evidence),
         "role": original.role,
@@ -39,7 +46,11 @@ def inherited_fields(
 
 
 def _renamed_prompt(prompt: str, renaming: Renaming, original_evidence: Evidence, twin_evidence: Evidence) -> str:
-    """Return the original's prompt with the twin's names, still giving everything that the twin's tests need."""
+    """Return a twin's prompt, made by applying `renaming` to the `prompt` of its original task.
+
+    If the original prompt mentions every name and text that its tests need, the twin's prompt will too. Any that the
+    renaming loses are listed at the end.
+    """
     text, _, interface = prompt.partition(f"{prompt_checks.INTERFACE_HEADING}\n")
     generated_lines = {f"- {need.statement}" for need in original_evidence.needs}
     if generated_lines and set(interface.splitlines()) == generated_lines:
@@ -55,7 +66,11 @@ def _renamed_prompt(prompt: str, renaming: Renaming, original_evidence: Evidence
 
 
 def update_twins(taskset: TaskSet, ledger: Ledger) -> None:
-    """Update or remove the twins of every task that has changed since its twins were last updated."""
+    """Bring twins up to date with their original tasks, for each original that has changed since the last update.
+
+    A changed prompt, role or budget is copied to the twin. The twin is deleted if the original's files changed or it
+    gained a test. The update is recorded in `ledger`.
+    """
     updated = {}
     for twin_id, original_id in taskset.twins().items():
         original = ledger.candidates.get(original_id)
@@ -66,7 +81,10 @@ def update_twins(taskset: TaskSet, ledger: Ledger) -> None:
 
 
 def _update_twin(taskset: TaskSet, twin_id: str, original_id: str) -> None:
-    """Copy the original's edits into its twin, or remove the twin if the original's files or tests changed."""
+    """Copy the original task's prompt, role, budget, fail_to_pass and pass_to_pass into its twin's task.yaml.
+
+    The twin is deleted instead if the original's files or environment changed, or if the original gained a test.
+    """
     original = StoredTask.load(taskset, original_id)
     folder = taskset.task(twin_id)
     twin = documents.load_json(Twin, folder.renaming)

@@ -21,7 +21,10 @@ class PartialFix:
 
 
 def sample_partial_fixes(stored: StoredTask, source_paths: Sequence[str]) -> list[PartialFix]:
-    """Return the solution less one hunk, for a few hunks that are spread evenly over the change."""
+    """Return up to six versions of a task's solution, each with a different hunk of the fix undone.
+
+    The hunks come from the files in `source_paths`, and are spread evenly over the fix.
+    """
     fixes = list(_partial_fixes(stored.start, stored.solution or {}, source_paths))
     if len(fixes) <= _MAX_HUNKS:
         return fixes
@@ -29,7 +32,10 @@ def sample_partial_fixes(stored: StoredTask, source_paths: Sequence[str]) -> lis
 
 
 def still_passes(grader: Grader, fix: PartialFix) -> bool:
-    """Return whether a partial fix passes the task. The fail_to_pass tests run alone first, since most fail there."""
+    """Return whether a solution with one hunk undone still passes the task's tests.
+
+    The fail_to_pass tests are run by themselves first, since most such solutions already fail those.
+    """
     quick_grade, _ = grader.grade_once(fix.tree, with_pass_to_pass=False)
     if not quick_grade.passed:
         return False
@@ -38,7 +44,11 @@ def still_passes(grader: Grader, fix: PartialFix) -> bool:
 
 
 def _partial_fixes(start: Tree, solution: Tree, source_paths: Sequence[str]) -> Iterator[PartialFix]:
-    """Yield the solution less one hunk, for each hunk that changes more than comments, imports or signatures."""
+    """Yield a version of `solution` for each hunk of the fix, with that one hunk changed back to what `start` has.
+
+    Only the files in `source_paths` are considered. A hunk is skipped if it changes only comments, imports or
+    signatures.
+    """
     for path in source_paths:
         if path not in solution:
             continue

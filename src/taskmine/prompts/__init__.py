@@ -1,1 +1,1 @@
-"""A task's prompt: collecting evidence on what it must and must not say, drafting it, and checking it."""
+"""Drafting and checking tasks' prompts, and working out what each prompt must say and must not give away."""

@@ -1,4 +1,4 @@
-"""Finding the files of a task's snapshot that already hold its fix or a hidden test."""
+"""Finding files in a task's starting code that already contain its fix or a hidden test."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,10 @@ _BACKUP_SUFFIXES = (".patch", ".diff", ".orig", ".bak", ".rej", "~")
 
 
 def find_copies(change: Change, snapshot: Tree, fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[str]:
-    """Return the paths in a snapshot that hold the fix or a hidden test, such as a build folder, backup or patch.
+    """Return the paths in `snapshot`, a task's starting code, that already contain the fix or a hidden test.
 
-    A copy is a file that equals a changed file's new version, or that has all the lines of the fix or of one test.
+    Such a file may be build output, a backup or a patch. A file counts if it is identical to the fixed version of a
+    changed file. It also counts if it contains all of `fix_lines`, or all the lines of one test in `red_tests`.
     """
     changed_paths = [path for path in (*change.source_paths, *change.touched_modules) if path in change.fix]
     new_versions = set()
@@ -34,7 +35,11 @@ def find_copies(change: Change, snapshot: Tree, fix_lines: list[str], red_tests:
 
 
 def _line_groups(fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[list[bytes]]:
-    """Return the lines of the fix and the lines of each test, each group with its longest and rarest line first."""
+    """Return the groups of lines to search files for: one group for the fix, and one for each failing test's code.
+
+    Each group is sorted with its longest line first, since that line is likely to be the rarest. A very short fix gets
+    no group.
+    """
     groups = []
     # Another file could hold one or two short lines by chance.
     if len(fix_lines) > 2 or sum(len(line) for line in fix_lines) > 100:

@@ -1,4 +1,4 @@
-"""What a change says about itself in its changelog, its manual and its docstrings."""
+"""Extracting the text that a commit adds to changelogs, documentation and docstrings, for use in a draft prompt."""
 
 import re
 from collections.abc import Iterator
@@ -46,9 +46,10 @@ def manual_paragraphs(change: Change) -> list[str]:
 
 
 def docstring_paragraphs(change: Change, evidence: Evidence) -> Iterator[str]:
-    """Yield what a fix adds to the docstrings of existing public symbols, and of the symbols that its tests need.
+    """Yield the text that a fix adds to docstrings, as paragraphs such as "`Cart.total`: Includes tax."
 
-    Each paragraph starts with its symbol's name. Text that the prompt's interface section will quote is left out.
+    A function or class is included if it is public and existed before the fix, or if the tests need it. Text is left
+    out if the prompt will already quote it in its closing list of what the tests need (`evidence.needs`).
     """
     needed_names: set[str] = set()
     for need in evidence.needs:
@@ -67,7 +68,10 @@ def docstring_paragraphs(change: Change, evidence: Evidence) -> Iterator[str]:
 
 
 def stated_expectations(change: Change, evidence: Evidence) -> Iterator[str]:
-    """Yield what is new in each failing test's docstring, which often states a case that no commit message does."""
+    """Yield the sentences that the fix adds to the docstring of each fail_to_pass test, as one string for each test.
+
+    Such a docstring often describes a case that no commit message mentions. An opening such as "Test that" is removed.
+    """
     for red in evidence.red:
         if not red.code:
             continue
@@ -83,7 +87,11 @@ def _documentation_paths(change: Change) -> list[str]:
 
 
 def _added_paragraphs(change: Change, paths: list[str]) -> list[str]:
-    """Return the paragraphs that a change adds to some documents, or none if it edits too many of them."""
+    """Return the paragraphs that `change` adds to the documentation files in `paths`.
+
+    Files that hold credits or code, such as `AUTHORS`, are skipped. The list is empty if more than four files remain,
+    since a change to so many usually repeats one edit.
+    """
     paths = [path for path in paths if not _NOT_PROSE_PATH.search(path)]
     if len(paths) > _MAX_DOCUMENTS:
         # A sweep over the whole manual only repeats one edit.
@@ -97,7 +105,7 @@ def _added_paragraphs(change: Change, paths: list[str]) -> list[str]:
 
 
 def _docstring_of_test(tree: Tree, test: str) -> str:
-    """Return a test function's docstring as one tree has it, or "" if there is none."""
+    """Return the docstring of the test with the id `test`, read from the files in `tree`, or "" if there is none."""
     path = file_of(test)
     name = test_name(test).replace("::", ".")
     parsed = read_code(path, tree.get(path))

@@ -1,4 +1,4 @@
-"""Drafting a task's prompt without a model, from what the change says about itself."""
+"""Drafting a task's prompt without a model, from the commit's messages, documentation changes and failing tests."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,8 +20,8 @@ _BEFORE_LIST_ITEM = re.compile(r"\n(?=[-*] )")
 def draft_prompt(change: Change, messages: Sequence[str], people: Sequence[str], evidence: Evidence) -> str:
     """Return a prompt for a change, made from its commit messages, changelog, manual, docstrings and failing tests.
 
-    Text that quotes the fix or a hidden test is left out, and so are the names in `people`, who are the change's
-    authors. The prompt ends with the names and texts that the tests need.
+    Text that quotes the fix or a hidden test is left out. So are the names in `people`, who are the change's authors.
+    The prompt ends with a list of the new names and exact strings that the tests need, which comes from `evidence`.
     """
     text = "\n\n".join(_description(change, messages, people, evidence))
 
@@ -38,7 +38,11 @@ def draft_prompt(change: Change, messages: Sequence[str], people: Sequence[str],
 
 
 def _description(change: Change, messages: Sequence[str], people: Sequence[str], evidence: Evidence) -> list[str]:
-    """Return the paragraphs that describe a change, from its messages, changelog, manual and docstrings in turn."""
+    """Return the paragraphs that open a draft prompt and describe the change.
+
+    They come from the commit `messages`, and then from what the change adds to the changelog, the manual and
+    docstrings. The names in `people` are removed, and so are paragraphs that repeat another or quote the answer.
+    """
     message_paragraphs = []
     for message in messages:
         message_paragraphs += clean_text(message, people).split("\n\n")
@@ -68,9 +72,10 @@ class _ParagraphSelection:
         self.paragraphs: list[str] = []
 
     def add(self, paragraphs: Iterable[str], room: int, drop_explanations: bool) -> None:
-        """Choose those paragraphs of one source that are usable and fit into `room` characters in all.
+        """Append the usable items of `paragraphs` to `self.paragraphs`, adding at most `room` characters in total.
 
-        With `drop_explanations`, a paragraph that seems to say how the fix works is not usable.
+        A paragraph is skipped if it repeats an earlier one, quotes the fix or a hidden test, or is only about
+        housekeeping. With `drop_explanations`, it is also skipped if it seems to say how the fix works.
         """
         for original in paragraphs:
             paragraph = _without_chores(without_canaries(original))
@@ -87,13 +92,20 @@ class _ParagraphSelection:
 
 
 def _without_chores(paragraph: str) -> str:
-    """Return a paragraph without items such as "* Fix typo", which the message of a squashed merge is full of."""
+    """Return a paragraph without its housekeeping items, such as "* Fix typo".
+
+    The commit message of a squashed merge often lists many of these.
+    """
     items = [item for item in _BEFORE_LIST_ITEM.split(paragraph) if not is_chore(item)]
     return "\n".join(items).removeprefix("* ")
 
 
 def _list_section(heading: str, lines: Iterable[str], evidence: Evidence) -> str:
-    """Return a heading and a list of the lines that leak nothing, to append to a prompt, or "" if no line is left."""
+    """Return `heading` followed by `lines` as a bulleted list, ready to append to a prompt.
+
+    Empty lines, repeats and lines that quote the fix or a hidden test are left out, and at most 12 are listed. The
+    result is "" if no line is left.
+    """
     items = [f"- {line}" for line in dict.fromkeys(lines) if line and not prompt_checks.find_leak(line, evidence)]
     if not items:
         return ""

@@ -1,4 +1,4 @@
-"""Collecting a task's evidence: the facts about its fix and tests against which any prompt for it is checked."""
+"""Collecting a task's `Evidence`: facts about its fix and tests that say what a prompt must and must not contain."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -24,10 +24,11 @@ _MAX_RED_TESTS = 30
 def collect_evidence(
     change: Change, snapshot: Tree, why_red: Mapping[str, str], listed: Collection[str], roots: Sequence[str]
 ) -> Evidence:
-    """Study a validated change, and return what its prompt must give and must not give away.
+    """Study a validated change, and return the facts about what its prompt must mention and must not give away.
 
-    `snapshot` is the code that an agent starts from. `why_red` has the failure message of each fail_to_pass test.
-    `listed` is every graded test, from both lists. `roots` are the folders from which modules are imported.
+    `snapshot` is the code that an agent starts from. `why_red` maps each fail_to_pass test to its failure message
+    before the fix. `listed` has all the fail_to_pass and pass_to_pass tests. `roots` are the folders from which modules
+    are imported.
     """
     needs = Needs(change, why_red, listed, roots)
     interface = comparable_text("\n".join(need.statement for need in needs.found))
@@ -46,7 +47,7 @@ def collect_evidence(
         internals=tuple(sorted(needs.internals)),
         red=tuple(red_tests[:_MAX_RED_TESTS]),
         source_paths=tuple(change.source_paths),
-        # A line that the interface section has to quote cannot count as a leak.
+        # A line is no leak if the prompt has to quote it in its list of what the tests need.
         fix_lines=tuple(line for line in fix_lines if comparable_text(line) not in interface),
         fix_words=tuple(giveaways.words_of_tiny_fix(files, interface)),
         inner_names=tuple(giveaways.implementation_names(change, files, interface + test_code)),
@@ -71,15 +72,19 @@ def source_statements(path: str, file: File | None) -> list[str]:
 
 
 def stored_change(stored: StoredTask, settings: RepositorySettings) -> Change:
-    """Rebuild a task's change from its files: from the snapshot, to the solution with the hidden tests laid over it."""
+    """Rebuild the `Change` (the code before and after the fix) of a saved task, from the task's files.
+
+    The code after the fix is the task's solution with the hidden tests copied over it.
+    """
     fix = overlay(stored.solution or stored.start, stored.hidden, stored.task.delete)
     return Change(stored.start, fix, settings)
 
 
 def collect_stored_evidence(stored: StoredTask, settings: RepositorySettings) -> Evidence:
-    """Collect a task's evidence afresh, from its files as they are now.
+    """Recompute, from a saved task's current files, the facts about what its prompt must mention and must not reveal.
 
-    The files do not show why each test failed, so those messages are carried over from the saved evidence.
+    The tests' failure messages cannot be recomputed from the files, so they are copied from the task's evidence.json if
+    that exists. Nothing is saved.
     """
     task = stored.task
     saved_messages = {}
@@ -93,7 +98,10 @@ def collect_stored_evidence(stored: StoredTask, settings: RepositorySettings) ->
 
 
 def load_evidence(stored: StoredTask, settings: RepositorySettings) -> Evidence:
-    """Return a task's saved evidence, or collect it from the task's files if there is no evidence.json."""
+    """Return the facts about what a task's prompt must mention and must not give away.
+
+    They are read from the task's evidence.json, or computed from the task's other files if that is missing.
+    """
     if stored.folder.evidence.exists():
         return documents.load_json(Evidence, stored.folder.evidence)
     return collect_stored_evidence(stored, settings)

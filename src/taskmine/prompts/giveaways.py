@@ -24,14 +24,20 @@ _TECHNICAL_NAME = re.compile(r"\b[a-z]+_\w+(?=\()|\b[A-Z][a-z]+[A-Z]\w+|\b(?!sel
 
 @dataclass(frozen=True)
 class FileStatements:
-    """The lines of one changed source file that do something, before and after the fix."""
+    """The lines of code in one source file before the fix (`old`) and after it (`new`).
+
+    Comments, imports and signatures are left out.
+    """
 
     old: list[str]
     new: list[str]
 
 
 def distinctive_fix_lines(change: Change, files: Sequence[FileStatements]) -> list[str]:
-    """Return the new lines of a fix that are distinctive enough that a prompt would not hold them by chance."""
+    """Return the lines of code that a fix adds and that are too distinctive to appear in a prompt by chance.
+
+    `files` has the lines of each changed source file, before and after the fix. At most 300 lines are returned.
+    """
     old_source = comparable_text(old_source_text(change))
     lines = []
     for file in files:
@@ -43,7 +49,11 @@ def distinctive_fix_lines(change: Change, files: Sequence[FileStatements]) -> li
 
 
 def _is_distinctive(line: str) -> bool:
-    """Return whether a line is long enough and, apart from its strings, has two words and an operator."""
+    """Return whether a line of code is unlikely to appear in a prompt by chance.
+
+    It must have at least nine characters, not counting white space. Outside its string literals it must also have at
+    least two words, and an operator, a call, an index or an attribute.
+    """
     code = _STRING_WITH_PREFIX.sub("", line)
     if len(re.findall(r"\w+", code)) < 2 or not _OPERATOR.search(code.rstrip(".,")):
         return False
@@ -51,9 +61,11 @@ def _is_distinctive(line: str) -> bool:
 
 
 def words_of_tiny_fix(files: Sequence[FileStatements], interface: str) -> list[str]:
-    """Return the words of a fix of one or two lines, where to name them all is to give the fix away.
+    """Return the identifiers and keywords in a fix that adds only one or two lines, except very common ones.
 
-    The list is empty for a larger fix, and if the prompt's `interface` section has to name them all anyway.
+    A prompt that mentions all of these words gives the fix away. The list is empty if the fix is larger or has too few
+    words. It is also empty if all the words are in `interface`, the part of the prompt that has to list the names that
+    the tests need.
     """
     old_counts, new_counts = _count_statements(files)
     added = list(new_counts - old_counts)
@@ -72,7 +84,8 @@ def words_of_tiny_fix(files: Sequence[FileStatements], interface: str) -> list[s
 def implementation_names(change: Change, files: Sequence[FileStatements], public_text: str) -> list[str]:
     """Return the names that a fix adds, removes or calls, and that would tell a reader how the fix works.
 
-    A name in `public_text`, which is the prompt's interface section and the tests' code, is left out.
+    Examples are `_drain`, `OrderedDict` and `shlex.split`. A name is left out if it occurs in `public_text`, which
+    holds the tests' code and the prompt's list of what the tests need.
     """
     old_counts, new_counts = _count_statements(files)
     edited_code = " ".join([*(new_counts - old_counts), *(old_counts - new_counts)])
@@ -84,7 +97,10 @@ def implementation_names(change: Change, files: Sequence[FileStatements], public
 
 
 def _count_statements(files: Sequence[FileStatements]) -> tuple[Counter[str], Counter[str]]:
-    """Count each statement over all the files, before and after the fix, so that a moved statement is no change."""
+    """Return two counters of how often each line of code occurs in `files`: one before the fix, and one after.
+
+    All the files are counted together, so a line that only moved has the same count in both.
+    """
     old_counts: Counter[str] = Counter()
     new_counts: Counter[str] = Counter()
     for file in files:

@@ -1,4 +1,4 @@
-"""The names and strings that a task's graded tests use."""
+"""Collecting the names and strings that are used by the tests with which a task is graded."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -14,9 +14,10 @@ _MAX_DATA_LINES = 2000
 
 
 class GradedCodeUsage:
-    """The names and strings in the test code that grading relies on, sorted by how the code uses them.
+    """The names and strings that a task's tests use, grouped by kind of use: called, imported, mocked and so on.
 
-    That code is all of each fail_to_pass test and the new lines of the hidden files, less any test that is not graded.
+    They are taken from the whole of each fail_to_pass test, and from the lines that the fix adds to the hidden test
+    files. Tests that are not in `graded_tests` are ignored.
     """
 
     def __init__(self, change: Change, fail_to_pass: Collection[str], graded_tests: Collection[str]) -> None:
@@ -35,12 +36,15 @@ class GradedCodeUsage:
         self.mocked_members = owned_texts["patched"]  # The pair ("cart", "total") for `patch("cart.total")`.
 
     def uses_only_as_keyword(self, name: str) -> bool:
-        """Return whether the tests use a name in no way but, perhaps, as the keyword of an argument."""
+        """Return whether the tests use `name` only as a keyword argument, as in `Cart(limit=1)`, or not at all."""
         return not any(name in names for names in (self.members, self.called, self.defined, self.strings))
 
 
 def _graded_tokens(change: Change, fail_to_pass: Collection[str], graded_tests: Collection[str]) -> Iterator[Token]:
-    """Yield the tokens of the test code that grading relies on. Each new line of a data file counts as a string."""
+    """Yield the names and strings in each fail_to_pass test, and in the lines that the fix adds to hidden test files.
+
+    Tests that are not in `graded_tests` are ignored. In a data file, each added line counts as one string.
+    """
     red_functions = {_function_name(change, test) for test in fail_to_pass}
     graded_functions = {_function_name(change, test) for test in graded_tests}
     paths = {*change.hidden_tests, *(file_of(test) for test in fail_to_pass)} & change.fix.keys()
@@ -56,7 +60,7 @@ def _graded_tokens(change: Change, fail_to_pass: Collection[str], graded_tests: 
 
 
 def _function_name(change: Change, test: str) -> str:
-    """Return the name of the function that defines a test, without its file, its class or its parameters."""
+    """Return the bare name of the function that defines a test: `test_b` for `a.py::TestA::test_b[1]`."""
     file = change.fix.get(file_of(test))
     name = code.definition_key(test, file) if file else None
     if not name:
@@ -67,7 +71,11 @@ def _function_name(change: Change, test: str) -> str:
 def _graded_line_numbers(
     path: str, file: File, new_lines: set[str], red_functions: set[str], graded_functions: set[str]
 ) -> set[int]:
-    """Return the numbers, from 0, of a test file's new lines and fail_to_pass tests, less those of ungraded tests."""
+    """Return the numbers, counted from 0, of the lines in a test file that matter for grading.
+
+    These are the lines whose text is in `new_lines`, and every line of the fail_to_pass functions named in
+    `red_functions`. Lines inside a test function that is not named in `graded_functions` are left out.
+    """
     numbers = {number for number, line in enumerate(file.text().split("\n")) if line.rstrip("\r") in new_lines}
     source = file.read()
     for name, definition in code.definitions(path, file).items():

@@ -1,4 +1,4 @@
-"""The evidence that comes from a task's fail_to_pass tests: their code, their names and why they fail."""
+"""Collecting facts about a task's fail_to_pass tests: their code, their names and why they fail before the fix."""
 
 import re
 from collections import Counter
@@ -23,12 +23,16 @@ _DOCSTRING = re.compile(r'(?s)(?<=:\n)\s*r?""".*?"""')
 _STRING = re.compile(r"""(?P<quote>["'])(?P<text>(?:\\.|(?!(?P=quote)).){4,})(?P=quote)""")
 # Matches `testTotal` and `total_is_zero`, but not a title in plain words, which gives nothing away.
 _CODE_LIKE_NAME = re.compile(r"(?i)test\w+|\w+_\w+")
-# Matches what a failure message owes to one particular run: an object's address, and the sandbox's folder.
+# Matches the parts of a failure message that depend on the run: an object's address, and the sandbox's folder.
 _RUN_DETAILS = re.compile(r" at 0x[0-9a-f]+|/task/repo/")
 
 
 def describe_red_tests(change: Change, why_red: Mapping[str, str]) -> list[RedTest]:
-    """Return the failing tests with their messages: a few cases of each test function, the first with its code."""
+    """Return a record of each fail_to_pass test, with its failure message and its source code.
+
+    `why_red` maps each test's id to the message that it fails with before the fix. For a parametrised test, only the
+    first three cases are returned, and only the first of those has the source code.
+    """
     case_counts: Counter[tuple[str, str]] = Counter()
     red_tests = []
     for test in sorted(why_red):
@@ -45,7 +49,11 @@ def describe_red_tests(change: Change, why_red: Mapping[str, str]) -> list[RedTe
 
 
 def hidden_test_lines(snapshot: Tree, red_tests: Sequence[RedTest]) -> list[str]:
-    """Return the longer lines of code in the failing tests that an agent cannot already read in the snapshot."""
+    """Return the lines of the fail_to_pass tests' code that a prompt must not quote.
+
+    Short lines, comments and docstrings are left out. So are lines that are already in those test files in `snapshot`,
+    the starting code, since an agent can read them there.
+    """
     test_files = sorted({file_of(red.test) for red in red_tests})
     visible_text = "\n".join(snapshot[path].text() for path in test_files if path in snapshot)
     lines = []
@@ -59,15 +67,18 @@ def hidden_test_lines(snapshot: Tree, red_tests: Sequence[RedTest]) -> list[str]
 
 
 def hidden_test_names(fail_to_pass: Collection[str]) -> list[str]:
-    """Return the names of the failing tests' functions, less those that are titles in plain words."""
+    """Return the function names of the fail_to_pass tests, such as `test_total`, which a prompt must not mention.
+
+    A name in plain words, such as the title "adds two numbers", is left out because it gives nothing away.
+    """
     names = {test_name(test).rpartition("::")[2] for test in fail_to_pass}
     return sorted(name for name in names if _CODE_LIKE_NAME.fullmatch(name))
 
 
 def changed_expectations(change: Change, fail_to_pass: Collection[str]) -> list[str]:
-    """Return the names of the failing tests whose old versions hold a string that their new versions do not.
+    """Return the names of the fail_to_pass tests in which the fix removes or changes a string literal.
 
-    An agent can read the old version, which would then mislead it about what is wanted.
+    An agent can read the old version of such a test, and the old string would mislead it about what is wanted.
     """
     one_case_of = {test_name(test): test for test in sorted(fail_to_pass)}
     names = []
@@ -78,6 +89,9 @@ def changed_expectations(change: Change, fail_to_pass: Collection[str]) -> list[
 
 
 def _strings_in_test(change: Change, tree: Tree, test: str) -> set[str]:
-    """Return the string literals in a test's function as one tree has it, not counting its docstring."""
+    """Return the string literals of four or more characters in a test function, not counting its docstring.
+
+    The function is read from `tree`, which is either `change.start` or `change.fix`.
+    """
     code = _DOCSTRING.sub("", source_of_test(change, tree, test))
     return {match["text"] for match in _STRING.finditer(code)}

@@ -19,10 +19,10 @@ _NO_PARAMETERS = Symbol("function")  # This stands for the constructor of a clas
 
 
 class NeededNameFinder:
-    """A collector of the new modules, names and parameters that a task's tests use.
+    """Finds the modules, names and parameters that a fix adds and that the task's tests use.
 
-    Call `examine` for each changed file. The public ones gather in `needs`, and the private or mocked ones gather in
-    `internals`.
+    Call `examine` for each changed file. Public names, which the prompt has to mention, are collected in `needs`.
+    Private names and mocked imports, which another correct fix may not have, are collected in `internals`.
     """
 
     def __init__(self, change: Change, usage: GradedCodeUsage, old_source: str, import_roots: Sequence[str]) -> None:
@@ -34,7 +34,10 @@ class NeededNameFinder:
         self.internals: set[str] = set()
 
     def examine(self, edit: ParsedEdit) -> None:
-        """Add what the tests need from one changed source file to `needs` and `internals`."""
+        """Find the new modules, names and parameters in one changed source file that the tests use.
+
+        Public ones are added to `self.needs`. Private names and mocked imports are added to `self.internals`.
+        """
         module = code.module_name(edit.path, self._import_roots)
         if self._is_new_module(edit.path, module) and self._is_used_module(module):
             self.needs.append(Need(kind="module", keys=(_last_part(module),), statement=f"`{module}`: a new module."))
@@ -45,7 +48,10 @@ class NeededNameFinder:
                 self._examine_new_symbol(edit, module, name)
 
     def _is_new_module(self, path: str, module: str) -> bool:
-        """Return whether a file starts a new module. Where a module is a folder, as in Go, a new file may not."""
+        """Return whether the file at `path` creates `module`, meaning that the module did not exist before the fix.
+
+        A new file is not always a new module. In Go, for example, all the files of a folder belong to one module.
+        """
         if path in self._change.start:
             return False
         for other in self._change.start:
@@ -55,11 +61,18 @@ class NeededNameFinder:
         return True
 
     def _is_used_module(self, module: str) -> bool:
-        """Return whether the tests import, mock or reach into a module, going by the last part of its name."""
+        """Return whether the tests import `module`, mock it or use one of its members.
+
+        Only the last part of the module's name is compared, such as `tax` for `shop.tax`.
+        """
         return any(_last_part(module) in pair for pair in self._usage.qualified_members | self._usage.mocked_members)
 
     def _examine_new_symbol(self, edit: ParsedEdit, module: str, name: str) -> None:
-        """Record a symbol that the fix adds to a module, such as `Cart.total`, if the tests depend on that symbol."""
+        """Check whether the tests depend on `name`, a symbol such as `Cart.total` that the fix adds to `module`.
+
+        If they do, the symbol is added to `self.needs`, the things that the prompt has to mention. A private name or a
+        mocked import is added to `self.internals` instead.
+        """
         symbol = edit.new.symbols[name]
         owner, _, short_name = name.rpartition(".")
         # Tests reach a method through its class, and a top-level name through its module.
@@ -78,7 +91,11 @@ class NeededNameFinder:
             self._record_used_symbol(edit, module, name)
 
     def _is_used_symbol(self, parsed: ParsedCode, name: str, is_mocked: bool) -> bool:
-        """Return whether the tests refer to a new symbol by name. A special method such as `__eq__` never counts."""
+        """Return whether the tests refer to `name`, a symbol such as `Cart.total` that the fix adds.
+
+        `parsed` is the fixed file that defines the symbol. `is_mocked` says whether the tests mock the symbol, which
+        counts as referring to it. A special method such as `__eq__` never counts.
+        """
         owner, _, short_name = name.rpartition(".")
         if short_name.endswith("__"):
             return False
@@ -91,7 +108,10 @@ class NeededNameFinder:
         return not (short_name in constructor.parameters and self._usage.uses_only_as_keyword(short_name))
 
     def _record_used_symbol(self, edit: ParsedEdit, module: str, name: str) -> None:
-        """Record a new symbol whose name the tests use, unless they probably mean something older of that name."""
+        """Add a new symbol that the tests mention to `self.needs` if it is public, or to `self.internals` if private.
+
+        Nothing is added if the tests probably mean something else, which had the same name before the fix.
+        """
         owner, _, short_name = name.rpartition(".")
         is_new_word = short_name not in self._old_source
         if _is_private(short_name):
@@ -103,7 +123,11 @@ class NeededNameFinder:
             self.needs.append(self._need_for_symbol(edit.new, module, name))
 
     def _need_for_symbol(self, parsed: ParsedCode, module: str, name: str) -> Need:
-        """Return the need for a new symbol, which states its kind, its signature and the summary of its docstring."""
+        """Return a `Need`, an item that the prompt has to mention, for a symbol that the fix adds.
+
+        Its text gives the symbol's name, signature and kind, and then the summary of its docstring. An example is
+        "`shop.Cart.total(tax)`: a new method. Return the price."
+        """
         symbol = parsed.symbols[name]
         description: str = symbol.kind
         signature = symbol.signature
@@ -121,7 +145,12 @@ class NeededNameFinder:
         return Need(kind="name", keys=(name.rpartition(".")[2], *keywords), statement=statement)
 
     def _examine_signature(self, module: str, name: str, old: Symbol, new: Symbol) -> None:
-        """Record a function or class whose parameters the fix changes, if the tests depend on the change."""
+        """Check whether the tests depend on a change to the signature of the function or class `name`.
+
+        `old` and `new` are its definitions before and after the fix. If the tests depend on the change, the new
+        signature is added to `self.needs`, the things that the prompt has to mention. If the name is private and the
+        tests call it, it is added to `self.internals` instead.
+        """
         name = name.removesuffix(".__init__")
         short_name = name.rpartition(".")[2]
         added = [
@@ -167,7 +196,10 @@ def _last_part(module: str) -> str:
 
 
 def _docstring_summary(docstring: str) -> str:
-    """Return a docstring's first paragraph on one line, or "" if the docstring is empty or starts with a field."""
+    """Return a docstring's first paragraph on one line, cut to 240 characters.
+
+    The result is "" if the docstring is empty or starts with a field such as `:param x:`.
+    """
     summary = " ".join(_END_OF_SUMMARY.split(docstring)[0].split())
     if summary.startswith(":"):
         return ""

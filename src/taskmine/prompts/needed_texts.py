@@ -23,17 +23,27 @@ _ESCAPED_PUNCTUATION = re.compile(r"\\([^\w\s])")
 
 
 class _AddedString(NamedTuple):
-    """A string that the fix adds to code, or all the text that it adds to another source file, such as a template."""
+    """A piece of text that a fix adds.
+
+    In code, this is one string literal. In another source file, such as an HTML template, it is all the added text.
+    """
 
     text: str  # Each formatted value is replaced by `{}`, as in "Bad size {}".
     as_written: str  # The values are as the code spells them, as in "Bad size {x}". This is empty outside code.
 
 
 class NeededTextFinder:
-    """A matcher of the strings that a fix adds against the strings that its tests expect."""
+    """Finds the exact strings, such as error messages, that a fix adds and that its tests expect.
+
+    An agent could not guess these strings, so the prompt has to give them.
+    """
 
     def __init__(self, usage: GradedCodeUsage, old_source: str, given_keys: Collection[str]) -> None:
-        """Take what the tests use, the changed files' old text, and the names that other needs already give."""
+        """Prepare to match a fix's strings against `usage`, the names and strings that the tests use.
+
+        `old_source` is the text of the changed source files before the fix. `given_keys` are the names that the prompt
+        will list anyway, and that need not be reported again.
+        """
         self._test_strings = usage.strings
         self._test_names = usage.keywords | usage.defined | usage.members
         self._expected_texts = _literal_pieces(usage.strings)
@@ -41,14 +51,18 @@ class NeededTextFinder:
         self._given_keys = given_keys
 
     def find(self, change: Change, edits: Iterable[ParsedEdit]) -> list[Need]:
-        """Return a need for each text that the fix adds and the tests expect."""
+        """Return a `Need` (an item that the prompt must mention) for each text that the fix adds and tests expect."""
         needs = []
         for added in dict.fromkeys(_added_strings(change, edits)):
             needs += self._needs_for(added)
         return needs
 
     def _needs_for(self, added: _AddedString) -> list[Need]:
-        """Return one need that quotes the whole string if it is short, or else one for each part that tests expect."""
+        """Return what the prompt has to quote from one string that the fix adds, as a list of `Need` items.
+
+        A short string literal is quoted whole, in one item. Any other text gives one item for each part of it that the
+        tests expect. The list is empty if the tests expect no part of the string.
+        """
         expected_parts = _without_substrings(self._expected_parts(added))
         keys = [part for part in expected_parts if part not in self._given_keys]
         if added.as_written and len(added.as_written) <= _MAX_TEXT_CHARACTERS:
@@ -61,7 +75,7 @@ class NeededTextFinder:
         return [_text_need(key, [key]) for key in shortened]
 
     def _expected_parts(self, added: _AddedString) -> list[str]:
-        """Return the parts of an added string that the tests expect, which may be the whole string."""
+        """Return the parts of a string added by the fix that also appear in the tests. A part may be all of it."""
         text = added.text
         if added.as_written and len(text) > 1:
             # A string in the fix may be a name in the tests, as with the keys of a dict or the fields of a form.
@@ -71,13 +85,21 @@ class NeededTextFinder:
         return [*self._test_texts_inside(text), *self._parts_inside_test_texts(text)]
 
     def _test_texts_inside(self, text: str) -> Iterator[str]:
-        """Yield each new text that a test expects and that is part of `text`, as when a test checks half a message."""
+        """Yield each string from the tests that occurs inside `text`, which is a string that the fix adds.
+
+        This finds a test that checks only part of a message. A string is skipped if it is very short, or was already in
+        the changed files before the fix.
+        """
         for expected in self._expected_texts:
             if len(expected) > 3 and _has_phrase(text, expected) and self._is_new(expected):
                 yield expected
 
     def _parts_inside_test_texts(self, text: str) -> Iterator[str]:
-        """Yield each new part of `text` that a test's string holds, as when a test fills in a message or a route."""
+        """Yield each literal part of `text`, a string that the fix adds, that occurs inside a string in the tests.
+
+        For example, `Bad size {}` yields `Bad size` if a test expects `Bad size 3`. A part is skipped if it is very
+        short, or was already in the changed files before the fix.
+        """
         for fragment in _literal_fragments(text):
             for part in (fragment, *_first_and_last_words(fragment)):
                 if len(part) <= 4:
@@ -86,17 +108,26 @@ class NeededTextFinder:
                     yield part
 
     def _is_new(self, text: str) -> bool:
-        """Return whether the changed files lacked this text. An agent can read whatever they already held."""
+        """Return whether `text` was absent from the changed source files before the fix.
+
+        Text that was already there need not be in the prompt, since an agent can read it.
+        """
         return not _has_phrase(self._old_source, text)
 
 
 def _text_need(shown: str, keys: Iterable[str]) -> Need:
-    """Return the need that quotes `shown`, and that a prompt meets by holding all the keys."""
+    """Return a `Need` that says that the prompt has to give an exact text.
+
+    `shown` is the text as a generated prompt quotes it. Any prompt satisfies the need if it contains all of `keys`.
+    """
     return Need(kind="text", keys=tuple(keys), statement=f"The exact text `{shown}`")
 
 
 def _added_strings(change: Change, edits: Iterable[ParsedEdit]) -> Iterator[_AddedString]:
-    """Yield each string that the fix adds to code, and then the text that it adds to each other source file."""
+    """Yield each string literal that the fix adds to code, and then the text that it adds to non-code source files.
+
+    A non-code file, such as an HTML template, yields all its added text as one string.
+    """
     for edit in edits:
         old_strings = {token.text for token in edit.old.tokens if token.kind == "string"}
         for token in edit.new.tokens:
@@ -129,9 +160,10 @@ def _literal_pieces(test_strings: Iterable[str]) -> set[str]:
 
 
 def _literal_fragments(template: str) -> list[str]:
-    """Return the text between a string's placeholders and line breaks: `Bad size` and `today` for `Bad size {} today`.
+    """Return the pieces of literal text in a format string: `Bad size` and `today` for `Bad size {} today`.
 
-    A fragment counts only if it has two letters or digits together, or five other characters.
+    The string is split at each `{}` and each line break. A piece is kept only if it has two letters or digits in a row,
+    or five characters in a row that are not white space.
     """
     parts = re.split(r"\{\}|\\n|\n", template)
     return [part.strip() for part in parts if re.search(r"[^\W_]{2}|\S{5}", part)]
@@ -146,9 +178,10 @@ def _first_and_last_words(fragment: str) -> Iterator[str]:
 
 
 def _is_filled_in(template: str, test_strings: Iterable[str]) -> bool:
-    r"""Return whether a test's string is this format with values filled in, as `1,2\t3` is for `{},{}\t{}`.
+    r"""Return whether any of `test_strings` contains the format string `template` with its placeholders filled in.
 
-    This finds the formats that have no words, or only words that the old code had too.
+    For example, `1,2\t3` fills in `{},{}\t{}`. This catches formats that a search for new words would miss, because
+    they have no words, or only words that were in the code before the fix.
     """
     parts = template.split(PLACEHOLDER)
     literal_text = "".join(parts).replace("\\n", "").strip()
@@ -173,5 +206,5 @@ def _has_phrase(text: str, phrase: str) -> bool:
 
 
 def _without_substrings(texts: list[str]) -> list[str]:
-    """Return the different texts, sorted, less each one that is part of another."""
+    """Return `texts` sorted, without duplicates, and without any text that is a substring of another."""
     return sorted({text for text in texts if not any(text != other and text in other for other in texts)})

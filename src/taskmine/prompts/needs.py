@@ -1,4 +1,4 @@
-"""What a task's graded tests rely on and its starting code lacks, which the prompt therefore has to give."""
+"""Finding the names and strings that a task's tests use but its starting code lacks. The prompt has to give these."""
 
 from collections.abc import Collection, Sequence
 
@@ -12,8 +12,9 @@ from taskmine.tasks.changes.change import Change
 class Needs:
     """The things that a fix adds and its tests depend on.
 
-    `found` lists the public modules, names, parameters and exact texts, which a prompt can fairly ask for. `internals`
-    holds the private or mocked names, which another right fix may not have.
+    `found` lists the public modules, names, parameters and exact strings, which a prompt can fairly ask for.
+    `internals` holds the private names and mocked imports. Those are unfair to ask for, since another correct fix may
+    not have them.
     """
 
     def __init__(

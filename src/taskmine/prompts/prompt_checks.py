@@ -1,6 +1,7 @@
 """Checking a prompt for three faults: it leaks the answer, it says too little, or it omits what the tests need.
 
-The checks compare text, in English or Chinese, with a task's evidence. They read no file and call no model.
+The checks compare a prompt in English or Chinese with the task's `Evidence`, which holds facts about its fix and tests.
+They read no file and call no model.
 """
 
 import re
@@ -36,7 +37,11 @@ _DIFF_HEADER = re.compile(r"(?m)^(diff --git |@@ -\d+(,\d+)? \+\d+)")
 
 
 def prompt_faults(prompt: str, evidence: Evidence, commit: str | None = None) -> list[str]:
-    """Return a warning for each fault of a prompt, or an empty list if it has none. `commit` is the fix's commit."""
+    """Return a warning for each fault of a prompt, or an empty list if it has none.
+
+    There are three faults: the prompt leaks the answer, says too little, or omits a name or string that the tests need.
+    `commit` is the hash of the fix's commit, which the prompt must not mention.
+    """
     faults = []
     if leaked := find_leak(prompt, evidence, commit):
         faults.append(f"leak: The prompt holds {leaked}; reword it.")
@@ -91,10 +96,11 @@ def missing_needs(prompt: str, evidence: Evidence) -> list[Need]:
 
 
 def count_informative_words(prompt: str) -> int:
-    """Count the different words of a prompt that are not filler. Two Chinese or Japanese characters count as one word.
+    """Count the distinct words in a prompt, ignoring filler such as "please", "fix" and "the".
 
-    The generated lists of interface and symptoms do not count, since they only help a reader who already knows what
-    the change is about.
+    Two distinct Chinese, Japanese or Korean characters count as one word. The generated sections "The result must
+    provide:" and "What goes wrong today:" are not counted, since they only help a reader who already knows what the
+    change is about.
     """
     text = prompt.partition(INTERFACE_HEADING)[0].partition(f"{SYMPTOMS_HEADING}\n- ")[0].lower()
     characters = set(re.findall(f"[{_CJK}]", _CJK_FILLER.sub("", text)))
@@ -103,9 +109,10 @@ def count_informative_words(prompt: str) -> int:
 
 
 def spells_out_the_fix(paragraph: str, evidence: Evidence) -> bool:
-    """Return whether a paragraph seems to say how the fix works, as commit messages do and prompts must not.
+    """Return whether a paragraph seems to say how the fix works, which a prompt must not do.
 
-    The test is rough, so it is applied to drafts only, and not to words that somebody chose with care.
+    Commit messages often do, for example by naming a private function of the fix. This is a rough heuristic. It is
+    therefore used only on automatically drafted prompts, and not on prompts that somebody wrote with care.
     """
     if evidence.fix_words and all(_has_word(paragraph.lower(), word.lower()) for word in evidence.fix_words):
         return True
@@ -118,9 +125,11 @@ def spells_out_the_fix(paragraph: str, evidence: Evidence) -> bool:
 
 
 def doubts_about_draft(prompt: str, evidence: Evidence, subject: str) -> list[str]:
-    """Return one warning if a draft may say too much or too little, or else an empty list.
+    """Return a list with one warning if an automatically drafted prompt needs a person's review, or else an empty list.
 
-    `subject` is the commit's subject. Some kinds of commit seldom describe everything that their tests need.
+    A draft needs review if it may say how the fix works, or may not say everything that the tests need. The latter is
+    suspected if the draft is short for the size of the fix, or if the commit changes what a test expects, bundles
+    several changes or is a revert. `subject` is the first line of the commit's message.
     """
     description = prompt.partition(SYMPTOMS_HEADING)[0].partition(INTERFACE_HEADING)[0]
     if any(spells_out_the_fix(paragraph, evidence) for paragraph in description.split("\n\n")):
@@ -139,7 +148,10 @@ def doubts_about_draft(prompt: str, evidence: Evidence, subject: str) -> list[st
 
 
 def with_interface(text: str, needs: Iterable[Need]) -> str:
-    """Return a finished prompt: the text and then, if there are any needs, the interface section that lists them."""
+    """Return a finished prompt: `text`, followed by a section headed "The result must provide:".
+
+    That section lists `needs`, the names and exact strings that the tests rely on. It is left out if there are none.
+    """
     sections = []
     if text.strip():
         sections.append(text.strip())
@@ -154,12 +166,18 @@ def comparable_text(text: str) -> str:
 
 
 def _has_word(text: str, word: str) -> bool:
-    """Return whether the text holds a whole identifier. Chinese characters next to it do not count as part of it."""
+    """Return whether `word` occurs in `text` with no ASCII letter, digit or underscore directly before or after it.
+
+    So `total` is not found in `subtotal`, but it is found between two Chinese characters.
+    """
     return word in text and bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(word)}(?![A-Za-z0-9_])", text))
 
 
 def _list_keys(needs: list[Need]) -> str:
-    """Return the first few names and texts of some needs, quoted for a warning."""
+    """Return the names and strings that `needs` asks for as a phrase for a warning, such as "`total`, `limit`".
+
+    Only the first four are listed, followed by "and more" if there are others.
+    """
     keys: dict[str, None] = {}
     for need in needs:
         keys.update(dict.fromkeys(need.keys))

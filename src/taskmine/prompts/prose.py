@@ -25,9 +25,10 @@ _PARAMETER_FIELD = re.compile(r"^:param (?:\S+ )?(\w+):")
 
 
 def added_prose(old: str, new: str) -> Iterator[str]:
-    """Yield the new sentences of each paragraph of `new`, as one line of text for each paragraph.
+    """Compare two versions of a document, and yield the sentences that are in `new` but not in `old`.
 
-    Code, markup and very short additions are left out. A paragraph that was only wrapped differently is not new.
+    The added sentences of each paragraph are joined into one line. Code, markup and very short additions are left out.
+    A paragraph that was only wrapped differently does not count as added.
     """
     old_paragraphs = set(_paragraphs(old))
     old_sentences: set[str] = set()

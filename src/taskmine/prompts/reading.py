@@ -1,4 +1,4 @@
-"""Reading the text and the code of a change, before and after its fix."""
+"""Helpers that read and parse the files that a fix changes, as they were before the fix and after it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -45,7 +45,10 @@ def added_lines(old: File | None, new: File | None) -> list[str]:
 
 
 def source_of_test(change: Change, tree: Tree, test: str) -> str:
-    """Return the source code of a test's function in the change's start or fix, or "" if that tree does not have it."""
+    """Return the source code of the function that defines the test with the id `test`, or "" if it is not found.
+
+    The function is read from `tree`, which is either `change.start` or `change.fix`.
+    """
     definition = change.definition(tree, test)
     if not definition:
         return ""

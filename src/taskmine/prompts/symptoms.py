@@ -1,4 +1,4 @@
-"""Putting into words what goes wrong before a fix, from the tests' failure messages and without showing their code."""
+"""Turning the failure messages of a task's tests into sentences for its prompt, without revealing the tests' code."""
 
 import re
 
@@ -42,9 +42,10 @@ _EXCEPTION = re.compile(r"[\w.]+(Error|Exception|Warning|Exist)\b.*: \S")
 
 
 def describe_symptoms(evidence: Evidence) -> list[str]:
-    """Return a few different sentences on how the task's tests fail before the fix, such as "It never finishes."
+    """Return up to four distinct sentences on how a task's tests fail before the fix, such as "It never finishes."
 
-    A failure that only says that a needed name is missing is left out, since the interface section gives that name.
+    A failure is skipped if it only says that a name which the fix adds is missing, since the prompt lists those names
+    separately.
     """
     needed_keys: list[str] = []
     for need in evidence.needs:
@@ -59,7 +60,10 @@ def describe_symptoms(evidence: Evidence) -> list[str]:
 
 
 def _describe_failure(message: str) -> str | None:
-    """Return a sentence for a test's failure message, or None if the message would mean nothing without the test."""
+    """Turn a test's failure message into a sentence for a prompt, such as "A result is `X`, and should be `Y`."
+
+    Return None if the message is not recognised, or would mean nothing to a reader who cannot see the test.
+    """
     first_line = message.strip().partition("\n")[0].removeprefix("AssertionError: ").removeprefix("Failed: ")
     if match := _NOT_RAISED.match(first_line):
         return f"No `{match['pytest'] or match['unittest']}` is raised where one is expected."
@@ -81,7 +85,11 @@ def _describe_failure(message: str) -> str | None:
 
 
 def _describe_python_comparison(comparison: re.Match[str], message: str) -> str | None:
-    """Return a sentence for a failed comparison of two values, or None if the values are too short or were cut off."""
+    """Turn a failed pytest or unittest comparison into a sentence, such as "`add(2, 3)` gives `-1`, not `5`."
+
+    `comparison` is a regex match on the first line of the failure `message`, with the groups `got` and `wanted`. Return
+    None if the message names no call, and the values are too short to mean anything or were cut off.
+    """
     got = comparison["got"]
     wanted = comparison["wanted"]
     # pytest says where a value came from in a line such as " +  where -1 = add(2, 3)".

@@ -1,6 +1,7 @@
-"""Cleaning commit messages and changelog entries of what says nothing about the problem, or could be looked up.
+"""Cleaning up commit messages and changelog entries so that they can be used in a prompt.
 
-Ticket numbers, links, commit hashes and people's names are removed, since each could lead an agent to the real fix.
+Boilerplate is removed because it says nothing about the problem. Ticket numbers, links, commit hashes and people's
+names are removed because each could lead an agent to the real fix.
 """
 
 import re
@@ -75,7 +76,11 @@ _CHORE = re.compile(
 
 
 def clean_text(text: str, people: Iterable[str] = ()) -> str:
-    """Return text without boilerplate, credits, references to tickets, links or commits, and the names of `people`."""
+    """Return a commit message or other text, cleaned up for use in a prompt.
+
+    Boilerplate such as "Signed-off-by" lines is removed, along with thanks, ticket numbers, links, commit hashes and
+    the names in `people`. Inline reStructuredText markup is converted to Markdown.
+    """
     lines = [line.rstrip() for line in text.splitlines() if not _BOILERPLATE.fullmatch(line.strip())]
     text = _CONTROL_CHARACTER.sub("", "\n".join(lines))
     text = _LABELLED_LINK.sub(lambda link: link["markdown"] or link["rst"], text)
@@ -102,7 +107,11 @@ def _remove_credits(text: str) -> str:
 
 
 def _words_in_place_of(reference: re.Match[str]) -> str:
-    """Return words that keep a sentence whole without its reference, as in "Broken in an earlier change"."""
+    """Return words to replace a matched ticket number, commit hash or link, so that its sentence stays whole.
+
+    For example, "in commit 1a2b3c4" gives "in an earlier change", and "at" followed by a URL gives "at a linked page".
+    A reference with no preposition before it gives "".
+    """
     preposition = reference["preposition"]
     if not preposition:
         return ""
