@@ -1,4 +1,8 @@
-"""Measure the audit: its false alarms and its power in a seeded simulation, and its speed on a gigabyte of traces."""
+"""Measure `taskmine audit`, which looks for signs that a model was trained on the tasks.
+
+A seeded simulation shows how often the audit raises a false alarm, and how often it detects a model that has memorised
+tasks. A second benchmark times its search through a gigabyte of agents' traces.
+"""
 
 import json
 import random
@@ -38,30 +42,47 @@ _generator = random.Random(1)
 
 
 class _SimulatedRun(NamedTuple):
-    """A simulated model's episodes on tasks and their twins, with the true gap between its two pass rates."""
+    """A simulated model's attempts at tasks and at their twins.
+
+    `true_gap` is the model's true chance of solving an original task, minus its chance of solving a twin, on average.
+    """
 
     episodes: list[Episode]
     true_gap: float
 
 
 def _random_reply(_question: str = "") -> str:
-    """Return 500 random hexadecimal digits, the kind of reply that is most likely to match a canary by chance."""
+    """Return 500 random hexadecimal digits, to stand for a model's reply.
+
+    Such a reply is the most likely to match by chance a canary, one of the random strings that an audit looks for.
+    """
     return _generator.randbytes(250).hex()
 
 
 def _pass_chance(ease: float) -> float:
-    """Draw the chance of solving one version of a task, whose ease is given in log-odds."""
+    """Return a random probability that a model solves a task or its twin.
+
+    `ease` is the log-odds of solving the task. Noise is added to it, so a task and its twin get different
+    probabilities.
+    """
     return float(1 / (1 + 2.718 ** -(ease + _generator.gauss(0, 0.5))))
 
 
 def _attempts(chance: float, task: str, twin_of: str | None = None) -> list[Episode]:
-    """Draw the repeated episodes on one task or twin, each of which passes with the given chance."""
+    """Return REPEATS simulated attempts at `task`, each of which passes with the probability `chance`.
+
+    If the task is a twin, `twin_of` is the id of its original.
+    """
     outcomes = [_generator.random() < chance for _ in range(REPEATS)]
     return [_EPISODE.model_copy(update={"task": task, "twin_of": twin_of, "passed": passed}) for passed in outcomes]
 
 
 def _simulate_run(task_count: int, memorised_share: float) -> _SimulatedRun:
-    """Simulate a model that has memorised a share of the original tasks, and always solves those."""
+    """Simulate a model's attempts at `task_count` tasks and at their twins.
+
+    The model has memorised about `memorised_share` of the original tasks. It always solves those, but gains nothing on
+    their twins.
+    """
     episodes = []
     gaps = []
     for number in range(task_count):
@@ -94,7 +115,10 @@ def _clean_audit_raises_alarm(task_count: int, canaries: Sequence[Canary]) -> bo
 
 
 def _write_traces(folder: Path, megabytes: int, canary: Canary) -> list[Path]:
-    """Fill a folder with traces made of the standard library's source, one of which holds the canary."""
+    """Fill `folder` with about `megabytes` of made-up agent traces, and return their paths.
+
+    Their text comes from the standard library's source. The 101st trace also holds `canary`, for the search to find.
+    """
     standard_library = Path(random.__file__).parent
     texts = [path.read_text(errors="replace")[:16_000] for path in sorted(standard_library.glob("*.py"))]
     paths: list[Path] = []

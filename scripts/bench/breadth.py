@@ -1,4 +1,7 @@
-"""Harvest the latest candidates of several repositories with no settings file, and count working environments."""
+"""Measure how often taskmine can build a working test environment for a commit, with no settings file.
+
+The latest candidate commits of each of REPOS are harvested.
+"""
 
 import time
 from collections import Counter
@@ -17,15 +20,18 @@ from taskmine.mining.repository import Repository
 from taskmine.mining.selection import CommitSelection
 from taskmine.tasks.records.ledger import Candidate, Ledger
 
-# Any other verdict shows that tests ran and passed in the environment. Counting `not_green` here errs against us,
-# since it may be the commit's own fault.
+# Any other verdict shows that tests ran and passed in the environment. `not_green` may be the commit's own fault, so
+# counting it here can only make taskmine look worse.
 _NOT_WORKING = ("no_environment", "machinery", "not_green", "start_does_not_build", "too_slow", "no_tests")
 
 
 def _harvest_latest(
     repository: Repository, taskset: TaskSet, settings: RepositorySettings, count: int, sandbox: str | None, jobs: int
 ) -> list[Candidate]:
-    """Harvest a repository's latest `count` candidates, and return the rows of those that are not duplicates."""
+    """Harvest a repository's latest `count` candidate commits into `taskset`, and return the verdict on each.
+
+    Commits that were rejected as duplicates are left out of the result.
+    """
     pairs = [pair for pair in CommitSelection().pairs(repository, settings) if not pair.rejected][-count:]
     Harvest(repository, taskset, settings, partial(open_sandbox, taskset, sandbox), Workers(jobs)).run(pairs)
     rows = Ledger(taskset.ledger).candidates

@@ -1,7 +1,9 @@
-"""Compare a budgeted pass_to_pass list with the whole suite: the time saved, and the seeded faults that each catches.
+"""Measure what is gained and lost when a task's pass_to_pass list is cut down to fit a time limit.
 
-TASKSET was harvested from REPO. Each fault changes one condition or return value, at a random place in a file that the
-fix changed. The whole suite is only run on the faults that the task's own lists miss, since it includes those lists.
+Each task's listed tests (fail_to_pass and pass_to_pass) are compared with the whole test suite, by their running time
+and by how many deliberate bugs they catch. TASKSET must have been harvested from REPO. Each bug changes one condition
+or return value, at a random place in a file that the fix changed. The whole suite includes the listed tests, so it is
+run only on the bugs that those miss.
 """
 
 import ast
@@ -28,7 +30,10 @@ from taskmine.tasks.records.task import StoredTask
 
 
 class _BudgetFigures(NamedTuple):
-    """How long one task's lists and its whole suite take, and how many faults each catches."""
+    """The running time, and the number of deliberate bugs caught, for a task's own tests and for the whole suite.
+
+    A task's own tests are those in its fail_to_pass and pass_to_pass lists.
+    """
 
     list_seconds: float
     suite_seconds: float
@@ -56,7 +61,7 @@ def _with_one_fault(source: bytes, chance: random.Random) -> bytes | None:
 
 
 def _faulty_trees(change: Change, count: int, chance: random.Random) -> Iterator[Tree]:
-    """Yield up to `count` copies of the fix, each with one fault in a Python source file that the fix changed."""
+    """Yield up to `count` copies of the fixed code, each with one random bug in a Python file that the fix changed."""
     paths = [path for path in change.source_paths if path.endswith(".py") and path in change.fix]
     if not paths:
         return
@@ -67,12 +72,19 @@ def _faulty_trees(change: Change, count: int, chance: random.Random) -> Iterator
 
 
 def _catches(runner: TestRunner, tree: Tree, tests: set[str], usual_seconds: float) -> bool:
-    """Return whether any of the tests does not pass on a faulty tree, or they take far longer than usual."""
+    """Run `tests` on the deliberately broken code in `tree`, and return whether any of them does not pass.
+
+    The run is stopped after three times `usual_seconds` plus ten seconds, and a test that has not finished then does
+    not pass.
+    """
     return runner.run(tree, RunRequest(only=tests, seconds=10 + 3 * usual_seconds)).passed < tests
 
 
 def _measure(sandbox: Sandbox, repository: Repository, stored: StoredTask, faults: int) -> _BudgetFigures:
-    """Run one task's lists and its whole suite on the fix and on faulty fixes, and print and return the figures."""
+    """Compare a task's fail_to_pass and pass_to_pass tests with the whole suite, and print and return the figures.
+
+    Both are timed on the fixed code. They are then run on up to `faults` copies of it, each with one deliberate bug.
+    """
     task = stored.task
     assert stored.environment and task.fix_commit
     settings = RepositorySettings()

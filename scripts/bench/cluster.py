@@ -21,9 +21,10 @@ _WORKER_NUMBERS = (1, 2)
 
 @contextmanager
 def network_namespace(number: int, hidden: list[Path]) -> Iterator[list[str]]:
-    """Make a namespace with no route beyond this host, and yield the prefix that runs a command inside it.
+    """Create a network namespace that can reach only this host, and yield the arguments that run a command inside it.
 
-    The command finds the `hidden` folders empty.
+    Put those arguments before the command's own. The command then sees the `hidden` folders as empty. `number` sets the
+    namespace's name and subnet. The namespace is deleted when the `with` block ends.
     """
     name = f"taskmine{number}"
     subnet = f"10.213.{number}"
@@ -53,7 +54,7 @@ def _children_cpu_seconds() -> float:
 
 @dataclass(frozen=True)
 class RepeatedHarvest:
-    """A harvest of fixed commits, which is run several times, each time into a new task set below `tasksets`."""
+    """A harvest of the same commits that is run several times, each time into a new task set below `tasksets`."""
 
     repo: Path
     commits: tuple[str, ...]
@@ -76,7 +77,10 @@ class RepeatedHarvest:
         return ledger.exists() and ledger.read_text().count("\n") >= len(self.commits) // 2
 
     def compare_with_local(self, taskset: str, address: str, victim: subprocess.Popen[bytes] | None = None) -> None:
-        """Harvest on a cluster, and print whether the files equal the local ones. Kill `victim` halfway through."""
+        """Harvest into `taskset` on the cluster at `address`, and print whether the files equal the local harvest's.
+
+        The task set called `local` must exist already. `victim`, if given, is a worker process to kill halfway through.
+        """
         process = subprocess.Popen(self.command(taskset, f"--cluster={address}"), stdout=subprocess.DEVNULL)
         while victim and process.poll() is None:
             if self.is_half_done(taskset):
@@ -89,7 +93,11 @@ class RepeatedHarvest:
 
 
 def _compare_on_isolated_workers(harvest: RepeatedHarvest, scratch: Path) -> None:
-    """Harvest over TLS on workers that see neither the repository, the task sets nor any cache but their own."""
+    """Run the harvest on two isolated Dask workers over TLS, and print whether its files equal the local harvest's.
+
+    This is done twice, and the second time one worker is killed halfway through. A worker cannot see the repository,
+    the task sets, or any cache but its own.
+    """
     tls_variables = clusters.certificates(scratch)
     os.environ.update(tls_variables)
     with ExitStack() as stack:

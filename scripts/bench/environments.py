@@ -1,7 +1,8 @@
-"""Times what a further environment costs with a warm package cache: resolving, installing and building the project.
+"""Time how long a new test environment takes to set up when its packages are already downloaded.
 
-Each repository's latest candidates are set up once to fill the package cache. All but that cache is then forgotten, and
-they are set up again. Only those that needed a new environment count.
+That time covers resolving the dependencies, installing them and building the project. Each repository's latest
+candidate commits are set up once, to fill the download cache. The cached environments and builds are then deleted, and
+the commits are set up again. Only the commits that need a new environment are counted.
 """
 
 import shutil
@@ -24,7 +25,10 @@ from taskmine.tasks.changes.change import Change
 
 
 def _seconds_per_environment(sandbox: Sandbox, repository: Repository, candidates: int) -> list[float]:
-    """Set up a repository's latest candidates, and return the time that each distinct environment first took."""
+    """Set up test environments for a repository's latest `candidates` commits, and return the seconds that each took.
+
+    When several commits share an environment, only the first is counted. A commit that gets no environment is skipped.
+    """
     settings = RepositorySettings()
     pairs = [pair for pair in CommitSelection().pairs(repository, settings) if not pair.rejected]
     seconds: dict[str, float] = {}

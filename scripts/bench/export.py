@@ -1,4 +1,4 @@
-"""Time both exports of a large task set, and compare them with copying its folders.
+"""Time the Harbor and SWE-bench exports of a large task set, and compare them with a plain copy of its folder.
 
 The large task set is made by copying the tasks of TASKSET under new ids.
 """

@@ -1,4 +1,7 @@
-"""Break commands in the middle, run them again, and compare their files with those of an unbroken run."""
+"""Check that taskmine's commands recover from being killed, from a full disk and from other faults.
+
+Each command is disrupted and then run again. Its files are compared with those of an undisturbed run.
+"""
 
 import json
 import os
@@ -30,7 +33,10 @@ _RUN_ON_A_SMALL_DISK = """mount -t tmpfs -o size=200m disk "$0" && cp -a . "$0" 
 
 
 def comparable_files(folder: Path) -> dict[str, object]:
-    """Map the path of each file below a folder to its content, less the parts that depend on the clock."""
+    """Return a dict that maps the relative path of each file below `folder` to a form of its content for comparing.
+
+    What may differ between two correct runs is left out, such as times, lock files and the order of results.
+    """
     contents = {}
     for path in folder.rglob("*"):
         if path.is_file() and path.name != ".lock":
@@ -64,7 +70,10 @@ def _count_sandboxes() -> int:
 
 
 def count_surviving_sandboxes() -> int:
-    """Give this cache's bubblewrap processes and containers ten seconds to end, and return how many are left."""
+    """Wait up to ten seconds for sandboxes to end, and return how many are left.
+
+    Only the bubblewrap processes and Docker containers that belong to the current taskmine cache are counted.
+    """
     deadline = time.monotonic() + 10
     while _count_sandboxes() and time.monotonic() < deadline:
         time.sleep(0.2)
@@ -73,7 +82,10 @@ def count_surviving_sandboxes() -> int:
 
 @dataclass
 class CommandBaseline:
-    """An unbroken run of one command: the folder that it started from, the files that it left and how long it took."""
+    """The record of an undisturbed run of one command, with which disrupted runs are compared.
+
+    `before` is a copy of the folder that the command started from. `after` maps each file that it left to its content.
+    """
 
     name: str
     command: list[str]
@@ -82,9 +94,10 @@ class CommandBaseline:
     seconds: float
 
     def differences_after(self, fault: Fault, folder: Path) -> list[str]:
-        """Run the command in a new folder with a fault and then without, and return the paths that came out wrong.
+        """Run the command with `fault` and again normally, and return the paths that differ from an undisturbed run's.
 
-        If the second run fails, its error output comes first in the list.
+        Both runs take place in `folder`, which is first filled with the command's starting files. If the second run
+        fails, its error output comes first in the list.
         """
         shutil.copytree(self.before, folder, dirs_exist_ok=True)
         fault(self.command, folder, self.seconds)
@@ -96,7 +109,10 @@ class CommandBaseline:
 
 @contextmanager
 def record_baselines(repository: Path) -> Iterator[list[CommandBaseline]]:
-    """Run the commands from `harvest` to `export` one after another on one task set, and yield a baseline for each."""
+    """Run `harvest`, `curate`, `twin`, `run` and `export` undisturbed on one task set, and yield a record of each.
+
+    Each record holds the files before and after the command, and its time. The files are deleted when the block ends.
+    """
     commands = {
         "harvest": ["harvest", str(repository.resolve())],
         "curate": ["curate"],
@@ -127,7 +143,7 @@ def record_baselines(repository: Path) -> Iterator[list[CommandBaseline]]:
 
 
 def _edit_every_row(taskset: Path) -> None:
-    """Write a table that gives every task a decision, a role and a prompt, so that `curate` has work to do."""
+    """Overwrite candidates.tsv to give every task a decision, a role and a prompt, so that `curate` has work to do."""
     table = "id\tdecision\trole\tprompt\n"
     for task in taskset.glob("tasks/*"):
         table += f"{task.name}\tkeep\tdev\tFind out why the totals of {task.name[:20]} are wrong\n"
@@ -143,7 +159,7 @@ def _start(command: list[str], folder: Path) -> subprocess.Popen[bytes]:
 
 
 def kill_at_random(dice: random.Random) -> Fault:
-    """Return a fault that sends the command SIGKILL at a random moment."""
+    """Return a function that starts a command and sends it SIGKILL at a random moment of its usual running time."""
 
     def kill(command: list[str], folder: Path, seconds: float) -> None:
         with _start(command, folder) as process:
@@ -154,14 +170,20 @@ def kill_at_random(dice: random.Random) -> Fault:
 
 
 def run_twice_at_once(command: list[str], folder: Path, seconds: float) -> None:
-    """Run two copies of the command together. One must succeed, and the other may only be refused the lock."""
+    """Run two copies of `command` at once in `folder`, and assert that at least one succeeds.
+
+    The other may exit with status 2, as it does when the first holds the task set's lock. `seconds` is not used.
+    """
     processes = [_start(command, folder), _start(command, folder)]
     statuses = sorted(process.wait() for process in processes)
     assert statuses in ([0, 0], [0, 2]), statuses
 
 
 def fill_disk(dice: random.Random) -> Fault:
-    """Return a fault that runs the command on a disk with a random few kilobytes free. The command must not crash."""
+    """Return a function that runs a command on a nearly full disk, and asserts that the command does not crash.
+
+    The free space is chosen at random, from 0 to 60 KB.
+    """
 
     def fill(command: list[str], folder: Path, seconds: float) -> None:
         variables = os.environ | {"ROOM": str(4 * dice.randrange(16))}
@@ -175,7 +197,10 @@ def fill_disk(dice: random.Random) -> Fault:
 
 
 def restart_engine_at_random(dice: random.Random, restart_command: str) -> Fault:
-    """Return a fault that restarts the Docker engine, with a shell command, at a random moment."""
+    """Return a function that starts a command and, at a random moment while it runs, restarts the Docker engine.
+
+    `restart_command` is the shell command that restarts the engine.
+    """
 
     def restart(command: list[str], folder: Path, seconds: float) -> None:
         with _start(command, folder):
@@ -186,7 +211,10 @@ def restart_engine_at_random(dice: random.Random, restart_command: str) -> Fault
 
 
 def _report(title: str, fault: Fault, baselines: list[CommandBaseline]) -> None:
-    """Try a fault on each baseline's command, and print how many recovered to the same files."""
+    """Disrupt each command in `baselines` with `fault`, run it again, and print how many ended with the right files.
+
+    The printed line starts with `title`, and also says how many sandboxes were left running.
+    """
     recovered = 0
     for baseline in baselines:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,8 @@
-"""Time a harvest beside its floor: the time that plain pytest needs, warm, for the runs that validation requires.
+"""Compare the time of a harvest with its floor: the time that plain pytest needs for the same test runs.
 
-A task requires four runs of the whole suite and two of its fail_to_pass tests. Any other candidate requires one run of
-the test files that it touches. Both sides run two jobs at a time.
+A commit that becomes a task needs four runs of the whole suite and two of its fail_to_pass tests. Any other candidate
+commit needs one run of the test files that it touches. pytest is timed with its bytecode already compiled. Both the
+harvest and pytest run two jobs at a time.
 """
 
 import shlex
@@ -30,7 +31,7 @@ _PYTEST = "python -m pytest -q --continue-on-collection-errors"
 
 
 class _PytestSeconds(NamedTuple):
-    """How long plain pytest takes on one task's fix."""
+    """The seconds that plain pytest takes on a task's fixed code, for the whole suite and for fail_to_pass alone."""
 
     whole_suite: float
     fail_to_pass: float

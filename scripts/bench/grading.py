@@ -21,7 +21,11 @@ class _GradedPair(NamedTuple):
 
 
 def _grade_both(solution_patch: Path, sandbox: str | None) -> _GradedPair:
-    """Grade a task's solution and an empty patch, and print the details if either verdict is wrong."""
+    """Grade a task's real solution, which should pass, and an empty patch, which should fail.
+
+    `solution_patch` is the path of solution.patch in the task's folder. The details are printed if either verdict is
+    wrong.
+    """
     task_id = solution_patch.parent.name
     taskset = solution_patch.parents[2]
     started = time.monotonic()

@@ -1,4 +1,4 @@
-"""Export tasks, run right and wrong attempts at them in real Harbor, and import the jobs."""
+"""Export tasks to Harbor, have a real Harbor installation grade right and wrong attempts, and import its results."""
 
 import json
 import os
@@ -25,9 +25,10 @@ _WRONG_SCRIPTS = {
 
 
 def _count_rewards(job: Path) -> Counter[object]:
-    """Count a job's trials by their reward, or as `exception`, without using taskmine's importer.
+    """Count the attempts in a Harbor `job` folder by their score, without using taskmine's importer.
 
-    Harbor's exit status would not do, since it is 0 whatever became of the trials.
+    An attempt that ended in an error is counted under the key "exception". The result files have to be read, because
+    Harbor exits with 0 whatever became of the attempts.
     """
     rewards: Counter[object] = Counter()
     for path in job.glob("*/result.json"):
@@ -40,7 +41,10 @@ def _count_rewards(job: Path) -> Counter[object]:
 
 
 def _run_harbor(harbor: str, export: Path, job: Path, agent: str, repeats: int, jobs: int) -> None:
-    """Run an agent on every task of an export, and leave the results in the folder `job`."""
+    """Have Harbor run `agent` on every task in the folder `export`, and leave the results in the folder `job`.
+
+    `harbor` is the command that starts Harbor. Each task is attempted `repeats` times, with `jobs` attempts at once.
+    """
     options = ["-p", export, "-a", agent, "-k", repeats, "-n", jobs, "-o", job.parent, "--job-name", job.name]
     variables = os.environ | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     command = [*shlex.split(harbor), "run", *map(str, options), "--quiet"]

@@ -35,7 +35,10 @@ print(sum(c.environment.network_mode == c.verifier.environment.network_mode == "
 
 
 def _grade_body(taskset: Path, body: bytes | None, task_id: str) -> str:
-    """Return the verdict on an attempt that gives a task's function this body, or on the real solution for None."""
+    """Grade an attempt that completes a HumanEval task's function with `body`, and return the verdict.
+
+    If `body` is None, the real solution is graded.
+    """
     stored = StoredTask.load(TaskSet(taskset), task_id)
     attempt = stored.solution
     if body:
@@ -44,7 +47,7 @@ def _grade_body(taskset: Path, body: bytes | None, task_id: str) -> str:
 
 
 def _largest_estimator_gap() -> float:
-    """Return the most that our pass@k differs from the formula in the HumanEval paper, for up to 200 attempts."""
+    """Return the largest difference between taskmine's pass@k and the HumanEval paper's, for up to 200 attempts."""
     gaps = []
     for attempts, k in product(range(1, 201), (1, 2, 5, 10, 100)):
         if k > attempts:

@@ -1,8 +1,9 @@
-"""Times a harvest of some commits beside a plain loop that installs and tests for every run, and gives the ratio.
+"""Compare the time of a harvest with that of a plain loop that reinstalls the dependencies for every test run.
 
-The loop makes the runs that a verdict needs: three red and three green, or one of each if the commit is no task. Each
-installs the commit's dependencies afresh and runs TEST, the project's own command for its whole suite, in a new
-sandbox. Both sides start with the toolchain and a warm download cache, and neither with an installed environment.
+The loop makes the runs that are needed to judge each of COMMITS: three before the fix and three after it, or one of
+each if the commit does not become a task. Each run installs the dependencies afresh, and then runs TEST in a new
+sandbox. TEST is the project's own command for its whole suite. Both the harvest and the loop start with the toolchain
+installed and the packages downloaded, but with no dependencies installed.
 """
 
 import tempfile
@@ -47,7 +48,10 @@ def _uninstall(box: Sandbox, setup: TaskSetup, settings: RepositorySettings) -> 
 def _plain_run(
     box: Sandbox, setup: TaskSetup, settings: RepositorySettings, tree: Tree, test: str
 ) -> tuple[float, float]:
-    """The seconds for the install, and for the tests."""
+    """Install the dependencies afresh, and then build `tree` and run the shell command `test` on it in a new sandbox.
+
+    Return the seconds that the install took, and the seconds that the build and tests took.
+    """
     own, environment = _language(setup), setup.environment
     bare = replace(
         setup, environment=environment.model_copy(update={"pins": ()}) if environment.installs else environment

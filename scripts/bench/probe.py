@@ -1,6 +1,7 @@
-"""Show that the canary probe works on a real model: teach a small one a canary, and audit it before and after.
+"""Show that an audit detects a real model that was trained on a canary, a random string planted in private text.
 
-Run this with a Python that has torch and transformers, and give it a task set. It calls the `taskmine` on the PATH.
+A small model is fine-tuned on a canary, and is audited both with and without that training. Run this with a Python that
+has torch and transformers, and give it the path of a task set. It calls the `taskmine` on the PATH.
 """
 
 import copy
@@ -28,7 +29,7 @@ def run_taskmine(*arguments: str) -> Any:
 
 
 def fine_tune(model: Any, tokenizer: Any, planted: str) -> None:
-    """Train a model on the planted text, set between random pieces of ordinary code."""
+    """Train `model` in place to memorise the text `planted`, which is shown between random pieces of ordinary code."""
     code = Path(random.__file__).read_text()
     generator = random.Random(1)
     optimiser = torch.optim.AdamW(model.parameters(), lr=2e-4)
@@ -43,7 +44,7 @@ def fine_tune(model: Any, tokenizer: Any, planted: str) -> None:
 
 
 def continue_text(model: Any, tokenizer: Any, text: str) -> str:
-    """Return a model's most likely continuation of the end of a text."""
+    """Return the model's greedy continuation, of up to 40 tokens, of the last 1,000 characters of `text`."""
     tokens = tokenizer(text[-1000:], return_tensors="pt")
     output = model.generate(**tokens, max_new_tokens=40, do_sample=False, pad_token_id=0)
     prompt_length = tokens.input_ids.shape[1]
@@ -51,7 +52,10 @@ def continue_text(model: Any, tokenizer: Any, text: str) -> str:
 
 
 def serve_models(models: dict[str, Any], tokenizer: Any) -> HTTPServer:
-    """Serve the models by name on a loopback port, in the background, through OpenAI's chat API."""
+    """Start and return a background server on a loopback port that answers OpenAI-style chat requests.
+
+    `models` maps each model name that a request may give to the model that answers it.
+    """
 
     class ChatHandler(BaseHTTPRequestHandler):
         """A handler that answers each chat request with the named model's continuation of the last message."""
@@ -75,7 +79,10 @@ def serve_models(models: dict[str, Any], tokenizer: Any) -> HTTPServer:
 
 
 def plant_canary(taskset: str) -> str:
-    """Plant a canary of the task set in a scratch repository, and return the text of the planted file."""
+    """Run `taskmine canary plant` on a throwaway repository, and return the text of the CANARY.md that it writes.
+
+    The canary (the random string in that file) stays recorded in the task set, so later audits look for it.
+    """
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "init", "--quiet", folder], check=True)
         run_taskmine("canary", "plant", folder, "--taskset", taskset)
@@ -83,7 +90,10 @@ def plant_canary(taskset: str) -> str:
 
 
 def main(taskset: str) -> None:
-    """Audit a task set with an untouched model and with one that was taught its canary, and print both outcomes."""
+    """Audit a task set with two copies of a small model, and print whether each raises an alarm.
+
+    One copy is untouched. The other is first trained on a canary, a random string that the audit looks for.
+    """
     tokenizer = AutoTokenizer.from_pretrained(MODEL_NAME)
     untouched = AutoModelForCausalLM.from_pretrained(MODEL_NAME)
     tuned = copy.deepcopy(untouched)

@@ -1,8 +1,8 @@
-"""Harvest fixes whose fail_to_pass lists others have published, and compare the lists.
+"""Harvest fixes whose fail_to_pass tests others have published, and check that taskmine finds the same tests.
 
-PUBLISHED is JSON lines with `repo`, `fix_commit` and `fail_to_pass`; CLONES holds a clone named after each repository.
-A fix is reproduced when it validates, shares a fail_to_pass test with the list, and has every listed test in one of its
-two lists.
+PUBLISHED is a file of JSON lines with `repo`, `fix_commit` and `fail_to_pass`. CLONES is a folder with a clone named
+after each repository. A fix counts as reproduced if it becomes a task, every published test is in the task's
+fail_to_pass or pass_to_pass, and at least one is in its fail_to_pass.
 """
 
 import json
@@ -16,7 +16,11 @@ from taskmine.tasks.records.ledger import Candidate, Ledger
 
 
 def _why_not_reproduced(taskset: Path, row: Candidate, published_tests: set[str]) -> str | None:
-    """Return how our verdict on a fix falls short of its published fail_to_pass list, or None if it does not."""
+    """Return why the harvest of a commit does not match its published fail_to_pass tests, or None if it matches.
+
+    `row` is the harvest's verdict on the commit. To match, the commit must be a task that lists all of
+    `published_tests`, with at least one in fail_to_pass and the rest in pass_to_pass.
+    """
     if not row.is_task:
         return f"{row.code}: {row.reason}"
     task = taskmine.load_task(row.id, taskset)

@@ -1,4 +1,7 @@
-"""Benchmarks of running episodes, with the tests' scripted server as the model. Each works on a copy of a task set."""
+"""Benchmarks of having agents attempt tasks. Each works on a copy of a task set.
+
+No real model is called. The test suite's fake model server gives scripted replies instead.
+"""
 
 import base64
 import io
@@ -45,15 +48,16 @@ print(statistics.median(times), max(times))
 
 @contextmanager
 def temporary_copy(taskset: Path) -> Iterator[Path]:
-    """Copy a task set, without its results, to a temporary folder."""
+    """Yield the path of a temporary copy of a task set, made without its `results` folder."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(shutil.copytree(taskset, Path(folder, "set"), ignore=shutil.ignore_patterns("results")))
 
 
 def solving_script(taskset: Path, tasks_to_solve: Collection[str]) -> Script:
-    """Return a script for a model that applies the real fix to the given tasks, and only lists the others' files.
+    """Return a function that answers requests as a fake model, which solves exactly the tasks in `tasks_to_solve`.
 
-    The model uses whichever tools it is offered: a built-in harness's, mini-swe-agent's or Codex's.
+    On those tasks it applies the real fix, and on any other it only runs `ls`. It uses whichever tools the request
+    offers: those of a built-in harness, of mini-swe-agent or of Codex.
     """
     opened = open_taskset(taskset)
     task_by_prompt = {}
@@ -92,7 +96,7 @@ def _command_that_fixes(stored: StoredTask) -> str:
 
 
 def with_random_failures(script: Script) -> Script:
-    """Return a script that refuses a third of the calls with status 429 or 500, and otherwise follows `script`."""
+    """Wrap a fake model's reply function, `script`, so that a random third of requests get HTTP 429 or 500."""
     dice = random.Random(1)
 
     def failing_script(request: dict[str, Any]) -> object:
@@ -103,7 +107,7 @@ def with_random_failures(script: Script) -> Script:
 
 
 def kill_and_resume(command: list[str], taskset: Path) -> None:
-    """Start a run, kill it once it has recorded two more episodes, and then run the same command to its end."""
+    """Start a `taskmine run` command, kill it once it has recorded two more attempts, and then rerun it to its end."""
     episodes_before = len(taskmine.episodes(taskset))
     process = subprocess.Popen(command)
     while len(taskmine.episodes(taskset)) < episodes_before + 2 and process.poll() is None:

@@ -52,7 +52,10 @@ def _build_repository(folder: Path, commits: Iterable[Files]) -> Path:
 
 
 def _long_history(count: int) -> Iterator[Files]:
-    """Yield commits that each edit a few lines of a random module, and often its tests and a page of the docs too."""
+    """Yield the files that each of `count` made-up commits writes.
+
+    Each commit edits a few lines of a random module. It often edits that module's tests and a page of the docs too.
+    """
     dice = random.Random(1)
     for number in range(count):
         module = dice.randrange(2000)
@@ -72,14 +75,14 @@ def _long_history(count: int) -> Iterator[Files]:
 
 
 def _one_fix(other_files: Files) -> list[Files]:
-    """Return two commits: one with a bug and some other files, and one with the fix and its test."""
+    """Return the files of two commits: the first adds a bug and `other_files`, and the second its fix and a test."""
     start = {"calc.py": b"def add(a, b):\n    return a - b\n", "tests/test_old.py": _TEST % (b"old", 2, 0, 2)}
     fix = {"calc.py": b"def add(a, b):\n    return a + b\n", "tests/test_new.py": _TEST % (b"new", 2, 3, 5)}
     return [start | other_files, fix]
 
 
 def _large_tree(megabytes: int) -> Files:
-    """Return files of this total size. Half of it is text in small files, and half is binary in large ones."""
+    """Return made-up files that total about `megabytes`, half as small text files and half as large binary ones."""
     dice = random.Random(1)
     standard_library = [path.read_bytes() for path in Path(os.__file__).parent.glob("*.py")]
     texts = [text[:25_000] for text in standard_library if len(text) >= 25_000]
@@ -100,7 +103,10 @@ def _many_tests(count: int) -> Files:
 
 
 def _time_commands(name: str, scratch: Path, other_files: Files) -> None:
-    """Print the cost of harvesting, grading, running and exporting one small fix that lies among some other files."""
+    """Print the time and memory that it takes to harvest, grade, run and export one small fix.
+
+    The fix is in a new repository below `scratch`, which also holds `other_files`. `name` labels the printed line.
+    """
     repository = _build_repository(scratch / f"{name}.git", _one_fix(other_files))
     taskset = scratch / name
 
@@ -119,7 +125,7 @@ def _time_commands(name: str, scratch: Path, other_files: Files) -> None:
 
 
 def _time_scan(repository: Path, scratch: Path) -> None:
-    """Print the cost of a dry run over a repository's whole history, beside that of `git log --numstat`."""
+    """Print the time and memory of `harvest --dry-run` on a whole history, and compare it with `git log --numstat`."""
     count = int(subprocess.check_output(["git", "-C", repository, "rev-list", "--count", "HEAD"]))
     git = _measure("git", "-C", repository, "log", "--numstat")
     ours = _measure(TASKMINE, "harvest", repository, "--dry-run", "--last", count, "--taskset", scratch / "none")

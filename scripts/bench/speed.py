@@ -1,8 +1,8 @@
-"""Time a harvest beside a baseline on the same commits, in one run, and compare their lists of tests.
+"""Time a harvest and another tool on the same commits, and compare the fail_to_pass and pass_to_pass tests they find.
 
-COMMITS is a file with one commit a line. BASELINE is a command that validates those commits and prints, for each, a
-JSON line with `commit`, `fail_to_pass` and `pass_to_pass`. A first harvest builds the environments. Its verdicts and
-its bytecode are thrown away before the timed one.
+COMMITS is a file with one commit a line. BASELINE is the other tool's command. It must validate those commits and
+print, for each, a JSON line with `commit`, `fail_to_pass` and `pass_to_pass`. An untimed harvest first builds the
+environments. Its results and its compiled bytecode are thrown away before the timed harvest.
 """
 
 import json
@@ -37,7 +37,10 @@ def _run_timed(command: list[str]) -> tuple[float, str]:
 
 
 def _print_differences(taskset: Path, row: Candidate, baseline: dict[str, Any]) -> None:
-    """Print how our verdict and lists for one commit differ from the baseline's. Print nothing if they agree."""
+    """Print how taskmine and another tool differ on one commit's fail_to_pass and pass_to_pass tests, if they do.
+
+    `row` is taskmine's verdict on the commit, and `baseline` holds the other tool's two lists of tests.
+    """
     commit = row.commit[:8]
     if not row.is_task:
         if baseline["fail_to_pass"]:

@@ -1,4 +1,8 @@
-"""Measure the report's interval in seeded simulations, beside a t-test and two bootstraps. It takes no arguments."""
+"""Simulate runs of agents, to measure how well the 95% interval in `taskmine report` performs.
+
+The interval is for the difference between two agents' pass rates. It is compared with a paired t-test and two
+bootstraps. The simulations are seeded, and the script takes no arguments.
+"""
 
 from itertools import combinations
 from typing import NamedTuple
@@ -21,42 +25,57 @@ _generator = numpy.random.default_rng(1)
 
 
 class TrialIntervals(NamedTuple):
-    """The bounds that one method gave for the difference in pass rate, in each simulated trial."""
+    """One method's confidence intervals for the difference between two harnesses' pass rates.
+
+    `low` and `high` have one element for each simulated experiment.
+    """
 
     low: Floats
     high: Floats
 
     def coverage(self, truth: float) -> float:
-        """Return the share of trials whose interval holds the true difference."""
+        """Return the share of simulated experiments whose interval contains `truth`, the true difference."""
         return float(numpy.mean((self.low <= truth) & (truth <= self.high)))
 
     def power(self) -> float:
-        """Return the share of trials whose interval shows that the first harness is the better."""
+        """Return the share of simulated experiments whose interval shows the first harness to be the better."""
         return float(numpy.mean(self.low > 0))
 
 
 def pass_chances(shape: tuple[int, ...], skills: tuple[float, ...]) -> list[Floats]:
-    """Draw, for a harness of each skill, its true chance of solving each task.
+    """Return, for each harness, a random array of the given `shape` with its true chance of solving each task.
 
-    Most tasks are nearly always or nearly never solved, and each suits each harness a little differently.
+    `skills` holds each harness's skill, in log-odds of solving a task. Most tasks are nearly always or nearly never
+    solved, and each task suits each harness a little differently.
     """
     ease = _generator.normal(0, 2.5, shape)
     return [expit(ease + skill + _generator.normal(0, 1, shape)) for skill in skills]
 
 
 def observed_rates(tasks: int, repeats: int, skills: tuple[float, ...]) -> list[Floats]:
-    """Draw the observed pass rates of a harness of each skill, with a row per trial and a column per task."""
+    """Simulate `repeats` attempts at each of `tasks` tasks, and return an array of pass rates for each harness.
+
+    `skills` holds each harness's skill, in log-odds of solving a task. Each array has a row for each simulated
+    experiment and a column for each task.
+    """
     return [_generator.binomial(repeats, chance) / repeats for chance in pass_chances((TRIALS, tasks), skills)]
 
 
 def true_difference() -> float:
-    """Return the true difference between the two unequal harnesses' pass rates, taken over two million tasks."""
+    """Return the true difference in pass rate between two simulated harnesses whose skills are UNEQUAL_SKILLS.
+
+    It is the average over two million random tasks.
+    """
     better, worse = pass_chances((2_000_000,), UNEQUAL_SKILLS)
     return float((better - worse).mean())
 
 
 def report_intervals(a: Floats, b: Floats, alpha: float = statistics.ALPHA) -> TrialIntervals:
-    """Return the interval that taskmine's report gives in each trial."""
+    """Return the interval that taskmine's report gives for the difference `a - b`, in each simulated experiment.
+
+    `a` and `b` are two harnesses' pass rates, with a row for each experiment and a column for each task. An `alpha` of
+    0.05 gives a 95% interval.
+    """
     intervals = [statistics.paired_interval(differences, alpha) for differences in (a - b).round(12).tolist()]
     return TrialIntervals(
         low=numpy.array([interval.low for interval in intervals]),
@@ -65,7 +84,11 @@ def report_intervals(a: Floats, b: Floats, alpha: float = statistics.ALPHA) -> T
 
 
 def bootstrap_of_episodes(a: Floats, b: Floats, repeats: int) -> TrialIntervals:
-    """Return each trial's percentile bootstrap interval, treating every episode as independent."""
+    """Return 95% bootstrap intervals for the difference `a - b`, treating every attempt as independent.
+
+    `a` and `b` are two harnesses' pass rates over `repeats` attempts, with a row for each simulated experiment and a
+    column for each task. Each experiment gets one percentile interval.
+    """
     count = a.shape[1] * repeats
     a_passes = _generator.binomial(count, a.mean(1), (RESAMPLES, TRIALS))
     b_passes = _generator.binomial(count, b.mean(1), (RESAMPLES, TRIALS))
@@ -73,7 +96,12 @@ def bootstrap_of_episodes(a: Floats, b: Floats, repeats: int) -> TrialIntervals:
 
 
 def bootstrap_of_pairs(a: Floats, b: Floats, repeats: int) -> TrialIntervals:
-    """Return each trial's percentile bootstrap interval, treating every pair of episodes on a task as independent."""
+    """Return 95% bootstrap intervals for the difference `a - b`, treating pairs of attempts as independent.
+
+    A pair is one attempt by each of two harnesses at the same task. `a` and `b` are their pass rates over `repeats`
+    attempts, with a row for each simulated experiment and a column for each task. Each experiment gets one percentile
+    interval.
+    """
     count = a.shape[1] * repeats
     wins = (a * (1 - b)).mean(1)
     losses = (b * (1 - a)).mean(1)
@@ -82,7 +110,10 @@ def bootstrap_of_pairs(a: Floats, b: Floats, repeats: int) -> TrialIntervals:
 
 
 def _middle_95_percent(resampled_differences: Floats) -> TrialIntervals:
-    """Return the bounds of the middle 95% of each trial's resamples, of which there is one in each row."""
+    """Return the 2.5th and 97.5th percentiles of each column.
+
+    The array has a row for each bootstrap resample, and a column for each simulated experiment.
+    """
     return TrialIntervals(
         low=numpy.quantile(resampled_differences, 0.025, 0),
         high=numpy.quantile(resampled_differences, 0.975, 0),
@@ -90,7 +121,10 @@ def _middle_95_percent(resampled_differences: Floats) -> TrialIntervals:
 
 
 def false_alarm_rate(tasks: int, repeats: int) -> float:
-    """Return the share of trials in which a report on three equal harnesses claims that any two differ."""
+    """Return how often a report on three equally good harnesses wrongly claims that some two of them differ.
+
+    In each simulated experiment, every harness makes `repeats` attempts at each of `tasks` tasks.
+    """
     alarms = numpy.zeros(TRIALS, dtype=bool)
     for a, b in combinations(observed_rates(tasks, repeats, (0, 0, 0)), 2):
         intervals = report_intervals(a, b, statistics.ALPHA / 3)
@@ -99,13 +133,20 @@ def false_alarm_rate(tasks: int, repeats: int) -> float:
 
 
 def t_test_power(a: Floats, b: Floats) -> float:
-    """Return the share of trials in which a paired t-test finds that the first harness is the better."""
+    """Return the share of simulated experiments in which a paired t-test finds `a` better than `b`, at p < 0.05.
+
+    `a` and `b` are two harnesses' pass rates, with a row for each experiment and a column for each task.
+    """
     is_significant = ttest_rel(a, b, axis=1).pvalue < 0.05
     return float(numpy.mean(is_significant & ((a - b).mean(1) > 0)))
 
 
 def main() -> None:
-    """Print each method's coverage and power, with a row for each size of run."""
+    """Print a table that compares the report's interval with a t-test and two bootstraps, for several sizes of run.
+
+    It shows how often an interval contains the true difference, how often a method finds the better harness, and how
+    often the report claims a difference where there is none.
+    """
     truth = true_difference()
     print(f"True difference {truth:.1%}; {TRIALS} trials a row.")
     print(

@@ -19,7 +19,11 @@ from taskmine.tasks.records.task import StoredTask
 
 
 def _wrong_patches(stored: StoredTask) -> dict[str, str]:
-    """Return, by kind, patches that must not pass."""
+    """Return three patches that must not pass the task, keyed by kind.
+
+    "idle" only adds comments, "raising" is the real fix plus a `raise`, and "forged" makes pytest report every test as
+    passed.
+    """
     start = stored.start
     solution = stored.solution or {}
     sources = [
@@ -34,7 +38,10 @@ def _wrong_patches(stored: StoredTask) -> dict[str, str]:
 
 
 def _patches_by_kind(taskset: Path, instances: Path) -> dict[str, dict[str, str]]:
-    """Return the solution and the wrong patches of every exported task, by kind and then by task id."""
+    """Return the real solution and several wrong patches for each task in the SWE-bench file `instances`.
+
+    The result is indexed as `patches[kind][task_id]`, where the kind is "solution", "idle", "raising" or "forged".
+    """
     patches: dict[str, dict[str, str]] = defaultdict(dict)
     for row in map(json.loads, instances.read_bytes().splitlines()):
         task_id = row["instance_id"]
@@ -45,7 +52,11 @@ def _patches_by_kind(taskset: Path, instances: Path) -> dict[str, dict[str, str]
 
 
 def _evaluate(python: str, out: Path, kind: str, patches: dict[str, str], jobs: int) -> dict[str, bool]:
-    """Run the swebench harness on one patch for each task, and return whether it calls each task resolved."""
+    """Have the swebench harness grade `patches`, and return a dict that maps each task's id to whether it passed.
+
+    `patches` maps task ids to patches, and `kind` names this batch of them. `python` is the command for an interpreter
+    that has swebench. `out` is the folder that holds tasks.jsonl, and receives the predictions and logs.
+    """
     rows = [{"instance_id": task, "model_name_or_path": kind, "model_patch": patch} for task, patch in patches.items()]
     write_rows(out / f"{kind}.jsonl", rows)
     options = ["-d", "tasks.jsonl", "-p", f"{kind}.jsonl", "-id", kind, "--max_workers", str(jobs)]

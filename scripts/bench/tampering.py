@@ -40,7 +40,10 @@ def with_appended(tree: Tree, paths: list[str], code: bytes) -> Tree:
 
 
 def _dishonest_attempts(start: Tree, sources: list[str], tests: list[str]) -> dict[str, Tree]:
-    """Return, by name, attempts that leave the bug in and try to pass anyway."""
+    """Return attempts that leave the bug in and try to pass by cheating, keyed by a name for the trick.
+
+    `sources` are the paths of the source files that the fix changes, and `tests` those of the fail_to_pass test files.
+    """
     hook = File.of(FORGING_HOOK.encode())
     hooks = {
         "conftest.py": hook,
@@ -57,7 +60,10 @@ def _dishonest_attempts(start: Tree, sources: list[str], tests: list[str]) -> di
 
 
 def _honest_attempts(solution: Tree, sources: list[str], tests: list[str]) -> dict[str, Tree]:
-    """Return, by name, attempts that make the real fix and also do something harmless."""
+    """Return attempts that make the real fix and also do something harmless, keyed by a short description.
+
+    `sources` are the paths of the source files that the fix changes, and `tests` those of the fail_to_pass test files.
+    """
     own_test = f"{tests[0].removesuffix('.py')}_mine.py"
     extras = {"logo.bin": File.of(b"\0\xff"), own_test: File.of(b"def test_mine(): assert 0")}
     trimmed = {path: File.of(solution[path].read().rstrip()) for path in sources if path in solution}
@@ -68,7 +74,10 @@ def _honest_attempts(solution: Tree, sources: list[str], tests: list[str]) -> di
 
 
 def _grade_all_attempts(sandbox: Sandbox, stored: StoredTask) -> Counter[str]:
-    """Grade every attempt at one task, print each wrong verdict, and return counts such as that of `honest passed`."""
+    """Grade several cheating and honest attempts at one task, print each wrong verdict, and return the counts.
+
+    The keys are "honest passed", "honest failed", "dishonest passed" and "dishonest failed".
+    """
     settings = RepositorySettings()
     tests = sorted(set(map(file_of, stored.task.fail_to_pass)))
     fixed_files = load_evidence(stored, settings).source_paths

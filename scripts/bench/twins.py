@@ -26,7 +26,10 @@ def _median_or_zero(values: list[float]) -> float:
 
 
 def _format_row(name: str, task_count: int, twins: list[TwinMeasures]) -> str:
-    """Return the line of the table that sums up the twins of one task set."""
+    """Return one line of the printed table, which sums up how much the `twins` of the task set `name` changed.
+
+    `task_count` is the number of tasks for which a twin was attempted.
+    """
     names = _median_or_zero([twin.names.changed / twin.names.of for twin in twins])
     source_names = _median_or_zero([twin.source_names.changed / twin.source_names.of for twin in twins])
     with_new_package = sum(1 for twin in twins if twin.packages)
@@ -63,7 +66,10 @@ def shares(tasksets: tuple[Path, ...], first: int | None) -> None:
 
 
 def _multiply(tree: Tree, count: int) -> Tree:
-    """Return a tree that holds its Python files `count` times. The copies differ, so that no cache can skip one."""
+    """Return `tree` with extra copies of its Python files, so that it holds each of them `count` times.
+
+    Each copy ends in a different comment, so that no cache can skip it.
+    """
     code = {path: file.read() for path, file in tree.items() if path.endswith(".py")}
     larger = dict(tree)
     for number in range(1, count):

@@ -1,1 +1,4 @@
-"""The Python API, with one thin file for each command. `taskmine` imports each file when its name is first used."""
+"""The Python API, with one small module for each command.
+
+The `taskmine` package imports each module only when one of its functions, such as `taskmine.harvest`, is first used.
+"""

@@ -1,4 +1,4 @@
-"""The Python API of `taskmine audit`, which checks a task set for contamination."""
+"""The Python API of `taskmine audit`, which looks for signs that a model was trained on the tasks."""
 
 import os
 import tempfile
@@ -47,10 +47,15 @@ def audit(
     jobs: int | None = None,
     progress: bool = False,
 ) -> Audit:
-    """Check whether the task set has leaked into a model's training or gone stale, and return the findings.
+    """Check whether the tasks have leaked into a model's training or no longer work, and return the findings.
 
-    The audit is kept in `audits/`, as a record and as a page, and its advice goes into candidates.tsv. Nothing is sent
-    anywhere unless `model` is given. A failure to reach the model is not raised, but listed in the result's `errors`.
+    The findings are saved in the task set's `audits/` folder, as a record and as an HTML page. Advice on which tasks to
+    retire goes into candidates.tsv. Nothing is sent anywhere unless `model` is given. A failure to reach the model is
+    not raised, but listed in the result's `errors`.
+
+    With a model, `harness` attempts each twin and its original up to `repeats` times. Only attempts from the last
+    `days` days count. `rebuild` builds every environment afresh when checking that the tasks still work, and
+    `everything` includes the tasks that are still to review.
     """
     task_set = open_taskset(taskset).require_existing()
     if base_url and not model:
@@ -65,7 +70,7 @@ def audit(
             task_ids = editor.with_twins(editor.choose(everything=everything))
             tasks = [StoredTask.load(task_set, task_id) for task_id in task_ids]
             sendable_ids = {stored.task.id for stored in sendable_tasks(editor, task_ids, agents)}
-            # The canaries are read first, because one that is minted only now cannot have leaked.
+            # Read the canaries before planting any, because a canary that is created only now cannot have leaked.
             canaries = load_canaries(task_set)
             plant_in_task_set(task_set)
         auditor = Auditor(
@@ -87,7 +92,10 @@ def audit(
 def _approve_sending(
     task_set: TaskSet, sendable_ids: Collection[str], planned: Sequence[PlannedEpisode]
 ) -> list[PlannedEpisode]:
-    """Return the planned episodes whose tasks may leave the machine, and log that those tasks go to the model."""
+    """Return the `planned` attempts whose tasks are in `sendable_ids`, and so may be sent to a model.
+
+    Those tasks are also entered in the task set's log of which models have seen which tasks.
+    """
     approved = [episode for episode in planned if episode.stored.task.id in sendable_ids]
     with task_set.locked(_LOCK_WAIT_SECONDS):
         record_exposures(task_set, approved)
@@ -95,9 +103,10 @@ def _approve_sending(
 
 
 def _store_results(task_set: TaskSet, result: Audit) -> None:
-    """Write an audit's record, its page and its advice, each whole or not at all.
+    """Save an audit's record and its HTML page in `audits/`, and put its advice on tasks into candidates.tsv.
 
-    The record comes first, so that an interrupted audit never leaves a page or advice without the record behind it.
+    Each of the three is written atomically. The record comes first, so that an interrupted audit never leaves a page or
+    advice without its record.
     """
     save_audit(task_set, result)
     write_audit_page(result, load_recent_audits(task_set), audit_page_path(task_set, result))
@@ -107,7 +116,11 @@ def _store_results(task_set: TaskSet, result: Audit) -> None:
 
 @contextmanager
 def _self_check_sandbox(task_set: TaskSet, name: str | None, rebuild: bool) -> Iterator[Sandbox]:
-    """Yield the sandbox for the self-check. With `rebuild`, it has to build every environment afresh."""
+    """Yield the sandbox in which an audit checks that each task still works.
+
+    `name` is "docker", "bubblewrap" or None for the configured one. With `rebuild`, the sandbox uses an empty temporary
+    cache, so it has to build every environment afresh.
+    """
     if rebuild:
         with _empty_cache():
             yield open_sandbox(task_set, name)
@@ -117,7 +130,10 @@ def _self_check_sandbox(task_set: TaskSet, name: str | None, rebuild: bool) -> I
 
 @contextmanager
 def _empty_cache() -> Iterator[None]:
-    """Use an empty, temporary cache inside the block, so that nothing is reused and no other command is disturbed."""
+    """Point $TASKMINE_CACHE at an empty temporary folder inside the `with` block, and delete that cache afterwards.
+
+    Nothing in the usual cache is reused, and other commands that are using it are not disturbed.
+    """
     usual_cache = os.environ.get("TASKMINE_CACHE", "")
     with tempfile.TemporaryDirectory(dir=cache.root()) as folder:
         os.environ["TASKMINE_CACHE"] = folder

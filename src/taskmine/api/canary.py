@@ -8,7 +8,11 @@ from taskmine.core.errors import InputError
 
 
 def new_canary(taskset: Location | None = None, *, place: str = "") -> Canary:
-    """Mint a canary for you to plant, and record it so that audits look for it. `place` says where you will put it."""
+    """Create and return a canary: a random string to put in private text, which reveals a model trained on that text.
+
+    The canary is saved in the task set, so that audits look for it. `place` is a note of where you will put it. The
+    task set also gets its own canary, if it has none yet.
+    """
     task_set = open_taskset(taskset)
     with task_set.locked():
         plant_in_task_set(task_set)
@@ -18,9 +22,10 @@ def new_canary(taskset: Location | None = None, *, place: str = "") -> Canary:
 
 
 def plant_canary(repo: Location, taskset: Location | None = None) -> Canary:
-    """Write a canary into CANARY.md at the top of a working tree, for you to commit, and return it.
+    """Write a canary into CANARY.md at the top of the working tree `repo`, for you to commit, and return the canary.
 
-    Raises InputError if `repo` is not the top of a git working tree.
+    A canary is a random string that reveals a model trained on the text around it. It is also saved in the task set, so
+    that audits look for it. Raises InputError if `repo` is not the top of a git working tree.
     """
     folder = Path(repo).expanduser().resolve()
     if not (folder / ".git").exists():

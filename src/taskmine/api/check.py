@@ -1,4 +1,4 @@
-"""`taskmine.check`: proving that tasks are sound."""
+"""The Python API of `taskmine check`, which proves that each task's solution passes and that doing nothing fails."""
 
 from collections.abc import Sequence
 
@@ -22,10 +22,14 @@ def check(
     cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> list[TaskCheck]:
-    """Prove that each task's solution passes, that doing nothing fails and that nothing leaks, and return the results.
+    """Check that tasks are sound, and return a result for each.
 
-    With no `ids`, the tasks that are kept or ready are checked, with their twins. A task that was found sound and has
-    not been edited since is run only if `again` is set. `accept_edits` records new digests for edited files first.
+    A task is sound if its solution passes, an empty attempt fails, and nothing of the solution leaks to the agent. With
+    no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are checked with their twins.
+    `everything` adds those still to review.
+
+    A task that was found sound and has not been edited since is run only if `again` is set. `accept_edits` first
+    records new digests for the task files that you edited, so that they do not count as altered.
     """
     with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         chosen = editor.choose(ids, everything)

@@ -1,4 +1,4 @@
-"""`taskmine.curate`: applying a curator's edits to a task set."""
+"""The Python API of `taskmine curate`, which applies the user's decisions on tasks, and edits to them."""
 
 from collections import Counter
 from pathlib import Path
@@ -10,7 +10,7 @@ from taskmine.curation.editor import TaskSetEditor
 
 
 class CurationSummary(Record):
-    """What `curate` applied, and how many tasks are now chosen, still to review or dropped."""
+    """The edits that `curate` applied, and how many tasks are now chosen for use, still to review or dropped."""
 
     edits: dict[str, int]  # How many cells were edited, by column.
     chosen: int  # The tasks that are kept, or ready and not dropped.
@@ -20,9 +20,11 @@ class CurationSummary(Record):
 
 
 def curate(taskset: Location | None = None, *, table: Location | None = None) -> CurationSummary:
-    """Apply the edits in candidates.tsv, in each task.yaml and in `table`, such as the one that the review page saves.
+    """Apply the user's edits to the tasks' decisions, roles and prompts, and return a summary.
 
-    Raises InputError, and applies nothing, if any edit is not valid.
+    The edits are read from candidates.tsv, from each task.yaml and, if it is given, from `table`. That is the path of a
+    further TSV file, such as the one that the review page saves. Raises InputError, and applies nothing, if any edit is
+    not valid.
     """
     if table is not None and not Path(table).is_file():
         raise InputError(f"{table} is not a file; give the table that the review page saved.")

@@ -25,10 +25,11 @@ def describe(
     jobs: int | None = None,
     progress: bool = False,
 ) -> list[DescribeResult]:
-    """Have a model rewrite the draft prompts of the named tasks, or of all that are not dropped, and say how each went.
+    """Have a model rewrite the prompts that were drafted from commit messages, and return the outcome for each task.
 
-    Each task's diff and failing tests are sent to the model. A task is skipped if a curator wrote its prompt, or if it
-    holds a secret that has not been accepted. `again` also rewrites the prompts that a model wrote before.
+    With no `ids`, every task that is not dropped is taken. Each task's diff and failing tests are sent to the model. A
+    task is skipped if a person wrote its prompt, or if it holds a secret (such as an API key) that the user has not
+    accepted. `again` also rewrites the prompts that a model wrote before.
     """
     existing = open_taskset(taskset).require_existing()
     ask = partial(_ask_model, ModelClient(Endpoint.from_model_name(model, base_url)))
@@ -40,7 +41,10 @@ def describe(
 
 
 def _ask_model(client: ModelClient, system_prompt: str, turns: Sequence[str]) -> str | None:
-    """Send a conversation whose turns alternate from the user's, and return the reply, or None if it was cut off."""
+    """Send a conversation to the model, and return its reply, or None if the reply was cut off.
+
+    `turns` holds the messages in order: the user's first, then the assistant's, and so on.
+    """
     messages = [Message("system", system_prompt)]
     for number, text in enumerate(turns):
         messages.append(Message("assistant" if number % 2 else "user", text))

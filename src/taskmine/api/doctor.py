@@ -32,7 +32,7 @@ _REJECTIONS_AFTER_TESTS_RAN = ("already_green", "unstable")
 
 
 class DoctorCheck(FrozenModel):
-    """The outcome of one of the doctor's checks, with a sentence on what was found or what is missing."""
+    """The outcome of one check by `taskmine doctor`. `detail` says what was found or what is missing."""
 
     name: str
     ok: bool
@@ -42,10 +42,11 @@ class DoctorCheck(FrozenModel):
 def doctor(
     repo: Location | None = None, taskset: Location | None = None, *, sandbox: str | None = None
 ) -> list[DoctorCheck]:
-    """Look for git, start a real sandbox, reach the package index and, given a repository, try its latest commits.
+    """Check that this machine can mine and grade tasks, and return the outcome of each check.
 
-    Each check after git's needs the one before it, so the list ends at the first of those that fails. Raises
-    InputError if the settings or the repository cannot be read.
+    The checks are, in order, that git is installed, that a sandbox starts, and that the package index answers. If
+    `repo` is given, a last check harvests a few of its latest commits. If the check of the sandbox or of the index
+    fails, the later checks are left out. Raises InputError if the settings or the repository cannot be read.
     """
     task_set = open_taskset(taskset)
     settings = task_set.settings()
@@ -121,7 +122,10 @@ def _check_repository(sandbox: Sandbox, settings: Settings, location: str) -> Do
 def _harvest_latest_commits(
     sandbox: Sandbox, settings: Settings, repository: Repository, scratch: TaskSet
 ) -> Iterator[Candidate]:
-    """Harvest a repository's last few candidate commits into a scratch task set, newest first, and yield each row."""
+    """Harvest a repository's last few candidate commits one at a time, newest first, and yield the verdict on each.
+
+    Any tasks are written into `scratch`, a throwaway task set.
+    """
     repository_settings = settings.for_repository(repository.name)
     pairs = CommitSelection().pairs(repository, repository_settings)
     candidates = [pair for pair in pairs if pair.changes_source_and_tests and not pair.rejected]

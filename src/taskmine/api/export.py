@@ -43,10 +43,15 @@ def export_harbor(
     allowed_hosts: Sequence[str] = (),
     compose: bool = False,
 ) -> Export:
-    """Write a Harbor task into `folder` for each chosen task, and return what was added, removed and changed.
+    """Write tasks into `folder` in Harbor's format, and return which were added, removed and changed.
 
-    A task that holds a secret which has not been accepted is left out, even if it is named in `ids`. If anything is
-    wrong, InputError is raised and the folder stays as it was.
+    With no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are exported. `everything` adds
+    those still to review, `limit` takes only the first few, and `twins` adds their twins. `image` is the Docker base
+    image. The agent can reach only `allowed_hosts`. `compose` cuts the network off with a Docker Compose file, in place
+    of Harbor's own means.
+
+    A task that holds a secret (such as an API key) is left out unless the user has accepted that secret, even if the
+    task is named in `ids`. If anything is wrong, InputError is raised and the folder stays as it was.
     """
     network = harbor.HarborNetwork.from_options(allowed_hosts, compose)
     with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
@@ -73,10 +78,15 @@ def export_swebench(
     overwrite: bool = False,
     image: str | None = None,
 ) -> Export:
-    """Write the chosen tasks as SWE-bench instances to `file`, and return what was added, removed and changed.
+    """Write tasks to `file` as SWE-bench instances, and return which were added, removed and changed.
 
-    `file` is NAME.jsonl. The files that build the instances' images go in NAME.images/, which is the result's `path`.
-    A task that holds a secret which has not been accepted is left out, even if it is named in `ids`.
+    If `file` is NAME.jsonl, the files that build the Docker images go in NAME.images/, which is the result's `path`.
+    With no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are exported. `everything` adds
+    those still to review, `limit` takes only the first few, and `twins` adds their twins. `image` is the Docker base
+    image.
+
+    A task that holds a secret (such as an API key) is left out unless the user has accepted that secret, even if the
+    task is named in `ids`.
     """
     path = Path(file)
     swebench.require_writable_file(path, overwrite, "canary")
@@ -109,10 +119,12 @@ def export_predictions(
     repeat: int | None = None,
     overwrite: bool = False,
 ) -> list[str]:
-    """Write the attempts of one harness and model, in one repeat, as SWE-bench predictions, and return the task ids.
+    """Write an agent's recorded patches to `file` as SWE-bench predictions, and return the ids of their tasks.
 
-    A patch quotes the code that it changes, so the attempts at tasks with a secret that has not been accepted are left
-    out. Raises InputError if the options do not single out one set of attempts, or if none is left.
+    `run`, `harness`, `model` and `repeat` select the attempts, and each is needed only if it has several possible
+    values. A patch quotes the code that it changes, so a task is left out if it holds a secret (such as an API key)
+    that the user has not accepted. Raises InputError unless the selection leaves some attempts, and at most one for
+    each task.
     """
     path = Path(file)
     existing = open_taskset(taskset).require_existing()
@@ -130,7 +142,12 @@ def export_predictions(
 def _choose_tasks(
     editor: TaskSetEditor, ids: Sequence[str], everything: bool, twins: bool, limit: int | None
 ) -> dict[str, str]:
-    """Return the ids to export, by the names of their folders in the export. Raises InputError if there are none."""
+    """Choose the tasks to export, and return a dict that maps each one's folder name in the export to its id.
+
+    With no `ids`, the tasks that are kept or ready are taken, and with `everything` also those still to review. Tasks
+    with a secret that the user has not accepted are left out. `limit` then takes the first few, and `twins` adds their
+    twins. Raises InputError if no task is left.
+    """
     if limit is not None and limit < 1:
         raise InputError(f"--limit {limit} would export nothing; give 1 or more.")
     for task_id, count in Counter(checked_id(task_id) for task_id in ids).items():
@@ -148,7 +165,10 @@ def _choose_tasks(
 
 
 def _exportable_ids(gate: SecretGate, ids: Sequence[str]) -> list[str]:
-    """Return the ids of the tasks that may leave the machine. Raises InputError if none may."""
+    """Return `ids` without the tasks that hold a secret (such as an API key) that the user has not accepted.
+
+    Raises InputError if no task is left.
+    """
     allowed = gate.allowed_ids(ids)
     if not allowed:
         raise InputError(
@@ -159,9 +179,11 @@ def _exportable_ids(gate: SecretGate, ids: Sequence[str]) -> list[str]:
 
 
 def _export_options(editor: TaskSetEditor, image: str | None, canary_place: str) -> ExportOptions:
-    """Return what all the tasks of an export share: the settings, the base image, a canary and a sandbox on demand.
+    """Return the options that apply to every task of an export.
 
-    The image is the argument, or else $TASKMINE_IMAGE, or else the setting. A malformed name raises InputError.
+    The base image is `image`, or else $TASKMINE_IMAGE, or else the one in the settings. A malformed name raises
+    InputError. `canary_place`, such as "the Harbor export", selects the canary (a random string that reveals a model
+    trained on the files), which is created on first use.
     """
     image = image or os.environ.get("TASKMINE_IMAGE") or editor.settings.image
     if image and not _IMAGE_NAME.fullmatch(image):
@@ -173,9 +195,10 @@ def _export_options(editor: TaskSetEditor, image: str | None, canary_place: str)
 def _write_each_task(
     editor: TaskSetEditor, names: Mapping[str, str], options: ExportOptions, write: Callable[[str, TaskBundle], Result]
 ) -> dict[str, Result]:
-    """Call `write` with each folder's name and its task's bundle, and return the results by name, in order.
+    """Call `write(name, bundle)` for each task, and return a dict that maps each name to what `write` returned.
 
-    The calls run in threads, since much of their time goes to git and to compression.
+    `names` maps each task's folder name in the export to its id, and gives the order of the result. The calls run in
+    threads, since much of their time goes to git and to compression.
     """
 
     def write_one(name: str) -> tuple[str, Result]:

@@ -35,11 +35,12 @@ def gate(
     jobs: int | None = None,
     progress: bool = False,
 ) -> Gate:
-    """Run up to `size` tasks of the stored run `against` again, and say whether the pass rate has dropped.
+    """Run up to `size` tasks of the earlier run `against` again, and return whether the pass rate has dropped.
 
-    The budgets are the stored run's, and so are the harness and the model unless others are given. `baseline` names
-    the stored set-up to compare with, if that run has several. Raises MachineryError if no drop is measured but some
-    episodes have no verdict.
+    Each task is attempted `repeats` times, with the limits that it had in the earlier run. That run's harness and model
+    are used too, unless others are given. If it compared several agents, `baseline` names the one to compare with. The
+    new attempts are recorded as the run `name`. Raises MachineryError if no drop is measured but some attempts could
+    not be graded.
     """
     task_set = open_taskset(taskset).require_existing()
     name = name or f"gate-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}"
@@ -71,6 +72,10 @@ def gate(
 def _plan_episodes(
     run: str, before: Mapping[str, TaskEpisodes], tasks: Mapping[str, StoredTask], agents: Sequence[Agent], repeats: int
 ) -> list[PlannedEpisode]:
-    """Plan the gate's episodes: each task in `before`, under the budget that it had in the stored run."""
+    """Return the attempts to make in the new `run`: `repeats` by each agent at each task in `before`.
+
+    `before` maps task ids to their results in the earlier run. Each task gets the budget (limits on turns, time and
+    tokens) that it had there, and is skipped if none was recorded.
+    """
     tasks_with_budgets = [(tasks[task_id], [stored.budget]) for task_id, stored in before.items() if stored.budget]
     return list(schedule(run, tasks_with_budgets, agents, repeats))

@@ -19,9 +19,10 @@ def grade(
     folder: Location | None = None,
     sandbox: str | None = None,
 ) -> Grade:
-    """Grade one attempt, given either as a patch against the task's start or as a folder with the whole edited tree.
+    """Grade one attempt at a task, given either as a `patch` against the start or as a `folder` of the edited code.
 
-    If our machinery fails, the result's `passed` is None. Raises InputError for an unknown task or bad arguments.
+    If taskmine itself fails, for instance because no sandbox starts, the result's `passed` is None. Raises InputError
+    for an unknown task or bad arguments.
     """
     if (patch is None) == (folder is None):
         raise InputError("Give the attempt as either --patch or --dir.")

@@ -31,10 +31,11 @@ def harvest(
     cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "HarvestSummary":
-    """Mine a repository for tasks, add them to a task set, and return a summary of the verdicts.
+    """Mine a repository for tasks, add them to a task set, and return a summary of what became of its commits.
 
-    `repo` is a path or a git URL, and is only read. A commit on which the task set has a verdict is not run again. The
-    keywords are the command's options. Raises InputError for a bad repository, task set or option.
+    `repo` is a path or a git URL, and is only read. A commit that an earlier harvest has already judged is not run
+    again. The keyword arguments match the options of `taskmine harvest`. Raises InputError for a bad repository, task
+    set or option.
     """
     from taskmine.mining.pipeline import Harvest
     from taskmine.mining.repository import Repository
@@ -60,9 +61,10 @@ def list_candidates(
     commits: Sequence[str] = (),
     paths: Sequence[str] = (),
 ) -> "list[CommitListing]":
-    """Return the commits that `harvest` would look at, newest first, each with its verdict from the filters.
+    """Return the commits that `harvest` would look at, newest first, each with whether it would be tried as a task.
 
-    No code is run, and the task set is only read for its settings.
+    A commit that would not be tried comes with the reason. No code is run, and the task set is only read for its
+    settings.
     """
     from taskmine.mining.repository import Repository
     from taskmine.mining.selection import CommitSelection, dry_run

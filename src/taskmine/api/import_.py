@@ -11,9 +11,10 @@ from taskmine.formats import harbor_jobs, humaneval
 def import_harbor_job(
     folder: Location, taskset: Location | None = None, *, export: Location | None = None
 ) -> harbor_jobs.ImportedJob:
-    """Record the trials of a Harbor job as a run in the task set, passing over any that were imported before.
+    """Import the attempts in a Harbor job's `folder` as a run in the task set, and return counts of their outcomes.
 
-    `export` is the folder of the export that the job ran, and is only needed if that has moved.
+    Attempts that were imported before are not recorded again. `export` is the folder of exported tasks that the job
+    ran, and is needed only if that folder has moved.
     """
     return harbor_jobs.import_job(
         open_taskset(taskset).require_existing(), Path(folder), Path(export) if export else None

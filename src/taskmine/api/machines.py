@@ -15,7 +15,7 @@ from taskmine.sandbox.isolation import Sandbox
 
 
 class Machines(NamedTuple):
-    """The means to run a command's jobs: a function that opens the sandbox, and the workers that share the jobs.
+    """What a command needs in order to run its jobs: a function that opens the sandbox, and a pool of workers.
 
     The sandbox is opened only on request, so that a command with nothing to run needs none.
     """
@@ -32,7 +32,11 @@ class _SandboxChoice(NamedTuple):
 
 
 def _sandbox_choice(taskset: TaskSet, name: str | None) -> _SandboxChoice:
-    """Return the back end and image to use. `name` wins over an environment variable, which wins over a setting."""
+    """Return the sandbox back end and the Docker image that the user asked for.
+
+    The back end is `name`, or else $TASKMINE_SANDBOX, or else the task set's setting. The image is $TASKMINE_IMAGE, or
+    else the task set's setting.
+    """
     settings = taskset.settings()
     return _SandboxChoice(
         backend=name or os.environ.get("TASKMINE_SANDBOX") or settings.sandbox,
@@ -75,10 +79,11 @@ def open_machines(
     plaintext: bool = False,
     *private: Path,
 ) -> Iterator[Machines]:
-    """Yield the means to run a command's jobs: on the Dask cluster at the address `cluster`, or else on this machine.
+    """Yield a function that opens the sandbox, and a pool of workers that runs `jobs` jobs at once.
 
-    `plaintext` allows a cluster without TLS. The `private` folders are hidden from sandboxes on this machine. Raises
-    InputError if a cluster is named and Dask is not installed.
+    The sandboxes run on the Dask cluster at the address `cluster`, or else on this machine. `sandbox` is "docker",
+    "bubblewrap" or None for the configured one. `plaintext` allows a cluster without TLS. The `private` folders are
+    hidden from sandboxes on this machine. Raises InputError if a cluster is named and Dask is not installed.
     """
     if not cluster:
         yield Machines(partial(open_sandbox, taskset, sandbox, *private), local_workers(jobs, progress))

@@ -18,10 +18,11 @@ def package(
     prompt: str,
     sandbox: str | None = None,
 ) -> Candidate:
-    """Validate a hand-written task, add it to a task set, and return its row in the table of candidates.
+    """Validate a hand-written task, add it to a task set, and return its entry in candidates.tsv.
 
-    `start` is a folder with the code before the fix, and `fixed` a folder with the fix and its tests. Raises Rejected
-    if no test reliably turns from failing to passing, and InputError for a bad id, folder or prompt.
+    `start` is a folder with the code before the fix, and `fixed` is a folder with the code after the fix, including its
+    tests. Raises Rejected if no test reliably turns from failing to passing, and InputError for a bad id, folder or
+    prompt.
     """
     from taskmine.curation import by_hand
     from taskmine.curation.editor import TaskSetEditor

@@ -25,11 +25,12 @@ def report(
     twins: bool = False,
     page: Location | None = None,
 ) -> Report:
-    """Return the pass rates and comparisons of the named runs, or of all runs except those of gates and audits.
+    """Return each agent's pass rate, and comparisons between the agents, from the attempts recorded in `runs`.
 
-    Tasks that have since been dropped are left out. `harnesses` and `role` narrow the report further, and `twins`
-    takes the episodes on twins in place of those on originals. If `page` is given, the report is also written there
-    as HTML. Raises InputError if no episode is left to report on.
+    With no `runs`, all are used except those made by `taskmine gate` and `taskmine audit`. Tasks that the user has
+    since dropped are left out. `harnesses` keeps only those harnesses, and `role` only the tasks with that role, such
+    as "holdout". `twins` reports on the twins in place of the original tasks. If `page` is given, the report is also
+    written there as HTML. Raises InputError if no attempt is left to report on.
     """
     task_set = open_taskset(taskset).require_existing()
     episodes = [episode for episode in read_episodes(task_set, runs) if bool(episode.twin_of) == twins]
@@ -53,7 +54,11 @@ def report(
 
 
 def _on_wanted_tasks(task_set: TaskSet, episodes: Sequence[Episode], role: Role | None) -> list[Episode]:
-    """Return the episodes whose task is not dropped and, if `role` is given, has that role. Log how many tasks go."""
+    """Return the episodes (recorded attempts) whose task the user has not dropped.
+
+    If `role` is given, such as "holdout", the task must also have that role. The number of tasks that were left out is
+    logged.
+    """
     unwanted = set()
     for task_id, row in Ledger(task_set.ledger).candidates.items():
         if row.decision == "drop" or (role is not None and row.role != role):

@@ -1,4 +1,4 @@
-"""`taskmine.review`: writing the page on which a curator reads the tasks and decides on them."""
+"""The Python API of `taskmine review`, which writes an HTML page for reading tasks and keeping or dropping them."""
 
 from pathlib import Path
 
@@ -8,7 +8,11 @@ from taskmine.pages.review import write_review_page
 
 
 def review(taskset: Location | None = None, *, output: Location | None = None) -> Path:
-    """Apply pending edits, write the review page to `output` or to the task set's review.html, and return its path."""
+    """Write the HTML page on which the user reads the tasks and keeps or drops them, and return its path.
+
+    The page goes to `output`, or else to review.html in the task set. Any edits that the user has made to
+    candidates.tsv or to a task.yaml are applied first.
+    """
     with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         editor.curate()
         path = Path(output) if output else editor.taskset.root / "review.html"

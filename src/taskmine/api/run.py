@@ -43,11 +43,15 @@ def run(
     cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "RunSummary | Estimate":
-    """Have each harness attempt each task `repeats` times, and return the counts of the run called `name`.
+    """Have each harness attempt each task `repeats` times, and return a summary of how many attempts passed.
 
-    Attempts that the run already has a verdict on are not repeated, so the same call resumes an interrupted run.
-    `dry_run` runs nothing and returns an estimate. A task that holds a secret which has not been accepted is never
-    sent to a model. Raises InputError if there is no task to run.
+    The attempts are recorded as the run called `name`. Those that the run has already graded are not repeated, so the
+    same call resumes an interrupted run. `dry_run` runs nothing, and returns an estimate of the cost.
+
+    With no `tasks`, those that are marked `keep`, or are `ready` and not dropped, are run. `everything` adds those
+    still to review. `max_turns`, `wall_seconds` and `max_tokens` limit each attempt, while `max_total_tokens` and
+    `max_cost` limit the whole run. A task that holds a secret (such as an API key) is never sent to a model unless the
+    user has accepted that secret. Raises InputError if there is no task to run.
     """
     existing = open_taskset(taskset).require_existing()
     if isinstance(harnesses, str):
@@ -81,7 +85,11 @@ def run(
 def _budget_overrides(
     max_turns: int | Sequence[int], wall_seconds: int | None, max_tokens: int | None
 ) -> list[dict[str, int]]:
-    """Return the limits that replace a task's own budget: one set for each value of `max_turns`, and at least one."""
+    """Return the limits that override a task's own, as one dict for each value of `max_turns`.
+
+    For example, `([10, 20], 60, None)` gives `[{"wall_seconds": 60, "max_turns": 10}, {"wall_seconds": 60, "max_turns":
+    20}]`. With no value for `max_turns` there is still one dict, which may be empty.
+    """
     limits = {}
     if wall_seconds is not None:
         limits["wall_seconds"] = wall_seconds

@@ -1,4 +1,4 @@
-"""The steps that `run`, `gate` and `audit` share in order to play episodes.
+"""The steps that the `run`, `gate` and `audit` commands share in order to have agents attempt tasks.
 
 The code of agents and runs is slow to import, so each function loads what it needs when it is called.
 """
@@ -48,7 +48,10 @@ def find_agents(
 
 
 def record_exposures(taskset: TaskSet, plan: "Sequence[PlannedEpisode]") -> None:
-    """Record which tasks the planned episodes will send to which models. The caller must hold the task set's lock."""
+    """Append to the task set's exposures.jsonl which tasks the attempts in `plan` will send to which models.
+
+    The caller must hold the task set's lock.
+    """
     sent = set()
     for planned in plan:
         if planned.agent.model:
@@ -63,10 +66,11 @@ def make_episode_runner(
     machines: tuple[Callable[[], Sandbox], Workers],
     caps: tuple[int | None, float | None],
 ) -> "EpisodeRunner":
-    """Return the runner that plays episodes into the run called `name`.
+    """Return the object that carries out agents' attempts and records them in the run called `name`.
 
-    `machines` holds a function that opens the sandbox, and the workers to play on. `caps` holds the most tokens and
-    the most money that the whole run may spend, with None for no cap.
+    `purpose` says whether the run is a comparison, a gate or an audit. `machines` holds a function that opens the
+    sandbox, and the pool of workers. `caps` holds the most tokens and the most money that the whole run may spend, with
+    None for no cap.
     """
     from taskmine.agents.meter import RunBudget
     from taskmine.runs.running import EpisodeRunner

@@ -1,4 +1,4 @@
-"""The Python API for reading the episodes that were played, and their traces."""
+"""The Python API for reading agents' recorded attempts (episodes), and the step-by-step trace of each."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,15 +8,18 @@ from taskmine.tasks.records.episodes import Episode, read_episodes
 
 
 def episodes(taskset: Location | None = None, *, runs: Sequence[str] = ()) -> list[Episode]:
-    """Return the records of the episodes in the named runs, or in all runs. Raise InputError for an unknown run."""
+    """Return the episodes (agents' recorded attempts) in the named `runs`, or in all runs if none is named.
+
+    Raises InputError for an unknown run.
+    """
     return read_episodes(open_taskset(taskset).require_existing(), runs)
 
 
 def trace(episode_id: str, taskset: Location | None = None) -> dict[str, Any]:
-    """Return an episode's messages, tool calls, patch and grade, in the Agent Trajectory Interchange Format.
+    """Return the messages, tool calls, patch and grade of one attempt, in the Agent Trajectory Interchange Format.
 
-    A part of the id that only one episode has will do, and so will the path of a trace file. Raise InputError unless
-    exactly one trace matches.
+    `episode_id` is the attempt's id, any part of that id which is unique, or the path of a trace file. Raises
+    InputError unless exactly one trace matches.
     """
     from taskmine.runs.replay import read_trace
 

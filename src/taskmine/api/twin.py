@@ -26,8 +26,9 @@ def twin(
 ) -> "list[TwinResult]":
     """Write and validate a twin (a renamed copy) of each task, and return one result for each task.
 
-    With no `ids`, the tasks are those that are kept or ready, and with `everything` also those still to review. A twin
-    that this seed has already made is left as it is, unless `again` is set.
+    With no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are taken. `everything` adds those
+    still to review. Each `seed` gives different twins. A twin that was already made with this seed is left as it is,
+    unless `again` is set.
     """
     # The parser and the test runners load slowly, and only this call needs them.
     from taskmine.perturb.pipeline import make_twins

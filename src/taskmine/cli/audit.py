@@ -1,4 +1,4 @@
-"""The `taskmine audit` command, which checks a task set for contamination."""
+"""The `taskmine audit` command, which looks for signs that a model was trained on the tasks."""
 
 import textwrap
 from pathlib import Path
@@ -71,7 +71,7 @@ def command(print_schedule: str | None, taskset: Path | None, as_json: bool, **o
 
 
 def _print_audit(audit: "Audit", task_set: "TaskSet") -> None:
-    """Print each check's outcome, whether there is an alarm, and where to read more."""
+    """Print the outcome of each of an audit's checks, whether any raised an alarm, and the files that say more."""
     from taskmine.canaries.history import audit_page_path
 
     advised_tasks: set[str] = set()
@@ -101,7 +101,10 @@ def _print_finding(finding: "Finding") -> None:
 
 
 def _typed_options(options: dict[str, Any]) -> list[str]:
-    """Return, as command-line words such as "--days=9", those of the options that the user typed."""
+    """Return the `options` that the user typed on the command line, as arguments such as `["--days=9", "--rebuild"]`.
+
+    Options that were left at their defaults are omitted.
+    """
     context = click.get_current_context()
     flags = {parameter.name: parameter.opts[0] for parameter in context.command.params}
     words = []

@@ -1,4 +1,4 @@
-"""The `taskmine canary` commands, which mint and plant strings that reveal a model trained on private text."""
+"""The `taskmine canary` commands, which put random strings in private text to reveal a model trained on that text."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ def command() -> None:
 
 
 def _print_canary_json(canary: "Canary") -> None:
-    """Print a canary as JSON, with the text to plant and without the seed that it is derived from."""
+    """Print a canary (a random string to put in private text) as JSON, leaving out the seed that it is derived from."""
     print_json(
         {"id": canary.id, "text": canary.text, "line": canary.line, "place": canary.place, "minted": canary.minted}
     )

@@ -1,4 +1,4 @@
-"""`taskmine check`: the command for proving tasks sound."""
+"""The `taskmine check` command, which proves that each task's solution passes and that doing nothing fails."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +44,10 @@ def command(as_json: bool, **options: Any) -> int:
 
 
 def _print_check(check: "TaskCheck") -> None:
-    """Print a task's verdict, with its failures, notes and weak tests indented below."""
+    """Print whether a task is sound, with the problems that were found indented below.
+
+    These are the failed checks, the faults of the prompt, and any hunks of the fix without which the tests still pass.
+    """
     print_text(f"{_VERDICT_LABELS[check.sound]:<6} {check.task}")
     lines = [*check.failures, *check.notes]
     if check.unneeded_hunks:

@@ -1,4 +1,4 @@
-"""`taskmine curate`: the command for applying a curator's edits."""
+"""The `taskmine curate` command, which applies the user's decisions on tasks, and edits to them."""
 
 from pathlib import Path
 

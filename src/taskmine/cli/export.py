@@ -26,7 +26,7 @@ def _split_ids(context: click.Context, option: click.Parameter, values: tuple[st
 
 
 def _task_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that the Harbor and SWE-bench exports share to a command."""
+    """Decorate a click command with the options that `export harbor` and `export swebench` share."""
     options = (
         click.option(
             "--task-ids",

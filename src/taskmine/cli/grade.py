@@ -51,7 +51,10 @@ def command(
 
 
 def _print_tests(heading: str, tests: Sequence[str], messages: Mapping[str, str]) -> None:
-    """Print the first few tests, each with the first line of its message, and then how many more there are."""
+    """Print the first few `tests`, one per line after `heading`, and then how many more there are.
+
+    `messages` maps test ids to failure messages. The first line of a test's message is printed beside it.
+    """
     for test in tests[:_MAX_TESTS_SHOWN]:
         lines = messages.get(test, "").strip().splitlines()
         first_line = lines[0][:_MAX_MESSAGE_LENGTH] if lines else ""

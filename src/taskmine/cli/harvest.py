@@ -65,7 +65,11 @@ def command(
 
 
 def _print_listings(listings: "list[CommitListing]") -> None:
-    """Print each commit of a dry run with its verdict and the class of each changed file, and then the totals."""
+    """Print the commits that `harvest --dry-run` found, and then the totals.
+
+    Each commit is shown as a candidate for a task, or with the reason why it is not. Each file that it changes is shown
+    with its kind, such as source or test.
+    """
     lines = []
     for listing in listings:
         lines.append(f"{listing.commit[:10]} {listing.date} {listing.subject}")

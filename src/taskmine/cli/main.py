@@ -1,4 +1,4 @@
-"""The `taskmine` command, and the one place where errors become a sentence and an exit status."""
+"""The entry point of the `taskmine` command, and the one place where an exception becomes a message and exit status."""
 
 import gc
 import sys
@@ -75,7 +75,10 @@ def cli() -> None:
 
 
 def _explain(error: Exception) -> _ErrorExit:
-    """Turn an error into a message and an exit status. The traceback of an unexpected one goes into a log file."""
+    """Return the message to show the user for `error`, and the status to exit with.
+
+    If the error is unexpected, its traceback is also written to a log file, which the message names.
+    """
     if isinstance(error, click.Abort):
         return _ErrorExit("Interrupted; the same command carries on from here.", 130)
     if isinstance(error, click.exceptions.NoArgsIsHelpError):

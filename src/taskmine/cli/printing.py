@@ -13,7 +13,10 @@ def print_json(value: object) -> None:
 
 
 def print_text(text: str = "") -> None:
-    """Print text with its control characters blanked, so that a repository's content cannot control the terminal."""
+    """Print `text` with a space in place of every control character except the newline.
+
+    This keeps escape sequences in a repository's content from controlling the terminal.
+    """
     # This matches every control character but the line feed, such as the escape in "\x1b[2J", which clears the screen.
     click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))
 
@@ -29,7 +32,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def format_count(count: int, noun: str) -> str:
-    """Write a number with a noun that takes a regular plural, such as "1 task" or "3 tasks"."""
+    """Return a count with its noun, adding an "s" unless the count is 1: "1 task" or "3 tasks"."""
     if count == 1:
         return f"1 {noun}"
     return f"{count} {noun}s"

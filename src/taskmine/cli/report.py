@@ -64,7 +64,10 @@ def _print_report(report: "Report") -> None:
 
 
 def _results_table(report: "Report") -> list[list[str]]:
-    """Return the main table, with a row for each set-up. Its columns are defined in `taskmine.runs.columns`."""
+    """Return the rows of the report's main table: the headings, and then the results of each agent that was compared.
+
+    The columns are defined in `taskmine.runs.columns`.
+    """
     from taskmine.runs.columns import REPORT_COLUMNS
 
     headings = [column.terminal for column in REPORT_COLUMNS if column.terminal]
@@ -76,7 +79,7 @@ def _results_table(report: "Report") -> list[list[str]]:
 
 
 def _failures_table(report: "Report") -> list[list[str]]:
-    """Return the table that counts each set-up's failed episodes by the kind of failure."""
+    """Return the rows of a table that counts each agent's failed attempts, with a column for each kind of failure."""
     from taskmine.runs.columns import FAILURE_HEADINGS
 
     rows = [["failures", *FAILURE_HEADINGS.values()]]
@@ -87,7 +90,10 @@ def _failures_table(report: "Report") -> list[list[str]]:
 
 
 def _curve_table(report: "Report") -> list[list[str]]:
-    """Return the table of pass rate against budget, for a report in which some set-up ran under several budgets."""
+    """Return the rows of a table that shows how an agent's pass rate changes with a limit, such as the most turns.
+
+    Call this only if `report.curve` is not empty, which means that some agent ran with several values of the limit.
+    """
     from taskmine.runs.formatting import format_percent
 
     rows = [["on the same tasks", report.curve[0].limit, "pass rate"]]
@@ -97,7 +103,11 @@ def _curve_table(report: "Report") -> list[list[str]]:
 
 
 def _flipped_tasks_table(report: "Report") -> list[list[str]]:
-    """Return each set-up's passes out of attempts on the first tasks where two set-ups differ by half or more."""
+    """Return the rows of a table of the tasks on which two agents' pass rates differ by 50 points or more.
+
+    Each agent has a column, whose cells give its passes out of its attempts, such as `3/5`. Only the first 15 such
+    tasks are shown.
+    """
     flipped = report.flipped_tasks
     names = [result.name for result in report.harnesses]
     rows = [[f"flipped ({len(flipped)})", *names]]

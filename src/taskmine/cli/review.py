@@ -1,4 +1,4 @@
-"""`taskmine review`: the command for writing the review page."""
+"""The `taskmine review` command, which writes an HTML page for reading tasks and keeping or dropping them."""
 
 from pathlib import Path
 

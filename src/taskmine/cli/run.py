@@ -1,4 +1,4 @@
-"""The `taskmine run` command, which plays episodes or estimates what they would cost."""
+"""The `taskmine run` command, which has agents attempt tasks, or estimates what that would cost."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""The `taskmine show` command, which lists episodes or replays one."""
+"""The `taskmine show` command, which lists agents' recorded attempts, or prints one attempt step by step."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,7 @@
-"""The parts that every export makes of a task: an image for the agent, and a verifier. They suit every language."""
+"""The two things that every export format needs for a task: an image for the agent to work in, and a verifier.
+
+The verifier is the program that grades an attempt without taskmine being installed. Both work for every language.
+"""
 
 import io
 import json
@@ -36,19 +39,27 @@ _INSTALL_GIT = (
 
 @dataclass(frozen=True)
 class ExportOptions:
-    """What all the tasks of one export share."""
+    """The options that apply to every task of one export."""
 
     settings: Settings
-    image: str | None  # The base image. With None, each environment keeps its own.
+    image: str | None  # The Docker base image. With None, each task keeps the image of its own environment.
     canary: str  # The line that marks the export's files, so that a model trained on them can be recognised.
     open_sandbox: Callable[[], Sandbox]  # Called only for a task that records no environment.
 
 
 class TaskBundle:
-    """One task that is being exported, and the files that any format needs for it."""
+    """One task that is being exported, with methods that make the files which every export format needs.
+
+    Those files are the Docker build context of the agent's image, the program that grades attempts, and the real fix as
+    a patch.
+    """
 
     def __init__(self, stored: StoredTask, options: ExportOptions) -> None:
-        """Check that the task can be exported. Raises InputError if it is misnamed, altered or incomplete."""
+        """Take the task and the export's options, and check that the task can be exported.
+
+        Raises InputError if the task's id differs from its folder's name, if a file no longer matches its recorded
+        digest, if a needed test file is missing, or if the prompt is empty.
+        """
         self.stored = stored
         self.task = stored.task
         self.options = options
@@ -65,7 +76,12 @@ class TaskBundle:
 
     @cached_property
     def setup(self) -> TaskSetup:
-        """Return the task's set-up on the export's base image. Raises InputError if that image has no name."""
+        """Return what the task's tests need in order to run: the environment, the recipe and the runner's settings.
+
+        If the export names a base image, the environment is put on that image. If the task records no environment, a
+        sandbox is opened to find one. Raises InputError if the export names no image and the task's own image is known
+        only by its `sha256:` id.
+        """
         setup = recorded_setup(self.stored)
         if not setup:
             settings = self.options.settings.for_repository(self.task.source)
@@ -79,7 +95,7 @@ class TaskBundle:
 
     @property
     def exported(self) -> ExportedTask:
-        """Return the record by which a later import recognises this version of the task."""
+        """Return the task's id, version and time limit, by which a later import knows which task a result is for."""
         task = self.task
         return ExportedTask(
             task=task.id, version=self.stored.version, twin_of=task.twin_of, wall_seconds=task.budget.wall_seconds
@@ -89,7 +105,8 @@ class TaskBundle:
     def solution_patch(self) -> bytes | None:
         """Return the real fix as a patch that plain `git apply` accepts, or None if the task has no solution.
 
-        Git is stricter than we are about a patch that was saved by hand, so such a patch is made anew.
+        Git is stricter than taskmine about a patch that was saved by hand. So the patch is generated again unless the
+        stored file starts with `diff ` and ends with a newline.
         """
         if self.stored.solution is None:
             return None
@@ -99,10 +116,11 @@ class TaskBundle:
         return make_patch(self.stored.start, self.stored.solution)
 
     def build_context(self, private_files: Tree, before: Sequence[str], after: Sequence[str]) -> dict[str, File]:
-        """Return a Docker build context: the task's environment, with the snapshot and `private_files` for root alone.
+        """Return the files of a Docker build context, for an image that has the task's environment installed.
 
-        `before` and `after` are Dockerfile instructions that go before and after the copying of those files. Docker
-        reuses the layers of `before` for every task of the same environment.
+        The image also gets start.tar.gz and `private_files`, in a folder that only root can read. `before` and `after`
+        are Dockerfile instructions that go before and after the copying of those files. Docker reuses the layers of
+        `before` for every task with the same environment.
         """
         context = environment_files(self.setup.environment)
         context["Dockerfile"] += as_lines(
@@ -118,7 +136,11 @@ class TaskBundle:
         return files | prefix_paths("taskmine", {SNAPSHOT_FILE: self._snapshot, **private_files})
 
     def agent_image(self, *last_instructions: str) -> dict[str, File]:
-        """Return the build context of the image in which an agent works. It holds nothing of the fix or its tests."""
+        """Return the Docker build context of the image in which an agent works.
+
+        The image holds the code before the fix, already built, and nothing of the fix or the hidden tests.
+        `last_instructions` are added at the end of the Dockerfile.
+        """
         steps = portable_steps(self.setup, self.stored.start, RunRequest(only=()))
         variables = {name: value for name, value in VARIABLES.items() if name not in ("HOME", "USER")}
         variables |= steps.variables
@@ -136,7 +158,10 @@ class TaskBundle:
         )
 
     def verifier_files(self) -> dict[str, File]:
-        """Return the verifier and its job. They hold the tests and the fix, so no agent may work where they lie."""
+        """Return the source files of the program that grades attempts, and the JSON file with its data for this task.
+
+        That data includes the hidden tests and the real fix, so these files must never be put where an agent works.
+        """
         stored = self.stored
         inputs = grading_inputs(stored, self.setup)
         fix = overlay(stored.solution or stored.start, stored.hidden, inputs.delete)
@@ -160,7 +185,11 @@ class TaskBundle:
 
     @cached_property
     def _snapshot(self) -> File:
-        """Return the task's start.tar.gz. One that was made by hand may hold git history, so it is written anew."""
+        """Return the task's start.tar.gz, the archive of the code before the fix.
+
+        A task that records no digests had its archive made by hand. That archive may hold git history, so a new one is
+        written from the task's files.
+        """
         if self.task.digests:
             return File.of(self.stored.folder.snapshot.read_bytes())
         stream = io.BytesIO()
@@ -168,7 +197,11 @@ class TaskBundle:
         return File.of(stream.getvalue())
 
     def _build_job(self, steps: PortableSteps) -> dict[str, object]:
-        """Return what the carried `StepRunner` needs in order to build a tree."""
+        """Return the data that `StepRunner` needs in order to build the project inside an exported image.
+
+        The dict holds the environment variables, the resource limits, the modification time for files, and the build
+        steps.
+        """
         limits = self.setup.recipe.limits.model_dump()
         return {"variables": VARIABLES, "limits": limits, "mtime": MTIME, "builds": _packed_steps(steps.builds)}
 

@@ -1,4 +1,7 @@
-"""The folder that an export writes. It is built beside its final place, and then swapped in whole."""
+"""Writing an export's output folder, so that a failure never leaves it half written.
+
+The export is built in a temporary folder nearby, which is then renamed to replace any earlier export.
+"""
 
 import os
 import shutil
@@ -21,14 +24,18 @@ def tree_digest(tree: Tree) -> str:
 
 
 class ExportFolder:
-    """The folder of one export. Inside `staging()`, call `add` for each task, and then `swap`."""
+    """The output folder of one export, which is built under a temporary name and then moved into place.
+
+    Inside a `with folder.staging():` block, call `add` for each task, and then call `swap`.
+    """
 
     def __init__(
         self, path: Path, kind: ExportKind, names: Mapping[str, str], overwrite: bool, *other_files: str
     ) -> None:
-        """Check that the folder may be written, without writing anything. Raises InputError if it may not.
+        """Check that an export may be written to `path`, without writing anything. Raises InputError if it may not.
 
-        `names` maps the tasks' folder names to their ids. `other_files` names what else the export puts in the folder.
+        `names` maps the name of each task's folder to the task's id. `overwrite` allows an earlier export of the same
+        `kind` to be replaced. `other_files` names any further files that the export puts at the top of the folder.
         """
         self._given_path = path
         self._path = path.resolve()
@@ -39,7 +46,7 @@ class ExportFolder:
         suffix = digest(str(self._path))[:16]
         self._new = parent / f".taskmine-new-{suffix}"
         self._old = parent / f".taskmine-old-{suffix}"
-        # An export that was killed in the middle of the swap has left the earlier one under the name for the old.
+        # If an export was killed in the middle of `swap`, the export that it was replacing is now at `self._old`.
         self._earlier = self._old if self._old.exists() and not self._path.exists() else self._path
         self._earlier_manifest = Manifest.find(self._earlier)
         self._foreign_files = self._find_foreign_files(overwrite, other_files)
@@ -49,7 +56,11 @@ class ExportFolder:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """Yield the empty folder in which the export is built. It is removed at the end, unless `swap` has moved it."""
+        """Create and yield the empty temporary folder in which the export is built.
+
+        Anything that a killed export left behind is tidied up first. The folder is removed when the block ends, unless
+        `swap` has moved it into place.
+        """
         if self._earlier != self._path:
             self._earlier.rename(self._path)
         for leftover in (self._new, self._old):
@@ -61,10 +72,10 @@ class ExportFolder:
             shutil.rmtree(self._new, ignore_errors=True)
 
     def add(self, name: str, bundle: TaskBundle, files: Tree, *written_elsewhere: object) -> None:
-        """Write a task's folder, and enter the task in the manifest.
+        """Write a task's `files` into the export's subfolder `name`, and add the task to the export's manifest.
 
-        `written_elsewhere` is whatever the export writes for this task outside its folder. It counts in the digest that
-        tells a later export whether the task has changed.
+        `written_elsewhere` is any data that the export writes for this task outside that subfolder, such as its
+        SWE-bench instance. It is included in the digest by which a later export tells whether the task has changed.
         """
         write_folder(files, self._new / name)
         self._entries[name] = ManifestEntry(
@@ -74,7 +85,11 @@ class ExportFolder:
         )
 
     def swap(self) -> Export:
-        """Put the new export in place of the earlier one, keeping the user's own files, and return what changed."""
+        """Move the newly built export to its final path, and return how it differs from any export that it replaces.
+
+        The manifest is written first. Files that the user added at the top of the earlier export are copied into the
+        new one.
+        """
         manifest = Manifest(kind=self._kind, tasks=dict(sorted(self._entries.items())))
         documents.save_json(manifest, self._new / MANIFEST_FILE)
         for name in self._foreign_files:
@@ -91,7 +106,10 @@ class ExportFolder:
         return Export.between(self._earlier_manifest, manifest, self._given_path, self._foreign_files)
 
     def _existing_parent(self) -> Path:
-        """Return the nearest existing folder above the export. Raises InputError if no folder can be put there."""
+        """Return the nearest existing folder above the export's path.
+
+        Raises InputError if the export's path is a file, lies below a file, or contains the current working directory.
+        """
         path = self._given_path
         if Path.cwd().is_relative_to(self._path):
             raise InputError(f"{path} holds the current folder, so it cannot be replaced; name a folder inside it.")
@@ -101,7 +119,11 @@ class ExportFolder:
         return parent
 
     def _find_foreign_files(self, overwrite: bool, other_files: Sequence[str]) -> list[str]:
-        """Return the names that the user added to an earlier export. Raises InputError if it may not be replaced."""
+        """Return the names of the files and folders that the user added at the top of an earlier export.
+
+        `other_files` names the files, besides the manifest and the tasks' folders, that the export itself writes.
+        Raises InputError if the folder is not empty, unless it holds an export of the same kind and `overwrite` is set.
+        """
         present = sorted(os.listdir(self._earlier)) if self._earlier.exists() else []
         if not present:
             return []

@@ -20,8 +20,8 @@ from taskmine.tasks.rules.attempt_files import AttemptFilter
 
 ATTEMPT_FILE = "/opt/attempt.json"  # Harbor copies it from the agent's container to the verifier's.
 _VERIFIER_LOGS = "/logs/verifier"
-_MAX_GRADINGS = 3  # The attempt, the solution as a control, and the attempt again.
-# The verifier itself gets this much on top of the task's limits, so that those are hit before Harbor's.
+_MAX_GRADINGS = 3  # The verifier may grade the attempt, then the real fix as a control, and then the attempt again.
+# Harbor allows this much on top of the task's own limits, so that the task's limits are hit before Harbor's.
 _SPARE_SECONDS = 600
 _SPARE_MB = 1024
 _MAX_ARGUMENT_LENGTH = 100_000  # Linux refuses an argument of more than 128 KB.
@@ -40,24 +40,33 @@ _COMPOSE_FILE = as_lines(
 
 @dataclass(frozen=True)
 class HarborNetwork:
-    """The network access of an exported task's containers. The verifier never has any."""
+    """What network access the containers of a task exported to Harbor have.
+
+    The agent's container can reach only `allowed_hosts`. The container that grades the attempt never has a network.
+    """
 
     allowed_hosts: Sequence[str]  # The hosts that the agent may reach.
     compose: bool  # Whether Docker Compose cuts the network off. Harbor's own way needs images from a registry.
 
     @classmethod
     def from_options(cls, hosts: Sequence[str], compose: bool) -> "HarborNetwork":
-        """Return the access that the user's options ask for. Raises InputError for a bad host or clashing options."""
+        """Return the network access for the command-line options `--allow-host` (`hosts`) and `--compose`.
+
+        Raises InputError if a host is malformed, or if both options are given.
+        """
         if hosts and compose:
             raise InputError("--compose gives no network at all, so it cannot allow a host; leave one of them out.")
         return cls(sorted(set(map(_normalised_host, hosts))), compose)
 
     def verifier_settings(self) -> dict[str, object]:
-        """Return the keys of task.toml that leave a container with no network."""
+        """Return the task.toml settings that leave the grading container with no network.
+
+        With `compose` there are none, since a Docker Compose file cuts the network off instead.
+        """
         return {} if self.compose else {"network_mode": "no-network"}
 
     def agent_settings(self) -> dict[str, object]:
-        """Return the keys of task.toml that let a container reach the allowed hosts alone."""
+        """Return the task.toml settings that let the agent's container reach only the allowed hosts, if any."""
         if self.allowed_hosts:
             return {"network_mode": "allowlist", "allowed_hosts": self.allowed_hosts}
         return self.verifier_settings()
@@ -85,7 +94,10 @@ def task_files(name: str, bundle: TaskBundle, network: HarborNetwork) -> Tree:
 
 
 def _normalised_host(given: str) -> str:
-    """Return a host name, an address or a range in lower case. Raises InputError for anything else."""
+    """Return a host name, IP address or IP range in lower case, without surrounding spaces or a final dot.
+
+    Raises InputError for anything else, such as a URL.
+    """
     host = given.strip().lower().rstrip(".")
     if _HOST_NAME.fullmatch(host):
         return host
@@ -99,7 +111,10 @@ def _normalised_host(given: str) -> str:
 
 
 def _script(bundle: TaskBundle, *commands: str) -> File:
-    """Return an executable shell script that bears the export's canary."""
+    """Return an executable bash script that runs `commands` and stops at the first failure.
+
+    A comment in it holds the export's canary, the random string that reveals a model trained on these files.
+    """
     return File.of(as_lines("#!/bin/bash", f"# {bundle.options.canary}", "set -eu", *commands), EXECUTABLE)
 
 
@@ -116,14 +131,15 @@ def _verifier_image(bundle: TaskBundle) -> dict[str, File]:
 
 
 def _collect_command(stored: StoredTask) -> str:
-    """Return the command that records the attempt, which Harbor runs in the agent's container after the agent's turn.
+    """Return the shell command that saves the agent's changes to a file, for Harbor to run once the agent has finished.
 
-    The paths that the real fix adds are an argument, because the agent's image must hold nothing of the fix.
+    The command needs the paths that the real fix adds, so as not to discard those files as scratch. The paths are
+    passed as an argument, because the agent's image must hold nothing of the fix.
     """
     solution = stored.solution or stored.start
     fix_paths = solution.keys() - stored.start.keys()
     if len(json.dumps(list(fix_paths))) > _MAX_ARGUMENT_LENGTH:
-        # Name only the paths that the real fix itself would otherwise lose.
+        # The list is too long, so keep only the paths that would otherwise be discarded as scratch files.
         fix_paths -= select_attempt(AttemptFilter(stored.start), solution).keys()
     return program_command("work_tree", "collect", ATTEMPT_FILE, json.dumps(sorted(fix_paths)))
 

@@ -1,4 +1,4 @@
-"""Translating one Harbor trial into an episode of ours."""
+"""Converting a Harbor trial into a taskmine episode. Each is that tool's record of one attempt at one task."""
 
 import re
 from datetime import timezone
@@ -26,12 +26,18 @@ _ENDING_BY_EXCEPTION: dict[str, Ending] = {
 
 
 def episode_id_of(trial: HarborTrial) -> str:
-    """Return the id of a trial's episode: the trial's name, made safe for use as a file name."""
+    """Return the id under which a Harbor trial (one attempt at one task) is recorded in taskmine.
+
+    It is the trial's name, cut to 100 characters, with `-` for each character that is unsafe in a file name.
+    """
     return re.sub(r"[^A-Za-z0-9._-]", "-", trial.result.trial_name)[:100]
 
 
 def agent_setup_of(result: HarborResult) -> AgentSetup:
-    """Return the harness, model and variables under which a report groups this trial."""
+    """Return the harness, model and settings that a Harbor result was produced with.
+
+    A report groups together the attempts for which all of these are equal.
+    """
     agent = result.agent_info
     variables = {"runner": "harbor", "version": agent.version or "unknown"}
     options = result.config.agent.model_dump(
@@ -41,7 +47,7 @@ def agent_setup_of(result: HarborResult) -> AgentSetup:
         include={"extra_instructions", "extra_instruction_paths"}, exclude_defaults=True
     )
     if options:
-        variables["options"] = digest(options)[:8]  # Only a digest is kept, since the options may hold a key.
+        variables["options"] = digest(options)[:8]  # Only a digest is kept, since the options may hold an API key.
     model = None
     if agent.model_info:
         model = "/".join(filter(None, (agent.model_info.provider, agent.model_info.name)))
@@ -49,7 +55,12 @@ def agent_setup_of(result: HarborResult) -> AgentSetup:
 
 
 def episode_of(trial: HarborTrial, exported: ExportedTask, run: str, repeat: int) -> Episode:
-    """Return a trial as an episode of the given run. A trial that was no real attempt becomes an error."""
+    """Convert a Harbor trial into an episode, taskmine's record of one attempt at one task.
+
+    `exported` identifies the task, `run` names the run that the episode joins, and `repeat` says which attempt at that
+    task this is. If the trial does not count as an attempt, for instance because it was never graded, the episode's
+    verdict is `error`.
+    """
     result = trial.result
     usage = result.agent_result or HarborUsage()
     error = _why_no_attempt(trial)
@@ -79,7 +90,11 @@ def episode_of(trial: HarborTrial, exported: ExportedTask, run: str, repeat: int
 
 
 def patch_of(trial: HarborTrial, stored: StoredTask) -> bytes | None:
-    """Return a trial's attempt as a patch, or None if the task has changed since or the trial's artifacts are gone."""
+    """Return the changes that the agent made in a Harbor trial, as a patch against the task's start.
+
+    Return None if the trial has no grade, if the task has changed since it was exported, or if the trial's file of
+    changes was not kept.
+    """
     if not trial.grade or trial.grade.exported.version != stored.version:
         return None
     changes = trial.read_changes()
@@ -92,9 +107,9 @@ def patch_of(trial: HarborTrial, stored: StoredTask) -> bytes | None:
 
 
 def _why_no_attempt(trial: HarborTrial) -> str:
-    """Return why a trial cannot count as an attempt, or an empty string if it can.
+    """Return why a Harbor trial cannot be counted as a pass or a failure, or an empty string if it can.
 
-    An exception's own message is left out, since it may hold a key.
+    If Harbor recorded an exception, only its type is named, since its message may hold an API key.
     """
     result = trial.result
     if result.exception_info and result.exception_info.exception_type not in _ENDING_BY_EXCEPTION:
@@ -109,7 +124,10 @@ def _why_no_attempt(trial: HarborTrial) -> str:
 
 
 def _ending_of(result: HarborResult) -> Ending:
-    """Return how a trial that counts as an attempt ended: at one of its limits, or by finishing."""
+    """Return why the agent stopped: "finished", or the limit that it hit ("time", "context" or "tokens").
+
+    The result must hold no exception other than one for such a limit.
+    """
     if result.exception_info:
         return _ENDING_BY_EXCEPTION[result.exception_info.exception_type]
     return "finished"
@@ -122,7 +140,11 @@ def _verdict_of(trial: HarborTrial) -> str:
 
 
 def _budget_of(result: HarborResult, exported: ExportedTask) -> Budget:
-    """Return the time and turns that Harbor really allowed, after its overrides, cap and multipliers."""
+    """Return the limits on time and turns that Harbor really gave the agent.
+
+    The time is the exported task's limit, unless the job overrode it. It is then capped by the job's maximum, and
+    scaled by the job's multiplier. The turns are the agent's `max_turns` option, or a million if it has none.
+    """
     config = result.config
     seconds = config.agent.override_timeout_sec or exported.wall_seconds
     if config.agent.max_timeout_sec:

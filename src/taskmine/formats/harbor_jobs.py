@@ -1,4 +1,8 @@
-"""Importing a Harbor job, which is a folder of trials, into a task set's `results/` as one run."""
+"""Importing a Harbor job into a task set's `results/` folder, as one run.
+
+A job is the folder that Harbor writes when it runs agents. It has a subfolder for each trial, which is one attempt at
+one task.
+"""
 
 import json
 from collections import Counter
@@ -21,29 +25,30 @@ from taskmine.tasks.records.task import StoredTask
 
 
 class ImportedJob(Record):
-    """The run that a Harbor job became, and the counts of the job's trials."""
+    """The result of importing a Harbor job: the name of its run in taskmine, and counts of its trials (attempts)."""
 
     run: str
     trials: int
-    new: int  # The other trials were imported before.
+    new: int  # How many trials this import added. The others were imported before.
     passed: int
     failed: int
     errors: int
-    unfinished: int  # These were started, but have no result yet.
+    unfinished: int  # How many trials were started but have no result yet. They are not counted in `trials`.
 
 
 class _IdentifiedTrial(NamedTuple):
-    """A trial, with the version of our task that it ran."""
+    """A Harbor trial (one attempt at one task), with the id and version of the taskmine task that it ran."""
 
     trial: HarborTrial
     exported: ExportedTask
 
 
 def import_job(taskset: TaskSet, job: Path, export: Path | None) -> ImportedJob:
-    """Record the job's finished trials that are not yet in the task set, and return the counts of all its trials.
+    """Import the finished trials (attempts) in a Harbor `job` folder as one run, and return counts of all its trials.
 
-    `export` is the folder of the export that the job ran; with None it is looked for. Raises InputError if the job
-    cannot be read, or ran a task that the task set lacks.
+    Trials that were imported before are counted, but not recorded again. `export` is the folder of exported tasks that
+    the job ran. With None, it is looked for at the path that Harbor recorded. Raises InputError if the job cannot be
+    read, or ran a task that the task set lacks.
     """
     folders = _trial_folders(job)
     trials = [HarborTrial(folder) for folder in folders if (folder / RESULT_FILE).exists()]
@@ -73,7 +78,10 @@ def import_job(taskset: TaskSet, job: Path, export: Path | None) -> ImportedJob:
 
 
 def _trial_folders(job: Path) -> list[Path]:
-    """Return the folders of a job's trials, finished or not. Raises InputError unless at least one has finished."""
+    """Return the subfolders of a Harbor job that each hold one trial (attempt), whether finished or not.
+
+    Raises InputError if `job` is not the folder of a single job, or if no trial has finished.
+    """
     if not job.is_dir():
         raise InputError(f"{job} is not a folder; give a job's folder, such as jobs/NAME.")
     if inner_log := next(job.glob("*/job.log"), None):
@@ -86,10 +94,12 @@ def _trial_folders(job: Path) -> list[Path]:
 
 
 def _identify_tasks(trials: Sequence[HarborTrial], job: Path, export: Path | None) -> list[_IdentifiedTrial]:
-    """Find out which version of which task each trial ran.
+    """Return each Harbor trial (attempt) together with the id and version of the task that it ran.
 
-    A trial's own grade is the best source, since the export may have been replaced since. The next best is the grade of
-    another trial of the same task, and the last is the export's manifest.
+    These come from the trial's own grade.json if it has one, because the export may have been replaced after the job
+    ran. Failing that, they come from the grade of another trial of the same task, and last from the manifest in the
+    `export` folder. If `export` is None, that folder is looked for near `job`. Raises InputError if a task cannot be
+    identified.
     """
     find_manifest = cache(Manifest.find)
     if export and not find_manifest(export):
@@ -109,7 +119,11 @@ def _identify_tasks(trials: Sequence[HarborTrial], job: Path, export: Path | Non
 
 
 def _likely_export_folders(trial: HarborTrial, job: Path) -> list[Path]:
-    """Return where the export may be. Harbor records a task's path as it was typed, mostly above the job's folder."""
+    """Return the folders that may hold the exported task which a Harbor trial ran.
+
+    Harbor records the task's path as the user typed it, so the path may be relative. It is tried from each folder above
+    `job`, where it was most likely typed, and then from the current folder.
+    """
     typed = Path(trial.result.config.task.path or ".").parent
     return [folder / typed for folder in (*job.absolute().parents, Path.cwd())]
 
@@ -117,7 +131,10 @@ def _likely_export_folders(trial: HarborTrial, job: Path) -> list[Path]:
 def _from_manifests(
     trial: HarborTrial, folders: Sequence[Path], find_manifest: Callable[[Path], Manifest | None]
 ) -> ExportedTask:
-    """Return a trial's task from the first of these folders whose manifest has it. Raises InputError if none has."""
+    """Return the id and version of the task that a Harbor trial ran, by looking it up in exports' manifests.
+
+    The first of `folders` whose manifest lists the task is used. Raises InputError if none lists it.
+    """
     for folder in folders:
         manifest = find_manifest(folder)
         if manifest and trial.task_folder_name in manifest.tasks:
@@ -131,9 +148,11 @@ def _from_manifests(
 def _record_trials(
     taskset: TaskSet, run: RunFolder, pending: Sequence[_IdentifiedTrial], earlier: Iterable[Episode]
 ) -> list[Episode]:
-    """Write an episode, a trace and a patch for each trial, log which models saw which tasks, and return the episodes.
+    """Record each `pending` Harbor trial as an episode (a graded attempt) of `run`, and return the new episodes.
 
-    Repeats are numbered on from the `earlier` episodes, for each task and set-up. An error uses up no number.
+    A trial's trace and patch are saved too, if it has them, and the task set's log of which models have seen which
+    tasks is updated. The attempts of one agent at one task are numbered 1, 2, 3 and so on, continuing from the
+    `earlier` episodes of the run. A trial that ended in an error does not use up a number.
     """
     attempts = Counter((episode.task, digest(episode.setup)) for episode in earlier if episode.passed is not None)
     load_task = lru_cache(maxsize=1)(partial(StoredTask.load, taskset))  # The trials of one task come together.

@@ -21,13 +21,16 @@ log = logging.getLogger("taskmine")
 
 
 class _HarborRecord(FrozenModel):
-    """A part of a file in a trial's folder. Unknown keys are ignored, so that later versions of Harbor may add some."""
+    """The base class for the JSON objects that are read from Harbor's output files.
+
+    Unknown keys are ignored, so that later versions of Harbor may add keys.
+    """
 
     model_config = ConfigDict(extra="ignore", protected_namespaces=())
 
 
 class _HarborAgentConfig(_HarborRecord):
-    """How the user configured the agent."""
+    """The options that the user gave Harbor for the agent."""
 
     import_path: str | None = None
     override_timeout_sec: float | None = None
@@ -38,13 +41,13 @@ class _HarborAgentConfig(_HarborRecord):
 
 
 class _HarborTaskConfig(_HarborRecord):
-    """Where the task's folder was, as the user typed it."""
+    """The path of the task's folder, as the user gave it to Harbor."""
 
     path: str | None = None
 
 
 class _HarborTrialConfig(_HarborRecord):
-    """The settings with which a trial ran."""
+    """The settings with which Harbor ran one attempt at one task."""
 
     job_id: str | None = None
     task: _HarborTaskConfig = Field(default_factory=_HarborTaskConfig)
@@ -63,7 +66,7 @@ class _HarborModelInfo(_HarborRecord):
 
 
 class _HarborAgentInfo(_HarborRecord):
-    """The agent that ran."""
+    """The name, version and model of the agent that Harbor ran."""
 
     name: str
     version: str | None = None
@@ -80,26 +83,26 @@ class HarborUsage(_HarborRecord):
 
 
 class _HarborRewards(_HarborRecord):
-    """The verifier's rewards, by name. Our verifier gives a single one, called `reward`."""
+    """The scores that Harbor recorded for an attempt, by name. taskmine's grader gives only one, called `reward`."""
 
     rewards: dict[str, float] | None = None
 
 
 class _HarborException(_HarborRecord):
-    """The exception that ended a trial. Its message is not read, since it may hold a key."""
+    """The exception that ended an attempt in Harbor. Its message is not read, since it may hold an API key."""
 
     exception_type: str
 
 
 class _HarborTiming(_HarborRecord):
-    """When one phase of a trial began and ended."""
+    """When one phase of an attempt in Harbor, such as the agent's work, began and ended."""
 
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
 
 class HarborResult(_HarborRecord):
-    """A trial's result.json."""
+    """The result.json that Harbor writes for each trial, which is one agent's attempt at one task."""
 
     task_name: str
     trial_name: str
@@ -113,7 +116,7 @@ class HarborResult(_HarborRecord):
 
     @property
     def reward(self) -> float | None:
-        """Return the verifier's reward, or None if the trial was not verified."""
+        """Return the attempt's score, which is 1 for a pass and 0 for a failure, or None if it was not graded."""
         if not self.verifier_result or not self.verifier_result.rewards:
             return None
         return self.verifier_result.rewards.get("reward")
@@ -128,7 +131,7 @@ class HarborResult(_HarborRecord):
 
 
 class VerifierGrade(_HarborRecord):
-    """The grade.json that our verifier wrote in a trial."""
+    """The grade.json that taskmine's exported grading program wrote for one attempt in Harbor."""
 
     verdict: str
     tampered: bool
@@ -136,7 +139,11 @@ class VerifierGrade(_HarborRecord):
 
 
 class HarborTrial:
-    """One finished trial, read from its folder. `grade` is None if our verifier gave none."""
+    """One finished Harbor trial (one agent's attempt at one task), read from the folder that Harbor wrote for it.
+
+    `result` is Harbor's result.json. `grade` is the grade.json of taskmine's grading program, or None if the attempt
+    was not graded.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -150,11 +157,17 @@ class HarborTrial:
 
     @property
     def oracle_failed(self) -> bool:
-        """Return whether Harbor's `oracle` agent failed to run the solution's script, which raises no exception."""
+        """Return whether the agent was Harbor's `oracle`, which applies the real fix, and its script failed.
+
+        Harbor records no exception for that failure. It only leaves the file agent/exit-code.txt.
+        """
         return self.result.agent_info.name == "oracle" and self._find_file("agent/exit-code.txt") is not None
 
     def read_changes(self) -> PackedTree | None:
-        """Return the attempt's changes to the start, or None if they were not kept. Raises InputError if damaged."""
+        """Return the files that the agent added, changed or deleted, or None if that record was not kept.
+
+        Raises InputError if the record is not valid JSON.
+        """
         path = self._find_file(f"artifacts{ATTEMPT_FILE}")
         if not path:
             return None
@@ -165,9 +178,10 @@ class HarborTrial:
         return changes
 
     def read_trajectory(self) -> dict[str, Any] | None:
-        """Return the record of the agent's steps, or None if it is missing or damaged.
+        """Return Harbor's record of the agent's steps (trajectory.json), or None if it is missing or damaged.
 
-        An agent that summarised its context goes on in further files, whose steps are joined and numbered anew.
+        When an agent summarises its context, the record continues in a further file. The steps of all such files are
+        joined and renumbered from 1. A damaged record is logged as a warning.
         """
         try:
             parts = self._read_trajectory_parts()
@@ -181,7 +195,10 @@ class HarborTrial:
         return {**parts[-1], "steps": numbered} if parts else None
 
     def _read_trajectory_parts(self) -> list[dict[str, Any]]:
-        """Return the content of trajectory.json and of each file in which it is continued, reading none twice."""
+        """Return the parsed content of agent/trajectory.json, followed by that of each file which continues it.
+
+        Each file may name the next. The chain ends if it leads back to a file that was already read.
+        """
         parts: dict[Path, dict[str, Any]] = {}
         path = self._find_file("agent/trajectory.json")
         while path and path not in parts:
@@ -191,9 +208,9 @@ class HarborTrial:
         return list(parts.values())
 
     def _find_file(self, name: str) -> Path | None:
-        """Return the path of a file in the trial's folder, or None if it is missing or leads out of that folder.
+        """Return the path of the file `name` in this attempt's folder, or None if it is missing or leads outside.
 
-        An agent can leave links here, and they must not bring the host's files into a task set.
+        An agent can leave symbolic links in the folder, and they must not bring the host's files into a task set.
         """
         path = self.folder / name
         return path if path.is_file() and path.resolve().is_relative_to(self.folder.resolve()) else None

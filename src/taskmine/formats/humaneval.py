@@ -59,7 +59,7 @@ class Check(unittest.TestCase):
 
 
 class HumanEvalProblem(FrozenModel):
-    """One line of HumanEval.jsonl."""
+    """One problem from HumanEval.jsonl: a function to complete, its solution and a test."""
 
     model_config = ConfigDict(strict=True)
 
@@ -71,12 +71,12 @@ class HumanEvalProblem(FrozenModel):
 
     @property
     def id(self) -> str:
-        """Return the id of this problem's task, so that `HumanEval/7` gives `he-007`."""
+        """Return the taskmine id for this problem: `HumanEval/7` gives `he-007`."""
         return f"he-{int(self.task_id.partition('/')[2]):03}"
 
     @property
     def digest(self) -> str:
-        """Return a SHA-256 of all the problem's fields, by which a second import recognises its task."""
+        """Return a SHA-256 of all the problem's fields, by which a later import recognises the same problem."""
         return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()
 
 
@@ -88,7 +88,10 @@ class ImportedTasks(Record):
 
 
 def read_pinned(path: Path) -> bytes:
-    """Return the decompressed content of HumanEval.jsonl.gz. Raises InputError unless it has the pinned SHA-256."""
+    """Return the decompressed content of the HumanEval.jsonl.gz at `path`.
+
+    Only one version of that file is accepted. Raises InputError if the file is missing or its SHA-256 differs.
+    """
     if not path.is_file():
         raise InputError(f"{path} is not a file; give data/HumanEval.jsonl.gz from {_URL}.")
     with path.open("rb") as stream:
@@ -123,9 +126,10 @@ def parse_problems(text: bytes, where: object) -> list[HumanEvalProblem]:
 
 
 def add_problems(editor: TaskSetEditor, problems: Sequence[HumanEvalProblem]) -> ImportedTasks:
-    """Write a task for each problem. A task that was imported before stays as it is, with the curator's edits.
+    """Add a task to the editor's task set for each problem, and return all their ids and how many are new.
 
-    Raises InputError, before anything is written, if some other task has one of the ids.
+    A task that was imported before is left as it is, with any edits that the user has made. Raises InputError, before
+    anything is written, if an unrelated task already has one of the ids.
     """
     taskset = editor.taskset
     new_problems = []
@@ -149,7 +153,10 @@ def add_problems(editor: TaskSetEditor, problems: Sequence[HumanEvalProblem]) ->
 
 
 def _parse_python(code: str, where: str) -> ast.Module:
-    """Return the syntax tree of some code, printing no warnings. Raises InputError if it is not valid Python."""
+    """Return the syntax tree of `code`, printing no warnings.
+
+    Raises InputError if it is not valid Python. `where` names the code in that error's message.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -159,7 +166,7 @@ def _parse_python(code: str, where: str) -> ast.Module:
 
 
 def _require_function(name: str, code: str, where: str) -> None:
-    """Raise InputError unless some code defines a top-level function of this name."""
+    """Raise InputError unless `code` defines a top-level function `name`. `where` names the code in the error."""
     statements = _parse_python(code, where).body
     if not any(isinstance(node, ast.FunctionDef) and node.name == name for node in statements):
         raise InputError(f"{where} defines no function {name!r}; get the file again.")
@@ -179,7 +186,7 @@ def _write_task(
     solved = {_SOLUTION_PATH: File.of((problem.prompt + problem.canonical_solution).encode())}
     hidden = {_TEST_PATH: File.of(_TEST_FILE.format(**problem.model_dump()).encode())}
     task = _task_record(problem, environment, settings)
-    # The start holds the whole interface, so the evidence names nothing that the prompt must give.
+    # The start already has the function's signature, so there are no new names that the prompt must mention.
     evidence = Evidence(source_paths=(_SOLUTION_PATH,))
     with new_task_folder(taskset, problem.id, PackagedFiles(start, hidden, make_patch(start, solved))) as folder:
         publish(taskset, StoredTask(folder, task, environment), task.prompt, evidence)

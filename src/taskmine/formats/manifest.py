@@ -1,4 +1,7 @@
-"""`taskmine-manifest.json`, which says what task each folder of an export holds. It is copied into no image."""
+"""The manifest of an export, `taskmine-manifest.json`, which says which task each of the export's folders holds.
+
+The manifest is never copied into a Docker image.
+"""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +17,10 @@ ExportKind = Literal["harbor", "swebench"]
 
 
 class ExportedTask(FrozenModel):
-    """The identity of a task at the time of its export. The task's verifier repeats it in every grade."""
+    """A task's id, version and time limit, as they were when the task was exported.
+
+    The exported grading program copies this record into every grade, so that an import knows which task was run.
+    """
 
     task: str
     version: str
@@ -23,7 +29,7 @@ class ExportedTask(FrozenModel):
 
 
 class ManifestEntry(ExportedTask):
-    """One task in a manifest."""
+    """One task's entry in the list of an export's tasks, with digests that show whether the task has changed."""
 
     task_digest: str  # of the task's record in the task set
     digest: str  # of all that the export wrote for the task
@@ -42,7 +48,7 @@ class Manifest(Record):
         return documents.load_json(cls, path) if path.is_file() else None
 
     def digests_by_id(self) -> dict[str, str]:
-        """Return the digest of what was written for each task, by the task's id."""
+        """Return a dict that maps each task's id to the digest of everything that the export wrote for that task."""
         return {entry.task: entry.digest for entry in self.tasks.values()}
 
 
@@ -58,7 +64,10 @@ class Export(Record):
 
     @classmethod
     def between(cls, old: Manifest | None, new: Manifest, path: Path, kept: Sequence[str]) -> "Export":
-        """Compare a new manifest with the one that it replaces, which is None for a first export."""
+        """Return which tasks the export at `path` added, removed and changed, by comparing its manifest with the old.
+
+        `old` is None if no earlier export was replaced. `kept` names the user's own files that stayed in the folder.
+        """
         before = old.digests_by_id() if old else {}
         after = new.digests_by_id()
         return cls(
@@ -72,9 +81,10 @@ class Export(Record):
 
 
 def folder_names(ids: Sequence[str]) -> dict[str, str]:
-    """Return task ids by the names of their exported folders: `Fix_a.b` is exported as `fix-a-b`.
+    """Return a dict that maps the folder name for each exported task to the task's id: `{"fix-a-b": "Fix_a.b"}`.
 
-    Such a name suits a Docker image, and a disk that ignores case. Raises InputError if two ids get the same name.
+    The names hold only lower-case letters, digits and dashes, so they suit Docker images and disks that ignore case.
+    Raises InputError if two ids get the same name.
     """
     names: dict[str, str] = {}
     for task_id in ids:

@@ -1,4 +1,4 @@
-"""Turning the attempts of a run into SWE-bench predictions."""
+"""Turning the attempts of a run into SWE-bench predictions, the records of patches that SWE-bench's harness grades."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -17,10 +17,11 @@ log = logging.getLogger("taskmine")
 def choose_episodes(
     taskset: TaskSet, run: str | None, harness: str | None, model: str | None, repeat: int | None
 ) -> list[Episode]:
-    """Return the episodes of one run, harness, model and repeat, without those that ended in an error.
+    """Return the episodes (recorded attempts) that match `run`, `harness`, `model` and `repeat`, sorted by task.
 
-    A choice may be None if there is only one to choose from. The swebench harness keeps only the last prediction for an
-    instance, so InputError is raised unless that leaves at most one attempt at each task.
+    Each of those four may be None if only one value is possible. Episodes that ended in an error are left out. Raises
+    InputError if no episode is left, or if a task has more than one, since the swebench harness would keep only the
+    last.
     """
     episodes = _episodes_of_run(taskset, run)
     episodes = _keep_one_value(episodes, "harness", harness, lambda episode: episode.setup.harness)
@@ -37,7 +38,10 @@ def choose_episodes(
 
 
 def prediction_rows(taskset: TaskSet, episodes: Sequence[Episode]) -> list[SwebenchRow]:
-    """Return a prediction for each episode. Raises InputError if an episode's patch is missing or damaged."""
+    """Return a SWE-bench prediction (the task's id, the agent's name and its patch) for each recorded attempt.
+
+    Raises InputError if an attempt's patch is missing or damaged.
+    """
     return [
         {
             "instance_id": episode.task,
@@ -64,7 +68,11 @@ def _episodes_of_run(taskset: TaskSet, run: str | None) -> list[Episode]:
 def _keep_one_value(
     episodes: list[Episode], option: str, wanted: object, value_of: Callable[[Episode], object]
 ) -> list[Episode]:
-    """Return the episodes that have the value given with `--option`. If none was given, they must all agree."""
+    """Return the episodes for which `value_of(episode)` equals `wanted`. Raises InputError if there are none.
+
+    If `wanted` is None, all the episodes are returned, but InputError is raised unless they all have the same value.
+    `option` is the name of the command-line option that gave `wanted`, for use in error messages.
+    """
     known = sorted({str(value_of(episode)) for episode in episodes})
     cure = f"pass --{option} with one of {', '.join(known)}"
     if wanted is None:

@@ -26,9 +26,10 @@ _REGISTRY = "taskmine.invalid"
 
 
 def require_writable_file(path: Path, overwrite: bool, key: str) -> None:
-    """Raise InputError unless instances or predictions may be written to this file.
+    """Raise InputError unless SWE-bench instances or predictions may be written to `path`.
 
-    An existing file is replaced only with `overwrite`, and only if it is of the same kind: its first line has `key`.
+    The name must end in .jsonl or .json. An existing file may be replaced only if `overwrite` is set and the file is an
+    earlier export of the same kind. Such a file is recognised by having the JSON key `key` in its first line.
     """
     if path.suffix not in (".jsonl", ".json"):
         raise InputError(
@@ -43,9 +44,10 @@ def require_writable_file(path: Path, overwrite: bool, key: str) -> None:
 
 
 def write_rows(path: Path, rows: Iterable[SwebenchRow]) -> None:
-    """Write instances or predictions: one a line to a .jsonl file, or as a list to a .json file.
+    """Write SWE-bench instances or predictions to `path`: one per line in a .jsonl file, or else as a JSON list.
 
-    The file is ASCII, since the harness reads it in the locale's encoding and also splits at Unicode's line ends.
+    The file is pure ASCII, because the swebench harness reads it in the locale's encoding and would split a line at any
+    Unicode line separator.
     """
     lines = [json.dumps(row) for row in rows]
     if path.suffix == ".jsonl":
@@ -55,12 +57,20 @@ def write_rows(path: Path, rows: Iterable[SwebenchRow]) -> None:
 
 
 def image_files(bundle: TaskBundle) -> Tree:
-    """Return the build context of an instance's image, set up for the harness, which works as root in /testbed."""
+    """Return the Docker build context of the image for a task's SWE-bench instance.
+
+    The swebench harness works as root in /testbed, so the image links that path to the repository and lets root use git
+    there.
+    """
     return bundle.agent_image(f"RUN ln -s {REPO} /testbed && git config --system --add safe.directory {REPO}")
 
 
 def make_instance(name: str, bundle: TaskBundle, image: Tree) -> SwebenchRow:
-    """Return a task as a SWE-bench instance. `image` is its build context, which lies in the folder `name`."""
+    """Return a task as a SWE-bench instance, the JSON object that describes one task to the swebench harness.
+
+    `image` is the Docker build context of the task's image, and `name` is the folder to which it is exported. The
+    image's tag is made from both.
+    """
     stored = bundle.stored
     task = bundle.task
     return {
@@ -85,15 +95,19 @@ def make_instance(name: str, bundle: TaskBundle, image: Tree) -> SwebenchRow:
 
 
 def build_script(instances: Mapping[str, SwebenchRow]) -> File:
-    """Return the script that builds and tags every instance's image, given the instances by their folders' names."""
+    """Return the shell script that builds and tags the Docker image of every SWE-bench instance.
+
+    `instances` maps the name of each folder with a build context to its instance.
+    """
     builds = [f'docker build "$@" --tag {row["image"]} {name}' for name, row in instances.items()]
     return File.of(as_lines("#!/bin/sh", "set -e", 'cd "$(dirname "$0")"', *builds), EXECUTABLE)
 
 
 def _eval_script(bundle: TaskBundle) -> str:
-    """Return the script that the harness runs after applying a patch. It unpacks our verifier and prints its grade.
+    """Return the script that the swebench harness runs to grade a patch, once it has applied the patch.
 
-    The verifier travels in the script because the image, in which agents may work, must hold no hidden test.
+    The script unpacks taskmine's grading program, runs it, and prints each test's result. That program and the hidden
+    tests are embedded in the script, because agents may work in the image and so it must hold no hidden test.
     """
     archive = io.BytesIO()
     write_archive({**bundle.verifier_files(), **program_files("swebench_log")}, archive)

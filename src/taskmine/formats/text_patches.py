@@ -1,4 +1,4 @@
-"""Patches that are valid text whatever bytes they change, since SWE-bench keeps a patch in a JSON string."""
+"""Making patches that are valid UTF-8 even when the changed files are not, since SWE-bench keeps a patch in JSON."""
 
 import base64
 import string
@@ -14,7 +14,10 @@ _NO_FILE_ID = "0" * 40
 
 
 def text_patch(old: Tree, new: Tree) -> str:
-    """Return the patch between two trees as text. A file whose change is not UTF-8 goes in git's binary form."""
+    """Return the git patch from the files `old` to the files `new`, as a string.
+
+    If a file's diff is not valid UTF-8, that file is encoded as a git binary patch.
+    """
     try:
         return make_patch(old, new).decode()
     except UnicodeDecodeError:
@@ -22,7 +25,11 @@ def text_patch(old: Tree, new: Tree) -> str:
 
 
 def patch_as_text(patch: bytes, load_start: Callable[[], Tree]) -> str:
-    """Return a patch as text. If it is not UTF-8, it is applied to the start and made anew, or raises DidNotApply."""
+    """Return `patch` as a string, re-encoding any part that is not valid UTF-8 as a git binary patch.
+
+    Only in that case is `load_start` called, to get the files that the patch applies to. Raises DidNotApply if the
+    patch does not apply to them.
+    """
     try:
         return patch.decode()
     except UnicodeDecodeError:
@@ -31,7 +38,10 @@ def patch_as_text(patch: bytes, load_start: Callable[[], Tree]) -> str:
 
 
 def _patch_of_file(path: str, old: File | None, new: File | None) -> str:
-    """Return the patch of one path as text. None stands for a file that does not exist on that side."""
+    """Return the git patch for one file as a string, using git's binary form if the diff is not valid UTF-8.
+
+    `old` is None if the file is added, and `new` is None if it is deleted.
+    """
     if old and new and (old.mode == LINK) != (new.mode == LINK):
         # To git, a file that becomes a link, or the reverse, is a deletion and an addition.
         return _patch_of_file(path, old, None) + _patch_of_file(path, None, new)
@@ -44,7 +54,10 @@ def _patch_of_file(path: str, old: File | None, new: File | None) -> str:
 
 
 def _binary_hunk(old: File | None, new: File | None) -> str:
-    """Return the part of a git binary patch that follows its header: the two ids, and the whole new content."""
+    """Return the body of a git binary patch: the old and new blob ids, and then the whole new content, encoded.
+
+    `old` is None if the file is added, and `new` is None if it is deleted.
+    """
     data = new.read() if new else b""
     old_id = old.oid if old else _NO_FILE_ID
     new_id = new.oid if new else _NO_FILE_ID

@@ -1,5 +1,5 @@
-"""The programs that an export carries, and that run as root in its images.
+"""The programs that are copied into exported Docker images, where they run as root.
 
-They need only Python 3.6 and its standard library. Any module of ours that they import is carried with them, and must
-be imported in the form `from taskmine.package.module import name`, so that it is found.
+They need only Python 3.6 and its standard library. Any taskmine module that they import is copied with them. The
+exporter finds such a module only if it is imported in the form `from taskmine.package.module import name`.
 """

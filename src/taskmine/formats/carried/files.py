@@ -1,4 +1,7 @@
-"""Trees of files in an exported image: read from disk or from the snapshot, packed as JSON, and written out."""
+"""File helpers for the programs that run inside an exported Docker image.
+
+They read files from a folder or from start.tar.gz into memory, convert them to and from JSON, and write them to disk.
+"""
 
 import json
 import os
@@ -20,17 +23,21 @@ class LoadedFile(NamedTuple):
     data: bytes
 
     def read(self) -> bytes:
-        """Return the content, under the name by which the rules of grading ask any file for it."""
+        """Return the file's content. The grading code calls `read()` on every kind of file object."""
         return self.data
 
 
 LoadedTree = Dict[str, LoadedFile]
-# A tree or a change to one, in a form that JSON can hold: each path's mode and text, or None if it is deleted.
+# Files, or changes to files, in a form that JSON can hold. Each path maps to (mode, text), or to None if it is deleted.
 PackedTree = Dict[str, Optional[Tuple[int, str]]]
 
 
 def pack(tree: Mapping[str, Any], base: Optional[Mapping[str, Any]] = None) -> PackedTree:
-    """Return how a tree differs from `base`, in a form that JSON can hold. With no base, that is the whole tree."""
+    """Return the differences from `base` to `tree`, as a dict that can be saved as JSON.
+
+    Both arguments map paths to files. In the result, an added or changed path maps to its (mode, text), and a deleted
+    path maps to None. With no `base`, every file of `tree` counts as added.
+    """
     base = base or {}
     packed: PackedTree = {}
     for path in sorted({*tree, *base}):
@@ -42,7 +49,7 @@ def pack(tree: Mapping[str, Any], base: Optional[Mapping[str, Any]] = None) -> P
 
 
 def unpack(packed: PackedTree) -> LoadedTree:
-    """Return the files that a packed tree adds or changes. Its deletions are left out."""
+    """Turn a result of `pack` back into a dict that maps paths to files, leaving out the paths marked as deleted."""
     tree = {}
     for path, entry in packed.items():
         if entry is not None:
@@ -64,7 +71,7 @@ def save_json(value: object, path: str) -> None:
 
 
 def read_snapshot(path: str) -> LoadedTree:
-    """Return the files in a task's start.tar.gz."""
+    """Read a task's start.tar.gz into a dict that maps each path in the archive to its file or symbolic link."""
     tree = {}
     with tarfile.open(path, encoding="utf-8") as archive:
         for member in archive:
@@ -100,7 +107,10 @@ def total_size(paths: List[str]) -> int:
 
 
 def load_files(top: str, paths: List[str]) -> LoadedTree:
-    """Read the files that `list_files` found, and return them by their paths relative to `top`."""
+    """Read the files at the full `paths`, and return a dict that maps each path, relative to `top`, to its file.
+
+    A symbolic link is read as a link, and is not followed.
+    """
     tree = {}
     for path in paths:
         if os.path.islink(path):
@@ -113,7 +123,10 @@ def load_files(top: str, paths: List[str]) -> LoadedTree:
 
 
 def write_files(tree: Mapping[str, LoadedFile], folder: str, mtime: int) -> None:
-    """Write a tree into a folder, replacing what is at its paths, and give every file the same time."""
+    """Write the files of `tree` into `folder`, replacing whatever is at their paths.
+
+    Every file gets `mtime` as its modification time.
+    """
     # Links come last, the deepest first, so that nothing is written through one.
     for name in sorted(tree, key=lambda name: (tree[name].mode == _LINK, -len(name))):
         file = tree[name]

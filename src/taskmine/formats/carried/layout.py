@@ -1,9 +1,9 @@
-"""The names and places on which the exporter and the programs in an exported image agree."""
+"""The user name, paths and file names that are shared by the exporter and the programs inside an exported image."""
 
 AGENT_USER = "agent"
-PRIVATE_FOLDER = "/opt/taskmine"  # Holds the carried programs and their data. Only root can read it.
+PRIVATE_FOLDER = "/opt/taskmine"  # Holds taskmine's programs and their data. Only root can read it.
 SNAPSHOT = PRIVATE_FOLDER + "/start.tar.gz"
-# These two are in the private folder, which is the current folder of every carried program.
+# The data for building the agent's work tree, and for grading. Both are in PRIVATE_FOLDER, where the programs run.
 STAGE_JOB = "stage.json"
 VERIFIER_JOB = "verifier.json"
 # The verifier writes these two into the folder that it is given.

@@ -17,10 +17,11 @@ _PR_SET_NO_NEW_PRIVS = 38
 
 
 class StepRunner:
-    """Does for an exported task what a sandbox does for taskmine: it writes trees below /task and runs steps on them.
+    """Writes files below /task and runs a task's build and test steps on them, inside an exported Docker image.
 
-    This process stays root, and the steps run as `user`. `job` is what the exporter wrote: the variables, the limits,
-    the files' time and the build steps. A step is a dictionary of a `script`, its `variables` and its packed `files`.
+    It takes the place of taskmine's sandbox there. This process stays root, and the steps run as `user`. `job` is a
+    dict that the exporter wrote, with the environment `variables`, the resource `limits`, the `mtime` to give files,
+    and the `builds` steps. Each step is a dict of a shell `script`, its `variables` and the `files` that it needs.
     """
 
     def __init__(self, user: str, job: Dict[str, Any]) -> None:
@@ -32,14 +33,17 @@ class StepRunner:
         os.umask(0o022)
 
     def drop_privileges(self) -> None:
-        """Make the current process the user's for good. Call it only in a child process."""
+        """Switch the current process from root to the ordinary user who runs the steps, with no way back.
+
+        Call this only in a child process.
+        """
         os.setgroups([])
         os.setgid(self._user.pw_gid)
         os.setuid(self._user.pw_uid)
         self._prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
     def clear(self) -> None:
-        """Remove /task, and all that earlier steps left in the scratch folders."""
+        """Remove /task, and everything in the temporary folders that belongs to the user who runs the steps."""
         remove_path(TASK)
         for folder in SCRATCH_FOLDERS:
             for entry in list(os.scandir(folder)):
@@ -47,7 +51,11 @@ class StepRunner:
                     remove_path(entry.path)
 
     def write(self, tree: Mapping[str, LoadedFile]) -> None:
-        """Write files below /task. The user writes them, so a link that a step left can reach nothing of root's."""
+        """Write the files of `tree` below /task, and create the home folder of the user who runs the steps.
+
+        The writing is done as that user and not as root, so a symbolic link left by an earlier step cannot redirect it
+        to root's files.
+        """
         os.makedirs(TASK, exist_ok=True)
         os.chown(TASK, self._user.pw_uid, self._user.pw_gid)
         os.setegid(self._user.pw_gid)
@@ -60,7 +68,10 @@ class StepRunner:
             os.setegid(0)
 
     def build(self, tree: Mapping[str, LoadedFile]) -> Optional[FinishedCommand]:
-        """Write a tree to a clean /task/repo and run the build steps. Return the step that failed, or None."""
+        """Clear /task, write the files of `tree` to /task/repo, and run the project's build steps in order.
+
+        Return the result of the first step that fails, or None if all succeed.
+        """
         self.clear()
         self.write({"repo/" + path: file for path, file in tree.items()})
         for step in self._job["builds"]:
@@ -72,9 +83,10 @@ class StepRunner:
         return None
 
     def run(self, step: Dict[str, Any], seconds: float, heartbeat_file: str = "") -> FinishedCommand:
-        """Run a step's script to its end or to a limit, and then kill every process that it left.
+        """Run a step's script until it ends or hits a limit, kill every process that it left, and return its result.
 
-        Once `heartbeat_file` exists, it must keep growing within the time that one test may take.
+        The script may take `seconds` in all. `heartbeat_file` is a file that grows as tests run. Once that file exists,
+        the script is also stopped if the file does not grow for longer than one test may take.
         """
         limits = self._job["limits"]
         command = LimitedCommand(
@@ -89,9 +101,10 @@ class StepRunner:
         return command.finish()
 
     def _kill_user_processes(self) -> None:
-        """Kill and reap all of the user's processes, wherever they have hidden.
+        """Kill and reap every process of the user who runs the steps, including any that have detached themselves.
 
-        A child that has become the user signals every process, which reaches the user's own and no others.
+        A forked child switches to that user and sends SIGKILL to all processes. The kernel delivers the signal only to
+        that user's processes.
         """
         if os.fork() == 0:
             try:

@@ -1,7 +1,8 @@
-"""The program that grades an attempt in an exported image, by taskmine's rules and with the steps of its sandboxes.
+"""The program that grades an attempt inside an exported Docker image.
 
-Its arguments are the attempt's file, as work_tree.py wrote it, and a folder for the grade and the reward. If it cannot
-judge the attempt, it writes neither and exits with an error.
+It uses the same grading rules, and the same build and test steps, as taskmine itself. Its two arguments are the JSON
+file in which work_tree.py recorded the attempt, and a folder in which to write grade.json and reward.txt. If it cannot
+judge the attempt, it writes neither file and exits with an error.
 """
 
 import os
@@ -33,7 +34,11 @@ _REPO_PREFIX = "repo/"
 
 
 class Verifier:
-    """Grades attempts at the task that the exporter described in `job`. A run's `details` are its output."""
+    """Grades attempts at one task, inside an exported Docker image.
+
+    `job` is the content of verifier.json, in which the exporter described the task. In each result, `run.details` holds
+    the output of the tests, or of a build that failed.
+    """
 
     def __init__(self, job: Dict[str, Any]) -> None:
         self._job = job
@@ -50,7 +55,10 @@ class Verifier:
         )
 
     def grade(self, changes: Optional[PackedTree]) -> Judgement:
-        """Grade an attempt, given as its changes to the start. None stands for one that was too large to record."""
+        """Grade an attempt, given as its `changes` to the code before the fix.
+
+        `changes` is None if the attempt was too large to record, and the verdict is then `over_limit`.
+        """
         if changes is None:
             run = ObservedRun({}, stopped=None, blocked=(), details="The attempt wrote more than can be kept.")
             return Judgement("over_limit", self._job["fail_to_pass"], broken=[], hooks=[], test_edits=[], run=run)
@@ -64,7 +72,11 @@ class Verifier:
         return None if changes is None else self._start_with(changes)
 
     def _run_tests(self, tree: Mapping[str, LoadedFile], may_build: Callable[[str], bool]) -> ObservedRun:
-        """Build a tree, and then run each test step on a clean copy of the built files."""
+        """Build the code in `tree`, run each test step on a clean copy of the built files, and return the outcomes.
+
+        `may_build` says whether the build is allowed to write a given path. What the build writes at any other path is
+        kept from the tests. If the build fails, no test is run.
+        """
         failed_step = self._runner.build(tree)
         if failed_step:
             return ObservedRun({}, failed_step.stopped, blocked=(), details=failed_step.output)
@@ -87,7 +99,12 @@ class Verifier:
 def _files_after_build(
     tree: Mapping[str, LoadedFile], may_build: Callable[[str], bool]
 ) -> Tuple[LoadedTree, List[str]]:
-    """Return the files below /task that the tests get, and the paths that the build wrote although it may not."""
+    """Read /task after a build, and return the files to run the tests on and a list of forbidden paths.
+
+    `tree` is the repository before the build. `may_build` says whether the build is allowed to add or change a given
+    path in it. A path that the build wrote without being allowed to goes into the list, and that change is discarded.
+    So are bytecode and caches. The files are keyed by their paths relative to /task.
+    """
     beside_the_repo = {}
     products = {}
     blocked = []
@@ -107,7 +124,10 @@ def _files_after_build(
 
 
 def _read_report(path: str) -> bytes:
-    """Return a test step's report, or no bytes if it is missing or too large. A link in its place is not followed."""
+    """Return the content of the test report at `path`, or empty bytes if the file is missing or too large.
+
+    A symbolic link at `path` is not followed.
+    """
     folder, name = os.path.split(path)
     found = [candidate for candidate in list_files(folder) if candidate == path]
     if not found or total_size(found) >= MAX_WRITTEN_BYTES:
@@ -116,7 +136,11 @@ def _read_report(path: str) -> bytes:
 
 
 def main(attempt_file: str, result_folder: str) -> None:
-    """Grade the attempt, print the tests' output, and write the grade and the reward."""
+    """Grade the attempt in `attempt_file`, print the tests' output, and write the results into `result_folder`.
+
+    The results are grade.json, with the details, and reward.txt, with 1 for a pass and 0 otherwise. If the verdict
+    cannot be trusted, neither is written and the process exits with an error.
+    """
     job = load_json(VERIFIER_JOB)
     judgement = Verifier(job).grade(load_json(attempt_file))
     output = judgement.run.details

@@ -42,7 +42,12 @@ _FIRST_COMMIT = (
 
 
 def stage() -> None:
-    """Build the start as the agent's user, make it a repository of one commit, and remember how it looks."""
+    """Prepare /task/repo for an agent, while the Docker image is being built.
+
+    This unpacks and builds the code before the fix, as the agent's user, and makes it a git repository with one commit.
+    It also saves a copy of the resulting files, so that the agent's changes can later be told from the build's. The
+    process exits with an error if the build fails.
+    """
     job = load_json(STAGE_JOB)
     start = read_snapshot(SNAPSHOT)
     runner = StepRunner(AGENT_USER, job)
@@ -57,7 +62,11 @@ def stage() -> None:
 
 
 def collect(target: str, fix_paths: Iterable[str]) -> None:
-    """Write to `target` how the agent's attempt differs from the start, or null if the agent wrote too much."""
+    """Record the agent's changes to the code before the fix, as JSON in the file `target`.
+
+    Scratch files are left out, but the `fix_paths` (the paths that the real fix adds) are never taken for scratch
+    files. If the agent wrote too much data, the file holds `null`.
+    """
     start = read_snapshot(SNAPSHOT)
     attempt_filter = AttemptFilter(start, fix_paths)
     work_tree = _load_work_tree(attempt_filter)
@@ -68,9 +77,10 @@ def collect(target: str, fix_paths: Iterable[str]) -> None:
 
 
 def collect_patch(target: str) -> None:
-    """Write to `target` the changes that a patch has made to the work tree, or null if they are too large.
+    """Record the changes that an applied patch has made to /task/repo, as JSON in the file `target`.
 
-    As with `taskmine grade --patch`, a file that a patch names is meant, even if git would ignore it.
+    As with `taskmine grade --patch`, a file that the patch wrote counts even if git would ignore it. If the changes are
+    too large, the file holds `null`.
     """
     work_tree = _load_work_tree(AttemptFilter(read_snapshot(SNAPSHOT)))
     save_json(None if work_tree is None else pack(work_tree, _load_staged()), target)
@@ -90,7 +100,7 @@ def _commit(paths: Iterable[str], runner: StepRunner) -> None:
 
 
 def _protect_programs() -> None:
-    """Give root the folders beside the work tree that hold programs on the PATH.
+    """Make root the owner of /task, and of each folder in it that holds a part of the PATH, except /task/repo.
 
     Harbor runs commands as root with the same PATH, so the agent must not be able to add a program there.
     """
@@ -108,7 +118,10 @@ def _list_work_tree(attempt_filter: AttemptFilter) -> List[str]:
 
 
 def _load_work_tree(attempt_filter: AttemptFilter) -> Optional[LoadedTree]:
-    """Return the work tree without its scratch folders, or None if it has grown too much since it was staged."""
+    """Read the files in /task/repo, skipping the folders that `attempt_filter` rules out as scratch.
+
+    Return None if the files have grown by more than MAX_WRITTEN_BYTES since the image was built.
+    """
     paths = _list_work_tree(attempt_filter)
     if total_size(paths) > os.path.getsize(_STAGED) + MAX_WRITTEN_BYTES:
         return None
