@@ -22,7 +22,7 @@ model = {"model": "openai/scripted", "base_url": model_url}
 def error_of(function, *arguments, **options):
     try:
         function(*arguments, **options)
-    except taskmine.TaskmineError as error:
+    except (taskmine.TaskmineError, taskmine.Rejected) as error:
         return error
     raise AssertionError(f"{function.__name__} raised nothing")
 
@@ -48,9 +48,10 @@ assert isinstance(error_of(taskmine.load_task, "no-such-task"), taskmine.InputEr
 fixed = shutil.copytree(repository, Path("fixed"), ignore=shutil.ignore_patterns(".git"))
 prompt = "Repeated orders are exported twice, and a large discount makes a price negative."
 assert taskmine.package("by-hand", "other-set", start=start, fixed=fixed, prompt=prompt).id == "by-hand"
-assert isinstance(
-    error_of(taskmine.package, "idle", "other-set", start=fixed, fixed=fixed, prompt=prompt), taskmine.Rejected
-)
+untested = unpack(task_id, "untested")
+(untested / "src/orders/extra.py").write_text("VALUE = 1\n")
+rejection = error_of(taskmine.package, "untested", "other-set", start=start, fixed=untested, prompt=prompt)
+assert isinstance(rejection, taskmine.Rejected) and rejection.code == "already_green", rejection
 
 # Curating.
 assert taskmine.review().exists()

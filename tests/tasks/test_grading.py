@@ -278,3 +278,10 @@ def test_seven_keys_alone_are_a_task(tmp_path):
 def test_an_archive_cannot_reach_outside_the_tree(tmp_path):
     with pytest.raises(taskmine.InputError, match="outside the tree"):
         taskmine.grade("sums", seven_keys(tmp_path, {"../calc.py": BUGGY}), patch=b"")
+
+
+def test_a_task_that_lacks_a_listed_tests_file_gets_no_verdict(calc_set):
+    (record,) = calc_set.glob("tasks/*/task.yaml")
+    record.write_text(record.read_text().replace(DOUBLE, "tests/test_gone.py::test_double"))
+    with pytest.raises(taskmine.InputError, match=r"lists tests in tests/test_gone\.py, which it lacks"):
+        taskmine.grade(record.parent.name, calc_set, patch=b"")

@@ -55,3 +55,8 @@ def test_only_a_failure_without_a_plain_cause_is_run_again(outcomes, verdict, do
     pending = [ObservedRun(tests, stopped=None, blocked=(), details=None) for tests in outcomes]
     judgement = grade_attempt(task, {}, dict, lambda tree, may_build: pending.pop(0))
     assert (judgement.verdict, judgement.doubt, pending) == (verdict, doubt, [])
+
+
+def test_a_go_workspace_file_is_a_hook_only_in_a_go_task():
+    assert is_hook("go.work", ["go.mod"], ["go.mod"])
+    assert not is_hook("go.work", ["calc.py"], ["pytest.ini"])

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 import taskmine
-from tests.support.repos import ADD, BUGGY, DOUBLE, FIXED, NEW_TEST, OLD_TEST, write
+from tests.support.repos import ADD, BUGGY, DOUBLE, FIXED, FLIT, NEW_TEST, OLD_TEST, write
 
 
 def names(tests):
@@ -270,3 +270,23 @@ def test_a_skip_for_want_of_cpus_is_no_pass_and_the_count_is_recorded(repo):
     repo.with_calc({"tests/test_cpus.py": textwrap.dedent(test), "tests/test_calc.py": OLD_TEST}).fix()
     task = repo.task()
     assert (task.pass_to_pass, task.validated.cpus) == ((DOUBLE,), os.cpu_count())
+
+
+def test_a_run_past_the_time_limit_is_a_rejection(calc):
+    calc.fix({"tests/test_calc.py": NEW_TEST + "    import time\n    time.sleep(60)\n"})
+    calc.settings("limits: {run_seconds: 3}")
+    assert calc.verdict()["reason"] == "too_slow: A run of its tests took over 3 s."
+
+
+def test_a_start_that_cannot_be_built_is_a_rejection(repo):
+    repo.with_calc({"pyproject.toml": FLIT.replace('version = "1.0"', 'version = "not a version"')})
+    repo.fix({"pyproject.toml": FLIT})
+    assert repo.verdict()["reason"].startswith("start_does_not_build:")
+
+
+def test_a_doctest_in_a_source_file_cannot_be_the_only_proof(repo):
+    repo.with_calc({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    documented = '"""\n>>> add(2, 3)\n5\n"""\n'
+    repo.commit({"calc.py": documented + BUGGY})
+    repo.commit({"calc.py": documented + FIXED, "tests/conftest.py": "# Shared fixtures go here.\n"})
+    assert repo.verdict()["reason"].startswith("no_tests: Only tests inside source files turn green")
