@@ -9,10 +9,10 @@ _GROWTH = 4
 
 
 def find_minimal_cure(candidates: Sequence[str], cures: CureTest) -> list[str] | None:
-    """Return a subset of `candidates` that cures a failure, and from which no item can be dropped.
+    """Return a subset of `candidates` that cures a failure and has no unnecessary item.
 
-    `cures` tries a list of candidates, and returns whether the failure is gone. The result is None if even all the
-    candidates together do not cure it. The nearer the needed candidates are to the front, the fewer calls are made.
+    `cures` tries a list of candidates, and returns whether the failure is gone. Returns None if even the full list is
+    no cure. Put the likeliest candidates first, because the search then calls `cures` less often.
     """
     needed: list[str] = []
     while candidates:

@@ -42,7 +42,7 @@ class Concessions:
 
     @property
     def frozen_names(self) -> set[str]:
-        """Return the names that must not be renamed anywhere, which are those on the `freeze NAME` lines."""
+        """Return the names that must not be renamed anywhere."""
         return self._arguments_after(freeze_name(""))
 
     @property
@@ -55,8 +55,8 @@ class Concessions:
         return keep_string(path, text) in self.lines
 
     def _arguments_after(self, prefix: str) -> set[str]:
-        """Return what follows `prefix` on each of `self.lines` that starts with it.
+        """Return the rest of each line that starts with `prefix`.
 
-        With the prefix `freeze `, the line `freeze size` gives `size`.
+        With the prefix `freeze `, the line `freeze size` in `self.lines` gives `size`.
         """
         return {line.removeprefix(prefix) for line in self.lines if line.startswith(prefix)}

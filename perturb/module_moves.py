@@ -36,11 +36,11 @@ def choose_subpackage_name(names_in_use: Collection[str], seed: int) -> str | No
 
 
 def choose_modules_to_move(code: Codebase, candidates: set[str], seed: int) -> set[str]:
-    """Return the modules that a twin should move into a new sub-package, chosen from `candidates`.
+    """Choose which of the modules in `candidates` a twin should move into a new sub-package.
 
-    Modules are given as paths without a suffix. From each package, `seed` picks half of the modules that are safe to
-    move, but at least two. A package with fewer than two is skipped. The result is empty if any code or setting depends
-    on the repository's layout, as a call of `iter_modules` does.
+    Modules are given as paths without a suffix. In each package, `seed` picks half of the safely movable modules, but
+    at least two. A package with only one movable module is skipped. Nothing moves if any code or setting depends on the
+    repository's layout, as `iter_modules` does.
     """
     for path, file in code.files:
         if path.endswith((".py", ".toml", ".cfg")) and _DEPENDS_ON_LAYOUT.search(file.read()):

@@ -17,9 +17,9 @@ _MAX_TRIES = 5
 
 
 class _Phrase(NamedTuple):
-    """A word, or a run of words with one thesaurus entry, inside an identifier, and the synonyms that may replace it.
+    """A part of an identifier that has synonyms, such as `item` or `line_item` in `add_line_item`.
 
-    `start` and `end` are character offsets in the identifier. The best synonym comes first.
+    `start` and `end` are character offsets in the identifier. `synonyms` has the best synonym first.
     """
 
     start: int
@@ -52,11 +52,11 @@ class NameGenerator:
         self._rankings: dict[tuple[str, str], list[str]] = {}
 
     def rename_package(self, name: str, is_available: Callable[[str], bool]) -> str:
-        """Choose and return a new one-word name for the package `name`. `is_available` can reject a choice.
+        """Return a new one-word name for the package `name`. `is_available` can reject a choice.
 
-        If the old name is an ordinary word, a synonym is preferred, so that sentences which use the word still read
-        well. Otherwise the name comes from the thesaurus's list of package names. The choice is remembered, so
-        identifiers that contain the old package name are later given the new package name in its place.
+        An ordinary word gets a synonym if possible, so that sentences with the word still read well. Otherwise the new
+        name comes from the thesaurus's list of package names. Later calls of `rename` use the same new name inside
+        identifiers.
         """
         synonyms = []
         if name.removesuffix("s") in self._thesaurus:
@@ -76,10 +76,10 @@ class NameGenerator:
         return new
 
     def rename(self, name: str, is_function: bool, is_available: Callable[[str], bool]) -> str:
-        """Return `name` with its words replaced by synonyms in the same case style, as `get_user` to `fetch_member`.
+        """Replace the words of `name` with synonyms in the same case style. `get_user` might give `fetch_member`.
 
-        If `is_function` is set, the first word is read as a verb. `is_available` can reject a new name. A new name is
-        marked as taken, and never returned again. Returns `name` unchanged if no acceptable new name is found.
+        With `is_function`, the first word is read as a verb. `is_available` can reject a new name. No new name is
+        returned twice. Returns `name` unchanged if no acceptable new name is found.
         """
         phrases = self._find_phrases(name, is_function)
         if not phrases:
@@ -141,7 +141,7 @@ class NameGenerator:
             return self._rankings[word, sense]
 
         def drawbacks(synonym: str) -> tuple[bool, bool]:
-            """Return a sort key: whether `synonym` is another word's first choice, and whether the code uses it."""
+            """Return a sort key that puts a synonym later if another word or the code already uses that synonym."""
             return self._first_choice_of.get(synonym, word) != word, synonym in self._words_in_use
 
         synonyms = self._thesaurus.synonyms(word, sense, self._ranked_synonyms)

@@ -48,10 +48,11 @@ def rename_packages(
 def rename_definitions(
     code: Codebase, vocabulary: Vocabulary, generator: NameGenerator, frozen: set[NameKey], packages: Collection[str]
 ) -> dict[str, str]:
-    """Return a dict that maps the names which the code defines to their new spellings.
+    """Choose a new spelling for each name that the code defines, and return a dict from old to new.
 
-    `frozen` holds the names that must not change, each with a kind of use, as in `("member", "size")`. A name is left
-    out if it is frozen in all its kinds of use, or is in `packages`. A name maps to itself if no new spelling is found.
+    `frozen` lists the uses of names that must not change, such as `("member", "size")` for an attribute `size`. The
+    dict omits a name whose uses are all in `frozen`, and omits `packages`. A name maps to itself if no new spelling is
+    found.
     """
     names = set[str]().union(*code.defined.values()).difference(packages)
     new_names = {}

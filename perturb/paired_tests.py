@@ -30,12 +30,13 @@ def pair_by_name(originals: Iterable[str], twins: Collection[str], rename: Renam
 def pair_by_position(
     originals: Collection[str], twins: Collection[str], known: dict[str, str], rename: RenameFunction
 ) -> dict[str, str]:
-    """Return a dict that maps test ids in `originals` to ids in `twins`: the `known` matches, and any that it can add.
+    """Match test ids in `originals` to ids in `twins`, first by name and then by running order.
 
-    Both collections must be in the order in which the tests ran. `rename` gives the twin's id for an original test,
-    without its parameters. Tests are first matched by name. The rest are grouped by function (for parametrised cases)
-    and then by file (for generated tests), and matched in order within each group. A group is matched only if it has as
-    many tests in the twin as in the original.
+    Both collections must be in running order. `rename` gives the twin's id for an original test, without parameters.
+    The result includes the `known` matches.
+
+    Order is compared within one function (for parametrised cases), and then within one file (for generated tests). A
+    function or file is skipped unless both sides have equally many unmatched tests there.
     """
     pairs = known | pair_by_name(originals, set(twins) - set(known.values()), rename)
     for group_of in (_without_parameters, file_of):

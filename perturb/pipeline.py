@@ -57,9 +57,9 @@ class _TwinAttempt(NamedTuple):
 
 
 class _KnownRepairs:
-    """The repairs that each repository's earlier twins needed, loaded from the task set and saved back to it.
+    """The repairs that each repository's earlier twins needed. The task set stores these repairs on disk.
 
-    A repair is a line such as `freeze size`, which undoes a part of the renaming that broke a test.
+    A repair undoes a part of the renaming that broke a test. For example, `freeze size` keeps the name `size`.
     """
 
     def __init__(self, taskset: TaskSet, sources: Iterable[str]) -> None:
@@ -85,11 +85,12 @@ def make_twins(
     workers: Workers,
     again: bool,
 ) -> list[TwinResult]:
-    """Make a twin of each task in `ids`, store it in the task set, and return the results in the order of `ids`.
+    """Add a twin of each task in `ids` to the task set, and return the results in the same order.
 
-    A twin that already exists for this seed is kept, unless `again` is set, which deletes and remakes it. The task
-    set's word list (the user's own synonyms) is created from a template if it is missing. Raises InputError if an id
-    belongs to a twin, or if the word list is malformed.
+    An existing twin with this seed is kept by default. With `again`, that twin is deleted and made anew. The call also
+    creates the file for the user's own synonyms, if that file is missing.
+
+    Raises InputError if an id belongs to a twin, or if the synonym file is malformed.
     """
     taskset = editor.taskset
     original_of = taskset.twins()
@@ -127,10 +128,10 @@ def _make_in_waves(
     sources: Mapping[str, str],
     repairs: _KnownRepairs,
 ) -> Iterator[TwinResult]:
-    """Make twins in parallel, one batch of tasks after another, and yield the result for each task.
+    """Make twins in parallel batches, and yield the result for each task.
 
-    `sources` maps each task's id to the name of its repository. `repairs` holds the parts of the renaming that earlier
-    twins had to undo. It is updated only between batches, so that no twin depends on which worker finished first.
+    `sources` maps each task's id to the name of its repository. `repairs` lists the parts of the renaming that earlier
+    twins had to undo. That list grows only between batches, so that no twin depends on which worker finished first.
     """
 
     def attempt(task_id: str) -> _TwinAttempt:

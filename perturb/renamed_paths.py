@@ -13,8 +13,8 @@ class PathRenamer:
     def __init__(self, new_stems: dict[str, str], text: TextRenamer) -> None:
         """Prepare to rename paths.
 
-        `new_stems` maps the old path of each module (without its suffix), and of each folder above a module, to the new
-        path. `text` renames the parts of a path that `new_stems` does not cover.
+        `new_stems` maps old paths to new paths, for modules and their parent folders. These paths have no suffix.
+        `text` renames any part of a path that `new_stems` does not cover.
         """
         self._new_stems = new_stems
         self._text = text

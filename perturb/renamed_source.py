@@ -105,10 +105,10 @@ class SourceRenamer:
                 yield ChangedText(span, old, new)
 
     def _rename_documented_parameter(self, function: str, mention: re.Match[str]) -> str:
-        """Return the new text for `mention`, a match such as `:param size` in the docstring of `function`.
+        """Rename the parameter in `mention`, a match such as `:param size` in the docstring of `function`.
 
-        The name is changed only if it is a parameter of that function which no call can pass by keyword. Such a
-        parameter is renamed as a local variable, even where other functions' parameters of the same name must stay.
+        Returns the text unchanged unless `function` has that parameter and no call can pass the parameter by keyword.
+        Such a parameter is renamed like a local variable, regardless of other functions' parameters.
         """
         name = mention["name"]
         is_parameter = any(name in known.parameters for known in self._code.functions.get(function, ()))

@@ -60,7 +60,10 @@ class RenamingPlanner:
         self._subpackage = choose_subpackage_name(code.spellings.union(self._new_names.values()), seed)
 
     def installed_dependants(self) -> list[str]:
-        """Return the installed libraries that import the project's own package, and so break if it is renamed."""
+        """Return installed libraries that would break because they import a renamed package.
+
+        The list names at most one library for each package.
+        """
         importers = self._vocabulary.importers
         return sorted(importers[name] for name in self.packages if name in importers)
 
@@ -94,10 +97,10 @@ class RenamingPlanner:
         return RenamingPlan(renaming, new_stems, moved_modules, concessions)
 
     def _packages_replaced_everywhere(self, swap: bool) -> dict[str, str]:
-        """Return the old and new names of the project's packages that are replaced wherever they appear as a word.
+        """Choose the package names to replace wherever they occur as a word, and map each to its new name.
 
-        A package is left out if a library has an attribute or parameter of the same name. That name is then replaced
-        only where it plainly means the package. `swap` reverses the choice for every package.
+        A name is ambiguous if a library has an attribute or parameter with the same spelling. Ambiguous names are left
+        out, so they change only where they plainly mean the package. With `swap`, only the ambiguous names are chosen.
         """
         libraries = self._vocabulary.libraries
         ambiguous = {name for name in self.packages if name in libraries.members or name in libraries.parameter_names}
@@ -117,11 +120,10 @@ class RenamingPlanner:
     def _new_stems(
         self, module_names: dict[str, str], moved_modules: set[str], packages: dict[str, str]
     ) -> dict[str, str]:
-        """Return a dict that maps the old path of every module and folder to its new path, both without a suffix.
+        """Map the old path of every module and folder to its new path. Paths have no suffix.
 
-        `module_names` maps the path of each renamed module to its new name. `moved_modules` are the paths of the
-        modules that move into a new sub-package. `packages` maps old package names to new, for any path not in
-        `module_names`.
+        `module_names` maps the path of each renamed module to its new name. Other modules and folders get a new name
+        only if `packages` has one. The modules in `moved_modules` move into a new sub-package.
         """
         new_stems: dict[str, str] = {}
         # A folder's path is shorter than the paths inside it, so its new place is known before theirs.
@@ -155,10 +157,10 @@ class RenamingPlanner:
         return paths
 
     def _names_spelt_like_packages(self) -> set[str]:
-        """Return the identifiers that are not renamed, and differ from a renamed package's name only in case.
+        """Return the identifiers that keep their spelling but resemble a renamed package, as `Shop` resembles `shop`.
 
-        Examples are `Shop` and `SHOP` for the package `shop`. Such a word must also stay unchanged inside strings,
-        because there it may mean the identifier rather than the package.
+        Such a word must stay unchanged inside strings too, because a string may mean the identifier rather than the
+        package.
         """
         recased = {name.title() for name in self.packages} | {name.upper() for name in self.packages}
         return (recased & self.code.spellings) - self._new_names.keys()

@@ -1,4 +1,4 @@
-"""Repairs a twin whose renaming broke a test, by undoing as little of the renaming as it can in limited test runs."""
+"""Repairs a twin whose renaming broke a test, by undoing as little of the renaming as possible."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,9 +33,11 @@ class TwinRepair:
     ) -> None:
         """Prepare a search for the parts of a renaming that break a twin's tests.
 
-        `remembered` lists the parts that other tasks of the repository had to undo, and these are undone from the
-        outset. `solution_names` are the names on the solution's lines. They are the last to get their old spelling
-        back, because a twin is only useful if its solution differs from the original's.
+        `remembered` lists the parts that the repository's earlier twins had to undo. These parts are undone from the
+        outset.
+
+        `solution_names` are the names in the solution. Among equally suspect names, these are restored last, because a
+        twin is only useful if its solution differs from the original's.
         """
         self._planner = planner
         self._prover = prover
@@ -64,14 +66,15 @@ class TwinRepair:
         return renderer
 
     def _renderer(self, extra: Sequence[str] = ()) -> TwinRenderer:
-        """Return a renderer of the twin that leaves out the parts of the renaming in `self.concessions` and `extra`."""
+        """Return a renderer for the twin. `self.concessions` and `extra` list the parts of the renaming to skip."""
         return TwinRenderer(self._planner, self._planner.plan([*self.concessions, *extra]))
 
     def _repair_first_test(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> bool:
-        """Find the parts of the renaming that break the first test of `mismatch`, and add them to `self.concessions`.
+        """Undo the parts of the renaming that break the first test in `mismatch`.
 
-        Returns True if parts were added, and False if the test behaves correctly when it runs alone. Raises NoTwin if
-        that happens too often, if the test fails on the original's fix too, or if no repair is found.
+        Adds the parts to `self.concessions` and returns True. Returns False if the test behaves correctly when run
+        alone. Raises NoTwin if too many calls end that way, if the test also fails after the original fix, or if no
+        repair is found.
         """
         test = mismatch.tests[0]
         if mismatch.on_fix:
@@ -88,10 +91,10 @@ class TwinRepair:
         return False
 
     def _find_concessions(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> list[str]:
-        """Return the parts of the renaming to undo so that the tests in `mismatch` behave as in the original task.
+        """Return the parts of the renaming to undo so that the tests in `mismatch` behave like the original's.
 
-        The result may be only part of the repair, in which case a later call finds the rest. Raises NoTwin if the tests
-        still differ when nothing but the package is renamed.
+        The list may be incomplete. A later call then finds the rest. Raises NoTwin if the tests still differ with only
+        the project's package renamed, or if the search needs too many test runs.
         """
         found = self._search(renderer, mismatch, assumed=[])
         if found:
@@ -110,10 +113,11 @@ class TwinRepair:
         raise NoTwin(message)
 
     def _search(self, renderer: TwinRenderer, mismatch: TwinMismatch, assumed: list[str]) -> list[str] | None:
-        """Search for the parts of the renaming to undo so that the tests in `mismatch` behave as in the original task.
+        """Search for parts of the renaming whose undoing repairs `mismatch`. Return None if nothing works.
 
-        It first tries restoring names and the places of modules, and then restoring single strings too. The parts in
-        `assumed` are undone in every try, and are included in the result. Returns None if nothing works.
+        The search first restores old names and module locations, and then single strings too. If strings must be
+        restored, a later search may have to add names. The parts in `assumed` are always undone, and are included in
+        the result.
         """
         clues = collect_clues(mismatch, self._prover.runs.fix)
         names = rank_names(self._planner, renderer, clues, self._solution_names)
@@ -135,10 +139,10 @@ class TwinRepair:
         return None
 
     def _soften_freezes(self, mismatch: TwinMismatch, cure: list[str], name_by_freeze: dict[str, str]) -> list[str]:
-        """Return a version of `cure`, a list of exceptions to the renaming that repairs `mismatch`, that renames more.
+        """Relax the exceptions in `cure` so that more is renamed, while `mismatch` stays repaired.
 
-        A `freeze NAME` line keeps a name everywhere. Each is replaced by a line that keeps the name only inside
-        strings, if a test run shows that this is enough. `name_by_freeze` maps each `freeze NAME` line to its name.
+        The exception `freeze size` keeps the name `size` everywhere. If the tests allow, the result keeps `size` only
+        inside strings instead. `name_by_freeze` maps `freeze size` to `size`.
         """
         for index in range(len(cure)):
             name = name_by_freeze.get(cure[index])
@@ -151,10 +155,10 @@ class TwinRepair:
         return cure
 
     def _cures(self, mismatch: TwinMismatch, extra: list[str]) -> bool:
-        """Return whether the tests in `mismatch` behave as the original's once more of the renaming is undone.
+        """Rerun the tests in `mismatch` with less renaming, and return whether they now behave like the original's.
 
-        `extra` lists the parts to undo, in addition to `self.concessions`. The tests are rerun to find out. Raises
-        NoTwin once more than MAX_RUNS runs have been made.
+        `extra` lists the parts of the renaming to undo, in addition to `self.concessions`. Raises NoTwin after more
+        than MAX_RUNS test runs.
         """
         if self._prover.runs.count > MAX_RUNS:
             raise NoTwin(f"After {MAX_RUNS} runs of repair, {mismatch.summary}.")

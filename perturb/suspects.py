@@ -31,11 +31,11 @@ def collect_clues(mismatch: TwinMismatch, fix: Tree) -> list[str]:
 def rank_names(
     planner: RenamingPlanner, renderer: TwinRenderer, clues: list[str], solution_names: Collection[str]
 ) -> list[str]:
-    """Return the old spellings of the renamed names, starting with the likeliest to have broken a twin's test.
+    """Rank the renamed names by how likely each is to have broken a test, likeliest first.
 
-    `clues` are texts such as the error message, the most telling first. Names are sorted by the first clue that
-    mentions them. In a tie, `solution_names` (the names on the solution's lines) come last. The project's package names
-    are left out, because they are always renamed.
+    The result holds the old spellings. `clues` are texts such as the error message, the most useful first. A name ranks
+    higher if an earlier clue mentions the name. In a tie, `solution_names` come last. The project's package names are
+    left out, because packages are always renamed.
     """
     new_names = {}
     for names in renderer.plan.renaming.names.values():
@@ -43,7 +43,7 @@ def rank_names(
     words_in_clues = [set(re.findall(r"\w+", clue.lower())) for clue in clues]
 
     def first_clue(name: str) -> int:
-        """Return the index of the first of `clues` with the old or new spelling of `name`, or else `len(clues)`."""
+        """Return the index of the first clue that has the old or new `name`, or `len(clues)` if none has."""
         for index, words in enumerate(words_in_clues):
             if name.lower() in words or new_names[name].lower() in words:
                 return index
@@ -54,11 +54,11 @@ def rank_names(
 
 
 def rank_strings(planner: RenamingPlanner, renderer: TwinRenderer, clues: list[str]) -> list[str]:
-    """Return a `keep PATH TEXT` line for each changed string or comment, the likeliest to have broken a test first.
+    """Rank the changed strings and comments by how likely each is to have broken a test, likeliest first.
 
-    Such a line tells the renaming to leave that text alone. `clues` are texts such as the error message, the most
-    telling first. Strings are sorted by which clues contain them. Ties go to strings in test files, and then to shorter
-    strings.
+    Each result is a line `keep PATH TEXT`, which tells the renaming to leave that text alone. `clues` are texts such as
+    the error message, the most useful first. A string ranks higher if an earlier clue contains the string. Ties go to
+    strings in test files, and then to shorter strings.
     """
     ranks = {}
     for source in planner.code.python_files:

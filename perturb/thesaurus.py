@@ -62,11 +62,11 @@ class Thesaurus:
         return word in self.entries
 
     def synonyms(self, word: str, sense: str, lookup_base: SynonymLookup | None = None) -> list[str]:
-        """Return the synonyms of a lower-case word or phrase. An empty list means that it should not be renamed.
+        """Return the synonyms of a lower-case word or phrase. An empty list means that the word should not be renamed.
 
-        `sense` is VERB or NOUN. A word with no entry of its own gets its synonyms from its base words, as `users` does
-        from `user`. `lookup_base` looks those base words up, and defaults to this method. A caller that has already
-        chosen a synonym for `user` can pass a function that makes `users` follow that choice.
+        `sense` is VERB or NOUN. If `users` has no entry, its synonyms are made from the synonyms of `user`.
+        `lookup_base` looks up such base words, and defaults to this method. A caller can pass another function to make
+        `users` follow an earlier choice for `user`.
         """
         if word in self.entries:
             return _synonyms_in_sense(self.entries[word], sense)
@@ -102,9 +102,9 @@ class Thesaurus:
 
 
 def _synonyms_in_sense(senses: Senses, sense: str) -> list[str]:
-    """Return the synonyms that one thesaurus entry, `senses`, lists for `sense` (VERB or NOUN).
+    """Return the synonyms for `sense` (VERB or NOUN) from the thesaurus entry `senses`.
 
-    If it lists none for that sense, the entry's first list of synonyms is returned instead.
+    If the entry has none for that sense, the entry's first list of synonyms is returned instead.
     """
     if senses.get(sense):
         return senses[sense]

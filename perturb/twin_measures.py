@@ -41,9 +41,10 @@ def measure_twin(
 
 
 def solution_lines(change: Change, read_lines: LineReader = source_statements) -> list[str]:
-    """Return the distinct source lines that a fix adds or, if it adds none, the lines that it removes.
+    """Return the source lines that a fix adds, without duplicates.
 
-    `read_lines` chooses which lines of a file count. By default, comments, imports and signatures do not.
+    If the fix adds no lines, the removed lines are returned instead. `read_lines` chooses which lines of a file count.
+    By default, comments, imports and signatures do not.
     """
     before: Counter[str] = Counter()
     after: Counter[str] = Counter()
@@ -70,7 +71,7 @@ def _code_lines(path: str, file: File | None) -> list[str]:
 
 
 def _share_of_lines(original: Change, twin: Change, read_lines: LineReader) -> ChangedShare:
-    """Return how many lines of the original's solution are not in the twin's solution, and how many it has in all.
+    """Return the share of the original solution's lines that do not appear in the twin's solution.
 
     `read_lines` chooses which lines of a file count.
     """
@@ -80,10 +81,10 @@ def _share_of_lines(original: Change, twin: Change, read_lines: LineReader) -> C
 
 
 def _count_uses(planner: RenamingPlanner, sources: list[PythonFile]) -> dict[NameKey, int]:
-    """Return a dict that maps each name defined in `sources` to the number of times that it occurs in those files.
+    """Count how often each name that `sources` define occurs in those files.
 
-    A key is a kind of use and a name, such as `("member", "size")`. Names that Python or pytest give a meaning, such as
-    `self` and `__init__`, are left out.
+    Each key pairs a name with its kind, as in `("member", "size")`. Special names such as `self` and `__init__` are
+    left out.
     """
     # A file that the fix changes comes twice, and only its later version is counted.
     latest = {source.path: source for source in sources}
@@ -100,10 +101,9 @@ def _count_uses(planner: RenamingPlanner, sources: list[PythonFile]) -> dict[Nam
 
 
 def _share_of_names(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShare:
-    """Return how many of the names in `uses` are changed by `renaming`, and how many names there are in all.
+    """Return the share of the names in `uses` that `renaming` changes.
 
-    A name that changes in one kind of use (say as a local variable) but stays in another (say as an attribute) counts
-    once as changed and once as unchanged.
+    A name can count twice. For example, `size` may change as a local variable but stay as an attribute.
     """
     changed = {name for space, name in uses if renaming.names[space][name] != name}
     unchanged = {name for space, name in uses if renaming.names[space][name] == name}
@@ -111,7 +111,7 @@ def _share_of_names(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShar
 
 
 def _share_of_occurrences(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShare:
-    """Return how many occurrences of names `renaming` changes, out of how many. `uses` has each name's count."""
+    """Return the share of all name occurrences that `renaming` changes. `uses` counts each name's occurrences."""
     changed = sum(count for (space, name), count in uses.items() if renaming.names[space][name] != name)
     return ChangedShare(changed=changed, of=sum(uses.values()))
 

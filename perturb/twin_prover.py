@@ -69,10 +69,10 @@ class TwinProver:
         self.runs.close()
 
     def prove(self, renderer: TwinRenderer) -> TwinMismatch | None:
-        """Run a twin's tests twice after the fix and three times before it, and compare them with the original's.
+        """Check that the twin's tests behave like the original's, in two runs after the fix and three before.
 
-        Stops at the first run in which any tests differ, and returns those tests. Returns None if all runs match. Also
-        fills in `self.tests` with the twin's test ids, and `self.messages` with their errors before the fix.
+        Returns the tests that differ in the first mismatching run, or None if all runs match. Also stores the twin's
+        test ids in `self.tests`, and the errors from before the fix in `self.messages`.
         """
         self.messages.clear()
         if mismatch := self._check_green(renderer, self._listed):
@@ -86,9 +86,10 @@ class TwinProver:
         return self._require_passes(renderer, self._listed, self.runs.run_twin(renderer, request, on_fix=True))
 
     def recheck(self, renderer: TwinRenderer, earlier: TwinMismatch) -> TwinMismatch | None:
-        """Rerun only the tests that differed in `earlier`, on the twin that `renderer` produces.
+        """Check the tests in `earlier` again, on the twin that `renderer` produces.
 
-        Returns the tests that still behave differently from the original's, or None if none does.
+        Returns the tests that still behave differently from the original's, or None if none does. Afterwards,
+        `self.tests` may no longer hold the ids of other tests.
         """
         # Even a mismatch on the start needs a green run, because that is what finds the tests' ids in this twin.
         mismatch = self._check_green(renderer, earlier.tests, whole_files=False)
@@ -99,11 +100,11 @@ class TwinProver:
     def _check_green(
         self, renderer: TwinRenderer, tests: Collection[str], whole_files: bool = True
     ) -> TwinMismatch | None:
-        """Run the twin's versions of `tests` on its fixed code, and return those that do not pass, or None if all pass.
+        """Check that the twin's versions of `tests` pass after the fix. Return the failures, or None if all pass.
 
-        `tests` are ids in the original task. `self.tests` is replaced by a dict that maps them to the twin's ids. Their
-        whole files are run, unless `whole_files` is False and every twin id is known in advance. The first run that
-        finishes also sets the time limit for later tests.
+        `tests` are ids in the original task. If `whole_files` is False, the other tests in the same files are skipped
+        where possible. The call replaces `self.tests`, which maps original ids to twin ids. The first run that finishes
+        also sets the time limit for later tests.
         """
         functions = {renderer.test_function(test) for test in tests}
         if not whole_files and self._predictable_tests.issuperset(tests):
@@ -153,11 +154,12 @@ class TwinProver:
         return self._mismatch(renderer, failed, run, on_fix=True)
 
     def _check_red(self, renderer: TwinRenderer, tests: Collection[str], seed: int) -> TwinMismatch | None:
-        """Run the twin's versions of `tests` before the fix, and return those that differ from the original's, or None.
+        """Run the twin's versions of `tests` before the fix. Return the tests that misbehave, or None if none does.
 
-        A pass_to_pass test must pass. A fail_to_pass test must fail, but not with a new error that suggests a wrong
-        rename, and its error is saved in `self.messages`. `tests` are ids in the original task, and `seed` is Python's
-        hash seed for the run.
+        A pass_to_pass test must pass, unless the test is missing from the original's run too. A fail_to_pass test must
+        fail, but not because of a wrong rename. Its error is saved in `self.messages`.
+
+        `tests` are ids in the original task. `seed` is Python's hash seed for the run.
         """
         request = RunRequest(only={self.tests[test] for test in tests}, seed=seed)
         run = self.runs.run_twin(renderer, request, on_fix=False)
@@ -182,10 +184,10 @@ class TwinProver:
         return self._mismatch(renderer, [test for test in different if test not in missing], run, on_fix=False)
 
     def _is_new_error(self, test: str, message: str) -> bool:
-        """Return whether `message`, the error from the twin's version of `test`, suggests that a rename broke the test.
+        """Return whether the twin's error `message` suggests that a rename broke `test`.
 
-        It does if it is an error such as NameError or ImportError, and the original test is known to fail without any
-        error of that sort.
+        Errors such as NameError and ImportError count, but only if the original test gave no error of that sort. The
+        answer is False if the original's error is unknown.
         """
         if not _RENAMING_ERROR.match(message) or test not in self._original_messages:
             return False
@@ -196,8 +198,8 @@ class TwinProver:
     ) -> TwinMismatch | None:
         """Return a TwinMismatch for `tests` (ids in the original task), or None if `tests` is empty.
 
-        It holds the errors that the twin's `run` reported for those tests or, failing that, the run's whole output.
-        `on_fix` says whether the run was on the code after the fix, rather than before it.
+        The mismatch holds the tests' error messages from `run`. If there are no messages, the whole output is used.
+        `on_fix` is True for a run after the fix.
         """
         if not tests:
             return None

@@ -44,7 +44,7 @@ class TwinRenderer:
         return {self.path(path): self._renamed_file(path, file) for path, file in tree.items()}
 
     def changed_texts(self, source: PythonFile) -> Iterator[ChangedText]:
-        """Yield each string, docstring and comment of a Python file that the plan changes."""
+        """Yield the strings, docstrings and comments that the renaming changes in the file `source`."""
         return self._source.changed_texts(source, source.file.read())
 
     def _rename_file(self, path: str, file: File) -> File:
@@ -74,10 +74,10 @@ class TwinRenderer:
         return text.encode(errors="surrogateescape")
 
     def test_function(self, test: str) -> str:
-        """Return the twin's id for the original's test id `test`, without any parameters in brackets.
+        """Convert an original test id to the twin's id, and drop any parameters in brackets.
 
-        For example, `test_a.py::test_add[1]` might give `test_b.py::test_sum`. The parameters are left out because
-        their new text is only known once the twin's tests have run.
+        For example, `test_a.py::test_add[1]` might give `test_b.py::test_sum`. The parameters are dropped because their
+        new text is only known once the twin's tests have run.
         """
         names = self.plan.renaming.names
         top_name, *inner_names = testcode.test_name(test).split("::")

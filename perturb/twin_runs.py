@@ -39,9 +39,9 @@ class TwinRuns:
             runner.close()
 
     def run_twin(self, renderer: TwinRenderer, request: RunRequest, *, on_fix: bool) -> RunResult:
-        """Rename the task's code with `renderer`, and run the tests in `request` on it.
+        """Run the tests in `request` on the code that `renderer` has renamed.
 
-        The code after the fix is used if `on_fix` is set, and otherwise the code before the fix.
+        `on_fix` chooses the code after the fix (True) or before the fix (False).
         """
         tree = self.fix if on_fix else self.start
         return self._run(renderer.setup(self._setup), renderer.tree(tree), request)

@@ -62,11 +62,13 @@ class _ProvenRenaming:
 def make_twin(
     sandbox: Sandbox, taskset: TaskSet, task_id: str, thesaurus: Thesaurus, seed: int, repairs: Sequence[str]
 ) -> Twin:
-    """Make a twin of a task, validate it, add it to the task set, and return the record of how it was renamed.
+    """Make and validate a twin of one task, and add the twin to the task set.
 
-    `repairs` are the parts of the renaming that earlier twins of the same repository had to undo, and this twin leaves
-    them out too. A failure leaves no partial twin behind. Raises NoTwin if the task cannot have a valid twin, and
-    MachineryError if taskmine itself failed.
+    Returns a record of the renaming. `repairs` are exceptions to the renaming that the repository's earlier twins
+    needed, such as `freeze size` (keep the name `size`).
+
+    Raises NoTwin if the task cannot have a valid twin, and MachineryError if taskmine itself failed. A failure leaves
+    no partial twin behind.
     """
     original = _read_original(sandbox, taskset, task_id, seed)
     renamed = _find_renaming(sandbox, original, thesaurus, seed, repairs)
@@ -99,9 +101,9 @@ def plan_twin(sandbox: Sandbox, setup: TaskSetup, change: Change, thesaurus: The
 
 
 def _read_original(sandbox: Sandbox, taskset: TaskSet, task_id: str, seed: int) -> _OriginalTask:
-    """Load the task of which a twin is to be made.
+    """Load the task that a twin will copy.
 
-    Raises NoTwin if it is not a validated Python task, or if the folder for its twin with this seed already exists.
+    Raises NoTwin if the task is not a validated Python task, or if the twin's folder already exists.
     """
     stored = StoredTask.load(taskset, task_id)
     settings = taskset.settings().for_repository(stored.task.source)
@@ -124,10 +126,10 @@ def _read_original(sandbox: Sandbox, taskset: TaskSet, task_id: str, seed: int) 
 def _find_renaming(
     sandbox: Sandbox, original: _OriginalTask, thesaurus: Thesaurus, seed: int, repairs: Sequence[str]
 ) -> _ProvenRenaming:
-    """Choose new names for a task, then undo parts of the renaming until the tests behave as the original's do.
+    """Choose new names for a task, then undo parts of the renaming until the tests behave like the original's.
 
-    `repairs` are the parts that earlier twins had to undo, and they are left out from the outset. The result also
-    records how much was renamed. Raises NoTwin if no working renaming is found.
+    `repairs` lists the parts that earlier twins had to undo. These parts are undone before the first test run. Raises
+    NoTwin if no working renaming is found.
     """
     task = original.stored.task
     change = original.change
@@ -192,10 +194,9 @@ def _twin_files(original: StoredTask, renamed: _ProvenRenaming) -> PackagedFiles
 
 
 def _require_passing_solution(sandbox: Sandbox, pending: StoredTask, settings: RepositorySettings) -> None:
-    """Grade the solution of `pending`, a twin that is not yet in the task set, and raise NoTwin unless it passes.
+    """Raise NoTwin unless the solution of the unpublished twin `pending` passes the grader.
 
-    The grader reads the twin's files from disk. This is the last of the three test runs that a twin needs after the
-    fix.
+    The twin's files must already be on disk. A twin needs three test runs after the fix, and this run is the third.
     """
     grade, _ = grade_packaged_solution(sandbox, pending, settings)
     if not grade.passed:

@@ -76,7 +76,7 @@ class ClassHierarchy:
     def extends_library(self, name: str) -> bool:
         """Return whether a class called `name` inherits, directly or not, from a class outside the repository.
 
-        Plain bases such as `object`, `ABC` and `Generic` do not count, because they give the class's members no special
-        meaning.
+        Builtins and most bases from `abc`, `typing` and `collections` do not count, because those bases give the
+        class's members no special meaning.
         """
         return not self.ancestry(name).external_bases <= _PLAIN_BASES

@@ -45,13 +45,16 @@ def is_python(path: str, file: File) -> bool:
 def _is_after_dot(reference: NameReference) -> bool:
     """Return whether `reference` is reached through another name, as `b` is in `a.b` or `from a import b`.
 
-    This is only known for names that start from a global or an import. Any other gives False.
+    The answer is always False if `a` is neither a global nor an import.
     """
     return reference.path[:-1] not in ((), (THIS_MODULE,))
 
 
 class Codebase:
-    """All the files of several versions of a repository, with the names that their Python code defines and uses."""
+    """A repository's files, and the names in its Python code.
+
+    One Codebase can combine several versions of the repository, such as before and after a fix.
+    """
 
     def __init__(self, trees: Sequence[Tree], import_roots: Sequence[str], is_test: Callable[[str], bool]) -> None:
         files = [(path, tree[path]) for tree in trees for path in sorted(tree)]
@@ -75,17 +78,17 @@ class Codebase:
     def resolve(self, source: PythonFile, reference: NameReference | None) -> ResolvedName | None:
         """Return what `reference`, a name used in the file `source`, refers to once imports are followed.
 
-        Returns None if `reference` is None, or does not start from a global or an import, as a local variable does not.
+        Only names that start with a global or an import can be followed. Returns None for any other name, and for None.
         """
         if not reference or not reference.path:
             return None
         return self.modules.resolve(source.stem, reference.path)
 
     def _follow_imports(self, source: PythonFile) -> None:
-        """Record the modules that the file `source` imports or refers to.
+        """Record which modules the file `source` imports or refers to.
 
-        The repository's modules go into `modules_bound_to_names` and `_modules_imported_from`, and libraries into
-        `external_imports`.
+        Libraries go into `external_imports`. The repository's own modules go into `modules_bound_to_names` or
+        `_modules_imported_from`.
         """
         for reference in source.outline.references:
             target = self.resolve(source, reference)
@@ -189,17 +192,19 @@ class Codebase:
 
     @cached_property
     def data_strings(self) -> set[str]:
-        """Return the text of every string literal, except docstrings and known references such as those in `__all__`.
+        """Return the strings that the code uses as data. Docstrings, quoted types and the like are left out.
 
-        `{}` stands for a computed part, so `f"visit_{kind}"` gives `visit_{}`.
+        `{}` stands for a computed part, so `f"visit_{kind}"` gives `visit_{}`. The set also has some names of functions
+        and classes that are defined inside tests, because a test may expect those names in its output.
         """
         return set[str]().union(*(source.outline.data_strings for source in self.python_files))
 
     @cached_property
     def names_in_strings(self) -> set[str]:
-        """Return the names that string literals may stand for as keys, options or fields.
+        """Return the names that the code's strings may stand for, such as `dry_run` for `"--dry-run"`.
 
-        A dotted path into the repository, such as a patch target, does not count, because it is renamed with the code.
+        A path such as `"shop.orders.load"` into the repository does not count, because such paths are renamed with the
+        code.
         """
         module_prefixes = tuple(f"{last_part(stem)}." for stem in self.modules.imported)
         names: set[str] = set()
@@ -235,7 +240,7 @@ class Codebase:
 
     @cached_property
     def functions(self) -> dict[str, list[FunctionOutline]]:
-        """Return the repository's functions and methods by name, without its tests and fixtures."""
+        """Return the repository's functions and methods by name. Tests, fixtures and pytest's hooks are left out."""
         by_name = defaultdict(list)
         for source in self.python_files:
             for function in source.outline.functions:

@@ -13,9 +13,9 @@ from taskmine.tasks.twins.record import Space
 
 
 class _AcceptedKeywords(NamedTuple):
-    """The keyword arguments that a call of some name, such as `Order(...)`, is known to accept.
+    """The keywords that a call such as `Order(...)` is known to accept.
 
-    It covers all of the repository's functions and classes that have that name.
+    If several of the repository's functions and classes are named `Order`, their keywords are combined.
     """
 
     parameters: set[str]
@@ -25,8 +25,8 @@ class _AcceptedKeywords(NamedTuple):
 class KeywordResolver:
     """Decides whether each keyword argument in a repository is renamed as a parameter, as an attribute, or not at all.
 
-    In doing so it learns which parameters are never passed by keyword, and it adds to `constraints` the names that must
-    stay or must change together.
+    The resolver also learns which parameters are never passed by keyword. Names that must stay, or must change
+    together, are added to `constraints`.
     """
 
     def __init__(
@@ -67,10 +67,10 @@ class KeywordResolver:
         return not (is_registered or parameter in code.names_in_strings or parameter in code.keywords_passed)
 
     def _may_be_called_indirectly(self, function: str) -> bool:
-        """Return whether the function named `function` may be called without its name appearing in the call.
+        """Return whether `function` may get a call that hides the function's name or the keyword arguments.
 
-        That is so for a lambda (whose name is empty), a method such as `__init__`, and a function that is passed
-        around, decorated or named in a string. A call with `**` counts too, because it hides its keywords.
+        This is true for a lambda (an empty name) and for a method such as `__init__`. It is also true for a function
+        that is passed around, decorated, named in a string, or called with `**`.
         """
         if not function or function.startswith("__"):
             return True
@@ -114,10 +114,10 @@ class KeywordResolver:
         return not is_defined_here and callee in self._libraries.callable_names
 
     def _freeze_as_data(self, keyword: str) -> None:
-        """Forbid renaming the names in `keyword`, an argument that a library treats as data rather than as a parameter.
+        """Forbid renaming `keyword`, because a library treats the keyword as data, as in `dict(size=1)`.
 
-        `dict(size=1)` keeps `size`, and `filter(size__gt=1)` keeps `size` and `gt`, as parameters and as attributes. An
-        upper-case keyword is kept as a global too.
+        Parameters and attributes with that name must stay. For `filter(size__gt=1)`, both `size` and `gt` must stay. An
+        upper-case keyword also protects globals with that name.
         """
         for part in keyword.split("__"):
             self._constraints.freeze(part, "keyword", "member")
@@ -125,11 +125,11 @@ class KeywordResolver:
             self._constraints.freeze(keyword, "global")
 
     def _space_in_internal_call(self, callee: str, keyword: str, may_reach_library: bool) -> Space:
-        """Return how `keyword` is renamed when it is passed to `callee`, a function or class that is not a library's.
+        """Decide how to rename `keyword` in a call of `callee`, which is not known to belong to a library.
 
-        The result is "keyword" if the repository has a parameter of that name, and otherwise "member" (an attribute).
-        This also records that the keyword is passed by name, and any limits on renaming it. `may_reach_library` means
-        that a library may receive the keyword too, so that it must not be renamed.
+        Returns "keyword" if the repository has a parameter of that name, and otherwise "member" (an attribute). Also
+        records the call for `is_positional`, and may add limits to `self._constraints`. `may_reach_library` forbids
+        renaming the keyword, because a library may receive the keyword too.
         """
         accepted = self._accepted_keywords(callee)
         if callee and keyword in accepted.parameters:

@@ -16,9 +16,9 @@ from taskmine.perturb.outline.records import THIS_MODULE, FileOutline, NameBindi
 class ResolvedName(NamedTuple):
     """What a dotted name such as `shop.orders.load` refers to, once imports have been followed.
 
-    `space` says what kind of name the last part is, and `value` says what it holds. They can differ: after `import shop
-    as s`, `s` is a "global" whose value is a "module". "internal" means defined in the repository, and "external" means
-    defined outside it.
+    `space` is the kind of the last name (`load`), and `value` is the kind of object behind that name. After
+    `import shop as s`, the space of `s` is "global" and the value is "module". "internal" means defined in the
+    repository, and "external" means defined elsewhere.
     """
 
     space: Literal["module", "global", "attribute", "external"]  # what the last name of the path is
@@ -148,10 +148,11 @@ class ModuleIndex:
         return _UNKNOWN
 
     def _resolve_start(self, stem: str, start: str) -> ResolvedName:
-        """Return the module that `start`, the first part of a dotted name, refers to in the module at the path `stem`.
+        """Return the module that `start`, the first part of a dotted name, refers to.
 
-        `start` is THIS_MODULE, the dots of a relative import, or the name of a top-level module. A top-level module
-        that is found in the repository is added to `self.imported`.
+        `stem` is the path of the module that uses the name. `start` is a top-level module's name, the dots of a
+        relative import, or THIS_MODULE (meaning `stem` itself). If the repository has the top-level module, its path is
+        added to `self.imported`.
         """
         if start == THIS_MODULE:
             return _internal_module(stem)
@@ -165,7 +166,7 @@ class ModuleIndex:
         return _external(start)
 
     def _is_importable(self, folder: str, name: str) -> bool:
-        """Return whether `import name` can mean a module of the repository that lies directly in `folder`."""
+        """Return whether `import name` can find one of the repository's modules directly inside `folder`."""
         stem = join(folder, name)
         if stem not in self.stems:
             return False
@@ -189,10 +190,10 @@ class ModuleIndex:
         return self.resolve(stem, path)
 
     def _resolve_in_module(self, stem: str, name: str, is_variable: bool = False) -> ResolvedName:
-        """Return what the top-level name `name` refers to in the module whose path, without a suffix, is `stem`.
+        """Return what the top-level `name` refers to in the module at the path `stem`.
 
-        `is_variable` means that the module's own code uses the bare name, so an undefined name is taken for a builtin.
-        A name that is bound both to the repository's code and to a library's is added to `self.conflicting_names`.
+        `is_variable` means that the module's own code uses the bare name. An undefined name then counts as a builtin.
+        If `name` can mean both the repository's code and a library's code, `name` is added to `self.conflicting_names`.
         """
         meanings = []
         if (stem, name) not in self._in_progress:
@@ -217,7 +218,7 @@ class ModuleIndex:
         return _UNKNOWN
 
     def _explicit_meanings(self, stem: str, name: str) -> list[ResolvedName]:
-        """Return what `name` refers to after each of its definitions or imports in the module at the path `stem`.
+        """Return the possible meanings of `name` in the module at the path `stem`, one per definition or import.
 
         `import *` statements are not considered.
         """

@@ -42,7 +42,7 @@ class RenamingConstraints:
 class SpaceResolver:
     """Decides whether each identifier is a local variable, a parameter, an attribute, a global or a module.
 
-    Where it has to guess, it adds limits on the renaming to `constraints`.
+    When the answer is only a guess, the resolver adds limits on the renaming to `constraints`.
     """
 
     def __init__(self, code: Codebase, libraries: LibraryNames, constraints: RenamingConstraints) -> None:
@@ -53,8 +53,8 @@ class SpaceResolver:
     def space_of(self, source: PythonFile, reference: NameReference) -> Space | None:
         """Return what kind of name `reference` is in the file `source`, such as "local", "member" or "global".
 
-        Returns None if it is not to be renamed, as a library's name is not. A guess may add limits on the renaming to
-        `self._constraints`.
+        Returns None for a name that must stay, such as a library's name. If the kind is uncertain, the call may add
+        limits on the renaming to `self._constraints`.
         """
         kind = reference.kind
         if kind in ("local", "keyword", "member"):
@@ -73,9 +73,10 @@ class SpaceResolver:
         return target.space
 
     def _space_of_fixture(self, name: str) -> Space | None:
-        """Return "global" if the pytest fixture `name` is a function in the repository, or "member" if it is a method.
+        """Return "global" if the pytest fixture `name` is a function in the repository, or "member" for a method.
 
-        Returns None for any other fixture. It also requires globals and members of that name to be renamed together.
+        Returns None for any other fixture. Also records that globals and members called `name` must be renamed
+        together.
         """
         # The fixture may be a function or a method, and the parameter must follow either.
         self._constraints.tie(name, "global", "member")
@@ -88,11 +89,11 @@ class SpaceResolver:
         return None
 
     def _space_of_untyped_attribute(self, name: str) -> Space:
-        """Guess whether the `name` in `x.name` is a "member", a "global" or a "module".
+        """Guess the kind of `name` in `x.name`, where the type of `x` is unknown.
 
-        The type of `x` is not known. The name is a global or a module if `x` is one of the repository's modules. The
-        name is added to `untyped_attributes` in `self._constraints`. A capitalised name that could be either kind must
-        be renamed in both or in neither.
+        The guess is usually "member" (an attribute). It can be "global" or "module", because `x` may be a module. The
+        call adds `name` to `self._constraints.untyped_attributes`. If a capitalised name could be of several kinds,
+        those kinds must be renamed together.
         """
         self._constraints.untyped_attributes.add(name)
         defined = self._code.defined
@@ -108,10 +109,11 @@ class SpaceResolver:
         return "member"
 
     def _space_of_external(self, source: PythonFile, reference: NameReference, target: ResolvedName) -> Space | None:
-        """Return "member" if an attribute of a library's object may be defined by the repository, and otherwise None.
+        """Decide how to rename an attribute of a library's object, such as the `user` in Flask's `g.user`.
 
-        An example is the `user` of Flask's `g.user`. `target` says which library the object comes from. This may also
-        forbid renaming the name, as it does for the `PAGE_SIZE` of `settings.PAGE_SIZE`.
+        Returns "member" if the repository may define the attribute, and otherwise None (do not rename). `target`
+        identifies the library. The call may also forbid renaming the name elsewhere, as for `PAGE_SIZE` in
+        `settings.PAGE_SIZE`.
         """
         name = reference.name
         path = reference.path

@@ -47,7 +47,7 @@ _MAX_BYTES_READ = 1 << 20
 
 @dataclass
 class NamesInOtherFiles:
-    """The words in templates and data files that may be names of the Python code."""
+    """The words in templates and data files that may match names in the Python code."""
 
     words: set[str] = field(default_factory=set)  # words that a twin leaves as they are
     template_attributes: set[str] = field(default_factory=set)  # words that a twin renames along with the code
@@ -74,7 +74,7 @@ def kind_of_file(path: str, data: bytes = b"") -> FileKind:
 
 
 def find_names_in_other_files(files: Iterable[tuple[str, File]]) -> NamesInOtherFiles:
-    """Return the words that the templates and data files among `files` may use to name Python code."""
+    """Search the templates and data files among `files` for words that may match names in the Python code."""
     found = NamesInOtherFiles()
     for path, file in files:
         kind = kind_of_file(path)

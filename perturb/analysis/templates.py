@@ -34,9 +34,9 @@ def attributes_and_other_words(template: str) -> tuple[set[str], set[str]]:
 
 
 def rename_attributes(template: str, new_names: Mapping[str, str]) -> str:
-    """Return `template` with the attributes in its tags, such as the `total` of `{{ order.total }}`, renamed.
+    """Rename the attributes in a template's tags, such as `total` in `{{ order.total }}`, and return the new text.
 
-    `new_names` maps old names to new. An attribute that is not in it stays.
+    `new_names` maps old names to new. Other attributes stay unchanged.
     """
 
     def rename_token(token: re.Match[str]) -> str:

@@ -50,7 +50,7 @@ class LibraryNames:
 
     @cached_property
     def parameter_names(self) -> set[str]:
-        """Return the name of every parameter of every function in the libraries."""
+        """Return the parameter names that the scan found in the libraries' functions."""
         return {entry.partition(":")[2] for entry in self.parameters}
 
     @cached_property
@@ -80,11 +80,11 @@ def is_standard_library(name: str) -> bool:
 def read_vocabulary(
     sandbox: Sandbox, stage: StagedTree, source_imports: set[str], test_imports: set[str], used_as_values: set[str]
 ) -> Vocabulary:
-    """Return the names in the libraries that a repository imports, as they are installed in its environment.
+    """Scan the installed libraries that a repository imports, and return the names in those libraries.
 
-    `stage` describes the sandbox that has that environment. The three sets hold names of top-level modules: those that
-    the source imports, those that the tests import, and those that the code passes around as objects. The source's
-    third-party libraries are followed to the libraries that they import. Raises MachineryError if the scan fails.
+    `stage` describes the sandbox where the libraries are installed. The three sets hold top-level module names.
+    `used_as_values` lists the modules that the code passes around as objects. For third-party libraries in
+    `source_imports`, the scan also follows their own imports. Raises MachineryError if the scan fails.
     """
     direct = {*source_imports, *test_imports, *_ALWAYS_SCANNED} - _NEVER_SCANNED
     # `_pytest` and `_datetime` hold what `pytest` and `datetime` offer.
@@ -133,10 +133,10 @@ def _merge(scans: Iterable[_LibraryScan]) -> LibraryNames:
 
 
 def _scan_libraries(sandbox: Sandbox, stage: StagedTree, names: Collection[str]) -> dict[str, _LibraryScan]:
-    """Return a dict that maps each top-level module in `names` to the names found in it, by kind.
+    """Return the names found in each library. `names` lists the libraries' top-level modules.
 
-    Results come from the cache if possible. Other modules are scanned in the sandbox that `stage` describes, and then
-    cached. A module that is not installed maps to an empty dict.
+    Results are cached. A library that is not yet cached is scanned in the sandbox that `stage` describes. A library
+    that is not installed maps to an empty dict.
     """
     program = read_resource("perturb/inside/scan.py")
     version = cache.digest(program)

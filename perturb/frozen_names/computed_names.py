@@ -29,8 +29,8 @@ class _ComputedName(NamedTuple):
 def computed_names(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the names that must not be renamed because the repository or a library may build them at run time.
 
-    For `f"visit_{kind}"`, these might be the method `visit_call`, and the attribute `call` and class `Call` that `kind`
-    may come from. Each name is paired with its kind of use, as in `("member", "visit_call")`.
+    For example, `f"visit_{kind}"` protects the method `visit_call`. The attribute `call` and the class `Call` are
+    protected too, because either may supply the value of `kind`.
     """
     # The variable part often comes from a class's name: `visit_order_line` handles `OrderLine`.
     class_by_form = {}

@@ -42,9 +42,9 @@ def is_conventional(name: str) -> bool:
 def conventional_names(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the names that must not be renamed because Python or its tools give them a meaning.
 
-    Examples are `__init__`, `self`, the module `conftest` and a query keyword such as `size__gt`. Also included are
-    globals and modules named like a builtin, or like something that the same module imports from a library. Each name
-    is paired with its kind of use, as in `("module", "conftest")`.
+    Examples are `__init__`, `self`, the module `conftest` and Django's query keyword `size__gt`. A global or module
+    must also stay if a builtin has the same name. So must a name that one module both defines and imports from a
+    library.
     """
     code = inputs.code
     for space, names in code.defined.items():
@@ -68,10 +68,10 @@ def mangled_names(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def modules_behind_unresolved_imports(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the modules that an unresolved import may refer to, and their globals, so that they are not renamed.
+    """Yield the names of modules that must stay because an unresolved import may reach them. Yield their globals too.
 
-    Suppose that `import helpers` matches neither an importable module of the repository nor an installed library. It
-    may still reach a `helpers.py` anywhere in the repository, once the code has changed `sys.path`.
+    Suppose that `import helpers` matches no importable module and no installed library. After a change to `sys.path`,
+    the import may still reach a `helpers.py` anywhere in the repository.
     """
     third_party = {name for name in inputs.code.external_modules if not is_standard_library(name)}
     unresolved = third_party - inputs.vocabulary.installed
@@ -84,8 +84,8 @@ def modules_behind_unresolved_imports(inputs: RuleInputs) -> Iterator[NameKey]:
 def discovered_modules(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the modules that must not be renamed because something may find them by name.
 
-    A framework may look for the module, as Django does for `models`. A string may hold its name. Or it may be a test
-    module whose name appears in the path of a data file.
+    For example, Django looks for `models`. A module's name may also appear in a string. A test module may keep its data
+    files in a folder with the module's name.
     """
     code = inputs.code
     discovered = _DISCOVERED_MODULES & inputs.vocabulary.frameworks.strings

@@ -1,4 +1,4 @@
-"""Defines the input of the rules that find names which must not be renamed, and a helper for their output."""
+"""Defines what the rules in this package share. Each rule finds names that must not be renamed."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -28,9 +28,9 @@ class RuleInputs:
 
     @cached_property
     def globals_used_as_attributes(self) -> set[str]:
-        """Return the top-level names that code may reach as `thing.name`, where `thing` could be their module.
+        """Return the top-level names that the code may read as attributes of a module object.
 
-        Only modules that the code passes around as objects, as in `configure(settings)`, are considered.
+        For example, after `configure(settings)`, the code `options.DEBUG` may read the global `DEBUG` of `settings.py`.
         """
         names: set[str] = set()
         for source in self.code.python_files:

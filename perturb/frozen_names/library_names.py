@@ -22,10 +22,10 @@ def _public(names: Iterable[str]) -> set[str]:
 
 
 def library_attributes(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the attribute names that must not be renamed because a library may own them or look for them.
+    """Yield the attribute names that must not be renamed because a library may define or look up those names.
 
-    For example, `x.read` must stay if the type of `x` is unknown and a library's class has a `read`. So must a public
-    attribute that a framework looks up with `getattr` or `hasattr`.
+    For example, `x.read` must stay if the type of `x` is unknown and a library's class has a `read`. A public attribute
+    must also stay if a framework looks the attribute up with `getattr` or `hasattr`.
     """
     libraries = inputs.vocabulary.libraries
     frameworks = inputs.vocabulary.frameworks
@@ -54,10 +54,10 @@ def members_used_by_libraries(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _members_used_by_libraries(inputs: RuleInputs, definition: ClassOutline) -> set[str]:
-    """Return the methods and attributes of the class `definition` that a library may use, judging by their names.
+    """Return the class's methods and attributes that a library may use, judging by their names.
 
-    Every member is considered if the class extends a library's class, is nested in another class, or is a mixin.
-    Otherwise only its public methods are.
+    Usually only public methods are checked. Every member is checked if the class extends a library's class, is nested
+    in another class, or has a name that ends in `Mixin`.
     """
     libraries = inputs.vocabulary.libraries
     if inputs.classes.extends_library(definition.name) or definition.is_nested or definition.name.endswith("Mixin"):
@@ -92,8 +92,8 @@ def globals_used_by_frameworks(inputs: RuleInputs) -> Iterator[NameKey]:
 def runner_hooks(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the names in test files that must not be renamed because the test runner may depend on them.
 
-    These are top-level names that a library has in a string, such as `setup_module`, and fixtures that are named like a
-    library's global, and so may override the runner's own fixture.
+    A top-level name such as `setup_module` must stay if a library mentions the name in a string. A fixture must stay if
+    a library has a global of the same name, because the fixture may override the runner's own.
     """
     libraries = inputs.vocabulary.libraries
     for source in inputs.code.python_files:

@@ -1,4 +1,4 @@
-"""Finds the names that must not be renamed because they appear in a string or a data file that must still match."""
+"""Finds the names that must not be renamed because they must keep matching a string or a data file."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def names_in_strings(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _globals_in_strings(code: Codebase, source: PythonFile) -> set[str]:
-    """Return the top-level names of `source` that appear in a string, and that code may look up by that string."""
+    """Return the top-level names of `source` that the code may look up through a string."""
     names = source.outline.bindings.keys() & code.names_in_strings
     if not names or source.is_test or source.stem in code.modules_as_values or source.contains(_LOOKS_UP_GLOBALS):
         return names
@@ -46,8 +46,8 @@ def _globals_in_strings(code: Codebase, source: PythonFile) -> set[str]:
 def names_in_other_files(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the names that must not be renamed because they appear in data files, SQL, C code or templates.
 
-    A twin leaves those words as they are in such files, so the Python code must keep them too. Attributes in templates
-    do not count, because they are renamed with the code.
+    A twin does not rename words in such files, so the Python names must stay too. Attributes in templates are the
+    exception, because those attributes are renamed with the code.
     """
     other_files = inputs.other_files
     words = other_files.words.union(filter(looks_like_identifier, other_files.path_parts))
@@ -80,10 +80,10 @@ class _ClassNameCheck:
         self._suffixes = tuple(filter(_CAMEL_CASE_PHRASE.fullmatch, code.names_in_strings))
 
     def is_recased(self, name: str) -> bool:
-        """Return whether a string or data file holds the class name `name` in another case style.
+        """Return whether a string or data file has `name` in another case style, as `order_line` for `OrderLine`.
 
-        An example is `order_line` for `OrderLine`. This counts only if the class extends a library's class, or if the
-        repository has code like `__name__.lower()`.
+        A match counts only if the class extends a library's class, or if the repository has code like
+        `__name__.lower()`.
         """
         if not (self._classes.extends_library(name) or self._recases_names):
             return False
@@ -95,10 +95,10 @@ class _ClassNameCheck:
         return not forms.isdisjoint(self._names_in_strings)
 
     def is_shown(self, name: str) -> bool:
-        """Return whether the class name `name` may be read at run time, and a string or a test may depend on it.
+        """Return whether a string or a test may depend on reading the class name `name` at run time.
 
-        It may be read if the repository has code like `cls.__name__`, or if the class extends a library's class.
-        Something may depend on it if it appears in a string, or if the class is a sample that a test file defines.
+        Two things must hold. First, the repository has code like `cls.__name__`, or the class extends a library's
+        class. Second, a string holds the name, or a test file defines the class as sample data.
         """
         if not (self._reads_names or self._classes.extends_library(name)):
             return False

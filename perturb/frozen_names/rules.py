@@ -27,8 +27,7 @@ _RULES: tuple[Callable[[RuleInputs], Iterator[NameKey]], ...] = (
 def find_frozen_names(inputs: RuleInputs) -> set[NameKey]:
     """Return the names that cannot safely be renamed, each with its kind of use, as in `("member", "size")`.
 
-    These are the names that the analysis of the code or a rule in `_RULES` found. Some pairs of names must be renamed
-    together, so if one of a pair must stay, the other is included too.
+    Some names can only be renamed together. If one such name must stay, the result includes its partners too.
     """
     frozen = set(inputs.occurrences.constraints.frozen)
     for rule in _RULES:

@@ -1,14 +1,14 @@
 """Lists the names that installed libraries define and look for. Usage: `python scan.py JOB_FILE ANSWER_FILE`.
 
-The job is a JSON object with these keys:
+The job is a JSON object with these fields:
 
 - `names`: the top-level modules to scan;
-- `standard`: those among them that are in the standard library;
-- `known`: the keys of the scans that the caller already has;
-- `salt`: a text that goes into every key.
+- `standard`: the modules in `names` that belong to the standard library;
+- `known`: the cache keys of the scans that the caller already has;
+- `salt`: a text that is hashed into every cache key.
 
-The answer gives each module's `key` and, unless that key is known, the names `found` in it. Third-party code is only
-parsed, never imported.
+For each module, the answer has a cache key (`key`) and the module's names (`found`). `found` is left out if the cache
+key is in `known`. Third-party code is only parsed, never imported.
 """
 
 import ast
@@ -35,7 +35,10 @@ _MAX_STRING_LENGTH = 60
 
 
 def _source_files(module: str) -> List[str]:
-    """Return the paths of a top-level module's Python files. The list is empty if it has none or is not installed."""
+    """Return the paths of a top-level module's Python files, skipping folders such as `tests`.
+
+    The list is empty if the module has no such files or is not installed.
+    """
     try:
         spec = importlib.util.find_spec(module)
     except (ImportError, ValueError):
@@ -63,7 +66,7 @@ def _string_value(node: ast.AST) -> str:
 
 
 def _names_defined(body: List[Any]) -> Iterator[str]:
-    """Yield the names that a module's or class's statements define or assign, also under `if` and `try`."""
+    """Yield the names that the statements in `body` define. Statements inside `if` and `try` count too."""
     for node in body:
         if isinstance(node, (ast.If, ast.Try)):
             yield from _names_defined(node.body + node.orelse)
@@ -125,7 +128,7 @@ def _add_string(value: str, found: Found) -> None:
 
 
 def _add_node(node: ast.AST, found: Found) -> None:
-    """Add the names that one node of a syntax tree defines or uses to the matching sets in `found`."""
+    """Add to `found` the names that one syntax node defines or uses."""
     if isinstance(node, ast.Attribute):
         found["members" if isinstance(node.ctx, ast.Store) else "attributes_read"].add(node.attr)
     elif isinstance(node, ast.ClassDef):

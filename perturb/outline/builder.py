@@ -165,10 +165,10 @@ class OutlineBuilder:
         return references
 
     def _resolve_variable(self, name: str, home: LexicalScope, path: NamePath) -> NameReference:
-        """Return what kind of name a bare `name` is, such as a local variable, a parameter or a global.
+        """Classify the bare `name` as a local variable, a parameter, a global or the like.
 
-        `home` is the scope that defines it. `path` is the dotted name that it stands for, if it is global or imported.
-        If the program may see the name as text, it is also added to the outline's `reflected_names` or `data_strings`.
+        `home` is the scope that defines the name. `path` is the full dotted name of a global or an import. If the
+        program may see the name as text, the name is also added to the outline's `reflected_names` or `data_strings`.
         """
         if not home.parent:
             return NameReference("path", name, path)

@@ -85,10 +85,10 @@ def _read_function(
 def _read_parameters(
     builder: OutlineBuilder, function: Node, binding: NameBinding, outer: LexicalScope, inner: LexicalScope
 ) -> list[str]:
-    """Define a function's parameters in `inner`, and return their names, leaving out `*args` and `**kwargs`.
+    """Define a function's parameters in its own scope, `inner`, and return their names.
 
-    `inner` is the function's own scope, and `outer` is the scope around it, where annotations and defaults are visited.
-    `binding` says whether the parameters are ordinary ones or pytest fixtures.
+    `*args` and `**kwargs` are defined but not returned. Annotations and defaults are visited in the enclosing scope,
+    `outer`. `binding` says whether the parameters are pytest fixtures.
     """
     parameters = function.child_by_field_name("parameters")
     if not parameters:
@@ -111,10 +111,10 @@ def _read_parameters(
 def _append_when_resolved(
     builder: OutlineBuilder, node: Node, scope: LexicalScope, references: list[NameReference]
 ) -> None:
-    """Queue a step that looks up `node`, a base class or a decorator, and appends the result to `references`.
+    """Look up a base class or decorator (`node`) later, and then append the result to `references`.
 
-    The step runs once the whole file has been read. Calls and subscripts are ignored, so `Generic[T]` refers to
-    `Generic`, and `app.route("/")` to `route`.
+    The lookup waits until the whole file has been read. Calls and subscripts are ignored, so `Generic[T]` refers to
+    `Generic`, and `app.route("/")` refers to `route`.
     """
     while node.type in ("call", "subscript"):
         node = node.named_children[0]

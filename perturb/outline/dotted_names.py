@@ -26,10 +26,10 @@ def read_identifier(node: Node, source: bytes) -> Identifier:
 
 
 def read_dotted_name(node: Node, source: bytes) -> tuple[DottedName, Node | None]:
-    """Split an expression such as `a.b.c` into its identifiers, and return them with any leading expression.
+    """Split an expression such as `a.b.c` into identifiers. Return the identifiers, and any start that is not a name.
 
-    `a.b.c` gives `[a, b, c]` and None. `f().b.c` does not begin with a name, so it gives `[OTHER_EXPRESSION, b, c]` and
-    the node of `f()`.
+    `a.b.c` gives `[a, b, c]` and None. `f().b.c` gives `[OTHER_EXPRESSION, b, c]` and the node of `f()`.
+    OTHER_EXPRESSION is a placeholder with an empty name.
     """
     attributes = []
     while node.type == "attribute" and node.named_child_count > 1:

@@ -20,7 +20,7 @@ _CLASS_FACTORIES = ("namedtuple", "Enum", "IntEnum", "Flag")
 def read_name(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
     """Record in `builder` that a name such as `f` or `a.b.f` is used as a value, rather than called.
 
-    If it is a function, it may then be called from anywhere, so its last name is added to `indirect_callees`.
+    `f` is also added to the outline's `indirect_callees`, because any code that gets the value may call `f`.
     """
     builder.outline.indirect_callees.add(_add_use(builder, node, scope))
 
@@ -28,8 +28,8 @@ def read_name(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
 def _add_use(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> str:
     """Record in `builder` that an expression such as `a.b.c` is read, and return its last name (`c`).
 
-    For an expression that does not end in a name, such as `f()`, the result is an empty string. A leading expression
-    that is not a name is queued to be visited.
+    An expression with no last name, such as `f()`, gives an empty string. In `f().b`, the `f()` is queued to be
+    visited.
     """
     names, root = read_dotted_name(node, builder.source)
     builder.add_use(names, scope)
@@ -86,10 +86,10 @@ def read_arguments(builder: OutlineBuilder, arguments: list[Node], scope: Lexica
 def _add_keywords(
     builder: OutlineBuilder, keywords: list[Identifier], callee: Node | None, scope: LexicalScope
 ) -> None:
-    """Append the `keywords` of one call to the file's `keyword_arguments`, each with the function that it is passed to.
+    """Add one call's `keywords` to the outline's `keyword_arguments`.
 
-    `callee` is the expression that is called, or None in a `class Name(...)` statement. Call this only after the whole
-    file has been read, when `callee` can be looked up.
+    `callee` is the expression that is called, or None in a `class Name(...)` statement. The whole file must have been
+    read first, so that `callee` can be looked up.
     """
     reference = builder.resolve_expression(callee, scope) if callee else None
     for keyword in keywords:

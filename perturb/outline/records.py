@@ -1,6 +1,6 @@
-"""Defines the records that list the names which one Python file defines and uses, without looking at other files.
+"""Defines the records that describe the names in one Python file.
 
-Every position is an offset in the file's bytes.
+The records use no facts from other files. Every position is a byte offset in the file.
 """
 
 from collections import defaultdict
@@ -35,7 +35,7 @@ class NameReference(NamedTuple):
 
 
 class NameBinding(NamedTuple):
-    """One statement's definition of a name in a scope."""
+    """One place that defines a name, such as an assignment, an import or a `def`."""
 
     role: Literal["variable", "function", "class", "parameter", "fixture", "import", "alias"]
     since: int = 0  # the position from which the name is bound
@@ -45,7 +45,8 @@ class NameBinding(NamedTuple):
 class TextSpan(NamedTuple):
     """The byte range of a string's contents, a comment or a docstring in a Python file.
 
-    `kind` says how the text is renamed. Comments, and docstrings outside test files, are "prose".
+    `kind` chooses the rules for renaming the text. A comment is "prose". A docstring is "string" in a test file, and
+    "prose" elsewhere.
     """
 
     start: int

@@ -60,10 +60,10 @@ class LexicalScope:
         return position is None or any(binding.since <= position for binding in self.bindings[name])
 
     def path_of(self, name: str) -> NamePath:
-        """Return the dotted name, as a tuple, that `name` stands for when this scope defines it.
+        """Return the full dotted name behind `name`, which this scope defines.
 
-        A global gives `(THIS_MODULE, name)`. After `from os import path` in a function, `path` gives `("os", "path")`.
-        Any other name gives an empty tuple.
+        After `from os import path` in a function, `path` gives `("os", "path")`. A global gives `(THIS_MODULE, name)`,
+        where THIS_MODULE stands for the current file. Any other name gives an empty tuple.
         """
         if not self.parent:
             return (THIS_MODULE, name)

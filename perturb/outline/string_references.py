@@ -30,8 +30,8 @@ _GENERIC_TYPE = re.compile(
 class StringReference(NamedTuple):
     """A string literal that holds the name of something in the code, as in `getattr(x, "size")`.
 
-    `kind` is "variable" if it names a variable, function or class, and "member" if it names an attribute. It is
-    "exempt" if the string must not be renamed.
+    `kind` is "member" for an attribute, and "variable" for a variable, function or class. The kind "exempt" means that
+    the string must not be renamed.
     """
 
     string: Node

@@ -48,10 +48,10 @@ def read_docstring(builder: OutlineBuilder, body: Node, definition_name: str = "
 
 
 def read_string(builder: OutlineBuilder, node: Node, scope: LexicalScope) -> None:
-    """Record a string literal in `builder`, unless it was already handled as a docstring or a reference to a name.
+    """Record a string literal in `builder`. Docstrings and other strings that were already handled are skipped.
 
-    A quoted type, as in `x: "Order"`, counts as a use of the names in it. Any other string has its position recorded
-    and its text added to `data_strings`, and the expressions in an f-string are queued to be visited.
+    A quoted type such as `x: "Order"` counts as a use of `Order`. Any other string is recorded as data. The expressions
+    in an f-string are queued to be visited.
     """
     if node.start_byte in builder.handled_strings:
         return
@@ -98,10 +98,10 @@ def _is_used_as_affix(string: Node) -> bool:
 
 
 def add_string_references(builder: OutlineBuilder, references: Iterable[StringReference], scope: LexicalScope) -> None:
-    """Record the names inside the strings of `references` as uses, so that they are renamed along with the code.
+    """Record the names inside strings such as `"size"` in `getattr(x, "size")`, so that they are renamed with the code.
 
-    Each string is also marked in `builder` as handled, so that it is not treated as data. An "exempt" string is only
-    marked.
+    Each string is also marked as handled, so that `read_string` does not treat the string as data. A reference of the
+    kind "exempt" is marked, but its names are not recorded.
     """
     for reference in references:
         builder.handled_strings.add(reference.string.start_byte)
@@ -115,10 +115,10 @@ def add_string_references(builder: OutlineBuilder, references: Iterable[StringRe
 
 
 def _add_member(builder: OutlineBuilder, receiver: Node | None, names: DottedName, scope: LexicalScope) -> None:
-    """Record that `names`, which were read from a string, are attributes of the object `receiver`.
+    """Record that a string refers to the attributes `names` of the object `receiver`.
 
-    In `getattr(x, "size")`, the receiver is `x`. It is None if the code names no object, as in `__slots__`. In a class
-    body, the first name is then added to the members of that class.
+    In `getattr(x, "size")`, the receiver is `x`. In `__slots__ = ["size"]`, the receiver is None. Without a receiver, a
+    string in a class body also adds its first name to that class's members.
     """
     if receiver:
         receiver_names = builder.dotted_name(receiver)
@@ -131,9 +131,9 @@ def _add_member(builder: OutlineBuilder, receiver: Node | None, names: DottedNam
 
 
 def _resolve_member(builder: OutlineBuilder, receiver: DottedName, names: DottedName, scope: LexicalScope) -> None:
-    """Record the attribute `names` from a string as if the code had written them after `receiver` and a dot.
+    """Record attribute names from a string as ordinary attributes of `receiver`.
 
-    So the `size` in `getattr(x, "size")` is recorded in `builder` just as the `size` in `x.size` would be.
+    For example, `getattr(x, "size")` is recorded in `builder` like `x.size`.
     """
     references = builder.resolve(receiver + names, scope)[len(receiver) :]
     for identifier, reference in zip(names, references, strict=True):
