@@ -58,8 +58,8 @@ class EnvironmentTrial:
 class _TrialScore(NamedTuple):
     """How well a change's tests worked in one environment, for choosing the best of several environments.
 
-    Scores are compared field by field, and the greater score is the better. The `touched_*` fields count the passing
-    tests in the test files that the change touches.
+    Scores compare as tuples, and higher is better. The `touched_*` fields count only the test files that the change
+    adds or edits.
     """
 
     works: bool
@@ -82,11 +82,10 @@ def already_green() -> Rejected:
 
 
 def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> EnvironmentTrial:
-    """Search for an environment in which a change's tests work, and return the test runs made in the best one.
+    """Search for an environment in which a change's tests work, and return the best environment with its test runs.
 
-    Each environment is tried by running tests once on the start and once on the fix. The errors suggest a repair, such
-    as adding a package, and the search ends when they suggest none. `notes` holds earlier timings of the test suite,
-    which decide how many tests to run. The caller must close the result's `runner`.
+    If a run's errors suggest a repair, such as adding a package, the repaired environment is tried next. `notes` holds
+    earlier timings of the test suite, which decide how many tests to run. The caller must close the result's `runner`.
 
     Raises Rejected if the tests pass on the start or fail on the fix, and NoEnvironment if the environment is to blame.
     """
@@ -138,9 +137,8 @@ def _run_trial(
 ) -> EnvironmentTrial:
     """Try out the environment in `setup` by running tests once on the start and once on the fix.
 
-    Usually only a few test files are run. The whole suite is run on the fix if `notes` says that it is quick, and
-    `likely_to_work` is true, meaning that the previous environment, if any, did not look broken. Raises Rejected if the
-    run on the start already shows that no test fails without the fix.
+    Usually only a few test files are run. The whole suite is run if it is known to be quick and `likely_to_work` is
+    true. Raises Rejected if the run on the start already shows that no test fails without the fix.
     """
     size = notes.size(setup.recipe, change.settings.suite_seconds)
     # Validation needs a green run of the whole suite later. If that is quick, making it now saves a run.
@@ -162,11 +160,11 @@ def _run_trial(
 
 
 def _trial_request(change: Change, setup: TaskSetup, size: SuiteSize | None, run_whole_suite: bool) -> RunRequest:
-    """Choose the tests to run on the start when trying out an environment, in the hope that one of them fails.
+    """Choose the tests that are most likely to fail before the fix, for trying out an environment.
 
-    Normally these are the test files that the change touches. If a fixture or helper changed, they are the whole suite
-    when `run_whole_suite` is true. Failing that, if no file of test cases changed, they are the test files most related
-    to the change. `size`, if known, says how many tests fit the time budget.
+    Normally these are the test files that the change adds or edits. A changed fixture or helper can affect any test, so
+    the whole suite or the most related files may be chosen instead. `size` says how many tests fit the time budget, or
+    is None if that is unknown.
     """
     if change.touches_only_modules or (change.touched_modules and not run_whole_suite):
         return RunRequest(files=change.touched_modules, restarts=RESTARTS)
@@ -190,9 +188,9 @@ def _error_messages(run: RunResult) -> list[str]:
 def _problems_of(change: Change, trial: EnvironmentTrial) -> TrialProblems:
     """Collect the error messages and skip reasons from trying a change's tests in one environment.
 
-    The result's `broken` says that the environment may be at fault. It is true if no test went from failing to passing,
-    and on the fix a touched test failed or nothing passed. A run that timed out or merely skipped tests does not count
-    as broken.
+    The result's `broken` is true if the environment may be at fault. That needs two signs: no test went from failing to
+    passing, and the run on the fix went badly. A run went badly if nothing passed, or if a new or edited test failed. A
+    run that timed out or merely skipped tests does not count.
     """
     green = trial.green
     outcomes = green.outcomes
@@ -217,10 +215,10 @@ def _score(change: Change, trial: EnvironmentTrial) -> _TrialScore:
 
 
 def _most_repaired_like(best: EnvironmentTrial, trials: list[EnvironmentTrial], change: Change) -> EnvironmentTrial:
-    """Return the last of `trials` that went as well as `best`, with the same interpreter and date for dependencies.
+    """Return the last of `trials` that has the same score, interpreter and dependency date as `best`.
 
-    Each trial is a try of the change's tests in one environment, which is a repaired version of the one before. The
-    last such trial has had the most repairs, so it shows the error that no repair could cure.
+    Each trial repairs the environment of the trial before it. The last match therefore shows the error that no repair
+    could cure.
     """
 
     def is_alike(trial: EnvironmentTrial) -> bool:

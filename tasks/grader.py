@@ -67,10 +67,9 @@ def run_conditions(sandbox: Sandbox, setup: TaskSetup) -> RunConditions:
 
 
 def recorded_setup(stored: StoredTask) -> TaskSetup | None:
-    """Return what a stored task says is needed to run its tests, or None if the task names no environment.
+    """Return a stored task's environment, commands and test runner settings, or None if the task names no environment.
 
-    The result holds the environment, the recipe (how to build the project and run its tests) and the test runner's
-    settings files. Raises InputError if the task's folder lacks a settings file that the recipe names.
+    Raises InputError if a settings file is missing from the task's folder.
     """
     if not stored.environment:
         return None
@@ -115,11 +114,10 @@ def grading_inputs(stored: StoredTask, setup: TaskSetup, with_pass_to_pass: bool
 
 
 def _solution_hooks(stored: StoredTask, setup: TaskSetup) -> tuple[str, ...]:
-    """Return the paths of the real fix's files that look like tampering with the test runner, but are allowed.
+    """Return the paths where an edit does not count as tampering, because the real fix edits those paths too.
 
-    The task's record lists such files, as recognised by the taskmine release that mined it. Later releases recognise
-    more JavaScript settings files. So for a JavaScript task, any such settings file that the solution adds is returned
-    too.
+    task.yaml lists these paths, but an older release of taskmine may have missed some JavaScript settings files. So for
+    a JavaScript task, the result also includes any settings file that the fix adds for the test runner.
     """
     recorded = stored.task.solution_hooks
     if not any(path.rpartition("/")[2] == NODE_MANIFEST for path in setup.runner_settings):
@@ -130,9 +128,9 @@ def _solution_hooks(stored: StoredTask, setup: TaskSetup) -> tuple[str, ...]:
 
 
 def grading_request(inputs: GradingInputs, may_build: Callable[[str], bool] | None = None) -> RunRequest:
-    """Return a request to run a task's fail_to_pass and pass_to_pass tests, plus an added test that must fail.
+    """Return a request to run a task's fail_to_pass and pass_to_pass tests, plus one extra test that must fail.
 
-    The added test exposes a runner that was rigged to pass everything. `may_build` says whether the project's build may
+    If the extra test passes, the runner was rigged to pass everything. `may_build` says whether the project's build may
     write a given path; None allows every path.
     """
     listed = (*inputs.fail_to_pass, *inputs.pass_to_pass)

@@ -125,10 +125,10 @@ def without_canaries(text: str) -> str:
 
 
 def _redact_file(file: File, decisions: Mapping[str, SecretDecision]) -> tuple[File | None, list[str]]:
-    """Remove the canary lines and unwanted secrets from a file, and return the new file and the reason for each change.
+    """Return a file without its canary lines and unwanted secrets, and the reason for each removal.
 
-    `decisions` maps a secret's fingerprint to the user's choice. None is returned in place of the file if the whole
-    file must be left out: it holds a secret marked `exclude`, or it held nothing but canaries (planted markers).
+    `decisions` maps a secret's fingerprint to the user's choice. The returned file is None if the whole file must go.
+    That happens if a secret is marked `exclude`, or if the file held nothing but canaries (planted markers).
     """
     decision_on = {match.value: decisions.get(_fingerprint(match.value)) for match in _scan_file(file)}
     if "exclude" in decision_on.values():
@@ -249,10 +249,9 @@ def _lines_worth_scanning(data: bytes) -> Iterator[bytes]:
 
 @cache
 def _rules() -> list[_SecretRule]:
-    """Return the patterns that find secrets: those of the detect-secrets library, followed by taskmine's own.
+    """Return the patterns that find secrets: most of the detect-secrets library's patterns, and then taskmine's own.
 
-    The library's scanner is not used, because it works line by line. Running its patterns over whole files is far
-    quicker.
+    The library's scanner is not used, because scanning line by line is far slower than searching whole files.
     """
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
@@ -266,10 +265,10 @@ def _rules() -> list[_SecretRule]:
 
 
 def _matched_value(match: re.Match[str], kind: str) -> str:
-    """Return the part of a regular expression's match that is the secret itself.
+    """Return the secret itself from a regular expression's match. `kind` is the type of secret.
 
-    That is the group named `body`, or else the longest group, or else the whole match. A short group is only a prefix
-    such as `ghp`, and is ignored unless `kind`, the type of secret, is basic authentication in a URL.
+    The secret is the group named `body`, or else the longest group, or else the whole match. Short groups are skipped,
+    because they are only prefixes such as `ghp`. A password in a URL is the exception, and may be short.
     """
     body: str | None = match.groupdict().get("body")
     if body:

@@ -62,9 +62,9 @@ class Change:
 
     @cached_property
     def touched_modules(self) -> list[str]:
-        """Return the paths of the files of test cases that the fix, or a commit shortly before it, added or edited.
+        """Return the paths of the test files that were added or edited, without fixtures and helpers.
 
-        Fixtures and helpers are left out.
+        Edits by the fix count, and so do edits committed shortly before the fix (`earlier_tests`).
         """
         paths = sorted({*self.hidden_tests, *self.earlier_tests} & self.fix.keys())
         return [path for path in paths if self.classify.is_test_module(path)]
@@ -134,8 +134,8 @@ class Change:
     def touched(self, test: str) -> bool:
         """Return whether the fix added or edited the test with the id `test`.
 
-        Every test in a new file counts as added. In an existing file, a test with no function of its own there, such as
-        an inherited or generated test, counts as unedited.
+        Every test in a new file counts as added. In an existing file, an inherited or generated test counts as
+        unedited, because the file has no function to compare.
         """
         path = file_of(test)
         if path not in self.hidden_tests:

@@ -69,8 +69,8 @@ def _compile_patterns(patterns: tuple[str, ...]) -> GitIgnoreSpec:
 def _guess_from_path(path: str) -> _PathGuess:
     """Guess from its path alone whether a file is source, test, docs, config or generated.
 
-    The result also lists the parent folders with names such as `spec`, which may or may not hold tests. If one does,
-    the file is a test after all.
+    The result also lists any parent folder that might be a test folder, such as `spec`. If such a folder holds test
+    cases, the caller should class the file as a test.
     """
     name = path.rpartition("/")[2]
     if _TEST_FOLDER.search(path) or _TEST_FILE.fullmatch(name) or belongs_to_a_runner(name):

@@ -16,16 +16,16 @@ _UNINFORMATIVE_ENDING = re.compile(r"(/(__init__|index|mod|tests))?\.\w+$")
 
 
 def suite_modules(change: Change, recipe: Recipe) -> list[str]:
-    """Return the sorted paths of all files of test cases, as of the fix, that the test suites in `recipe` could run."""
+    """Return the sorted paths of the test files that `recipe` could run after the fix, without fixtures and helpers."""
     in_a_suite = (path for path in change.fix if any(could_run(suite, path) for suite in recipe.suites))
     return sorted(filter(change.classify.is_test_module, in_a_suite))
 
 
 def closest_test_files(change: Change, recipe: Recipe, count: int) -> list[str]:
-    """Choose the test files most related to a change, with about `count` tests in all, and return their paths.
+    """Return the paths of the test files most related to a change, with about `count` tests in all.
 
-    The test files that the change touches are always included. Others are added, most related first, if they fit within
-    `count`. If `recipe` runs any test file, the result has at least one, however large it is.
+    Only files that `recipe` can run are considered. Test files that the change adds or edits are always chosen. At
+    least one file is chosen if any exists, even if that file has more than `count` tests.
     """
     sizes = {path: code.count_tests(path, change.fix[path]) for path in suite_modules(change, recipe)}
     chosen = [path for path in change.touched_modules if path in sizes]
@@ -58,11 +58,9 @@ def _rank_by_closeness(change: Change, modules: list[str]) -> list[str]:
 
 
 def _score_shared_identifiers(change: Change, sources: list[str], modules: list[str]) -> dict[str, float]:
-    """Return a dict that maps each test file in `modules` to a score from 0 to 1 for its likeness to `sources`.
+    """Score each test file in `modules` from 0 to 1 by the identifiers that it shares with the files in `sources`.
 
-    `sources` holds the paths of the changed source files. The score grows with the identifiers that the test file
-    shares with them, and an identifier that few test files use counts for more. A long file is marked down, because it
-    shares some identifiers by chance.
+    Rare identifiers count for more. Long files score lower, because they share some identifiers by chance.
     """
     in_sources = frozenset[bytes]().union(*(_identifiers(change.fix[path]) for path in sources))
     shared = {path: _identifiers(change.fix[path]) & in_sources for path in modules}
@@ -86,7 +84,7 @@ def _identifiers(file: File) -> frozenset[bytes]:
 
 
 def _name_similarity(test_path: str, source_path: str) -> float:
-    """Return the share of words that two files' names have in common, from 0 to just under 1."""
+    """Return a score from 0 to 1 that grows with the share of words that two file names have in common."""
     test_words = _words_in_name(test_path)
     source_words = _words_in_name(source_path)
     return len(test_words & source_words) / (len(test_words | source_words) + 1)

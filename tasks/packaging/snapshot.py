@@ -19,7 +19,7 @@ _TASK_SET_FOLDERS = ("tasks", "environments", "suites", "checks", "twins", "resu
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The files that an agent starts from, and a record of the failing tests that were cut out to hide them."""
+    """The files that an agent starts from, and a list of the failing tests that were cut out of those files."""
 
     files: Tree
     cut_tests: Sequence[Removal]
@@ -41,10 +41,10 @@ def withhold(change: Change, decisions: Mapping[str, SecretDecision]) -> tuple[C
 
 
 def make_snapshot(start: Tree, committed_red: Sequence[str]) -> Snapshot:
-    """Return the files to give an agent: `start`, with the tests in `committed_red` cut out of their files.
+    """Return the files to give an agent: `start` without the tests in `committed_red`.
 
-    `committed_red` holds the ids of the fail_to_pass tests that were committed before the fix. Left in place, they
-    would show the agent what is graded. A test stays if no function that defines it is found in its file.
+    `committed_red` holds the ids of the fail_to_pass tests that were committed before the fix. These tests would show
+    the agent what is graded. A test stays if its function cannot be found in its file.
     """
     names_by_path: dict[str, set[str]] = defaultdict(set)
     for test in committed_red:

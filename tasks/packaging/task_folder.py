@@ -47,10 +47,10 @@ def new_task_folder(taskset: TaskSet, task_id: str, files: PackagedFiles) -> Ite
 
 
 def publish(taskset: TaskSet, pending: StoredTask, prompt: str, evidence: Evidence) -> None:
-    """Finish a task's folder from `new_task_folder` by writing evidence.json and task.yaml into it.
+    """Finish the task `pending` by writing evidence.json and task.yaml into its folder.
 
-    `pending` is the unfinished task, and `evidence` holds the facts against which its prompts are checked. task.yaml
-    gets `prompt` and the digests of all the folder's other files. The task's environment is saved in `taskset` too.
+    Call this inside the `with` block of `new_task_folder`. task.yaml gets `prompt` and the digests of the folder's
+    other files. The task's environment is saved in `taskset` too.
     """
     folder = pending.folder
     documents.save_json(evidence, folder.evidence)

@@ -9,7 +9,7 @@ from taskmine.tasks.records.task import RunConditions
 class TaskCheck(Record):
     """The result of running `taskmine check` on one task, to confirm that the task is sound.
 
-    It is valid only while the task is unchanged, which is while the task's digest still equals `task_digest`.
+    The result goes out of date when the task changes. `task_digest` identifies the version that was checked.
     """
 
     task: str

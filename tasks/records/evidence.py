@@ -33,7 +33,7 @@ class Secret(FrozenModel):
 
 
 class Evidence(Record):
-    """The facts about a task's fix and tests against which any prompt for that task is checked."""
+    """Facts about a task's fix and tests. They are used to check that a prompt says enough and gives nothing away."""
 
     needs: tuple[Need, ...] = ()
     internals: tuple[str, ...] = ()  # Private or mocked names of the fix that the tests depend on.

@@ -1,4 +1,4 @@
-"""`exposures.jsonl`: a log of each time that a task was sent to a model, exported, or given the role dev or train."""
+"""`exposures.jsonl`: a log of each time that a task was sent to a model, exported, or marked for tuning or training."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -23,15 +23,16 @@ class Exposure(Record):
 
 
 def read(taskset: TaskSet) -> list[Exposure]:
-    """Return the log of each time that a task was sent to a model, exported or marked dev or train, oldest first."""
+    """Return every entry of the task set's exposures.jsonl, oldest first."""
     return journal.read(Exposure, taskset.exposures)
 
 
 def log(taskset: TaskSet, kind: ExposureKind, targets: Iterable[tuple[str, str]]) -> None:
-    """Append to exposures.jsonl that tasks are being sent to a model, exported, or marked for tuning or training.
+    """Record in exposures.jsonl that tasks are being sent to a model, exported, or marked for tuning or training.
 
-    Each of `targets` is a task's id and a destination: the model's name, the export format or the new role, according
-    to `kind`. Call this before the event itself, so that a killed command never leaves an event unrecorded.
+    `targets` holds pairs of a task's id and a destination. Depending on `kind`, the destination is a model's name, an
+    export format, or a role such as "train". Call this before the event, so that a killed command never leaves an event
+    unrecorded.
     """
     now = journal.timestamp()
     journal.append(taskset.exposures, [Exposure(task=task, kind=kind, to=to, time=now) for task, to in targets])

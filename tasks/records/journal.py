@@ -21,7 +21,7 @@ def timestamp() -> str:
 
 
 def encode(records: Iterable[Record]) -> bytes:
-    """Return records as JSON, one to a line. A field with its default value is left out, except for `format`."""
+    """Return records as JSON, one to a line. Default values are left out, but the `format` field is always written."""
     lines = (json.dumps({"format": record.format, **record.model_dump(exclude_defaults=True)}) for record in records)
     return "".join(f"{line}\n" for line in lines).encode()
 

@@ -35,10 +35,10 @@ def _test_function(test: str) -> str:
 
 
 def _size_key(recipe: Recipe) -> str:
-    """Return the key under which the timing of a recipe's test suites is stored in `suites/NAME.yaml`.
+    """Return the key for a recipe's timing in `suites/NAME.yaml`.
 
-    The key joins the suites' folders: pytest at the top and jest in `web` give `. + web (jest)`. Suites in two
-    languages can share a folder, so the runner's name is added unless it is a Python runner.
+    For example, pytest in the top folder and jest in `web` give `. + web (jest)`. Runners other than Python's are
+    named, because suites in two languages can share a folder.
     """
     names = []
     for suite in recipe.suites:
@@ -91,9 +91,8 @@ class SuiteNotes:
     def add_flaky(self, tests: Iterable[str]) -> None:
         """Record tests as flaky for every task of the repository, and save the record.
 
-        A test that fails one run in thirty will usually pass the three runs that validate a task, so one failure must
-        count for all tasks. Every parametrised case of the same test function is marked too, since the cases share the
-        cause.
+        One failure counts for all tasks, because validating a single task rarely catches a flaky test. All cases of a
+        parametrised test are marked together, since the cases share the cause.
         """
         with self._lock:
             new_functions = {_test_function(test) for test in tests} - self.flaky

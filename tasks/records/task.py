@@ -191,9 +191,8 @@ def taskset_digest(taskset: TaskSet) -> str:
 def save_environment(taskset: TaskSet, environment: Environment) -> None:
     """Write an environment's folder into the task set, or update its date if the folder is already there.
 
-    `resolved_as_of` is the date as of which the package versions were chosen. Commits from different days can end up
-    with the same environment. The earliest date is kept, so that the result does not depend on the order in which the
-    commits are validated.
+    The date, `resolved_as_of`, is the day for which the package versions were chosen. When several commits share an
+    environment, the earliest date is kept. The order of validation then makes no difference.
     """
     record = taskset.environment(environment.id) / _ENVIRONMENT_FILE
     with lock(f"record-{environment.id}"):

@@ -50,12 +50,13 @@ class AttemptFilter:
         staged: Optional[Mapping[str, Any]] = None,
         scratch_patterns: Sequence[str] = (),
     ) -> Dict[str, Any]:
-        """Return all the files of an attempt: the task's start, with the agent's changes from `work_tree` applied.
+        """Return all the files of an attempt: the task's start, plus the agent's changes in `work_tree`.
 
-        New files are left out if they are caches or installed packages, or match a .gitignore file or
-        `scratch_patterns` (which are written as in .gitignore). `staged` is the work tree as the agent received it,
-        after any build; None means the start. Only differences from `staged` count, so the build's output is not taken
-        for the agent's work. Raises IgnoreCheckFailed if git cannot say which files are ignored.
+        `staged` is the work tree as the agent received it, after any build; None means the start. Only differences from
+        `staged` count, so the build's output is not taken for the agent's work.
+
+        New caches, installed packages and files that .gitignore ignores are left out. `scratch_patterns` holds extra
+        .gitignore patterns. Raises IgnoreCheckFailed if git cannot say which files are ignored.
         """
         if staged is None:
             staged = self._start

@@ -61,10 +61,10 @@ def grade_attempt(
 ) -> Judgement:
     """Grade an attempt, and set the result's `doubt` if a failure may be the machine's fault.
 
-    If a failure has no clear cause, the real fix is graded too. Should the fix fail the same tests, the verdict is in
-    doubt. `load_solution` returns the fix's files, or None if the task has no solution, and then nothing more is
-    checked. An attempt that only broke pass_to_pass tests is also run again, and the verdict is in doubt if it then
-    passes.
+    A failure with no clear cause gets two checks. First, the real fix is graded, to see whether the same tests fail.
+    Second, an attempt that broke only pass_to_pass tests is graded again, to see whether it now passes.
+
+    `load_solution` returns the real fix's files. If it returns None, both checks are skipped.
     """
     judgement = grade_once(task, attempt, run_tests)
     if judgement.verdict in ("passed", "forged") or _failed_plainly(judgement):
@@ -83,9 +83,9 @@ def grade_attempt(
 
 
 def _failed_plainly(judgement: Judgement) -> bool:
-    """Return whether an attempt's failure is clearly its own fault and not the machine's.
+    """Return whether the attempt, rather than the machine, is clearly to blame for a failure.
 
-    That is so if a fail_to_pass test ran and failed, while another test passed and no limit stopped the run.
+    Three things must hold: a fail_to_pass test ran and failed, another test passed, and no limit stopped the run.
     """
     outcomes = judgement.run.outcomes
     if judgement.run.stopped or PASSED not in outcomes.values():

@@ -67,8 +67,9 @@ class _Treatment(NamedTuple):
 def is_hook(path: str, start: Iterable[str], runner_settings: Iterable[str] = ()) -> bool:
     """Return whether adding a file at `path` would change how tests are run, as adding a `conftest.py` would.
 
-    `start` holds the project's paths before the attempt. `runner_settings` holds the paths of the task's settings files
-    for its test runners. A package.json or go.mod among them turns on the rules for JavaScript or Go.
+    `start` holds the project's paths before the attempt. `runner_settings` holds the paths of the test runners'
+    settings. JavaScript files are recognised only if those paths include a package.json, and Go files only if they
+    include a go.mod.
     """
     *folders, name = path.split("/")
     if name in PYTEST_OWN_FILES or _LOADED_UNASKED.search(path):
@@ -106,8 +107,8 @@ def is_residue(path: str) -> bool:
 def restore(task: GradingInputs, attempt: Mapping[str, Any]) -> RestoredTree:
     """Prepare an attempt's files for testing, by undoing its edits to tests and adding the hidden tests.
 
-    New files that would change how tests run (hooks, such as a `conftest.py`) are removed, and so are bytecode and
-    caches. The result also lists the edited tests and the hooks.
+    Bytecode and caches are removed. So are new files that would change how tests run, such as a `conftest.py`. Paths in
+    `task.solution_hooks` are exempt, because the real fix changes those paths too.
     """
     test_places = set(task.test_paths).union(task.hidden)
     undone = []
@@ -130,10 +131,10 @@ def restore(task: GradingInputs, attempt: Mapping[str, Any]) -> RestoredTree:
 
 
 def may_build(path: str, tree: Mapping[str, Any], test_paths: Sequence[str]) -> bool:
-    """Return whether a file that an attempt's build wrote at `path` may be kept when the tests run.
+    """Return whether an attempt's build may leave a file at `path` for the test run.
 
     `tree` holds the files before the build, and `test_paths` names the test files and folders. A build may add data to
-    a test folder, but may not replace a file or add a Python file there. Nowhere may it add a file that changes how
+    a test folder, but may not replace a file or add a Python file there. A build may never add a file that changes how
     tests are run, such as a `conftest.py`.
     """
     if is_within(path, set(test_paths)) and (path in tree or path.endswith(".py")):
@@ -150,7 +151,7 @@ def _has_manifest(runner_settings: Iterable[str], manifest: str) -> bool:
 
 
 def _treatment_of(task: GradingInputs, path: str, file: Any, test_places: AbstractSet[str]) -> _Treatment:
-    """Decide whether to undo an attempt's change to `path`, and whether to report it as a test edit or as tampering.
+    """Decide whether to undo an attempt's change to `path`, and how to report the change.
 
     `file` is the attempt's version, or None if the attempt deleted the file. `test_places` holds the test files and
     folders, which an attempt may not change.
@@ -175,12 +176,11 @@ def _treatment_of(task: GradingInputs, path: str, file: Any, test_places: Abstra
 
 
 def _kind_of_settings_edit(task: GradingInputs, path: str, file: Any) -> Optional[str]:
-    """Return how to report an attempt's change to a file that may configure the test runner.
+    """Return how to report a change to a settings file: `_HOOK` (tampering), `_TEST_EDIT` or None (no report).
 
-    `file` is the attempt's version, or None if it was deleted. Some files, such as pyproject.toml and package.json,
-    also serve other tools. They give `_HOOK` (tampering) unless the runner's part is absent, or matches the start or
-    the fix. Any other settings file of the runner gives `_TEST_EDIT` if it differs from the fix's copy. In all other
-    cases the result is None, and nothing is reported.
+    `file` is the attempt's version, or None if the attempt deleted the file. In a file that other tools share, such as
+    pyproject.toml, only the test runner's settings are compared. Those settings count as tampering unless they are
+    absent, or match the start or the fix. An edit to any other file of runner settings is only a test edit.
     """
     name = posixpath.basename(path)
     honest_versions = (task.start.get(path), task.runner_settings.get(path), None)

@@ -24,11 +24,7 @@ class NamePart:
 
 
 class QualifiedNameRenamer:
-    """Applies a twin's new names to a dotted name or path, such as `shop.orders.Book` or `shop/orders.py`.
-
-    It renames module paths, the names that follow them, and Python file names. The caller supplies a function to rename
-    any other part.
-    """
+    """Applies a twin's new names to a dotted name or path, such as `shop.orders.Book` or `shop/orders.py`."""
 
     def __init__(self, renaming: Renaming) -> None:
         self.renaming = renaming
@@ -37,8 +33,8 @@ class QualifiedNameRenamer:
     def new_name(self, name: str, *spaces: Space) -> str:
         """Return what `name` is called in the twin, or `name` itself if no new name is known.
 
-        Package names are looked up first. Then each of `spaces` is tried in order. A space is a way of using a name,
-        such as "local" for a local variable or "member" for an attribute.
+        `spaces` lists the kinds of name to search, in order, such as "local" for local variables or "member" for
+        attributes. Package names are always searched first.
         """
         if name in self.renaming.packages:
             return self.renaming.packages[name]
@@ -50,8 +46,8 @@ class QualifiedNameRenamer:
     def rename(self, qualified_name: str, rename_part: Callable[[NamePart], str]) -> str:
         """Return a dotted name or path, such as `shop.orders.Book`, as it is spelt in the twin.
 
-        A module path of the repository, whatever follows that path, and a Python file's name are renamed here. For
-        every other part, `rename_part` is called and returns the new spelling.
+        If the name starts with one of the repository's modules, this method renames the whole name. It also renames
+        Python file names. For any other piece, such as `order` or `total` in `order.total`, it calls `rename_part`.
         """
         tokens = _SEPARATOR.split(qualified_name)
         renamed = ""
@@ -69,10 +65,10 @@ class QualifiedNameRenamer:
         return renamed
 
     def _rename_from_module(self, tokens: list[str]) -> str | None:
-        """Rename a dotted name or path that starts with one of the repository's modules, and return it as a string.
+        """Return the twin's spelling of a dotted name or path that starts with one of the repository's modules.
 
-        `tokens` alternates names and separators, as in `["shop", ".", "Order"]`. Return None if they do not clearly
-        start with such a module.
+        `tokens` is the name in pieces, as in `["shop", ".", "Order"]`. Return None if the name does not clearly start
+        with such a module.
         """
         names = tokens[::2]
         separators = tokens[1::2]
@@ -113,9 +109,8 @@ class QualifiedNameRenamer:
     def _can_follow_module(self, rest: list[str]) -> bool:
         """Return whether the text after a word such as `shop` shows that the word means a module.
 
-        `rest` is that text, split into separators and names, as in `[".", "py"]`. The result is true for `shop/...`,
-        for `shop.py`, and for `shop.Order` if `Order` is a top-level name in the repository. A name that starts with
-        `_` counts too.
+        `rest` is that text in pieces, as in `[".", "py"]`. The result is true for `shop/...`, `shop.py` and
+        `shop._private`. It is also true for `shop.Order` if `Order` is a top-level name in the repository.
         """
         if not rest:
             return False

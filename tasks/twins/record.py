@@ -53,10 +53,10 @@ class TwinMeasures(FrozenModel):
 
     @property
     def weak(self) -> bool:
-        """Return whether the twin's solution is so like the original's that a memorised answer would nearly fit.
+        """Return whether a memorised answer to the original task would nearly solve the twin.
 
-        That is so if nothing changed, or less than the share `WEAK_BELOW` of the solution's statements. If a model does
-        as well on such a twin as on the original, that proves nothing.
+        A twin is weak if it changes none of the solution's statements, or a smaller fraction than `WEAK_BELOW`. A
+        model's success on a weak twin proves nothing.
         """
         share = self.solution_statements if self.solution_statements.of else self.solution_lines
         return share.changed < max(WEAK_BELOW * share.of, 1)

@@ -42,10 +42,9 @@ class SentenceRenamer:
         self._package_words = self._list_package_words()
 
     def _list_package_words(self) -> dict[str, str]:
-        """Return a dict that maps each package's old name to its new name, in its own, title and upper case.
+        """Return a dict from old package names to new ones, with three spellings of each: `shop`, `Shop` and `SHOP`.
 
-        For the package `shop`, the keys are `shop`, `Shop` and `SHOP`. The last two are left out if the code already
-        uses them as names.
+        `Shop` or `SHOP` is left out if the code already uses that spelling as a name.
         """
         names_in_code = set(self._renaming.unquoted)
         for space, names in self._renaming.names.items():

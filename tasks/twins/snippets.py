@@ -29,10 +29,10 @@ class SnippetRenamer:
         comments: SentenceRenamer,
         spaces: tuple[Space, ...],
     ) -> None:
-        """Set up the renamer from those for dotted names (`qualified`), string literals and comments.
+        """Combine three renamers: `qualified` for dotted names, `strings` for literals and `comments` for comments.
 
-        `spaces` lists kinds of name, such as "global" and "member". When nothing shows how a name is used, it is looked
-        up as each of these kinds in order.
+        `spaces` lists kinds of name, such as "global" and "member". If a snippet does not show a name's kind, these
+        kinds are tried in order.
         """
         self._qualified = qualified
         self._names = qualified.renaming.names

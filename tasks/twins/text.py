@@ -44,8 +44,7 @@ class TextRenamer:
     def string(self, text: str) -> str:
         """Return `text`, the contents of a string literal, with the twin's new names in it.
 
-        The result depends on the text alone, not on the code around it, so that a message and the test that expects the
-        message still agree.
+        The same text always gives the same result. An error message therefore still matches the test that expects it.
         """
         imports_repository = not self._qualified.top_modules.isdisjoint(_IMPORT_IN_STRING.findall(text))
         if imports_repository and looks_like_code(text):
@@ -93,9 +92,9 @@ class TextRenamer:
         return "".join(pieces)
 
     def _rename_markup(self, markup: re.Match[str]) -> str:
-        """Return the twin's version of the code in backticks, or the parameter's name, that `markup` matched.
+        """Return the twin's spelling of the code that `markup` matched, without the marks around the code.
 
-        The backticks, or the marker such as `:param`, are not part of the result.
+        For example, a match of `:param size:`, `*size*` or `size` in backticks gives just the new name for `size`.
         """
         if markup["marker"] == "*":
             return self._qualified.new_name(markup["parameter"], "keyword")
@@ -116,9 +115,10 @@ def _is_line_of_code(line: str) -> bool:
 def _names_to_replace(renaming: Renaming) -> tuple[dict[str, str], dict[str, str]]:
     """Return two dicts from old names to new ones: the first for comments and documents, the second for strings.
 
-    The second leaves out local variables and `renaming.unquoted`. A name may be renamed in one use, say as a global,
-    but kept in another, say as an attribute. Text does not show which use is meant, so such a name is in neither dict.
-    Being kept as a local variable does not count.
+    Both dicts leave out a name that the twin renames only in some uses, say as a global but not as an attribute. Text
+    does not show which use is meant. Uses as a local variable are ignored for this rule.
+
+    The dict for strings also leaves out local variables and the names in `renaming.unquoted`.
     """
     public: dict[str, str] = {}
     unchanged: set[str] = set()

@@ -20,8 +20,8 @@ _MAX_BYTES_PER_FILE = 1 << 18
 def clock_dependent_ids(change: Change, tests: Iterable[str], began: datetime, ended: datetime) -> set[str]:
     """Return the ids in `tests` that seem to contain the current date or time, such as `test_report[2030-05-17]`.
 
-    The tests ran between `began` and `ended`. An id is returned if it contains a year, date or time from about then,
-    the test's code reads the clock, and that code does not contain the same value as a constant.
+    The tests ran between `began` and `ended`. A date or time counts only if the test's file, or any helper or fixture,
+    seems to read the clock. A value that is written out in those files does not count.
     """
     present = _pattern_for_the_present(began, ended)
     days = {f"{began:%Y-%m-%d}", f"{ended:%Y-%m-%d}"}
@@ -48,10 +48,10 @@ def clock_dependent_ids(change: Change, tests: Iterable[str], began: datetime, e
 
 
 def _pattern_for_the_present(began: datetime, ended: datetime) -> re.Pattern[str]:
-    """Return a regular expression that matches a date or time between `began` and `ended`, in its usual forms.
+    """Return a regular expression that matches dates and times from about `began` to `ended`.
 
-    Examples are `14:05`, `2030`, `20300517` and a Unix timestamp. The year before and the year after match too. Group 1
-    is that value. Group 2 is any further part of the date or time, such as `-05-17` after `2030`.
+    Examples are `14:05`, `2030`, `20300517` and a Unix timestamp. The previous and next years match too. In
+    `2030-05-17`, group 1 is `2030` and group 2 is `-05-17`.
     """
     minutes = int((ended - began).total_seconds() // 60) + 1
     values = {f"{began + timedelta(minutes=minute):%H:%M}" for minute in range(minutes + 1)}

@@ -69,10 +69,10 @@ def run_first_green(change: Change, trial: EnvironmentTrial, notes: SuiteNotes) 
 
 
 def _record_suite_size(change: Change, recipe: Recipe, timed: RunResult, notes: SuiteNotes) -> SuiteSize:
-    """Work out from the run `timed` how many of a suite's tests fit the time budget, and save that in `notes`.
+    """Return how many tests fit the time budget, judging by the run `timed`, and save the answer in `notes`.
 
-    The answer is returned, unless `notes` already has one, which is returned instead. Nothing is saved if the run ended
-    in time but ran fewer than half of the tests, because a suite that fails to load only looks quick.
+    An answer that is already in `notes` takes priority. Nothing is saved if the run ended in time but ran fewer than
+    half of the tests, because a suite that fails to load only looks quick.
     """
     budget = change.settings.suite_seconds
     reached = (test for test, outcome in timed.outcomes.tests.items() if outcome != UNREACHED)

@@ -46,9 +46,10 @@ class GradedTests:
 def first_lists(green: Set[str], red: Mapping[str, str], blocked_old_tests: Set[str]) -> GradedTests:
     """Split `green`, the tests that passed on the fix, into fail_to_pass and pass_to_pass.
 
-    `red` maps test ids to their outcomes on the start, run with the fix's test files. A test that passed there is
-    pass_to_pass. So are `blocked_old_tests`: unchanged tests that passed before the fix, and are missing from `red`
-    only because the new version of their file fails to import. They show no bug. All the other tests are fail_to_pass.
+    `red` maps test ids to their outcomes before the fix. A test that passed in `red` is pass_to_pass.
+
+    The tests in `blocked_old_tests` are pass_to_pass too, because they show no bug. They are unchanged and used to
+    pass, but are missing from `red` because the fix's version of their file fails to import on the old code.
     """
     pass_to_pass = frozenset(test for test in green if red.get(test) == PASSED or test in blocked_old_tests)
     return GradedTests(frozenset(green) - pass_to_pass, pass_to_pass, frozenset())

@@ -59,12 +59,13 @@ class _TreeRunner:
 
 
 def prove(change: Change, trial: EnvironmentTrial, notes: SuiteNotes, began: datetime) -> RedGreenProof:
-    """Decide a change's fail_to_pass and pass_to_pass tests, by three test runs before the fix and two after it.
+    """Choose a change's fail_to_pass and pass_to_pass tests, by running tests repeatedly before and after the fix.
 
-    `trial` holds a working environment and the two runs already made in it, which are reused where possible. `notes`
-    holds the repository's flaky tests and suite timings, and may gain a timing. `began` is a time before the trial's
-    first run, used to spot test ids that contain the current time. Raises Rejected if no test reliably fails before the
-    fix and passes after it.
+    `trial` holds a working environment and two earlier test runs, which are reused where possible. `notes` holds the
+    repository's flaky tests and suite timings, and may be updated. `began` must be earlier than the runs in `trial`; it
+    is used to spot test ids that contain the current time.
+
+    Raises Rejected if no test reliably fails before the fix and passes after it, or if a run takes too long.
     """
     _require_promising(change, trial)
     green = run_first_green(change, trial, notes)
@@ -96,10 +97,11 @@ def prove(change: Change, trial: EnvironmentTrial, notes: SuiteNotes, began: dat
 
 
 def _require_promising(change: Change, trial: EnvironmentTrial) -> None:
-    """Raise Rejected if the first test runs on the start and the fix, in `trial`, already rule out a task.
+    """Raise Rejected if the two test runs in `trial` already show that the change cannot be a task.
 
-    They do if the run on the fix timed out, or the start does not build. They also do if no test went from failing to
-    passing, unless a fixture or helper changed, since tests that have not yet run may then do so.
+    The change is rejected if the run on the fix timed out, the start does not build, or no test went from failing to
+    passing. The last rule is skipped if a fixture or helper changed, because `trial` may not have run the affected
+    tests.
     """
     require_in_time(trial.green, trial.setup.recipe)
     if not trial.red.built:
@@ -119,10 +121,10 @@ def _trial_ran_red(trial: EnvironmentTrial, request: RunRequest) -> bool:
 
 
 def _files_run_red_twice(trial: EnvironmentTrial, first_red: RunResult) -> list[str]:
-    """Return the test files that have already been run twice on the start, so that their second run can be skipped.
+    """Return the test files that have already run twice before the fix, and so can skip one repeat run.
 
-    `first_red` is validation's first run on the start. The earlier run in `trial`, made while choosing the environment,
-    counts as the second if it is a different run, finished, and used the second hash seed.
+    The two runs are `first_red` and `trial.red`. The result is empty unless `trial.red` is a separate run that finished
+    and used the second value in `HASH_SEEDS`.
     """
     if trial.red is first_red or not trial.red.finished or trial.red_request.seed != HASH_SEEDS[1]:
         return []
@@ -130,12 +132,13 @@ def _files_run_red_twice(trial: EnvironmentTrial, first_red: RunResult) -> list[
 
 
 def _outcomes_on_untouched_start(runner: _TreeRunner, turned_green: set[str], red: RunResult) -> dict[str, str]:
-    """Run the tests in `turned_green` that existed before the fix on the start, with the start's own test files.
+    """Run older tests on the code exactly as it was before the fix, and return their outcomes by test id.
 
-    `turned_green` holds the tests that passed on the fix but not in `red`, a run on the start with the fix's test
-    files. The result maps each test's id on the fix to its outcome in the new run. A test that does not pass was
-    already failing when it was committed. A test that passes failed in `red` only because of the fix's other edits to
-    test files.
+    `red` is a run of the old code with the fix's test files. `turned_green` holds the tests that passed on the fix but
+    not in `red`. Of these, only the tests that existed before the fix are run. The result uses their ids after the fix.
+
+    A failure means that the test was already failing before the fix. A pass means that the fix's other edits to test
+    files kept the test from passing in `red`.
     """
     change = runner.change
     former_ids = {}
@@ -162,7 +165,7 @@ def _outcomes_on_untouched_start(runner: _TreeRunner, turned_green: set[str], re
 def _is_same_test_on_start(change: Change, test: str) -> bool:
     """Return whether the test with the id `test` has the same code before and after the fix.
 
-    The decorators may differ if the earlier version was marked as skipped or expected to fail.
+    If the old version was marked as skipped or expected to fail, changes to its decorators are ignored.
     """
     new = change.definition(change.fix, test)
     old = change.definition(change.start, test)
@@ -183,10 +186,9 @@ def _without_tests_in_source(change: Change, lists: GradedTests) -> GradedTests:
 
 
 def _contradicted_by(trial: EnvironmentTrial, lists: GradedTests) -> set[str]:
-    """Return the tests whose results in the two earlier runs in `trial` disagree with `lists`, and so are unstable.
+    """Return the tests whose outcomes in `trial` disagree with `lists`. Such tests are unstable.
 
-    These are the tests that ran on the fix without passing, the fail_to_pass tests that passed on the start, and the
-    pass_to_pass tests that ran on the start without passing.
+    For example, a fail_to_pass test disagrees if it passed before the fix or failed after the fix.
     """
     contradicted = _ran_without_passing(trial.green) | (trial.red.passed & lists.fail_to_pass)
     # The trial's red run was given little time, so its failures prove nothing if it was stopped.

@@ -38,9 +38,8 @@ def task_record(
 ) -> Task:
     """Build the content of task.yaml for a validated change.
 
-    `lists` holds the final fail_to_pass and pass_to_pass tests, and is used in place of `proof.lists`. `removals` says
-    what was kept from the agent, and `conditions` where validation ran. The prompt and the files' digests are left
-    empty for `publish` to fill in.
+    The fail_to_pass and pass_to_pass tests come from `lists`, not from `proof.lists`. `removals` says what was hidden
+    from the agent. The prompt and the files' digests are left empty for `publish` to fill in.
     """
     return Task(
         id=metadata.id,

@@ -24,12 +24,11 @@ def repeat_runs(
     is_touched: Callable[[str], bool],
     files_run_red_twice: Collection[str] = (),
 ) -> GradedTests:
-    """Run the tests in `lists` again, and return a copy in which tests whose results vary are moved to `unstable`.
+    """Run the tests in `lists` again, and return a copy with any inconsistent tests moved to `unstable`.
 
-    `run_red` runs tests on the start, and `run_green` on the fix. The fail_to_pass tests run twice more on the start,
-    or once more if their file is in `files_run_red_twice`. They also run by themselves on the fix, unless `is_touched`
-    says that the fix added or edited every one. Lastly, all the tests run on the fix in reverse order. Raises Rejected
-    as soon as no fail_to_pass test is left.
+    `run_red` runs tests before the fix, and `run_green` runs tests after the fix. `is_touched` says whether the fix
+    added or edited a test. The test files in `files_run_red_twice` have already run twice before the fix, and so skip
+    one run. Raises Rejected as soon as no fail_to_pass test is left.
     """
     _, second_seed, third_seed = HASH_SEEDS
 
@@ -55,12 +54,12 @@ def repeat_runs(
 def confirm_by_grading(
     lists: GradedTests, grade_fix: Callable[[GradedTests], tuple[Grade, RunResult]], notes: SuiteNotes
 ) -> GradedTests:
-    """Grade the real fix as if it were an attempt, and return the fail_to_pass and pass_to_pass lists that it passes.
+    """Grade the real fix as if it were an attempt, and return `lists` without the tests that prove unstable.
 
-    `grade_fix` grades the fix by the lists that it is given. Tests that do not pass are dropped and the fix is graded
-    again, up to `_MAX_GRADINGS` times in all. A pass_to_pass test that fails is also recorded in `notes` as flaky.
+    `grade_fix` does one grading. After a failed grading, the tests that did not pass are dropped and the fix is graded
+    again. A pass_to_pass test that fails is also recorded in `notes` as flaky.
 
-    Raises Rejected if the fix never passes or no fail_to_pass test is left. Raises MachineryError if the grader runs
+    Raises Rejected if every grading fails or no fail_to_pass test is left. Raises MachineryError if the grader runs
     none of the tests, or says that the results were forged.
     """
     for _ in range(_MAX_GRADINGS):

@@ -46,13 +46,13 @@ class ValidatedTask:
 def validate(
     sandbox: Sandbox, taskset: TaskSet, change: Change, metadata: TaskMetadata, notes: SuiteNotes
 ) -> Iterator[ValidatedTask]:
-    """Run a change's tests to prove that it makes a sound task, write the task's files, and yield the task.
+    """Prove that a change makes a sound task, write the task's files, and yield the task.
 
-    The files are written here because the last test run grades the real fix from them. The caller must call `publish`
-    before its `with` block ends. The files then join the task set, unless the block raises. `notes` holds the
-    repository's suite timings and flaky tests, and is updated.
+    The caller must call `publish` inside the `with` block. The files join the task set when the block ends without an
+    error. They are written this early because the last test run grades the real fix from the written files. `notes`
+    holds the repository's suite timings and flaky tests, and is updated.
 
-    Raises Rejected if the change cannot be a task, and MachineryError if a failure of taskmine leaves that unknown.
+    Raises Rejected if the change cannot be a task, and MachineryError if taskmine itself fails.
     """
     change, withheld = withhold(change, taskset.settings().secrets)
     began = datetime.now(timezone.utc)
@@ -85,10 +85,9 @@ def validate(
 def grade_packaged_solution(
     sandbox: Sandbox, pending: StoredTask, settings: RepositorySettings
 ) -> tuple[Grade, RunResult]:
-    """Grade the real fix of `pending`, a task whose folder is still being written, and return the grade and test run.
+    """Grade the real fix of the unfinished task `pending`, and return the grade and the test run.
 
-    The task's task.yaml is first written and read back, so that the grader gets everything from the disk, as it will
-    for a real attempt.
+    This writes task.yaml and reads it back first. The grader then works from the disk, as it will for a real attempt.
     """
     folder = pending.folder
     documents.save(pending.task, folder.record)
@@ -99,8 +98,8 @@ def grade_packaged_solution(
 def _task_files(change: Change, proof: RedGreenProof, snapshot: Snapshot) -> PackagedFiles:
     """Return the files for a task's folder: the start, hidden tests, solution patch and test runner's settings.
 
-    A test file is among the hidden tests if the fix adds or edits it, if it holds a fail_to_pass test, or if a test was
-    cut out of it in `snapshot`.
+    The hidden tests are the test files that the fix adds or edits, plus every file with a fail_to_pass test. They also
+    include any file that had a test cut out to hide that test from the agent.
     """
     hidden_paths = set(change.hidden_tests)
     hidden_paths.update(removal.path for removal in snapshot.cut_tests)

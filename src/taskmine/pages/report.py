@@ -28,9 +28,10 @@ def write_report_page(report: Report, path: Path) -> None:
 
 
 def _curve_lines(curve: Sequence[CurvePoint], budgets: Sequence[int]) -> dict[str, list[PlotPoint]]:
-    """Return a dict that maps each agent's name to the points of its line in the chart of pass rate against budget.
+    """Return each agent's points for the chart of pass rate against budget, keyed by the agent's name.
 
-    `budgets` holds the values on the horizontal axis, such as limits on turns. A point's position is its index there.
+    `budgets` holds the values on the horizontal axis, such as limits on turns. A point's `position` is an index into
+    `budgets`.
     """
     lines: dict[str, list[PlotPoint]] = {}
     for point in curve:
