@@ -22,11 +22,12 @@ class Runtime:
 
 @dataclass(frozen=True)
 class SandboxSpec:
-    """A description of a sandbox to start: its system and Python, its resource limits, and the volumes to mount.
+    """A description of a sandbox to start: its runtime, its resource limits, and the volumes to mount.
 
-    A volume is a named folder of packages that outlives the sandbox. `installer` marks a sandbox that installs
-    packages. Only such a sandbox has a network and can write to volumes, so it must be given none of a repository's
-    files except manifests and lock files.
+    A volume is a cached folder that outlives the sandbox.
+
+    Set `installer` for a sandbox that installs packages. Only an installer has a network and can write to volumes. Give
+    an installer no repository files except dependency lists, such as `package.json` and lock files.
     """
 
     runtime: Runtime
@@ -68,10 +69,10 @@ class Backend(Protocol):
 
     @property
     def enforces(self) -> dict[str, str]:
-        """Return a dict that maps each resource limit, such as `memory`, to how it is enforced.
+        """Return a dict that says what enforces each resource limit, as in `{"disk": "kernel"}`.
 
-        `kernel` means that Linux enforces it. `supervisor` means that taskmine's process in the sandbox does. `polled`
-        means that this process measures the usage at intervals, and stops a command that is over the limit.
+        `kernel` means Linux. `supervisor` means taskmine's own process in the sandbox. `polled` means that the
+        supervisor measures the usage at intervals.
         """
 
     @property
@@ -85,15 +86,17 @@ class Backend(Protocol):
         """Return the Python versions that a sandbox can have, such as `3.12`."""
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """Prepare a system with this Python version and these apt packages, and return its `Runtime`.
+        """Prepare the Python version `python` for sandboxes, and return its `Runtime`.
 
-        `python` must be one of the versions that `pythons` returns.
+        The version must be one that `pythons` returns. `system_packages` lists apt packages to install, but only Docker
+        installs any.
         """
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime | None:
-        """Prepare a system from the Docker image `image` and these apt packages, and return its `Runtime`.
+        """Prepare the Docker image `image` for sandboxes, and return its `Runtime`.
 
-        Python is added if the image has none. Return None if this back end cannot run Docker images.
+        The apt packages in `system_packages` are added, and so is Python if the image has none. Return None if this
+        back end cannot run Docker images.
         """
 
     def how_to_get(self, python: str) -> str:

@@ -1,8 +1,8 @@
 """Choosing the Python package indexes that uv and pip use when they install packages in a sandbox.
 
-The indexes come from the task set's settings, the repository's files, and this machine's settings for uv and pip. An
-index that the user or the repository names is always used. Falling back to the public one could install a stranger's
-package under a private name.
+If the task set has an `index_url` setting, that is the only index. Otherwise the indexes come from the repository's
+files and from this machine's settings for uv and pip. A private index is never replaced by PyPI, because PyPI could
+hold a stranger's package under a private name.
 """
 
 import os
@@ -20,9 +20,9 @@ _PUBLIC_INDEX = re.compile(r"https?://pypi(\.python)?\.org\b")
 
 @dataclass
 class _HostIndexSettings:
-    """The package indexes that this machine's settings for uv and pip name.
+    """The package indexes that uv and pip are set up to use on this machine.
 
-    `defaults` holds candidates for the main index, and the first takes precedence. `extras` holds additional indexes.
+    `defaults` lists every setting for the main index, in order of precedence. `extras` lists the additional indexes.
     `certificate` is the path in pip's `cert` setting.
     """
 
@@ -42,11 +42,11 @@ def private_indexes(urls: Iterable[str]) -> tuple[str, ...]:
 
 
 def python_index_access(setting: str | None, declared: tuple[str, ...]) -> RegistryAccess:
-    """Return the environment variables and files that point uv and pip in a sandbox at the right package indexes.
+    """Return the variables and files that uv and pip need to reach the package indexes from a sandbox.
 
-    `setting` is the task set's `index_url`. If it is given, it is the only index. Otherwise this machine's indexes are
-    used together with `declared`, the indexes that the repository names. This machine's logins, proxies and
-    certificates are included.
+    `setting` is the task set's `index_url`, and replaces every other index. Without `setting`, the sandbox uses this
+    machine's indexes and the repository's indexes (`declared`). The result includes this machine's logins, proxies and
+    certificates.
     """
     host = _read_host_settings()
     host_defaults = _http_addresses(host.defaults)

@@ -65,9 +65,9 @@ def _default_backend(image: str | None, private: Sequence[Path]) -> Backend:
 
 
 class Sandbox:
-    """An opener of sandboxes, which uses one back end such as Docker or bubblewrap.
+    """A factory that starts sandboxes with one back end, such as Docker or bubblewrap.
 
-    Despite the name, this is not one running sandbox. Each call of `open` starts one, and `abort` ends them all.
+    Despite the name, this is not a running sandbox. Each call of `open` starts a sandbox, and `abort` ends them all.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -109,9 +109,10 @@ class Sandbox:
         return USUAL_PYTHON if USUAL_PYTHON in pythons else max(pythons, key=version_key)
 
     def runtime(self, python: str, system_packages: tuple[str, ...] = ()) -> Runtime:
-        """Prepare a system for sandboxes with this Python version and these apt packages, and return its `Runtime`.
+        """Prepare the Python version `python` for sandboxes, and return its `Runtime`.
 
-        Raises MachineryError if the Python version is not available.
+        `system_packages` lists apt packages to install, but only Docker installs any. Raises MachineryError if the
+        Python version is not available.
         """
         if python not in self.backend.pythons():
             raise MachineryError(f"Python {python} is needed but cannot be had; {self.backend.how_to_get(python)}.")

@@ -94,8 +94,7 @@ def _netrc_login(host: str) -> str | None:
 def proxy_access(certificate: str | None = None) -> RegistryAccess:
     """Return this machine's proxy variables and trusted certificates, for a sandbox that installs packages.
 
-    The result's `indexes` is empty. `certificate` is the path of one more certificate file to trust, such as the one in
-    pip's `cert` setting.
+    The result names no package index. `certificate` is the path of an extra certificate file to trust.
     """
     variables = {}
     for proxy in _PROXY_VARIABLES:

@@ -33,7 +33,8 @@ class PortForward:
 class PortForwarder:
     """The host's end of a port that is forwarded out of a sandbox.
 
-    For each connection to that port, it opens a connection to the host's Unix socket and copies data both ways.
+    Whenever a program in the sandbox connects to the port, this class connects to the host's Unix socket and copies
+    data both ways.
     """
 
     def __init__(self, forward: PortForward, supervisor: SupervisorConnection) -> None:

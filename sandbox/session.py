@@ -44,9 +44,9 @@ class CommandResult:
 
 @dataclass(frozen=True)
 class CollectedFiles:
-    """The files that commands wrote, read and removed in one folder of a sandbox.
+    """A report of which files were written, read and removed in one folder of a sandbox.
 
-    `written` holds the new and changed files. `read` and `gone` are paths of files that the host had put there.
+    `written` holds the new and changed files. `read` and `gone` list only files that the host sent.
     """
 
     written: dict[str, File]
@@ -101,13 +101,14 @@ class Session:
     ) -> CommandResult:
         """Run a shell script in the sandbox's /task folder until it ends or hits a limit, and return the result.
 
-        `variables` are added to the default environment. `seconds` replaces the sandbox's usual time limit. `heartbeat`
-        is an absolute path and a number of seconds: once that file exists, the script is stopped if the file does not
-        grow for that long. `stdin` is the script's standard input. `port_forward` forwards a port to the host while the
-        script runs.
+        `variables` are added to the default environment. `seconds` replaces the sandbox's usual time limit.
+        `port_forward` forwards a port to the host while the script runs.
 
-        Processes that the script leaves behind are killed. Pass `keep_background` to keep them alive, for example to
-        start a database server.
+        `heartbeat` detects a stuck script. For example, `("/task/log", 60)` stops the script if /task/log exists but
+        has not grown for 60 seconds.
+
+        Leftover processes, such as a database server, are killed unless `keep_background` is true and the script hit no
+        limit.
         """
         seconds = seconds or self._spec.limits.run_seconds
         relay = None
@@ -128,10 +129,10 @@ class Session:
         return CommandResult(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
     def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> CollectedFiles | None:
-        """Return the files that commands wrote, read and removed below `folder` since `lay` last filled the sandbox.
+        """Report which files were written, read and removed below `folder` since the last call of `lay`.
 
-        Written and read files are reported only if their names end with `suffix`, and folders whose names are in `skip`
-        are not entered. Return None if the written files are too large to fetch.
+        Written and read files are reported only if their names end with `suffix`. `skip` names subfolders to leave out.
+        Return None if the written files are too large to fetch.
         """
         reply = self._request(
             {"do": "collect", "folder": folder, "suffix": suffix, "skip": skip, "max_bytes": _MAX_COLLECTED_BYTES}
@@ -148,10 +149,10 @@ class Session:
         seconds: float = 0,
         forward: PortForward | None = None,
     ) -> dict[str, Any]:
-        """Send the sandbox `request` as a JSON line, then the bytes of `body`, and return its reply.
+        """Send `request` and then `body` to the sandbox, and return the reply.
 
-        The reply's `files` key maps paths to the files that came with it. If no reply comes within `seconds` plus
-        `_GRACE_SECONDS`, the sandbox is ended. `forward` is a port to forward to the host while waiting.
+        `reply["files"]` maps paths to the files that the sandbox sent back. `forward` is a port to forward to the host
+        while waiting. The sandbox is ended if no reply comes within `seconds` plus `_GRACE_SECONDS`.
         """
         deadline = threading.Timer(seconds + _GRACE_SECONDS, self.close)
         deadline.daemon = True

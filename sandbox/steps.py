@@ -1,4 +1,4 @@
-"""The form in which a piece of work, such as an install, a build or a test run, is handed to a sandbox."""
+"""The `Step` class, which describes one piece of work for a sandbox, such as an install or a test run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

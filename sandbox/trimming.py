@@ -64,7 +64,10 @@ def _entries_in_docker() -> Iterator[CacheEntry]:
 
 
 def trim(max_bytes: float) -> None:
-    """Remove the least recently used entries until the cache holds no more than `max_bytes`."""
+    """Shrink the cache to `max_bytes` by removing the least recently used entries.
+
+    The folders in `_KEPT_FOLDERS` are neither counted nor removed. A failed removal is ignored.
+    """
     entries = sorted([*_entries_on_disk(), *_entries_in_docker()], key=lambda entry: entry.last_used)
     excess = sum(entry.size for entry in entries) - max_bytes
     for entry in entries:
@@ -84,10 +87,10 @@ def _max_bytes() -> float:
 
 @functools.cache
 def _trim_and_lock(root: Path) -> TextIO:
-    """Take a shared lock on the cache folder `root`, and return the open lock file.
+    """Trim the cache if that is due, then take a shared lock on the cache and return the open lock file.
 
-    First, the cache is trimmed to its size limit, if that was last done over an hour ago and no other process holds the
-    lock. Memoising this function keeps the file open, and so keeps the lock, until the process ends.
+    Trimming is due at most once an hour, and is skipped while another process holds the lock. `functools.cache` keeps
+    the file open, so the lock lasts until this process ends.
     """
     max_bytes = _max_bytes()
     lock_file = (root / "in-use").open("a")

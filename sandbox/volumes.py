@@ -54,14 +54,15 @@ def run_installer(
     written: Mapping[str, str],
     read: Mapping[str, str] | None = None,
 ) -> Tree:
-    """Run `step`, a script that installs packages, in a new sandbox that has a network.
+    """Run the install script `step` in a new sandbox that has a network.
 
-    The script runs in /task/io. The result is the files that it wrote there, with paths relative to /task. `access`
-    supplies the registries' addresses and logins. `written` and `read` map mount points to the names of volumes (cached
-    folders), which are mounted writable and read-only respectively.
+    The script runs in /task/io. Return the files that the script wrote there, with paths such as `io/NAME`.
 
-    Raises InstallFailed if the requested packages cannot be resolved or built. Raises MachineryError if the cause is
-    the network, a resource limit or the package manager itself.
+    `access` supplies the registries' addresses and logins. `written` maps mount points to the names of writable volumes
+    (cached folders). `read` does the same for read-only volumes.
+
+    Raises InstallFailed if the requested packages cannot be resolved or built. Raises MachineryError if the network, a
+    login, a resource limit or a missing package manager is to blame.
     """
     read = read or {}
     spec = SandboxSpec(runtime, _INSTALLER_LIMITS, {**read, **written}, installer=True, read_only=frozenset(read))
@@ -95,11 +96,12 @@ def _install_error(result: CommandResult, access: RegistryAccess) -> MachineryEr
 
 
 def ensure_volume(sandbox: Sandbox, name: str, fill: Callable[[], object]) -> str:
-    """Make sure that the volume (a cached folder that sandboxes mount) called `name` is filled, and return `name`.
+    """Call `fill` to make the volume (a cached folder) `name`, unless the volume is already complete. Return `name`.
 
-    Unless the volume is recorded as complete, it is deleted and `fill` is called to make it again. Completion is
-    recorded only after `fill` returns, so a volume that a killed process left half filled is not trusted. If `fill`
-    raises InstallFailed, later calls with the same `sandbox` and `name` raise it again without retrying.
+    A volume counts as complete only once `fill` has returned. A half-filled volume is deleted and made again.
+
+    An InstallFailed from `fill` is remembered. Later calls with the same `sandbox` and `name` raise that error without
+    calling `fill`.
     """
     key = sandbox.machine + name
     with cache.lock(key):

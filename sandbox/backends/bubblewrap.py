@@ -119,8 +119,10 @@ class Bubblewrap:
     def __init__(self, private: Iterable[Path] = ()) -> None:
         """Check that bubblewrap can start a sandbox on this machine, and raise MachineryError if it cannot.
 
-        `private` lists host folders to hide from every sandbox, even if they lie inside a system folder that sandboxes
-        see. This also writes stand-ins for /etc/passwd, /etc/group and /etc/hosts into taskmine's cache.
+        `private` lists host folders to hide from every sandbox, in addition to the home folder, taskmine's cache and
+        taskmine's virtual environment.
+
+        Stand-ins for /etc/passwd, /etc/group and /etc/hosts are written into the cache.
         """
         if sys.platform != "linux":
             raise MachineryError("bubblewrap needs Linux; start Docker.")

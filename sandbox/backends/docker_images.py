@@ -68,9 +68,10 @@ class DockerImages:
     def available_pythons(self) -> list[str]:
         """Return the Python versions, such as `3.12`, that the base image can provide.
 
-        If one image serves every version, it is pulled if necessary and its PATH is searched. If each version has its
-        own image, all official versions are returned when the registry answers, and otherwise only those already
-        pulled.
+        If the image's name contains `{python}`, every official version counts. When the registry does not answer, only
+        the versions already pulled count.
+
+        Any other image is pulled if necessary, and its PATH is searched for Pythons.
         """
         if "{python}" not in self._template:
             return list(self.interpreters(str(self.get(self._template).id)))
@@ -92,10 +93,10 @@ class DockerImages:
             ]
 
     def interpreters(self, image_id: str) -> dict[str, str]:
-        """Return a dict that maps each Python version on an image's PATH to the path of its executable.
+        """Find the Pythons on an image's PATH, and return `{version: path of executable}` with the oldest first.
 
-        The oldest version comes first. A container is run to find them, and the answer is cached. Raises MachineryError
-        if the image has no Python 3.6 or later.
+        The search runs a container, so the answer is cached. Raises MachineryError if the image has no Python 3.6 or
+        later.
         """
         key = cache.digest(image_id)
         paths = cache.recall("image-pythons", key)

@@ -33,9 +33,10 @@ ADD_PYTHON = (
 
 
 def system_steps(python: str, packages: tuple[str, ...]) -> list[str]:
-    """Return the Dockerfile lines that install apt packages, empty site-packages and compile the standard library.
+    """Return the Dockerfile lines that prepare an image for running tests.
 
-    `python` is the command that runs the image's interpreter.
+    The lines install `packages` with apt, delete the site-packages folders, and compile the standard library. `python`
+    is the command that runs the image's interpreter.
     """
     steps = ["USER root"]
     if packages:

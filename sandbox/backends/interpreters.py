@@ -49,7 +49,7 @@ def installed_interpreters() -> dict[str, Interpreter]:
 def _search_folders() -> list[Path]:
     """Return the folders in which to look for Python interpreters, in order of preference.
 
-    First come those that pyenv and uv manage, then those on PATH, and last that of the Python which runs taskmine.
+    The folders of pyenv and uv come first, then the folders on PATH. The folder of the running Python comes last.
     """
     pyenv_root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     data_home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")

@@ -1,5 +1,5 @@
 """Running sandboxes on the workers of a Dask cluster.
 
-Only the sandboxes run there. The repository, the task set and any model's API key stay on the machine where the
-taskmine command was started.
+A worker receives only the files that its sandboxes need. The git repository, the task set's folder and any model's API
+key stay on the machine where the taskmine command was started.
 """

@@ -22,10 +22,10 @@ LEASE_SECONDS = 30
 
 @dataclass(frozen=True)
 class WorkerDescription:
-    """The unchanging facts about a Dask worker, which it reports once to the taskmine command that uses it.
+    """The unchanging facts about a Dask worker.
 
     `name`, `enforces` and `own_user` are copied from the worker's `Backend` (Docker or bubblewrap). `machine` is a
-    random id for the worker's cache, and `cpus` is its number of processors.
+    random id for the worker's cache. `cpus` is the worker's number of processors.
     """
 
     name: str
@@ -47,11 +47,12 @@ def _machine_id() -> str:
 
 
 class BackendActor:
-    """A Dask actor that starts sandboxes on its worker, and passes bytes between them and a remote taskmine command.
+    """An object that lives on a Dask worker (an actor) and runs sandboxes there for a remote taskmine command.
 
-    Each sandbox is identified by the number that `start` returns. If `renew` is not called for `LEASE_SECONDS`, all the
-    sandboxes are ended, just as local sandboxes end when taskmine dies. The methods are coroutines because Dask would
-    run an actor's plain methods one at a time.
+    The command must call `renew` at least every `LEASE_SECONDS`. Otherwise the actor assumes that the command has died,
+    and ends all its sandboxes.
+
+    The methods are coroutines because Dask would run plain methods one at a time.
     """
 
     def __init__(self) -> None:
@@ -69,8 +70,10 @@ class BackendActor:
     async def choose_backend(self, name: str | None, image: str | None) -> WorkerDescription:
         """Choose Docker or bubblewrap for this worker's sandboxes, and return a description of the worker.
 
-        `name` and `image` are passed to `Sandbox.choose`. This must be the first call on the actor, because later calls
-        use the chosen back end. It also keeps other processes from trimming the worker's cache.
+        Call this method first, because the other methods use the chosen back end. `name` is `docker`, `bubblewrap`, or
+        None for whichever works. `image` is Docker's base image.
+
+        From this call on, other processes cannot delete old entries from the worker's cache.
         """
         await self._in_thread(hold_cache)
         sandbox = await self._in_thread(Sandbox.choose, name, image)

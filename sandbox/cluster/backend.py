@@ -18,8 +18,8 @@ log = logging.getLogger("taskmine")
 class Cluster:
     """A back end whose sandboxes run on the workers of a Dask cluster.
 
-    Run each job through `place`, which assigns a worker to the calling thread. The other methods and properties then
-    act on that worker, so all of one job's sandboxes and installed packages are on one machine.
+    Call `place(job)` to run a job. That assigns a worker to the calling thread, and the other methods then use that
+    worker. All of a job's sandboxes and installed packages are therefore on one machine.
     """
 
     def __init__(self, address: str, plaintext: bool, name: str | None, image: str | None) -> None:
@@ -68,9 +68,9 @@ class Cluster:
 
     @property
     def own_user(self) -> bool:
-        """Tell whether the kernel of this thread's Dask worker counts each sandbox's processes separately.
+        """Tell whether this thread's Dask worker counts a sandbox's processes separately from the user's others.
 
-        If it does, `RLIMIT_NPROC` can be used to cap the number of processes in a sandbox.
+        If so, `RLIMIT_NPROC` can limit the number of processes in a sandbox.
         """
         return self.worker.description.own_user
 
@@ -121,7 +121,7 @@ class ClusterSandbox(Sandbox):
 
     @property
     def machine(self) -> str:
-        """Return the id that tells this thread's Dask worker, and its cache of packages, from other machines."""
+        """Return the id of the package cache on this thread's Dask worker. The id serves to tell machines apart."""
         return self.backend.worker.description.machine
 
     @property

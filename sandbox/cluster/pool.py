@@ -20,7 +20,10 @@ _WAIT_FOR_WORKER_SECONDS = 60
 
 
 def require_private(address: str, plaintext: bool) -> None:
-    """Raise InputError if code sent to this address would cross a network unencrypted, unless `plaintext` allows it."""
+    """Raise InputError unless `address` uses `tls://` or is a loopback address. `plaintext` turns the check off.
+
+    The check keeps the user's code from crossing a network unencrypted.
+    """
     parts = urlsplit(address if "://" in address else f"tcp://{address}")
     if not (parts.scheme == "tls" or _is_loopback(parts.hostname or "") or plaintext):
         raise InputError(f"{address} would get your code unencrypted; use tls://, or pass --cluster-plaintext.")
@@ -49,16 +52,17 @@ def _connect(address: str, plaintext: bool) -> Any:
 class WorkerPool:
     """The workers of a Dask cluster, which jobs reserve and give back.
 
-    A worker takes as many jobs at once as it has threads. `slots` is the total for all workers at the time of
-    connecting.
+    A worker runs one job for each of its threads. `slots` counts the threads of all the workers that were present when
+    the pool connected.
     """
 
     def __init__(self, address: str, plaintext: bool, backend_name: str | None, image: str | None) -> None:
-        """Connect to the Dask scheduler at `address`, and have each worker get ready to make sandboxes.
+        """Connect to the Dask scheduler at `address`, and prepare each worker to make sandboxes.
 
-        Each worker passes `backend_name` (`docker`, `bubblewrap` or None) and `image` to `Sandbox.choose`. Raises
-        InputError if code would cross a network unencrypted and `plaintext` is false. Raises MachineryError if no
-        worker can be used.
+        `backend_name` is `docker`, `bubblewrap`, or None to let each worker choose. `image` is Docker's base image.
+
+        Raises InputError for an unencrypted connection to another machine, unless `plaintext` is true. Raises
+        MachineryError if no worker can be used.
         """
         self._plaintext = plaintext
         self._backend_name = backend_name
@@ -75,16 +79,13 @@ class WorkerPool:
         self.slots = sum(worker.free_slots for worker in self._live_workers())
 
     def close(self) -> None:
-        """Disconnect from the cluster.
-
-        A worker ends any sandboxes that are still running once it has not heard from this process for `LEASE_SECONDS`.
-        """
+        """Disconnect from the cluster. The workers end any remaining sandboxes shortly afterwards."""
         self._closed.set()
         self._client.close()
 
     @contextmanager
     def reserve(self) -> Iterator[RemoteWorker]:
-        """Wait until a worker has room for another job, and yield that worker. The room is freed after the block."""
+        """Wait until a worker can take another job, and yield that worker. The job lasts until the block ends."""
         worker = self._take_slot()
         try:
             yield worker
@@ -115,10 +116,12 @@ class WorkerPool:
         return [worker for worker in self._workers.values() if not worker.lost]
 
     def _add_new_workers(self) -> None:
-        """Add to the pool each worker of the cluster that is not in it yet.
+        """Add the cluster's new workers to the pool. If the cluster has no worker, first wait a while for one.
 
-        A background thread keeps telling each added worker that this process is alive. Raises MachineryError if the
-        pool still has no live worker afterwards.
+        A background thread keeps telling each added worker that this process is alive.
+
+        Raises MachineryError if the pool still has no live worker. Raises InputError if `require_private` refuses a
+        worker's address.
         """
         with suppress(*TIMEOUT_ERRORS):
             self._client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)

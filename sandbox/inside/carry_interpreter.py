@@ -66,10 +66,9 @@ def _console_scripts(site_packages: str, packages: List[str]) -> Dict[str, str]:
 
 
 def main() -> None:
-    """Copy this Python and its libraries to a folder, and write a launcher script for each command of some packages.
+    """Copy this Python to DESTINATION, and write a launcher script for each command that a PACKAGE provides.
 
-    The command-line arguments are the destination folder, the virtual environment that holds the packages, and the
-    packages' names.
+    The command-line arguments are `DESTINATION VIRTUAL_ENVIRONMENT PACKAGE...`.
     """
     home, environment, *packages = sys.argv[1:]
     standard_library = _copy_standard_library(home)

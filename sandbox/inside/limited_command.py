@@ -54,7 +54,7 @@ class _Heartbeat:
         self.longest_silence = 0.0
 
     def silence(self, now: float) -> float:
-        """Return how many seconds before `now` the watched file was last seen to change size, or 0 if it is missing.
+        """Return the number of seconds since the watched file last changed size, or 0 if the file is missing.
 
         Each call checks the file's size and updates `longest_silence`.
         """
@@ -193,7 +193,8 @@ class LimitedCommand:
     def _limit_hit(self, now: float, stop_asked: bool) -> Optional[str]:
         """Return the limit that the command has exceeded ("time", "stall", "memory" or "processes"), or None.
 
-        "stall" means that the watched file, `heartbeat_file`, has stopped growing. A true `stop_asked` gives "time".
+        "stall" means that the file named in the limits has stopped growing. If `stop_asked` is true, the result is
+        "time".
         """
         silence = self._heartbeat.silence(now)
         if stop_asked or now - self._started > self._limits.seconds:

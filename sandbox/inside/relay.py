@@ -1,13 +1,15 @@
-"""The sandbox's end of a forwarded port: it passes connections to one loopback port on to the host.
+"""The sandbox's end of a forwarded port. The host's end is `sandbox/port_forward.py`.
 
 The traffic travels over the standard input and output of the sandbox's first process (the supervisor), so the sandbox
-needs no network. The supervisor loads this file for the length of one command. The host's end is
-`sandbox/port_forward.py`.
+needs no network. The supervisor loads this file for the length of one command.
 
-The two ends exchange frames. A frame is a JSON line `[connection number, size]` followed by `size` bytes. In place of a
-size, OPEN announces a new connection and CLOSE ends one. The connection number CONTROL marks a frame about the
-forwarding as a whole: the host sends `[CONTROL, STOP]` to have the command stopped, and each side sends
-`[CONTROL, CLOSE]` as its last frame.
+The two ends exchange messages called frames. Each frame is a JSON line, in which `number` identifies a connection:
+
+    [number, size]     `size` bytes of data follow.
+    [number, OPEN]     The connection is new.
+    [number, CLOSE]    The connection has ended.
+    [CONTROL, STOP]    The host wants the command stopped.
+    [CONTROL, CLOSE]   This is the sender's last frame.
 """
 
 import itertools
@@ -72,8 +74,8 @@ class Relay:
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
         """Send the host one message: data or a signal for connection `number`.
 
-        A message with the number CONTROL ends the forwarding. Later messages are dropped, because the host would
-        mistake them for the reply to its request.
+        If `number` is CONTROL, the message ends the forwarding. Later messages are dropped, because the host then
+        expects the command's result.
         """
         with self._sending:
             if self._finished:
@@ -118,7 +120,7 @@ class Relay:
     def _handle_frame(self, number: int, size: int) -> None:
         """Act on one message from the host about connection `number`.
 
-        If `size` is CLOSE, shut the connection down. Otherwise read `size` bytes from the host and write them to it.
+        If `size` is CLOSE, shut the connection down. Otherwise copy `size` bytes from the host to the connection.
         """
         data = self._requests.read(size) if size > 0 else b""
         # The command may have closed the connection already.

@@ -54,7 +54,7 @@ class Supervisor:
     def _sweep(self, request: _Request) -> None:
         """Delete every file that commands created or changed, and the files listed in `request["drop"]`.
 
-        The reply lists the files that the host wrote earlier and that are now gone, so that it can send them again.
+        The reply tells the host which of its files are now gone and would have to be sent again.
         """
         self._reply({"gone": self._files.sweep(request["drop"])})
 
@@ -111,16 +111,15 @@ class Supervisor:
         self._reply(command.finish(keep_output_open=request["spare"])._asdict())
 
     def _load_relay(self, source: str, port: int) -> Any:
-        """Execute `source`, the text of relay.py, and return its `Relay`, which forwards `port` to the host."""
+        """Return a `Relay` that forwards `port` to the host. `source` is the text of relay.py, and is executed here."""
         namespace: Dict[str, Any] = {}
         exec(source, namespace)
         return namespace["Relay"](port, self._requests, self._replies)
 
     def _kill_all_but_services(self) -> None:
-        """Kill the sandbox's other processes, except the background services in `self._services`.
+        """Kill the sandbox's other processes, except the background services and their descendants.
 
-        The services' descendants are spared too, and are added to that set. Services that have ended are dropped from
-        it.
+        This also updates `self._services`: descendants are added, and ended processes are dropped.
         """
         os.kill(-1, signal.SIGSTOP)  # All are stopped first, so that none can escape by forking.
         parents = {pid: parent_of(pid) for pid in other_processes()}
@@ -174,7 +173,7 @@ def _kill_all() -> None:
 def _pipe_that_signals_ended_children() -> int:
     """Return a file descriptor that becomes readable when a child process ends, so that no polling is needed.
 
-    This installs a SIGCHLD handler, and makes the pipe Python's signal wake-up descriptor.
+    This installs a SIGCHLD handler and calls `signal.set_wakeup_fd`. Both affect the whole process.
     """
     reader, writer = os.pipe()
     os.set_blocking(writer, False)

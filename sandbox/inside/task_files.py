@@ -35,14 +35,14 @@ class FolderActivity(NamedTuple):
 class TaskFiles:
     """The files that the host has written into a sandbox's /task folder.
 
-    It can tell which of them commands have since changed, so the host need not send the unchanged ones again.
+    This class detects when a command changes a file, so the host need not send unchanged files again.
     """
 
     def __init__(self) -> None:
         self._signatures: Dict[bytes, Tuple[int, int]] = {}
 
     def write(self, files: Iterable[TransferredFile], mtime: int) -> None:
-        """Create `files` below /task with the timestamp `mtime`, and record their state to detect later changes.
+        """Create `files` below /task with the timestamp `mtime`, and remember each file so that changes can be found.
 
         The caller must put symbolic links last, so that no file is written through a link.
         """
@@ -78,9 +78,9 @@ class TaskFiles:
         return [_relative(path) for path in gone]
 
     def collect(self, folder: str, suffix: str, skip: Iterable[str], max_bytes: int) -> Optional[FolderActivity]:
-        """Return the files that commands wrote, read and removed below `folder`, a path relative to /task.
+        """Report which files were written, read and removed below `folder`, a path relative to /task.
 
-        Only paths that end in `suffix` are reported as written or read. Folders with a name in `skip` are not entered.
+        The lists of written and read files hold only paths that end in `suffix`. `skip` names subfolders to leave out.
         Return None if the written files total more than `max_bytes`.
         """
         top = _absolute(folder)
@@ -111,9 +111,9 @@ class TaskFiles:
         return self._signatures.get(path) == _signature(path)
 
     def _prune(self, folder: bytes, keep: Set[bytes], intact: Set[bytes]) -> bool:
-        """Remove everything below a folder except the unchanged files in `keep`, which are added to `intact`.
+        """Remove everything below `folder` except the unchanged files in `keep`. Return True if anything is left.
 
-        Return whether anything is left in the folder.
+        The path of each surviving file is added to `intact`.
         """
         anything_left = False
         for entry in list(os.scandir(folder)):
@@ -153,7 +153,10 @@ def _can_enter(folder: bytes) -> bool:
 
 
 def _walk(folder: bytes, skip: Set[bytes]) -> Iterator[bytes]:
-    """Yield the links and the readable regular files below a folder, without following links."""
+    """Yield the links and the readable regular files below a folder, without following links.
+
+    A subfolder is left out if it is named in `skip`, is unreadable or has a very long path.
+    """
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):
             if entry.name not in skip and len(entry.path) < _MAX_FOLDER_PATH_BYTES and _can_enter(entry.path):

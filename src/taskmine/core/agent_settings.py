@@ -49,7 +49,7 @@ class Sampling(FrozenModel):
 
 
 class Price(FrozenModel):
-    """What a model costs for a million tokens. With no `cached_input`, cached tokens cost the same as other input."""
+    """A model's prices per million tokens. If `cached_input` is None, cached tokens cost the `input` price."""
 
     input: Money
     output: Money
@@ -80,10 +80,10 @@ class CommandSettings(FrozenModel):
 
 
 class HarnessSettings(LoopSettings, CommandSettings):
-    """One harness as it is defined under `harnesses` in `taskmine.yaml`.
+    """One entry under `harnesses` in `taskmine.yaml`. A harness is the program that drives a model through a task.
 
-    `extends` names the harness that it is based on. The other keys either adjust taskmine's own agent loop
-    (`LoopSettings`) or describe an off-the-shelf agent (`CommandSettings`). The two kinds cannot be mixed.
+    `extends` names another harness to start from. The other keys either adjust taskmine's own agent (`LoopSettings`) or
+    describe an off-the-shelf agent (`CommandSettings`). An entry cannot mix the two kinds of key.
     """
 
     extends: str = "base"  # This is another harness's name, or `file.py:Class`.

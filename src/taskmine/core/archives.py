@@ -50,9 +50,9 @@ class _Spool:
         weakref.finalize(self, self.stream.close)
 
     def add(self, data: bytes, mode: int) -> File:
-        """Append `data` to the temporary file, and return a `File` that reads it back from there.
+        """Append `data` to the temporary file, and return a `File` that reads the data back on demand.
 
-        Flush `self.stream` before reading the returned file.
+        Flush `self.stream` before reading from that `File`.
         """
         offset = self.stream.tell()
         self.stream.write(data)

@@ -38,9 +38,9 @@ def write_file(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty temporary folder to fill, and rename it to `path` if the block succeeds.
+    """Yield an empty temporary folder to fill, and rename that folder to `path` if the block succeeds.
 
-    If another writer has filled `path` by then, that writer's folder stays and the temporary one is discarded.
+    If `path` is already a non-empty folder, `path` is kept and the temporary folder is discarded.
     """
     partial = _temporary_sibling(path)
     partial.mkdir()

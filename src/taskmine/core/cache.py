@@ -56,7 +56,7 @@ def remember(kind: str, key: str, value: object) -> None:
 
 
 def forget(kind: str, key: str) -> None:
-    """Delete the cache's file `KIND/KEY`, in which `remember` stores a value, if it exists."""
+    """Delete the value that `remember` stored under `kind` and `key`. Do nothing if there is none."""
     (root() / kind / key).unlink(missing_ok=True)
 
 

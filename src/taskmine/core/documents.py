@@ -42,8 +42,8 @@ class FrozenModel(BaseModel):
 class Record(FrozenModel):
     """The base class of the pydantic models that are saved as files in a task set.
 
-    Each carries the version of its file format, so that later releases can still open it. A version that is newer than
-    this release knows is refused.
+    `format` is the version of the file format, so that later releases of taskmine can open old files. A file with a
+    newer format than this release knows is refused.
     """
 
     format: int = FORMAT
@@ -146,10 +146,10 @@ def save(record: FrozenModel, path: Path) -> None:
 
 
 def amend(path: Path, values: Mapping[str, object]) -> None:
-    """Set the top-level keys in `values` in a YAML file, keeping the file's comments, order and quoting.
+    """Set top-level keys in a YAML file, and keep the file's comments, order and quoting.
 
-    A file that already holds these values is not rewritten, so its hash stays the same. Raises InputError, and leaves
-    the file alone, if it is invalid or cannot be edited safely.
+    `values` maps each key to its new value. If no value changes, the file is not rewritten, so its hash stays the same.
+    Raises InputError, without writing, if the file is invalid or cannot be edited safely.
     """
     text = read_text(path).replace("\r\n", "\n")
     try:

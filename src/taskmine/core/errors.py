@@ -46,9 +46,9 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def last_error(output: str) -> str:
-    """Return the last line of a program's output that names an error, such as `ValueError: bad`.
+    """Find the error lines in a program's output, such as `ValueError: bad`, and return the last one.
 
-    If no line does, return the whole output, or just its last 300 characters if it is longer than 2,000.
+    If there is no error line, return the output itself. Output of over 2,000 characters is cut to its last 300.
     """
     errors: list[str] = _ERROR_LINE.findall(output)
     if errors:

@@ -12,10 +12,9 @@ Output = TypeVar("Output")
 
 @dataclass(frozen=True)
 class Workers:
-    """A runner of parallel jobs.
+    """A runner of parallel jobs, which uses threads.
 
-    It runs `jobs` of them at once in threads, with a progress bar if `progress` is true. Each job is called through
-    `place`, with which a cluster can assign it a machine.
+    `jobs` is how many jobs run at once. `progress` turns on a progress bar.
     """
 
     jobs: int = 1
@@ -26,10 +25,12 @@ class Workers:
     def results(
         self, job: Callable[[Item], Output], items: Sequence[Item], title: str, abort: Callable[[], None] = lambda: None
     ) -> Generator[Output, None, None]:
-        """Call `job` on each item, and yield the results in the order in which they finish.
+        """Call `job` on each item, and yield each result as soon as it is ready.
 
-        `title` labels the progress bar. If a job raises, or the caller closes the generator early, the waiting jobs
-        are cancelled and `abort` is called, which must make the running jobs return.
+        `title` labels the progress bar.
+
+        The run stops early if a job raises or the caller closes the generator. The waiting jobs are then cancelled, and
+        `abort` is called. `abort` must make the running jobs return.
         """
         from tqdm import tqdm
 

@@ -114,7 +114,7 @@ class RepositorySettings(FrozenModel):
 
 
 class Settings(RepositorySettings, Record):
-    """The whole of `taskmine.yaml`: the defaults for every repository, and the settings of the task set itself."""
+    """All the settings in `taskmine.yaml`. The fields of `RepositorySettings` are the defaults for every repository."""
 
     sandbox: SandboxName | None = None
     image: str | None = None

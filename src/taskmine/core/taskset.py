@@ -35,7 +35,7 @@ def checked_id(name: str) -> str:
 
 
 def twin_id(original: str, seed: int) -> str:
-    """Return the id for the twin of the task `original` that is renamed with `seed`: `ORIGINAL-twin-SEED`."""
+    """Return `ORIGINAL-twin-SEED`, the id for a renamed copy (a twin) of the task `original`."""
     return f"{original}-twin-{seed}"
 
 
@@ -88,10 +88,10 @@ class TaskFolder:
 
     @property
     def evidence(self) -> Path:
-        """Return the path of `evidence.json`, the facts against which the task's prompt is checked.
+        """Return the path of `evidence.json`, which holds the facts for checking the task's prompt.
 
-        It says which names and texts the tests need, why each test failed before the fix, and what would give the fix
-        away.
+        The file says which identifiers and strings the tests rely on, why each test failed before the fix, and what
+        would give the fix away.
         """
         return self.root / "evidence.json"
 
@@ -129,8 +129,7 @@ class TaskSet:
     def exposures(self) -> Path:
         """Return the path of `exposures.jsonl`, the log of events that may have let a model see a task.
 
-        It records when each task was sent to a model, was exported, or stopped being a holdout (a task that is kept
-        only for measuring).
+        An event is logged when a task is sent to a model, is exported, or stops being reserved for evaluation.
         """
         return self.root / "exposures.jsonl"
 
@@ -154,7 +153,7 @@ class TaskSet:
 
     @property
     def twin_words(self) -> Path:
-        """Return the path of the user's list of synonyms for renaming identifiers in twins."""
+        """Return the path of the user's list of synonyms, which supplies new names for twins (renamed tasks)."""
         return self.root / "twins" / "words.txt"
 
     def task_ids(self) -> list[str]:
@@ -181,9 +180,9 @@ class TaskSet:
         return self.root / "environments" / checked_id(environment_id)
 
     def suite_notes(self, source: str) -> Path:
-        """Return the path of the YAML file of measurements of the tests in the repository named `source`.
+        """Return the path of the YAML file that describes the test suite of the repository named `source`.
 
-        It records how many tests can run within the time budget for pass_to_pass, and which tests are flaky.
+        The file says which tests are flaky, and how many tests fit in the time allowed for pass_to_pass.
         """
         return self._notes_path("suites", source)
 
@@ -195,7 +194,10 @@ class TaskSet:
         return self._notes_path("twins", source)
 
     def settings(self) -> Settings:
-        """Read `taskmine.yaml`, or return the defaults if there is none. Raises InputError if it is invalid."""
+        """Read `taskmine.yaml`, or return the defaults if there is none.
+
+        Raises InputError if the file is invalid, or is misnamed `taskmine.yml`.
+        """
         path = self.root / "taskmine.yaml"
         misspelt = path.with_suffix(".yml")
         if not path.exists() and misspelt.exists():
@@ -212,8 +214,8 @@ class TaskSet:
     def locked(self, wait_seconds: float = 1) -> Iterator[None]:
         """Lock the task set against other taskmine commands for the length of the `with` block.
 
-        Once locked, temporary files that killed commands left are removed, and `.gitattributes` and `.gitignore` are
-        written if missing. Raises InputError if another command still holds the lock after `wait_seconds`.
+        This also removes half-written temporary files, and creates `.gitattributes` and `.gitignore` if they are
+        missing. Raises InputError if another command still holds the lock after `wait_seconds`.
         """
         with locked_folder(self.root, wait_seconds):
             self._remove_partial_writes()

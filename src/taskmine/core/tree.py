@@ -117,9 +117,10 @@ def differing_paths(old: Tree, new: Tree) -> list[str]:
 
 
 def read_files(folder: Path, paths: Iterable[str]) -> dict[str, File]:
-    """Return a dict that maps each of `paths`, which are relative to `folder`, to its `File`.
+    """Return `{path: File}` for `paths`, which are relative to `folder`.
 
-    A path is left out if it is missing, or is neither a regular file nor a symbolic link. Links are not followed.
+    Only existing regular files and symbolic links are included. Links are not followed. A regular file's content is not
+    kept in memory, so the file must stay on disk while its `File` is in use.
     """
     tree = {}
     for path in paths:
@@ -166,8 +167,8 @@ def write_folder(tree: Tree, folder: Path) -> None:
 
 
 def in_writing_order(tree: Tree) -> list[tuple[str, File]]:
-    """Return the `(path, file)` pairs of `tree` in an order in which nothing gets written through a symbolic link.
+    """Return the `(path, file)` pairs of `tree` in a safe order for writing to disk.
 
-    Regular files come first and links last. Within each group, longer paths come first.
+    Symbolic links come last, with longer paths first, so that nothing is written through a link.
     """
     return sorted(tree.items(), key=lambda item: (item[1].mode == LINK, -len(item[0])))

@@ -20,11 +20,12 @@ _SLOT_AFTER_LIST_ITEM = 0
 
 
 def replace_values(text: str, values: Mapping[str, object]) -> str | None:
-    """Return the YAML `text` with the top-level keys in `values` set, keeping its comments and layout.
+    """Set top-level keys in the YAML `text`, and return the new text. Comments and layout are kept.
 
-    New keys go at the end. The text comes back unchanged if it already holds these values. Return None if the text is
-    not a mapping, or if the edit would change the meaning of something else. Raises ruamel's YAMLError if the text is
-    invalid.
+    `values` maps each key to its new value. New keys go at the end. If no value changes, `text` comes back as it is.
+
+    Return None if `text` is not a mapping, or if the edited text would not parse to the intended data. Raises ruamel's
+    YAMLError if `text` is invalid.
     """
     old = parse_yaml(text)
     new = parse_yaml(dump_yaml(dict(values)))
@@ -58,9 +59,9 @@ def _parses_as(text: str, expected: object) -> bool:
 
 
 def _edit_nodes(text: str, changes: Mapping[str, object]) -> str | None:
-    """Return the YAML `text` with the top-level keys in `changes` set, using ruamel's fast C parser and emitter.
+    """Set top-level keys in the YAML `text` with ruamel's fast C code, and return the new text.
 
-    Return None if that parser refuses the text, or if rewriting it this way would lose a comment or change the layout.
+    Return None if the C code cannot parse `text`, or would lose a comment or change the layout.
     """
     try:
         root = parse_nodes(text)
@@ -92,9 +93,9 @@ def _emit_nodes(root: object) -> str:
 
 
 def _edit_round_trip(text: str, changes: Mapping[str, object], quote_text: bool) -> str:
-    """Return the YAML `text` with the top-level keys in `changes` set, using ruamel's slow, comment-keeping mode.
+    """Set top-level keys in the YAML `text`, and return the new text. This is slow, but keeps comments.
 
-    If `quote_text` is true, each new value that is a string is written in double quotes.
+    If `quote_text` is true, the new string values are written in double quotes.
     """
     yaml = YAML()
     yaml.Resolver = TextResolver
