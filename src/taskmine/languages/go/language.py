@@ -1,4 +1,4 @@
-"""The entry point of Go support: the six module attributes that the `Language` Protocol asks of every language."""
+"""The entry point of Go support. This module's attributes implement the `Language` protocol."""
 
 from taskmine.languages.builder import TreeBuilder
 from taskmine.languages.go.reader import GoReader

@@ -49,10 +49,10 @@ def _requirements(go_mod: File) -> dict[str, str]:
 
 
 def merged_manifests(start: Tree, fix: Tree) -> dict[str, File]:
-    """Return the fix's go.mod, go.sum and workspace files by path, extended to cover the start's modules too.
+    """Return the fix's go.mod, go.sum and workspace files, extended with the modules that the fix removed.
 
-    Each go.mod gains the requirements that the fix removed, and each checksum file gains the start's lines. Otherwise
-    tests would fail on the code before the fix merely because a module is missing.
+    `start` is the code before the fix. Without those modules, tests would fail on `start` merely because a module is
+    missing. The result is keyed by path.
     """
     merged = manifests(fix)
     for path, old in manifests(start).items():

@@ -135,7 +135,7 @@ def _qualifier(name: Node) -> str:
 
 
 def _tokens(captured: Captures) -> Iterator[Token]:
-    """Yield a `Token` for each string, name and call in a Go file, given the nodes that `_PATTERNS` captured in it.
+    """Yield a `Token` for each string, name and call among a Go file's syntax nodes, `captured`.
 
     Import paths are left out. So are lower-case names that the file declares as local variables, parameters or fields.
     """

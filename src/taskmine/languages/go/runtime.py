@@ -90,14 +90,17 @@ class GoRuntime(LanguageRuntime):
         return _VARIABLES | {"GOCACHE": f"{CACHE}/go", "GOPROXY": "off"}
 
     def link_step(self, environment: Environment) -> Step:
-        """Return the shell step that gives a test run a writable build cache of links to the precompiled modules."""
+        """Return the shell step that creates a writable Go build cache for a test run.
+
+        The new cache holds links to the precompiled modules.
+        """
         return Step(_link_cache(f"{_MODULES}/cache", f"{CACHE}/go"), {}, {})
 
     def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
-        """Return the paths of the go.mod, go.sum and workspace files to reset to the task's copies before a suite runs.
+        """Return the paths of the go.mod, go.sum and workspace files that must be reset before `suite` runs.
 
-        The list is empty if the module keeps its dependencies in a `vendor` folder, because that folder only works with
-        the go.mod that it was made from.
+        These files are overwritten with the task's own copies. The list is empty for a module with a `vendor` folder,
+        because vendored code only works with its matching go.mod.
         """
         if "-mod=vendor" in suite.arguments:
             return []

@@ -36,8 +36,8 @@ def _newest_version_on(day: date) -> str:
 def _module_roots(change: ChangeUnderTest) -> list[str]:
     """Return the sorted folders of the Go modules in which a change touches Go files.
 
-    If there are none, the module that holds the first changed file is used. The list is empty if that file is in no
-    module either.
+    If no module has a changed Go file, the module of the first changed file is used. If that file is outside every
+    module, the list is empty.
     """
     paths = [*change.touched_tests, *change.changed_source]
     roots = {modules.root_of(change.fix, path) for path in paths if modules.is_built(path)} - {None}
@@ -54,8 +54,8 @@ def _uses_cgo(tree: Tree) -> bool:
 class GoSearch(EnvironmentSearch):
     """Looks for a Go environment in which a change's tests run.
 
-    It starts with a recent default Go version. If the tests do not work, it turns on cgo when the errors ask for that,
-    and otherwise tries the Go version that was current when the commit was made.
+    The search starts with a recent Go version. If the errors show that C code is needed, cgo is turned on. After other
+    failures, the Go version of the commit's date is tried.
     """
 
     def __init__(self, sandbox: Sandbox, change: ChangeUnderTest) -> None:
@@ -66,7 +66,7 @@ class GoSearch(EnvironmentSearch):
         self._versions = self._versions_to_try()
 
     def first(self) -> TaskSetup:
-        """Install the first Go version to try and the project's modules, and return what is needed to run the tests.
+        """Install Go and the project's modules for the first try, and return the setup for running the tests.
 
         Raises NoEnvironment if the changed code has no go.mod, or if the installation fails.
         """
@@ -80,10 +80,10 @@ class GoSearch(EnvironmentSearch):
             raise NoEnvironment(message, str(failure)) from None
 
     def repair(self, problems: TrialProblems) -> TaskSetup | None:
-        """Install and return another environment to try, given the problems that the tests had in the last environment.
+        """Install and return another environment, given the problems of the last test run.
 
-        It turns on cgo if the errors ask for that. Otherwise it moves to the next Go version, provided that the
-        environment may be to blame. Returns None if neither applies, or if the installation fails.
+        If the errors ask for cgo, cgo is turned on. Otherwise the next Go version is tried, but only if the environment
+        may have caused the problems. Returns None if there is nothing to try, or if the installation fails.
         """
         if not self._cgo and any(map(_NEEDS_CGO.search, problems.errors)):
             self._cgo = True
@@ -106,10 +106,11 @@ class GoSearch(EnvironmentSearch):
         return None
 
     def _versions_to_try(self) -> list[str]:
-        """Return the Go versions to try, in order: the default version, then the version current at the commit's date.
+        """Return the Go versions to try, in order.
 
-        The second is only included if it is older. Each is raised, if need be, to the minimum that go.mod and taskmine
-        require. If the user's `go` setting is given, that is the only version.
+        A recent default version comes first. The version of the commit's date follows if it is older. A version that is
+        too old for go.mod or for taskmine is replaced by the oldest allowed version. The user's `go` setting overrides
+        all of this.
         """
         if self.change.settings.go:
             return [self.change.settings.go]
@@ -120,11 +121,7 @@ class GoSearch(EnvironmentSearch):
         return list(dict.fromkeys(max(version, *least, key=version_key) for version in wanted))
 
     def _suite(self, root: str) -> Suite:
-        """Return the `Suite` that says how to run the tests of the Go module in the folder `root`.
-
-        It passes `-mod=vendor` if the module is vendored, `-mod=readonly` if it lies under a go.work file, and
-        `-mod=mod` otherwise.
-        """
+        """Return the `Suite` that says how to run the tests of the Go module in the folder `root`."""
         fix = self.change.fix
         if join(root, "vendor/modules.txt") in fix:
             mode = "vendor"

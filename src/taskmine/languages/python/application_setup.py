@@ -34,11 +34,11 @@ _STAND_IN_VALUES = {"DATABASE_URL": "sqlite:////tmp/test.db", "SECRET_KEY": "onl
 
 
 def variables_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> dict[str, str]:
-    """Return values, by name, for the environment variables that the test errors say are not set.
+    """Return values, by name, for the environment variables that `errors` say are not set.
 
-    The values come from tox.ini and from sample files such as `.env.example`, in or above the test suites' folders
-    `roots`. If those files define any missing variable, all of their variables are returned. DATABASE_URL and
-    SECRET_KEY get built-in values. A variable with no known value is left out.
+    The values come from tox.ini and from sample files such as `.env.example`, in or above the folders `roots`. If these
+    files define one missing variable, all the variables in them are returned. A missing DATABASE_URL or SECRET_KEY gets
+    a built-in value. A variable with no known value is left out.
     """
     unset = set()
     for error in errors:

@@ -19,10 +19,9 @@ from taskmine.sandbox.volumes import InstallFailed
 
 
 class PythonBuilder(TreeBuilder):
-    """Installs a task's Python environment, and builds the repository's projects from the code to be tested.
+    """Installs a task's Python environment, and builds the repository's projects from the code under test.
 
-    Each project is built by the build back end that it declares, such as setuptools. The build runs in a different
-    sandbox from the tests.
+    Each project is built by its own build back end, such as setuptools. Builds and tests run in separate sandboxes.
     """
 
     @cached_property
@@ -34,9 +33,9 @@ class PythonBuilder(TreeBuilder):
         return {ENVIRONMENT: self._install(self.setup.environment.pins)}
 
     def build_for_tests(self, tree: Tree, run_step: RunStep) -> BuildProducts:
-        """Build the Python projects in `tree`, and return the built files and the pytest plug-ins to block.
+        """Build the Python projects in `tree`. Return the built files, together with the pytest plug-ins to block.
 
-        A plug-in is blocked if the projects in `tree` register it but the fix does not. `run_step` is not used.
+        A plug-in is blocked if `tree` registers it but the fix does not. `run_step` is not used.
         """
         files = self._build_projects(tree)
         blocked = [plugin for plugin in projects.pytest_plugins(files) if plugin not in self.setup.recipe.plugins]
@@ -87,9 +86,9 @@ class PythonBuilder(TreeBuilder):
         return files
 
     def _install(self, pins: tuple[str, ...]) -> str:
-        """Install the pinned packages unless they are cached, and return the name of the volume that holds them.
+        """Install the pinned packages, and return the name of their volume (a cached folder that sandboxes mount).
 
-        A volume is a cached folder that sandboxes mount. Raises NoEnvironment if the installation fails.
+        An existing volume is reused. Raises NoEnvironment if the installation fails.
         """
         environment = self.setup.environment
         installer = Installer(self.sandbox, self._system, self.settings.index_url, environment.indexes)

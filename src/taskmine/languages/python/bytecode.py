@@ -1,7 +1,7 @@
-"""A cache of .pyc files, including those of the test modules that pytest rewrites.
+"""A cache of .pyc files, including the files that pytest writes for test modules.
 
-Each entry is keyed by the exact content of its source file. So a test run never gets stale bytecode, and a run on the
-code before the fix never gets bytecode that holds the fix.
+Each entry is keyed by the exact content of its source file. So a test run never gets stale bytecode, and cached
+bytecode cannot leak the fix into older code.
 """
 
 import struct
@@ -14,8 +14,8 @@ from taskmine.core.tree import MTIME, PLAIN, File, Tree
 class BytecodeCache:
     """A cache of .pyc files for one Python version and one pytest version, kept in the user's cache folder.
 
-    `python` is a version such as `3.11`. `pytest` is the installed version of pytest, or None if pytest itself is the
-    project under test. `scope` is any other value that could affect the bytecode: caches with different scopes share
+    `python` is a version such as `3.11`. `pytest` is the installed version of pytest, or None if the environment has no
+    pinned pytest. `scope` identifies anything else that could affect the bytecode. Caches with different scopes share
     nothing.
     """
 

@@ -82,12 +82,13 @@ class Installer:
         later_tools: bool = False,
         fresh: bool = False,
     ) -> ResolvedPins:
-        """Choose an exact version for each requirement and each of its dependencies. Raises InstallFailed.
+        """Choose an exact version for each requirement and each of its dependencies.
 
-        The newest releases up to the day `as_of` are chosen. There is no such limit if `as_of` is None, or if the
-        package index gives no upload dates. Packages named in `excluded` are left out, even if another package depends
-        on them. With `later_tools`, pytest may be two years newer than `as_of`. Results are cached, and `fresh`
-        bypasses both that cache and uv's.
+        Releases made after `as_of` are ignored, unless `as_of` is None or the package index gives no upload dates.
+        `later_tools` allows a pytest that is two years newer. Packages in `excluded` are left out, even as dependencies
+        of other packages.
+
+        Results are cached. `fresh` bypasses both this cache and uv's cache. Raises InstallFailed.
         """
         if not requirements:
             return ResolvedPins((), as_of)
@@ -108,10 +109,10 @@ class Installer:
         return ResolvedPins(tuple(resolved["pins"]), as_of if resolved["dated"] else None)
 
     def install(self, pins: Sequence[str], as_of: date | None) -> str:
-        """Install exactly the packages in `pins` unless they are cached, and return the name of their volume.
+        """Install exactly the packages in `pins`, and return the name of their volume.
 
-        A volume is a cached folder that sandboxes mount. `as_of` only matters for a package that has no wheel: it is
-        built with the build tools of that date, or with today's if that fails. Raises InstallFailed.
+        A volume is a cached folder that sandboxes mount, and an existing volume is reused. A package with no wheel is
+        built with the build tools of the date `as_of`, or failing that with today's tools. Raises InstallFailed.
         """
         volume = cache.digest(self._runtime.identity, pins, read_resource(_FINISHING_PROGRAM))
 
@@ -135,11 +136,10 @@ class Installer:
         return indexes.python_index_access(self._index_url, self._declared_indexes)
 
     def _compile_by_date(self, files: Tree, date_options: list[str], other_options: list[str]) -> _CachedPins:
-        """Run `uv pip compile` on `files` with a limit on release dates, relaxing the limit where it cannot be applied.
+        """Run `uv pip compile` on `files`, with the cut-off date in `date_options` applied wherever possible.
 
-        `date_options` are the uv options that set the limit. A private index may give no upload dates, so packages that
-        lack them are exempted and uv is run again. If that index seems to serve every package, the limit is dropped
-        altogether, and `dated` is False in the result.
+        A private index may give no upload dates. Packages without dates are then exempted from the cut-off, and uv is
+        run again. If every package seems to lack dates, the cut-off is dropped and the result's `dated` is False.
         """
         exempt: set[str] = set()
         while date_options:
@@ -202,8 +202,8 @@ class Installer:
 def _date_options(as_of: date | None, python: str, later_tools: bool = False) -> list[str]:
     """Return the uv options that leave out releases made after `as_of`, or an empty list if `as_of` is None.
 
-    Tools such as pytest and setuptools get a later limit if their releases of that date would not work with the Python
-    version `python`. With `later_tools`, pytest's limit moves a further two years on.
+    Tools such as pytest and setuptools may get a later cut-off date. `later_dates` decides that from the Python version
+    `python` and from `later_tools`.
     """
     if not as_of:
         return []

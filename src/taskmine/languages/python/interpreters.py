@@ -34,9 +34,8 @@ def usable_pythons(
 ) -> UsablePythons:
     """Return the Python versions that the sandbox can supply and that every project in `project_folders` allows.
 
-    The result also says which version to try first. That is the version in `.python-version` if it is usable, and
-    otherwise the version that was current on the commit's day. If the user's `python` setting is given, it is the only
-    version. Raises NoEnvironment if no version is usable.
+    The preferred version comes from `.python-version` if possible, and otherwise from the commit's date. The user's
+    `python` setting overrides all of this. Raises NoEnvironment if no version is usable.
     """
     if change.settings.python:
         return UsablePythons([change.settings.python], change.settings.python)

@@ -1,4 +1,4 @@
-"""The entry point of Python support: the six module attributes that the `Language` Protocol asks of every language."""
+"""The entry point of Python support. This module's attributes implement the `Language` protocol."""
 
 from taskmine.languages.python.builder import PythonBuilder
 from taskmine.languages.python.reader import PythonReader

@@ -1,7 +1,7 @@
-"""Finding the Python packages in a repository, and which of them a change touches.
+"""Finding the Python projects in a repository, and the projects that a change touches.
 
-A package here is a folder with a project or an application in it, of which a monorepo has several. The top of the
-tree always counts as a package.
+In this module, a "package" is the folder of one project or application. A monorepo has several packages. The
+repository's top folder always counts as a package.
 """
 
 from collections.abc import Iterable
@@ -16,10 +16,10 @@ from taskmine.languages.search import ChangeUnderTest
 
 
 class PythonLayout:
-    """Finds the Python projects in a repository as the fix left it, with their test files and declared dependencies.
+    """Finds the Python projects in a repository, with their test files and declared dependencies.
 
-    In this class a "package" is the folder of one project or application, not an importable package. A monorepo has
-    several, and the top folder always counts as a package.
+    The files are read as they are after the fix. In this class, a "package" is the folder of one project or
+    application, not an importable package. The top folder always counts as a package.
     """
 
     def __init__(self, change: ChangeUnderTest) -> None:
@@ -106,10 +106,10 @@ class PythonLayout:
             self.own_projects[declared.name] = folder
 
     def declared_packages(self) -> dict[str, str]:
-        """Return a dict that maps the name of each declared third-party package to a requirement string for it.
+        """Map the name of each declared third-party package to its requirement string.
 
-        It covers the projects that the change touches and the folders above them, with all their extras and groups.
-        Requirements that name a URL are left out.
+        This covers the projects that the change touches and the folders above them, with all their extras and groups. A
+        requirement with a URL is left out. A requirement with an environment marker is reduced to the bare name.
         """
         requirements = []
         for package in self.touched_packages:
@@ -132,9 +132,10 @@ class PythonLayout:
 
     @cached_property
     def _packages(self) -> set[str]:
-        """Return the folders of all the projects and applications in the repository, always including the top folder.
+        """Return the folders of the repository's projects and applications, always including the top folder.
 
-        Sample projects inside test folders do not count.
+        Sample projects inside test folders do not count. Nor does a folder inside a project that merely has a
+        requirements.txt or a Pipfile.
         """
         # A setup.py beside an __init__.py is an ordinary module.
         scripts = [folder for folder in self._folders_with("setup.py") if join(folder, "__init__.py") not in self._tree]

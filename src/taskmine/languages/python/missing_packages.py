@@ -70,9 +70,9 @@ class MissingPackageFinder:
     def _package_for(self, module: str, declared: Collection[str], choice: PythonChoice) -> str | None:
         """Return the name of the package that supplies a missing module, or None if no known package fits.
 
-        The package names in `declared` are searched first. If none fits and the module is in the repository itself, the
-        result is None. Next come packages that other commits declare, and last the indirect dependencies, which are
-        resolved with the options in `choice`.
+        The names in `declared` are searched first, then the packages that other commits declare, and then indirect
+        dependencies. Only `declared` is searched if the repository itself contains the module. Finding the indirect
+        dependencies runs uv with the options in `choice`.
         """
         if name := likeliest_package(module, declared):
             return name
@@ -87,7 +87,7 @@ class MissingPackageFinder:
 
     @cached_property
     def _ever_declared(self) -> set[str]:
-        """Return the names of the third-party packages that any commit declares as a dependency, the start included."""
+        """Return the names of the third-party packages that are declared anywhere in the repository's history."""
         files: list[tuple[str, File]] = []
         for path, file in self._change.start.items():
             if any(fnmatch(f"/{path}", f"*/{pattern}") for pattern in DEPENDENCY_FILES):

@@ -62,11 +62,10 @@ def needed_packages(layout: PythonLayout, named_groups: Sequence[str]) -> Needed
 
 
 def _application_requirements(layout: PythonLayout, package: str) -> RequirementGroup:
-    """Return the requirements of a project whose packaging files list none, as is usual for an application.
+    """Return the requirements for a project whose packaging files list none, as is usual for an application.
 
-    The search starts in the folder `package` and goes upwards. It stops at the first folder that has a main
-    requirements file, such as requirements.txt, or a project with requirements. The result is empty if no folder has
-    either.
+    They come from the nearest folder with requirements, in or above the folder `package`. Within a folder, a file such
+    as requirements.txt is preferred to the packaging files. The result is empty if no folder has requirements.
     """
     for declared in layout.dependencies_upwards(package):
         group = declared.extra_or_group(MAIN_GROUP)
@@ -78,11 +77,11 @@ def _application_requirements(layout: PythonLayout, package: str) -> Requirement
 
 
 def _test_requirements(layout: PythonLayout, root: str) -> RequirementGroup:
-    """Return the requirements for the tests in the folder `root`, from the nearest folder in or above it that has any.
+    """Return the requirements for the tests in the folder `root`.
 
-    In each folder, extras and groups with names like `test` are tried first, and then those with names like `dev`. The
-    last resort is requirements.txt, but only if the project also lists requirements in its packaging files, since
-    requirements.txt is then meant for developers.
+    They come from the nearest folder with test requirements, in or above `root`. Extras and groups with names like
+    `test` are preferred to those with names like `dev`. requirements.txt is the last resort. That file counts only if
+    the packaging files list requirements too, because the file is then meant for developers.
     """
     group = RequirementGroup()
     for declared in layout.dependencies_upwards(root):
@@ -112,9 +111,9 @@ class _RequirementCollector:
     ) -> None:
         """Add the third-party requirements, constraints and indexes of `group` to `into`.
 
-        If `group` requires a project in this repository, that project's folder and main requirements are added to
-        `self.needed`, and the requirements of its requested extras are added to `into`. `being_added` holds a (folder,
-        extra) pair for each extra that led to this call, so that a cycle of extras stops.
+        `group` may also require a project in this repository. That project's folder and main requirements go to
+        `self.needed`, and the requested extras go to `into`. `being_added` holds the (folder, extra) pairs that are
+        already being added, to stop cycles.
         """
         into.constraints += group.constraints
         into.indexes += group.indexes

@@ -116,10 +116,10 @@ def _symbols(root: Node) -> dict[str, Symbol]:
 
 
 def _patched_tokens(call: Node) -> Iterator[Token]:
-    """Yield a `Token` for each name after the first in the dotted target of a mocking call.
+    """Yield a `Token` for each name that a mocking call patches or looks up on the way.
 
-    `patch("a.b.c")` gives `b` (owned by `a`) and `c` (owned by `b`). Both `patch.object(b, "c")` and
-    `monkeypatch.setattr(b, "c", ...)` give `c` (owned by `b`).
+    `patch("a.b.c")` gives `b` with the owner `a`, and `c` with the owner `b`. Both `patch.object(b, "c")` and
+    `monkeypatch.setattr(b, "c", ...)` give `c` with the owner `b`.
     """
     arguments = [
         _string_value(part) if part.type == "string" else text(part) for part in children_of(call, "arguments")
@@ -132,10 +132,10 @@ def _patched_tokens(call: Node) -> Iterator[Token]:
 
 
 def _import_tokens(statement: Node) -> Iterator[Token]:
-    """Yield a `Token` for each name that an import statement imports, and for the module that it imports from.
+    """Yield a `Token` for each name in an import statement: `from a import b` gives `b` and `a`.
 
-    If the statement spans several lines, each imported name is yielded once for every line, because a change to any of
-    those lines may be what added the name.
+    If the statement spans several lines, each imported name is yielded once per line, because a change to any of the
+    lines may have added the name.
     """
     first_row = statement.start_point.row
     for imported in _imported_names(statement):

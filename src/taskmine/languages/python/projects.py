@@ -1,8 +1,8 @@
 """Building and installing a repository's own Python projects from the code under test, without a network.
 
-Builds are cached. Access times show which files a build read, and the build is reused only for code in which those
-files are identical. So a build of the fix cannot leak the fix into the code before it, and a C extension is rebuilt
-exactly when its sources change.
+Builds are cached. File access times show which files a build read. A cached build is reused only if those files are
+unchanged. So a cached build cannot leak the fix into older code, and a C extension is rebuilt whenever its sources
+change.
 """
 
 import json
@@ -144,8 +144,8 @@ class ProjectBuilder:
     def _reuse_or_run(self, tree: Tree, folder: str, only_ask: bool) -> Tree:
         """Return the files that building the project in `folder` writes, reusing a cached build if possible.
 
-        A cached build is reused if every file that it read is identical in `tree`. A new build is cached only if
-        `self.trusted`. With `only_ask`, the back end only lists its further build requirements, and builds nothing.
+        A cached build is reused only if every file that it read is identical in `tree`. A new build is cached only if
+        `self.trusted` is true. With `only_ask`, the build back end only lists its further requirements.
         """
         paths = (path.removeprefix(f"{folder}/") for path in tree if is_within(path, folder))
         present = sorted(path for path in paths if _MATTERS_BY_PRESENCE.fullmatch(path))

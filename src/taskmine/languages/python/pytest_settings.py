@@ -31,9 +31,9 @@ def find(tree: Tree, folder: str) -> PytestSettings:
 
 
 def _read_options(name: str, file: File) -> dict[str, Any] | None:
-    """Return the pytest options in a configuration file, whose base name, such as `tox.ini`, is `name`.
+    """Return the pytest options in a configuration file. `name` is the file's base name, such as `tox.ini`.
 
-    Returns None if pytest would ignore the file because it has no section for pytest.
+    Returns None if pytest would ignore the file for lack of a pytest section.
     """
     data = toml(file) if name.endswith(".toml") else ini(file)
     if name == "pyproject.toml":

@@ -31,20 +31,19 @@ def release_date(python: str) -> date:
 
 
 def build_tools_date(as_of: date, python: str) -> date:
-    """Return the latest release date to allow for build tools such as setuptools, given a commit's date `as_of`.
+    """Return the cut-off date for releases of build tools such as setuptools.
 
-    That is `as_of` itself, unless tools so old could not make editable wheels or would not support the Python version
-    `python`. Then it is the earliest date at which they do both.
+    That is normally the commit's date, `as_of`. A later date is used if the tools of that day could not make editable
+    wheels, or did not support the Python version `python`.
     """
     return max(as_of, _EARLIEST_BUILD_TOOLS, release_date(python) + _WAIT_FOR_WHEELS)
 
 
 def later_dates(as_of: date, python: str, later_tools: bool) -> dict[str, date]:
-    """Return a dict that maps tools such as pytest and setuptools to the latest release date to allow for each.
+    """Return a cut-off date for each tool, such as pytest, that needs a release from after `as_of`.
 
-    Packages are normally limited to releases made by `as_of`. The dict holds only the tools that need a later limit,
-    because their older releases would not work with taskmine or with the Python version `python`. With `later_tools`,
-    the limit for pytest and its dependencies moves a further two years on.
+    Packages are normally limited to releases made by `as_of`. But old releases of some tools do not work with taskmine,
+    or with the Python version `python`. `later_tools` adds two more years for pytest and its dependencies.
     """
     pytest_date = max(_EARLIEST_PYTEST, release_date(python) + _WAIT_FOR_PYTEST)
     if later_tools:
@@ -74,9 +73,9 @@ def allowed_pythons(available: Sequence[str], requires_python: Sequence[str]) ->
 def python_of_the_day(pythons: Sequence[str], day: date, classified: Sequence[str]) -> str:
     """Return the newest version in `pythons` that a project could have used on `day`.
 
-    A version is usable from about four months after its release, when wheels for it are common. If it is in
-    `classified`, the versions that the project's classifiers list, it is usable from its beta. `pythons` must be sorted
-    oldest first, and the oldest is returned if none was usable yet.
+    A version is usable about four months after its release, once wheels are common. `classified` holds the versions
+    that the project's classifiers list, and these are usable from their beta. `pythons` must be sorted oldest first. If
+    no version was usable yet, the oldest is returned.
     """
     for python in reversed(pythons):
         if python in classified:

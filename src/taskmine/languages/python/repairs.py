@@ -16,10 +16,10 @@ from taskmine.sandbox.contract import version_key
 class PythonRepairRules:
     """Proposes the options (a `PythonChoice`) for the next environment to try, after an install or a test run failed.
 
-    There are two kinds of proposal. A repair responds to a particular error message, for example by adding a missing
-    package, and is kept in later proposals. A guess changes the Python version or the release dates when no message
-    suggests a repair, and each guess is made only once. The caller appends to `tried`, and nothing in that list is
-    proposed again.
+    A repair responds to an error message, for example by adding a missing package. Later proposals keep the repair.
+    When no message helps, a guess changes the Python version or the release dates. Each guess is made only once.
+
+    The caller must append each choice that it tries to `tried`. Nothing in `tried` is proposed again.
     """
 
     def __init__(
@@ -34,10 +34,10 @@ class PythonRepairRules:
         self.tried: list[PythonChoice] = []
 
     def guess(self, choice: PythonChoice) -> PythonChoice | None:
-        """Return a copy of `choice` with another Python version or other release dates, as a blind guess.
+        """Return a copy of `choice` with another Python version or other release dates.
 
-        This is for failures whose errors suggest no cure. Each call uses up one guess, and undoes the previous guess.
-        When no guesses are left, the default options are returned, or None if those have been tried too.
+        Use this when the errors do not say what to change. Each call makes a new guess in place of the previous guess.
+        After the last guess, the default options are returned. Returns None if the default options have been tried too.
         """
         for guess in self._guesses:
             # Each guess also undoes the guess before it.
@@ -49,8 +49,8 @@ class PythonRepairRules:
     def after_build_failure(self, choice: PythonChoice, output: str) -> PythonChoice | None:
         """Return the options to try next, after the project failed to build with the options `choice`.
 
-        If the build's `output` shows that packages are missing, they are added to the build requirements. Otherwise the
-        build is skipped. Returns None if both have been tried.
+        If the build's `output` names missing packages, the new options install those packages for the build. Otherwise
+        the new options skip the build. Returns None if both changes have been tried.
         """
         missing = self._finder.requirements_for([output], choice)
         if repaired := self._if_untried(choice, added_for_build=_sorted_union(choice.added_for_build, missing)):
@@ -58,11 +58,9 @@ class PythonRepairRules:
         return self._if_untried(choice, build_projects=False)
 
     def after_install_failure(self, choice: PythonChoice, output: str) -> PythonChoice | None:
-        """Return the options to try next, after uv failed with `output` to install the packages for `choice`.
+        """Return the options to try next, after uv failed to install the packages for `choice`.
 
-        The first rule that applies is used: avoid a package that does not build, use a newer Python, ignore the lock
-        file, ignore the version limits of the tests' requirements, or drop an optional package. Returns None if no rule
-        applies, or if the resulting options have been tried.
+        `output` is what uv printed. Returns None if there is nothing new to try.
         """
         needed = needed_packages(self._layout, self._change.settings.groups)
         optional = set(map(name_of, [*needed.for_tests.requirements, *choice.added]))
@@ -84,11 +82,10 @@ class PythonRepairRules:
         return None
 
     def after_trial(self, choice: PythonChoice, pins: Sequence[str], problems: TrialProblems) -> PythonChoice | None:
-        """Return the options to try next, given the errors and skipped tests of a test run with the options `choice`.
+        """Return the options to try next, given the errors and skipped tests of a test run.
 
-        The new options may add missing packages, change the Python version, or set import paths, variables and
-        commands. `pins` are the packages that were installed for that run. Returns None if no rule gives options that
-        have not been tried.
+        That run used the options `choice` and the installed packages `pins`. Returns None if there is nothing new to
+        try.
         """
         if missing := self._missing_requirements(choice, pins, problems):
             return self._if_untried(choice, added=_sorted_union(choice.added, missing))
@@ -126,9 +123,9 @@ class PythonRepairRules:
     def _avoid_building(self, choice: PythonChoice, package: str, is_optional: bool) -> PythonChoice | None:
         """Return a copy of `choice` that avoids building `package` from source, or None if that copy has been tried.
 
-        Often the package only lacks a wheel for this Python version, so the next older Python is tried first. The
-        package is dropped instead if that has been tried, or if the code itself does not need the package
-        (`is_optional`). The tests then show whether it was needed.
+        Often the package only lacks a wheel for this Python version, so the next older Python is tried first. If that
+        fails too, the package is dropped and the preferred Python is restored. The package is dropped at once if
+        `is_optional` is true, or if `choice` already drops another package.
         """
         python = choice.python
         older = self._pythons.older_than(python)
@@ -166,8 +163,7 @@ class PythonRepairRules:
     def _set_up_application(self, choice: PythonChoice, errors: Sequence[str]) -> PythonChoice | None:
         """Return a copy of `choice` with the import paths, environment variables and commands that `errors` call for.
 
-        The commands copy sample settings files and make data folders. Returns None if the resulting options have been
-        tried, as when the errors call for nothing new.
+        The commands copy sample settings files and make data folders. Returns None if that copy has been tried already.
         """
         tree = self._change.fix
         import_roots = []

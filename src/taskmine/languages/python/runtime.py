@@ -38,9 +38,9 @@ class _PytestCall:
 
 
 def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
-    """Return the arguments and files that make pytest use the fix's settings, even if `tree` has other settings.
+    """Return the arguments and files that make pytest use the fix's settings, whatever settings `tree` has.
 
-    If the suite has no settings file, pytest is pointed at an empty settings file.
+    If the fix has no pytest settings for `suite`, pytest is given an empty settings file.
     """
     path = suite.settings_file
     root = folder_of(path) if path else suite.root
@@ -63,8 +63,8 @@ def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
 class PythonRuntime(LanguageRuntime):
     """Supplies the commands that run a Python project's tests with pytest, unittest or Django's runner.
 
-    Unlike other languages, it does not define `layers` (folders of software to install). uv installs the packages into
-    one virtual environment instead.
+    The runtimes of other languages list their software in a `layers` method. This class does not, because uv installs
+    all the packages into one virtual environment.
     """
 
     def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:
@@ -140,5 +140,5 @@ class PythonRuntime(LanguageRuntime):
         return [*from_lines(environment.image, python), *system_steps(f"python{python}", environment.system_packages)]
 
     def dockerfile_part(self, environment: Environment) -> DockerfilePart:
-        """Return the lines of a Dockerfile that install the pinned packages, and the lock files that they copy."""
+        """Return the Dockerfile lines that install the pinned packages, together with the files to COPY."""
         return part_for_pins(environment)

@@ -67,11 +67,10 @@ class PythonSearch(EnvironmentSearch):
         raise NoEnvironment(f"The dependencies cannot be installed ({summary}); set {cure}.", log)
 
     def repair(self, problems: TrialProblems) -> TaskSetup | None:
-        """Install and return another environment to try, given the problems that the tests had in the last environment.
+        """Install and return another environment, given the problems of the last test run.
 
-        If no error message suggests a cure, other Python versions and release dates are tried, but only if the
-        environment may be why no test went from failing to passing (`problems.broken`). Returns None if nothing is left
-        to try.
+        When the errors do not say what to change, other Python versions and release dates are tried. That happens only
+        if the environment may have caused the problems (`problems.broken`). Returns None if nothing is left to try.
         """
         pins = self._installed[-1].setup.environment.pins
         choice = self._rules.after_trial(self._choice, pins, problems)
@@ -80,9 +79,9 @@ class PythonSearch(EnvironmentSearch):
         return self._install_from(choice, may_guess=problems.broken)
 
     def accept(self, setup: TaskSetup) -> None:
-        """Save the options behind `setup` in the cache, so that the search for a similar commit starts with them.
+        """Cache the options that produced `setup`, as the starting point for similar commits.
 
-        Call this when the tests worked in `setup`. The default options are not saved.
+        Call this once the tests have worked in `setup`. The default options are never cached.
         """
         choice = next(installed.choice for installed in self._installed if installed.setup is setup)
         if choice != self._rules.default:
@@ -102,11 +101,11 @@ class PythonSearch(EnvironmentSearch):
         return None
 
     def _install_from(self, choice: PythonChoice | None, may_guess: bool) -> TaskSetup | None:
-        """Try to install an environment with the options `choice`, altering them after each failure, and return it.
+        """Install an environment, starting with the options `choice` and changing the options after each failure.
 
-        An environment that this search has returned before does not count. With `may_guess`, other Python versions and
-        release dates are tried when no error message suggests a cure. Returns None if `choice` is None, if no options
-        are left, or once `_MAX_CHOICES` have been tried.
+        The search never returns the same environment twice. `may_guess` allows other Python versions and release dates
+        when the errors do not say what to change. Returns None if `choice` is None, or if the search runs out of
+        options or of tries.
         """
         before = self._choice
         while choice and len(self._rules.tried) < _MAX_CHOICES:

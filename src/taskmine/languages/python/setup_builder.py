@@ -47,7 +47,7 @@ class _BuildTools(NamedTuple):
 
 @dataclass
 class _BuiltProjects:
-    """The result of building a repository's projects: their folders, the tools' versions and the files written."""
+    """The folders of the projects that were built, the pins of the build tools, and the built files."""
 
     folders: list[str] = field(default_factory=list)
     tool_pins: tuple[str, ...] = ()
@@ -101,10 +101,10 @@ class PythonSetupBuilder:
         return TaskSetup(environment, self._recipe(choice, needed, suites, built), runner_settings)
 
     def resolve_all_declared(self, choice: PythonChoice) -> set[str]:
-        """Return the names of all the packages that the repository locks or declares, with their indirect dependencies.
+        """Return the names of the locked packages, the declared packages and their indirect dependencies.
 
-        The dependencies are found by running uv with the Python version in `choice`, skipping the packages that
-        `choice` drops. If uv cannot resolve them together, only the names in the lock file are returned.
+        The declared packages are those of `PythonLayout.declared_packages`, except any that `choice` drops. uv finds
+        their dependencies. If uv fails, only the names in the lock file are returned.
         """
         names = self._layout.declared_packages().keys() - set(choice.dropped)
         pins = self._layout.lock_constraints()
@@ -145,10 +145,10 @@ class PythonSetupBuilder:
         return f"{last.major}.{last.minor}.{last.micro + 1}.dev0"
 
     def _build_projects(self, installer: Installer, choice: PythonChoice, as_of: date | None) -> _BuiltProjects:
-        """Build the fix's version of each installable project that the change needs, and return the results.
+        """Build each installable project that the change needs, from the code after the fix.
 
-        `as_of` is the commit's date, from which the build tools' versions are chosen, or None for the newest.
-        `self._layout` is updated with the name and requirements that each build reports.
+        The build tools' versions suit the commit's date, `as_of`, or are the newest if `as_of` is None. Each build also
+        updates the project's name and requirements in `self._layout`.
         """
         built = _BuiltProjects()
         # A project's metadata can name further projects of the repository, which then have to be built as well.
@@ -169,10 +169,10 @@ class PythonSetupBuilder:
     def _install_build_tools(
         self, installer: Installer, choice: PythonChoice, folders: list[str], as_of: date | None
     ) -> _BuildTools:
-        """Install the packages needed to build the projects in `folders`, and return their pins and a builder.
+        """Install the packages needed to build the projects in `folders`.
 
-        The declared build requirements are installed first. Each build back end is then asked what else it needs, and
-        that is installed too. The versions are chosen to suit the date `as_of`, or are the newest if it is None.
+        This includes any further packages that a build back end asks for. The versions suit the date `as_of`. If
+        `as_of` is None, the newest versions are used.
         """
         day = releases.build_tools_date(as_of, choice.python) if as_of else None
 
@@ -230,11 +230,11 @@ class PythonSetupBuilder:
         return [constraint for constraint in constraints if constraint]
 
     def _apply_overrides(self, requirements: list[str], choice: PythonChoice) -> list[str]:
-        """Return `requirements` adjusted for the options in `choice` and for the user's `packages` setting.
+        """Return `requirements` without the packages that `choice` drops or that the user's `packages` setting names.
 
-        A package is removed if `choice` drops it or the setting names it. A dropped package that has a precompiled
-        equivalent is replaced instead: `psycopg2` becomes `psycopg2-binary`. With `choice.later_tools`, pytest, pluggy
-        and py lose their version limits.
+        A dropped package is replaced by its precompiled equivalent if there is one: `psycopg2` becomes
+        `psycopg2-binary`. If `choice.later_tools` is true, the packages `pytest`, `pluggy` and `py` lose their version
+        limits.
         """
         overridden = {*choice.dropped, *map(name_of, self._settings.packages)}
         kept = []

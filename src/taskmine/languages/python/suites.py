@@ -81,9 +81,8 @@ def _names_django_settings(settings: pytest_settings.PytestSettings) -> bool:
 def _django_settings_module(tree: Tree, root: str, tests: list[str]) -> str | None:
     """Return the dotted name of the Django settings module for the project in the folder `root`.
 
-    A module named in tox.ini or runtests.py is preferred, then a module such as `test_settings.py`, then the module
-    named in manage.py, and last a module such as `settings.py`. Returns None if there is no such module, or if a
-    conftest.py among the test files `tests` calls `settings.configure()`.
+    `tests` are the paths of the project's test files. Returns None if no module is found, or if a conftest.py calls
+    `settings.configure()` and so needs no module.
     """
     if any(b"settings.configure(" in tree[test].read() for test in tests if test.endswith("conftest.py")):
         return None

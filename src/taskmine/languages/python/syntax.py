@@ -32,10 +32,10 @@ def parse(source: bytes) -> Node:
 
 
 def members(scope: Node, classes: tuple[str, ...] = ()) -> Iterator[ScopeMember]:
-    """Yield each statement in the syntax node `scope` that is not inside a function.
+    """Yield the statements in the syntax node `scope`, including the statements in class bodies.
 
-    The bodies of classes and of `if`, `try` and `with` statements are searched too. `classes` holds the names of the
-    classes that enclose `scope`, outermost first.
+    An `if`, `try` or `with` statement is replaced by the statements inside. Functions and loops are not entered.
+    `classes` names the classes that enclose `scope`, outermost first.
     """
     for decorated in scope.named_children:
         node = decorated.child_by_field_name("definition") or decorated

@@ -23,9 +23,9 @@ _SKIP_OR_XFAIL = re.compile(rb"xfail|skip|expectedFailure")
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
     """Return whether pytest or unittest would collect tests from the file at `path`.
 
-    In a test folder, any `test_*.py` counts. Any other file must fit pytest's settings and also contain tests, because
-    a name is not enough: `ab_test.py` or a template engine's `tests.py` may be ordinary source. `tree` returns the
-    repository's files, and is only called if needed.
+    In a test folder, any `test_*.py` counts. Any other file must match pytest's settings and contain tests, because a
+    file such as `ab_test.py` may be ordinary source. Calling `tree` gives the repository's files, and is put off until
+    they are needed.
     """
     name = path.rpartition("/")[2]
     if not name.endswith(".py") or name in ("conftest.py", "__init__.py"):

@@ -111,10 +111,10 @@ class PackageTests:
         return command + ["-run=^(%s)$" % "|".join(sorted(self._left)), "."]
 
     def _run_once(self) -> bool:
-        """Run the remaining tests in one `go test` process, record the outcomes, and return whether it finished.
+        """Run the remaining tests in one `go test` process, and record their outcomes.
 
-        If the process crashes, the test that was running is recorded as an error. If it fails before any test starts,
-        as when the package does not compile, each requested test file is recorded as an error.
+        Returns False if the process crashed. The test that was running is then recorded as an error. If no test had
+        started, as when the package does not compile, each requested file is recorded as an error.
         """
         process = driving.RunnerProcess(self._command(), self._folder, on_stdout=True)
         messages: Dict[str, str] = defaultdict(str)  # By test name. The package's own output is under "".

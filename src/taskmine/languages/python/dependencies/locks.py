@@ -73,11 +73,10 @@ def _marker(package: dict[str, Any]) -> str:
 
 
 def _constraints_for(name: str, markers: dict[Version, str]) -> list[str]:
-    """Return pip constraints that hold the package `name` to the version or versions in a lock file.
+    """Return pip constraints that limit the package `name` to its versions in a lock file.
 
-    `markers` maps each locked version to the environment marker under which it applies. A single version gives
-    `name==version`. Several versions give one such line each, with its marker. If the markers cannot decide between
-    them, the result is one range from the lowest version to the highest.
+    `markers` maps each locked version to its environment marker, such as `python_version < "3.9"`. If the markers do
+    not say which version applies, any version from the lowest to the highest is allowed.
     """
     if len(markers) == 1:
         return [f"{name}=={min(markers)}"]

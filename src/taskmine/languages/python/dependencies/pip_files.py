@@ -63,10 +63,10 @@ def _split_option(line: str) -> tuple[str, str]:
 
 
 def _read_requirement(tree: Tree, text: str, bases: tuple[str, ...]) -> RequirementGroup:
-    """Return a group that holds the one requirement in `text`: a third-party package, or a project in the repository.
+    """Return a group that holds the one requirement in `text`.
 
-    `text` names a project if it is a path to one from any of the folders `bases`. The group is empty if `text` is
-    malformed or names an archive file, such as a wheel.
+    `text` may be a third-party package, or a project's path relative to one of the folders `bases`. The group is empty
+    if `text` is malformed or names an archive file, such as a wheel.
     """
     path, _, listed_extras = _FILE_PREFIX.sub("", text).rstrip("]").partition("[")
     for base in bases:

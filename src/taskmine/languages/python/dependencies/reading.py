@@ -101,8 +101,7 @@ def _add_requirements_files(declared: FolderDependencies, tree: Tree) -> None:
 def _group_name(path: str) -> str:
     """Return the group name for a requirements file: `requirements/test.txt` gives `test`.
 
-    The name is made of the path's words, without "requirements" and the file's suffix. Files such as `requirements.txt`
-    and `requirements/base.txt` give `MAIN_GROUP`.
+    A main file, such as `requirements.txt` or `requirements/base.txt`, gives `main`.
     """
     *words, _suffix = re.split(r"[/_.-]", path)
     name = "-".join(dict.fromkeys(word for word in words if word not in ("", "requirements", "req", "reqs")))

@@ -18,9 +18,9 @@ class LocalProject(NamedTuple):
 
 @dataclass
 class RequirementGroup:
-    """Requirements that are declared together, with their constraints and package indexes.
+    """A list of requirements that are declared together, such as one extra or one requirements file.
 
-    Examples are a project's main dependencies, one extra, one dependency group, or one requirements file.
+    The group also holds the constraints and package indexes that were declared in the same place.
     """
 
     requirements: list[str] = field(default_factory=list)

@@ -15,9 +15,9 @@ _PYTHON_REQUIRES = re.compile(r"""python_requires\s*=\s*['"]([^'"]+)""")
 
 
 def add_setuptools(declared: FolderDependencies, tree: Tree) -> None:
-    """Add to `declared` the requirements, extras and Python versions in its folder's setup.cfg and setup.py.
+    """Add the requirements, extras and Python versions from setup.cfg and setup.py to `declared`.
 
-    setup.py is not run, so only values that it writes out literally are found.
+    The files are read from `declared.folder`. setup.py is not run, so only its literal values are found.
     """
     folder = declared.folder
     config = ini(tree.get(join(folder, "setup.cfg")))

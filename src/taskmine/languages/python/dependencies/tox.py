@@ -15,10 +15,10 @@ _ROOT_VARIABLE = re.compile(r"\{(toxinidir|tox_root)\}/?")
 
 
 def add_tox(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any]) -> None:
-    """Add to `declared` the requirements in its folder's tox settings, as two groups.
+    """Add the requirements from the tox settings in `declared.folder` to `declared`.
 
-    `TOX_GROUP` gets what the `[testenv]` section always installs. `OTHER_TOX_GROUP` gets the requirements of the other
-    sections, and conditional lines such as `py27: mock`. That second group is treated as optional.
+    What `[testenv]` always installs goes into the group named `TOX_GROUP`. Other sections, and conditional lines such
+    as `py27: mock`, go into the optional group named `OTHER_TOX_GROUP`.
     """
     for section, options in _sections(tree, declared.folder, pyproject).items():
         section_group = declared.groups[TOX_GROUP if section == "testenv" else OTHER_TOX_GROUP]

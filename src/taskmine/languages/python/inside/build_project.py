@@ -68,10 +68,10 @@ def _build_without_editable_wheel(backend: Any, site: str) -> None:
 
 
 def main() -> None:
-    """Install the project in the current folder, as the job.json file named on the command line describes.
+    """Install the project in the current folder. The command line gives the path of job.json, which has the details.
 
-    If the job's `ask` is true, nothing is installed. Instead, the further build requirements that the back end asks for
-    are written to `requires.json` in the job's `site` folder.
+    If `job["ask"]` is true, nothing is installed. The build back end is only asked which further packages it needs. The
+    answer goes to `requires.json` in the folder `job["site"]`.
     """
     with open(sys.argv[1]) as stream:
         job = json.load(stream)

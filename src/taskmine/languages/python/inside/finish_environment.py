@@ -28,10 +28,10 @@ def _compile(path: str) -> Optional[str]:
 
 
 def _compile_package(record: str, cache: str, pool: ProcessPoolExecutor) -> None:
-    """Create the .pyc files of one installed package, given the path of its RECORD file.
+    """Create the .pyc files of one installed package, except in its `tests` folders.
 
-    They are unpacked from the folder `cache` if it has them. Otherwise they are compiled in `pool` and added to the
-    cache. The package's source files are first given a fixed modification time, so that cached bytecode stays valid.
+    `record` is the path of the package's RECORD file. Bytecode is reused from the folder `cache`, and new bytecode is
+    saved there. The source files are given a fixed modification time, so that cached bytecode stays valid.
     """
     with open(record, encoding="utf-8") as stream:
         rows = sorted(row for row in csv.reader(stream) if row and row[0].endswith(".py") and ".." not in row[0])
@@ -50,10 +50,10 @@ def _compile_package(record: str, cache: str, pool: ProcessPoolExecutor) -> None
 
 
 def _rewrite_plugins(records: List[str]) -> None:
-    """Run pytest once in a temporary folder, so that it caches its plug-ins' bytecode with the asserts rewritten.
+    """Run pytest once in a temporary folder, so that pytest caches the bytecode of its plug-ins.
 
-    Otherwise pytest would rewrite them on every test run. `records` are the paths of the installed packages' RECORD
-    files.
+    Otherwise pytest would rewrite the plug-ins' asserts on every test run. `records` are the paths of the installed
+    packages' RECORD files.
     """
     folder = tempfile.mkdtemp()
     if any("/hypothesis-" in record for record in records):  # It is large, and its plug-in imports it late.

@@ -84,7 +84,7 @@ class PytestReporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
-        """Override project options such as `--maxfail`, and add the files in `job["also"]` to pytest's paths."""
+        """Override disruptive options such as `--maxfail`, and add the extra test files in `job["also"]`."""
         vars(config.option).update((name, value) for name, value in _OPTIONS.items() if hasattr(config.option, name))
         # The test files that the fix touched must run with the whole suite, even if `testpaths` leaves them out.
         searched = tuple(os.path.abspath(path) + os.sep for path in config.args)
@@ -103,7 +103,10 @@ class PytestReporter:
             plugins.register(terminal, "terminalreporter")
 
     def pytest_collectreport(self, report: Any) -> None:
-        """Record a file that was skipped or could not be imported. For any other, record that the run is not stuck."""
+        """Record a file that pytest skipped or could not import.
+
+        When a file loads without trouble, only a sign of life is recorded, to show that the run is not stuck.
+        """
         if report.passed:
             self._recorder.event("alive")
         elif report.skipped:
@@ -113,10 +116,10 @@ class PytestReporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: List[Any]) -> Iterator[None]:
-        """Reduce `items` to the tests that taskmine requested, and record which tests are going to run.
+        """Keep only the requested tests in `items`, and record which tests are going to run.
 
-        Their order is reversed if that was requested. The always-failing tests that taskmine added to detect tampering
-        are moved to the end.
+        The order is reversed if `job["reverse"]` is true. The tests that taskmine added to detect tampering always run
+        last.
         """
         if self._job["reverse"]:  # Reverse before other plug-ins act, so that an order that they impose still holds.
             items.reverse()
@@ -162,9 +165,9 @@ class PytestReporter:
 
 
 def _foreign_plugins(job: Dict[str, Any]) -> List[str]:
-    """Return the names of the pytest plug-ins that the code under test registers but the real fix does not.
+    """Return the names of the pytest plug-ins that the code under test registers but the fix does not.
 
-    `job["site"]` is the folder where the code under test is installed, and `job["plugins"]` lists the fix's plug-ins.
+    The code under test is installed in the folder `job["site"]`. `job["plugins"]` lists the fix's plug-ins.
     """
     found = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
     found.optionxform = str  # type: ignore[method-assign,assignment]

@@ -62,9 +62,10 @@ class UnittestReporter:
         return "::".join([path] + kind.__qualname__.split(".") + [getattr(test, "_testMethodName", str(test))])
 
     def _select(self, suite: Any) -> List[Any]:
-        """Return the tests in `suite` that taskmine requested, and record any module that was skipped or did not load.
+        """Return the requested tests in `suite`.
 
-        If the job's `plant` is true, a test that must fail is added at the end, to detect tampering.
+        Any module that was skipped or did not load is recorded in the report. If `job["plant"]` is true, a test that
+        must fail is appended, to detect tampering.
         """
         tests = []
         for test in _flatten(suite):
@@ -92,10 +93,10 @@ class UnittestReporter:
         self._recorder.started(self._current)
 
     def _ended(self, outcome: str, test: Any, problem: Any = None) -> None:
-        """Record the outcome of a test, with `problem` (exception info or a reason for a skip) as its message.
+        """Record the outcome of a test. `problem` is the exception info or the reason for a skip, if any.
 
-        unittest also reports failures of class and module fixtures this way. A failed teardown counts against the last
-        test that ran, and a failed set-up is recorded like a file that could not be loaded.
+        `test` may also be the set-up or teardown of a class or module. A failed teardown counts against the last test
+        that ran. A failed set-up is recorded like a file that could not be loaded.
         """
         test = getattr(test, "test_case", test)  # A subtest counts as the test that holds it.
         if isinstance(test, unittest.TestCase):
@@ -146,9 +147,7 @@ def _calling_both(first: Callable[..., None], second: Callable[..., None]) -> Ca
 def _import_name(path: str) -> str:
     """Return the dotted name under which unittest's discovery would import the test file at `path`.
 
-    The name starts with the file's outermost package if that package's parent folder is on `sys.path`, and is otherwise
-    relative to the current folder. For a file that is in no package, the file's folder is added to `sys.path`, so that
-    the import works.
+    If the file is not in a package, the file's folder is added to `sys.path` so that the import works.
     """
     top = os.path.dirname(path)
     while os.path.exists(os.path.join(top, "__init__.py")) and top != os.getcwd():
