@@ -23,7 +23,7 @@ _TreeKey = frozenset[tuple[str, File]]
 
 @dataclass(frozen=True)
 class BuildProducts:
-    """The files produced by building a project before its tests run, and the test plug-ins that must not load."""
+    """The result of building a project for a test run: the built files, and any test plug-ins to disable."""
 
     files: Tree  # Keyed by path relative to /task.
     # Test runner plug-ins that the built code has but the fix lacks.
@@ -85,14 +85,14 @@ class TreeBuilder:
         return run_step(self.runtime.build_step(self.setup, restore=False))
 
     def compiled_files(self, files: Tree) -> Tree:
-        """Return the compiler cache that was saved from earlier test runs of exactly the same code as `files`.
+        """Return the compiler cache from earlier test runs of exactly the code in `files`.
 
-        The caller copies it into the sandbox along with `files`. It is empty if nothing was saved.
+        The caller copies the cache into the sandbox. The cache is empty if nothing was saved.
         """
         return self._compiler_cache(files)
 
     def keep_compiled(self, files: Tree, session: Session) -> None:
-        """Save the compiler cache that a test run of `files` left in the sandbox, for `compiled_files` to return later.
+        """Fetch the compiler cache from the sandbox after a test run of `files`, and save it for `compiled_files`.
 
         Call this only after running one of the repository's own commits, never an attempt.
         """
@@ -102,10 +102,10 @@ class TreeBuilder:
             self._compiler_cache(files).update(regular_files)
 
     def _compiler_cache(self, files: Tree) -> dict[str, File]:
-        """Return the dict that holds the saved compiler output for exactly the project code in `files`.
+        """Return the mutable dict of saved compiler output for the code in `files`. The dict starts empty.
 
-        An empty dict is stored and returned the first time. Each version of the code needs a separate cache: some tools
-        detect changes by a file's time and size, and our files always have the same times.
+        Each version of the code needs its own cache. Some tools detect changes by a file's time and size, and taskmine
+        gives files the same times in every version.
         """
         key = frozenset((path, file) for path, file in files.items() if path.startswith("repo/"))
         return self._compiler_caches.setdefault(key, {})

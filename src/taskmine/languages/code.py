@@ -23,8 +23,8 @@ def _reader(path: str) -> CodeReader:
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
     """Return whether a test runner would collect tests from the file at `path`.
 
-    `in_test_folder` says that the caller already counts the path as test code. `tree` returns all the repository's
-    files, and is called only if the path is not enough to decide.
+    `in_test_folder` means that the path is already known to be test code, perhaps only a helper. `tree()` returns all
+    the repository's files, and is called only if the path is not enough to decide.
     """
     return _reader(path).is_test_module(path, in_test_folder, tree)
 
@@ -43,10 +43,10 @@ def test_name(test: str) -> str:
 
 
 def definition_key(test: str, file: File) -> str | None:
-    """Return the name under which `definitions` lists the function for the test id `test`, or None if `file` lacks it.
+    """Return the key for the test id `test` in the dict from `definitions`, or None if `file` lacks the test.
 
-    This is usually `test_name(test)`. It differs if the test's name is made at run time: the JavaScript test `adds 2`
-    may be listed as `adds %s`.
+    The key is usually `test_name(test)`. A name that is made at run time differs: the JavaScript test `adds 2` may have
+    the key `adds %s`.
     """
     name = test_name(test)
     known = definitions(file_of(test), file)
@@ -64,7 +64,7 @@ def count_tests(path: str, file: File) -> int:
 
 
 def without_tests(path: str, file: File, names: Collection[str]) -> File:
-    """Return a test file with the named functions cut out. The names are keys of `definitions`."""
+    """Return a copy of a test file without the functions in `names`. Use the names that `definitions` returns."""
     return _reader(path).without_tests(file, names)
 
 

@@ -28,9 +28,9 @@ def from_lines(image: str | None, python: str) -> list[str]:
 
 
 def _install_script(layer: Layer) -> str:
-    """Return a shell script that installs one folder of third-party software by running the steps of `layer`.
+    """Return a shell script that runs the install steps of `layer`, and stops at the first failure.
 
-    Each step gets only its own environment variables. The script stops at the first step that fails.
+    Each step runs in a subshell, so its variables do not reach the next step.
     """
     script = _TRUST_CERTIFICATES
     for step in layer.steps:

@@ -1,7 +1,7 @@
 """Installing third-party software, one folder at a time.
 
-Each such folder, such as a toolchain or a project's dependencies, is called a layer. For taskmine's sandboxes a layer
-is kept as a volume, which is a cached folder that they mount. In an exported Dockerfile it is a `RUN` step.
+A layer is one folder of software, such as a toolchain or a project's dependencies. taskmine caches each layer as a
+volume, which is a folder that sandboxes can mount. In an exported Dockerfile, each layer becomes a `RUN` step.
 """
 
 import shlex
@@ -56,10 +56,10 @@ def program_files(*paths: str) -> dict[str, File]:
 
 
 def _conda_access(settings: RepositorySettings) -> RegistryAccess:
-    """Return the addresses and logins that are needed to install packages from conda-forge.
+    """Return the addresses and logins for installing packages from conda-forge.
 
-    They cover the Python package index, from which the conda installer is downloaded, and the mirror in the
-    `conda_channel` setting if there is one.
+    The Python package index is included, because the conda installer is a Python package. So is any mirror in the
+    `conda_channel` setting.
     """
     access = indexes.python_index_access(settings.index_url, ())
     if not settings.conda_channel:
@@ -89,20 +89,20 @@ def run_fetch(
     written: dict[str, str],
     read: dict[str, str],
 ) -> Tree:
-    """Run an install script in a sandbox that has a network, and return the files that it wrote in `/task/io`.
+    """Run an install script in a sandbox with network access, and return the files that the script wrote in `/task/io`.
 
-    `access` holds the package registry's addresses and logins. `written` maps mount points to the names of volumes
-    (cached folders) that the script may change. `read` does the same for read-only volumes.
+    `access` holds the package registry's addresses and logins. `written` and `read` map mount points to the names of
+    cached folders. The script can change only those in `written`.
     """
     step = replace(step, variables={**step.variables, PYTHON_VARIABLE: runtime.executable})
     return run_installer(sandbox, runtime, step, access, written, read)
 
 
 def _volume_name(runtime: Runtime, layer: Layer, earlier: dict[str, str]) -> str:
-    """Return the name under which the software that `layer` installs is cached.
+    """Return the cache name for the software that `layer` installs.
 
-    The name is a hash of the install steps, of `runtime`, and of `earlier`, the cached folders that were installed
-    before this one. A change to any of them therefore causes a new install.
+    The name is a hash of the install steps, `runtime` and `earlier`, so any change causes a new install. `earlier`
+    holds the cache names of the previous layers.
     """
     content = []
     for step in layer.steps:

@@ -20,9 +20,8 @@ def _has_tests(change: ChangeUnderTest, name: str) -> bool:
 def _languages_to_test(change: ChangeUnderTest) -> list[str]:
     """Return the names of the languages whose tests should be run for a change.
 
-    These are the languages that the change touches and that have tests. If there are none, the result is the first
-    known language that has tests, or failing that Python. If the user's settings have a `junit` section, the result is
-    always `["junit"]`.
+    A `junit` section in the user's settings always gives `["junit"]`. Otherwise every changed language that has tests
+    is chosen. The fallback is the first language in `LANGUAGES` that has tests, and the last resort is Python.
     """
     if change.settings.junit:
         return [CONFIGURED]
@@ -37,9 +36,9 @@ def _languages_to_test(change: ChangeUnderTest) -> list[str]:
 
 
 def _without_languages(change: ChangeUnderTest, others: set[str]) -> ChangeUnderTest:
-    """Return a copy of `change` whose lists of changed files leave out files in the languages named in `others`.
+    """Return a copy of `change` that lists no changed file in the languages `others`.
 
-    Each of those languages has a separate search for its environment.
+    Each of those languages gets its own search for an environment.
     """
     return replace(
         change,
@@ -50,7 +49,7 @@ def _without_languages(change: ChangeUnderTest, others: set[str]) -> ChangeUnder
 
 @dataclass(frozen=True)
 class _Proposal:
-    """A `TaskSetup` proposed for all of a change's languages, with the per-language pieces it was made from."""
+    """A combined `TaskSetup` for all languages, and the part that each language's search contributed."""
 
     setup: TaskSetup
     parts: dict[EnvironmentSearch, TaskSetup]

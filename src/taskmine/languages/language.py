@@ -1,8 +1,10 @@
 """The interface between taskmine and one programming language.
 
-To add a language, make a folder beside `go/`, give its `language.py` the six names below, and list that module in
-`registry.LANGUAGES`. Each class named here has working defaults, so a language overrides only what is particular to it.
-`tests/languages/shell_language.py` is a whole language to start from, and docs/development.md lists the steps.
+To add a language, make a folder beside `go/`. Define the six names of `Language` in the folder's `language.py`, and
+list that module in `registry.LANGUAGES`. You must write `EnvironmentSearch.first` and `LanguageRuntime.test_files`.
+Every other method has a default.
+
+`tests/languages/shell_language.py` is a complete example, and docs/development.md lists the steps.
 """
 
 from typing import Protocol
@@ -22,7 +24,7 @@ class Language(Protocol):
 
     @property
     def runners(self) -> tuple[str, ...]:
-        """Return the names of the test runners that this language supports, such as `jest`, as in `Suite.runner`."""
+        """Return the values that `Suite.runner` can have in this language, such as `jest`."""
 
     @property
     def reader(self) -> CodeReader:

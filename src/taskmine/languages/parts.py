@@ -8,10 +8,9 @@ from taskmine.languages.registry import language_named
 
 
 def join_setups(parts: Sequence[TaskSetup]) -> TaskSetup:
-    """Combine one `TaskSetup` per language into a single one that holds all their environments and test suites.
+    """Combine the `TaskSetup` of each language into one, with all the environments and test suites.
 
-    The first of `parts` decides which interpreter the sandbox starts with. It also supplies the settings that all
-    suites share, such as the time limits.
+    `parts[0]` supplies the sandbox's interpreter and the shared settings, such as the time limits.
     """
     if len(parts) == 1:
         return parts[0]

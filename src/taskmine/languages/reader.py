@@ -27,17 +27,17 @@ _LINES_PER_TEST = 20
 
 
 class CodeReader:
-    """Finds tests and definitions in source files without running them.
+    """Finds tests and definitions in source files without running the code.
 
-    Each language subclasses this and overrides the methods that it can do better. The defaults still give valid tasks,
-    but the drafted prompts then say less about the interface that the tests expect.
+    A language can override any method. The defaults still give valid tasks, but a task's prompt then says less about
+    the functions and classes that the tests use.
     """
 
     def is_test_module(self, path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
         """Return whether a test runner would collect tests from the file at `path`. The default is always False.
 
-        `in_test_folder` says that the caller already counts the path as test code. `tree` returns all the repository's
-        files. It is slow, so call it only if the path is not enough to decide.
+        `in_test_folder` means that the path is already known to be test code, perhaps only a helper. `tree()` returns
+        all the repository's files. That call is slow, so make it only if the path is not enough to decide.
         """
         return False
 
@@ -81,8 +81,8 @@ class CodeReader:
 def _declared_symbol(declaration: re.Match[str], after_name: str) -> Symbol:
     """Return a `Symbol` for the class, constant or function that a line of code declares.
 
-    `declaration` is the line's match of `_DECLARATION`. `after_name` is the text that follows the declared name, from
-    which a function's signature is taken.
+    `declaration` is the result of matching the regular expression `_DECLARATION` on the line. `after_name` is the rest
+    of the line after the declared name.
     """
     if declaration["class"]:
         return Symbol("class")

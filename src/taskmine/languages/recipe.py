@@ -20,7 +20,8 @@ from taskmine.sandbox.paths import REPO
 class Environment(Record):
     """An interpreter or toolchain with exact versions of third-party packages.
 
-    It never includes the project's own code. Tasks can therefore share it, and it tells an agent nothing about a fix.
+    An environment never includes the project's own code. So tasks can share an environment, and an agent cannot find a
+    fix in one.
     """
 
     ecosystem: str = "python"  # A key of `registry.LANGUAGES`, or several joined by `-`.
@@ -53,9 +54,9 @@ class Environment(Record):
 
     @property
     def id(self) -> str:
-        """Return an id such as `python3.12-0123456789ab`, which also names the folder where this record is stored.
+        """Return an id such as `python3.12-0123456789ab`, which is also the name of the folder that stores this record.
 
-        The id is a hash of what is installed. It does not depend on the platform where the install was done.
+        The id depends on the software to install, but not on the platform.
         """
         part_ids = [part.id for part in self.parts or ()]
         optional = filter(None, (self.manifests, self.installs, self.scripts, self.own_image, part_ids))
@@ -91,10 +92,7 @@ class Recipe(FrozenModel):
     limits: Limits = Field(default_factory=Limits)
 
     def suite_for(self, path: str) -> Suite | None:
-        """Return the test suite that `path` belongs to, which is the one with the deepest root folder containing it.
-
-        Return None if no suite's root contains `path`.
-        """
+        """Return the test suite whose root folder contains `path`, or None. If several do, the deepest root wins."""
         owners = (suite for suite in self.suites if is_within(path, suite.root))
         return max(owners, key=lambda suite: len(suite.root.lstrip(".")), default=None)
 

@@ -37,9 +37,9 @@ def language_of(path: str) -> str | None:
 
 
 def could_run(suite: Suite, path: str) -> bool:
-    """Return whether the test file at `path` is inside a suite's folder and in a language that its runner supports.
+    """Return whether `suite` could run the test file at `path`, judging by the file's folder and language.
 
-    For a file in no known language, such as a doctest, only the folder is checked.
+    For a file in no known language, such as a doctest in a text file, only the folder is checked.
     """
     if not is_within(path, suite.root):
         return False

@@ -100,9 +100,9 @@ class PortableSteps:
 
 @dataclass(frozen=True)
 class StagedTree:
-    """The built project that an agent will work on, with the sandbox settings and environment variables it needs.
+    """A built project for an agent to work on, with the settings and environment variables for the agent's sandbox.
 
-    None of its files comes from another version of the code, such as the fix.
+    No file comes from another version of the code, such as the fix.
     """
 
     spec: SandboxSpec

@@ -21,10 +21,10 @@ from taskmine.sandbox.steps import PYTHON_VARIABLE, Step
 
 
 def suite_requests(recipe: Recipe, tree: Tree, request: RunRequest) -> list[SuiteRequest]:
-    """Split a request to run tests into one request for each test suite in `recipe`.
+    """Split `request` into one request for each test suite in `recipe`.
 
-    If `request` names particular files or tests, each suite gets those that belong to it and exist in `tree`. A suite
-    that gets none is left out.
+    If `request` names files or tests, each suite gets only its own files. Files missing from `tree` are dropped, and so
+    is a suite with no file left.
     """
 
     def files_of(suite: Suite, paths: Iterable[str]) -> list[str]:
@@ -64,8 +64,7 @@ def runtime_for(sandbox: Sandbox, environment: Environment) -> Runtime:
 class TestRunner:
     """Runs a task's tests repeatedly in one sandbox, each time in a new process and on a fresh copy of the code.
 
-    `trusted` means that the runner only gets the repository's own commits, never an attempt. Only a trusted runner may
-    write to caches.
+    Set `trusted` only for the repository's own commits, never for an attempt, because it allows writing to caches.
     """
 
     def __init__(self, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool) -> None:
@@ -164,10 +163,10 @@ class TestRunner:
         return collected.written
 
     def _build(self, tree: Tree, request: RunRequest, result: RunResult) -> dict[str, File]:
-        """Build `tree`, and return its files together with the build's output, keyed by their paths below /task.
+        """Build `tree`, and return the source files and the built files, keyed by path relative to /task.
 
-        If the build changes a file that `request.may_build` forbids, the change is dropped and the path is added to
-        `result.blocked_files`. Test plug-ins that must not load are added to `result.blocked_plugins`.
+        A change that `request.may_build` forbids is dropped, and its path is added to `result.blocked_files`. Test
+        plug-ins that the fix lacks are added to `result.blocked_plugins`.
         """
         files = dict(prefix_paths("repo", tree))
         for builder in self._builders:
@@ -186,8 +185,8 @@ class TestRunner:
     ) -> None:
         """Run one test suite in the sandbox, and add its outcomes to `result`.
 
-        `tree` is the project's code, and `built` is that code plus its build output. If a test crashes or hangs, the
-        remaining tests are run in a new process, up to `request.whole.restarts` times.
+        `tree` is the project's code, and `built` is that code plus the built files. After a test crashes or hangs, a
+        new process runs the remaining tests. `request.whole.restarts` limits the number of new processes.
         """
         session = self._open_session()
         for _ in range(request.whole.restarts + 1):
@@ -221,10 +220,10 @@ class TestRunner:
 
 
 def _read_report(session: Session, command: CommandResult, result: RunResult) -> str:
-    """Fetch the report of a test run from the sandbox, and add its outcomes to `result`.
+    """Fetch a test run's report from the sandbox, and add the outcomes to `result`.
 
-    `command` is the result of the process that ran the tests. Return `finished` if the report is complete. Otherwise
-    return `in a test` or `outside tests`, to say where the process was when it stopped.
+    `command` says how the test process ended. Return "finished" for a complete report. Otherwise return where the
+    process stopped: "in a test" or "outside tests".
     """
     collected = session.collect(folder_of(REPORT))
     report = collected.written[REPORT].read() if collected and REPORT in collected.written else b""

@@ -122,9 +122,9 @@ class LanguageRuntime(ABC):
         return install(sandbox, self.sandbox_runtime(sandbox, environment), self.layers(environment), settings)
 
     def install_new(self, sandbox: Sandbox, environment: Environment, settings: RepositorySettings) -> Environment:
-        """Install an environment that has just been proposed, and return a copy that records where it was installed.
+        """Install `environment`, and return a copy that also records the sandbox's platform and image.
 
-        The copy has `platform`, `image` and `image_paths` filled in. Raises InstallFailed.
+        Raises InstallFailed.
         """
         runtime = self.sandbox_runtime(sandbox, environment)
         paths = {name: value for name, value in runtime.variables if value.startswith("/") and name != "HOME"}
@@ -156,10 +156,10 @@ class LanguageRuntime(ABC):
         return Step(f"{RUN_PROGRAM}restore_settings.py && {link.script}", variables, files)
 
     def build_step(self, setup: TaskSetup, restore: bool) -> Step:
-        """Return a shell step that runs the build commands of every test suite in `setup`.
+        """Return a shell step that links the project to its dependencies, and then runs every suite's build commands.
 
-        If `restore` is true, the step first overwrites the test settings files with the fix's copies. A build command
-        that fails does not fail the step, because some tests may not need what it builds.
+        If `restore` is true, the step first overwrites the test settings files with the fix's copies. The step ignores
+        a failed build command, because some tests may not need the built files.
         """
         step = self._prepare_step(setup, setup.recipe.suites, restore)
         commands = dict.fromkeys(command for suite in setup.recipe.suites for command in suite.build or ())

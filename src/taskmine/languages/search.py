@@ -60,7 +60,7 @@ class EnvironmentSearch(ABC):
 
     @abstractmethod
     def first(self) -> TaskSetup:
-        """Install the environment that is most likely to work, and return it along with the way to run the tests.
+        """Install the environment that is most likely to work, and return the `TaskSetup` that uses it.
 
         Raises NoEnvironment if no environment can be installed.
         """

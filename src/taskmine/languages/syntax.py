@@ -17,7 +17,7 @@ def text(node: Node | None) -> str:
 
 
 def field(node: Node, name: str) -> str:
-    """Return the source text of the child of `node` in the tree-sitter field `name`, or "" if there is none."""
+    """Return the source text of a node's field, such as a function's `parameters`, or "" if the field is missing."""
     return text(node.child_by_field_name(name))
 
 
@@ -36,7 +36,7 @@ def one_spaced(code: str) -> str:
 
 
 def body_start(node: Node) -> int:
-    """Return the byte offset at which the body of a function or class starts, or its own start if it has no body."""
+    """Return the byte offset of the body of a function or class. If `node` has no body, return the offset of `node`."""
     return (node.child_by_field_name("body") or node).start_byte
 
 
@@ -52,10 +52,10 @@ def _without_layout(code: bytes) -> bytes:
 def definition(
     source: bytes, node: Node, body: Node, *, excused: bool, is_test: bool = True, names: str | None = None
 ) -> Definition:
-    """Return a `Definition` for the function at `node`, covering the whole lines of `source` that it occupies.
+    """Return a `Definition` for the function at `node`, extended to whole lines of `source`.
 
-    `excused` says that the function is marked as skipped or as expected to fail. `names` is a regular expression that
-    matches the names of its tests, if those names are only made at run time.
+    `excused` means that the function is marked as skipped or as expected to fail. If the tests' names are made at run
+    time, `names` is a regular expression for them.
     """
     start = source.rfind(b"\n", 0, node.start_byte) + 1
     end = source.find(b"\n", node.end_byte - 1) + 1 or len(source)

@@ -42,10 +42,9 @@ class RunnerProcess:
         return without_colour(self._tail.decode("utf-8", "replace"))
 
     def events(self) -> Iterator[Optional[Dict[str, Any]]]:
-        """Yield each JSON event that the test runner reports, until its process exits.
+        """Yield each JSON event that the test runner reports, until the runner exits.
 
-        None is yielded after a short wait with no output, and for a line that is not an event. At the end, the last
-        part of the runner's ordinary output is copied to our standard output.
+        Yield None after a short silence, or for a line that is not an event. Finally, print `self.output`.
         """
         sources = [self._events, self._console]
         pending = b""

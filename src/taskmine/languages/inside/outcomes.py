@@ -24,19 +24,19 @@ def _storable(text: str) -> str:
 
 
 def _storable_id(test: str) -> str:
-    """Return a test id with lone surrogate characters escaped in the test's name, the part after the first `::`.
+    """Escape lone surrogate characters after the first `::` of a test id, and return the id.
 
-    The file path before the `::` is left alone, because surrogates there stand for bytes of the file's name.
+    The path before the `::` is left alone, because surrogates there stand for bytes of the file's name.
     """
     path, mark, name = test.partition("::")
     return path + mark + _storable(name)
 
 
 class Recorder:
-    """Writes the outcome of each test to the report file. It runs inside the sandbox.
+    """Writes the outcome of each test to the report file, from inside the sandbox.
 
-    `job_path` is the path of job.json, which says which tests to run and where the report goes. Its parsed content is
-    available as `self.job`.
+    `job_path` is the path of job.json, which says which tests to run and where the report goes. `self.job` holds the
+    parsed job.json.
     """
 
     def __init__(self, job_path: str) -> None:

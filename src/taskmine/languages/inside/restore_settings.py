@@ -19,10 +19,10 @@ def _read(path: str) -> bytes:
 
 
 def _with_runner_keys(attempts: bytes, fixed: bytes) -> bytes:
-    """Return the attempt's package.json with its test runner keys, such as `scripts` and `jest`, taken from the fix.
+    """Copy the test runner's keys, such as `scripts` and `jest`, from the fix's package.json into the attempt's.
 
-    `attempts` is the content of the attempt's file, and `fixed` that of the fix's. If either is malformed, `attempts`
-    is returned unchanged.
+    `attempts` and `fixed` are the contents of the two files. Return the merged content, or `attempts` if either file is
+    malformed.
     """
     try:
         package = dict(json.loads(attempts))
@@ -54,7 +54,7 @@ def _restore(source: str, target: str) -> None:
 
 
 def main() -> None:
-    """Copy each of the fix's test settings files from the folder `SETTINGS` to the same path in the project."""
+    """Overwrite the project's test settings with the fix's copies from /task/io/settings."""
     for folder, _, names in os.walk(SETTINGS):
         for name in names:
             source = os.path.join(folder, name)

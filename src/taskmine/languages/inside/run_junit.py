@@ -37,7 +37,7 @@ def _text_of(path: str) -> str:
 
 
 class FileFinder:
-    """Works out which of `test_files` each test in a JUnit XML report is in. JUnit has no standard field for that."""
+    """Finds the source file of each test in a JUnit XML report, because JUnit has no standard field for the file."""
 
     def __init__(self, test_files: List[str]) -> None:
         self._spellings = {path: (_as_words(path), _as_words(os.path.splitext(path)[0])) for path in test_files}
@@ -57,11 +57,10 @@ class FileFinder:
         return [path for path, spellings in self._spellings.items() if any(s.endswith(words) for s in spellings)]
 
     def file_of(self, labels: List[str], name: str) -> Optional[str]:
-        """Return the path of the file that holds the test called `name`, or None if no single file can be identified.
+        """Return the path of the file that holds the test called `name`, or None if the file is unclear.
 
-        `labels` are class names and paths from the JUnit XML report. The first label that matches any test files
-        selects them as candidates, and if no label matches, all test files are candidates. Among several candidates,
-        the one whose text contains the test's name is chosen.
+        `labels` are class names and paths from the JUnit XML report, best first. If the labels do not identify one
+        file, the possible files are searched for the test's name.
         """
         matches = (self._files_for(label) for label in labels if label)
         candidates = next(filter(None, matches), list(self._spellings))
@@ -73,10 +72,10 @@ class FileFinder:
 
 
 def _cases(element: ElementTree.Element, outer: List[str]) -> Iterator[Tuple[ElementTree.Element, List[str]]]:
-    """Yield each `<testcase>` at or below a JUnit XML element, paired with a list of hints about its source file.
+    """Yield each `<testcase>` at or below `element`, with a list of hints about the test's source file.
 
-    The hints are the paths, class names and suite names on the test case and on the elements around it, innermost
-    first. `outer` holds the hints from the elements around `element`.
+    A hint is a path, class name or suite name from the XML, and the innermost comes first. `outer` holds the hints from
+    the ancestors of `element`.
     """
     labels = [element.get(key, "") for key in ("file", "filepath", "classname")]
     if element.tag == "testcase":
@@ -120,9 +119,10 @@ def _results(pattern: str, finder: FileFinder) -> Iterator[Tuple[str, str, str]]
 
 
 def main() -> None:
-    """Run the test command given in job.json, and copy the outcomes from its JUnit XML into taskmine's report file.
+    """Run the test command from job.json, and copy the outcomes from JUnit XML into taskmine's report file.
 
-    If several tests have the same id, all of them are left out.
+    Old XML reports are deleted first. Tests that share an id are all left out. If the command reports no test from a
+    known file, exit with an error.
     """
     with open(sys.argv[1]) as stream:
         job = json.load(stream)

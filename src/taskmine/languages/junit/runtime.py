@@ -21,7 +21,7 @@ _DEPENDENCIES = f"{ENVIRONMENT}-setup"
 
 
 def paths_matching(tree: Tree, patterns: Sequence[str]) -> list[str]:
-    """Return the paths in a tree that match some patterns, which are written as in a .gitignore file."""
+    """Return the paths in `tree` that match `patterns`. The patterns use .gitignore syntax."""
     return sorted(filter(GitIgnoreSpec.from_lines(patterns).match_file, tree))
 
 
@@ -38,11 +38,7 @@ class JunitRuntime(LanguageRuntime):
     """
 
     def layers(self, environment: Environment) -> list[Layer]:
-        """Return the folders of software to install.
-
-        The first holds the conda-forge tools in `junit.tools`, and is left out if there are none. The last holds the
-        dependencies that the `junit.setup` command installs.
-        """
+        """Return the folders of software to install: any tools in `junit.tools`, then what `junit.setup` installs."""
         layers = [toolchain(_TOOLS, environment.pins)] if environment.pins else []
         command = (environment.installs or {}).get(".", "")
         script = f"set -e; mkdir -p manifests; cd {TASK}/io/manifests\n{command}\nchmod -R a+rX {_DEPENDENCIES}"
@@ -56,10 +52,10 @@ class JunitRuntime(LanguageRuntime):
         return paths_matching(tree, suite.arguments[2:])
 
     def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
-        """Return the environment variables for the user's commands.
+        """Return the environment variables for the commands in the `junit` settings.
 
-        They include the Docker image's variables that name folders. PATH starts with the installed dependencies and
-        tools, and DEPENDENCIES names the folder that `junit.setup` installs into.
+        DEPENDENCIES names the folder that `junit.setup` installs into. PATH starts with the `bin` folders of the
+        dependencies and tools. A variable from the Docker image is kept if its value is a path.
         """
         return _variables(environment)
 
@@ -78,7 +74,7 @@ class JunitRuntime(LanguageRuntime):
     def dockerfile_start(self, environment: Environment) -> list[str]:
         """Return the first lines of a Dockerfile, which choose the base image and install the system packages.
 
-        They also add Python to the user's image, because taskmine's script that runs the tests needs it.
+        The lines also install Python, because taskmine runs the tests through a Python script.
         """
         return [
             *from_lines(environment.own_image or environment.image, USUAL_PYTHON),

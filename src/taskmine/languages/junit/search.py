@@ -45,7 +45,7 @@ class JunitSearch(EnvironmentSearch):
         return TaskSetup(environment, recipe_from_settings([suite], settings), {path: fix[path] for path in restored})
 
     def explain_missing(self, errors: Sequence[str]) -> str | None:
-        """Return advice on the `junit` settings if `errors` show that the command reported no test, else None."""
+        """Return advice on the `junit` settings if the test command produced no test results. Otherwise return None."""
         for error in errors:
             if "the test command wrote no test" in error:
                 output = error.rpartition("Error: the test")[0]
@@ -54,10 +54,10 @@ class JunitSearch(EnvironmentSearch):
         return None
 
     def _scripts_named_in(self, command: str) -> list[str]:
-        """Return the repository's files that the test command mentions, such as `test.sh`, or `Makefile` for `make`.
+        """Return the repository's files that `command` mentions, such as `test.sh`, or `Makefile` for `make`.
 
-        An attempt must not be able to rewrite these files. Test files are left out. So are source files that the fix
-        changes, because the command may mention the very file that the task is about.
+        The caller restores these files before each test run, so that an attempt cannot rewrite them. Test files are
+        left out. So are source files that the fix changes, because an attempt may need to change them too.
         """
         words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
         if "make" in words:

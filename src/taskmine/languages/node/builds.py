@@ -9,11 +9,11 @@ from taskmine.languages.node import packages
 
 
 def build_commands(tree: Tree, root: str, own_packages: Mapping[str, str]) -> tuple[str, ...]:
-    """Return shell commands that run `npm run build` for the package in the folder `root`.
+    """Return the `npm run build` commands that must run before the tests of the package in `root`.
 
-    They also build the packages below `root`, and the repository's other packages that these depend on. `own_packages`
-    maps the name of each of the repository's packages to its folder. Packages without a `build` script are left out, so
-    the result may be empty.
+    `_dependencies_first` chooses the packages, and `own_packages` maps the repository's package names to folders.
+    Packages without a `build` script are left out, so the result may be empty. A workspace's root is left out if its
+    members are built directly.
     """
     order = _dependencies_first(tree, root, own_packages)
     folders = [folder for folder in order if "build" in table(packages.read_package(tree, folder), "scripts")]
@@ -23,10 +23,10 @@ def build_commands(tree: Tree, root: str, own_packages: Mapping[str, str]) -> tu
 
 
 def _dependencies_first(tree: Tree, root: str, own_packages: Mapping[str, str]) -> list[str]:
-    """Return the folders of the packages to build for `root`, ordered so that dependencies come first.
+    """Return the folders of the packages to build, with each package after its dependencies.
 
-    These are the packages in and below `root`, and the repository's other packages that they depend on. `own_packages`
-    maps the name of each of the repository's packages to its folder.
+    The list covers every package in or below `root`, plus their dependencies within the repository. `own_packages` maps
+    the repository's package names to folders.
     """
     order: list[str] = []
     seen = set()

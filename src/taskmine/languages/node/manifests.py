@@ -31,11 +31,10 @@ _ALIAS = re.compile(r"npm:(?P<name>.[^@]*)")
 def installer_manifests(
     tree: Tree, root: str, added: Mapping[str, Mapping[str, str]], keep_lock: bool
 ) -> dict[str, str]:
-    """Return cut-down copies of the files needed to install the dependencies of the package in the folder `root`.
+    """Return trimmed copies of the files that a package manager needs for an install in the folder `root`.
 
-    The result maps the path of each package.json, .npmrc, workspace file and lock file to its text. `added` maps a
-    package's folder to extra dependencies for it, as names and version ranges. If `keep_lock` is false, the lock file
-    is left out and the other files are adapted for npm.
+    The result maps paths to texts. `added` holds extra dependencies, as `{package folder: {name: version range}}`. If
+    `keep_lock` is false, the lock file is left out and the other files are adapted for npm.
     """
     lock = packages.lock_file_name(tree, root) if keep_lock else None
     texts = {}
@@ -86,13 +85,12 @@ def _package_text(tree: Tree, root: str, folder: str, added: Mapping[str, str], 
 def _link_own_packages(
     dependencies: Mapping[str, Any], folder: str, own_packages: Mapping[str, str], protocol: str
 ) -> dict[str, Any]:
-    """Return a copy of `dependencies` in which the repository's own packages are given as paths, not as versions.
+    """Return a copy of `dependencies` that refers to the repository's own packages by path.
 
-    For example, `"calc": "^2"` becomes `"calc": "file:.."`. The path is relative to `folder`, and `protocol` is `file`
-    or `link`. `own_packages` maps the names of the repository's packages to their folders.
+    For example, `"calc": "^2"` becomes `"calc": "file:.."`. Otherwise the install would download a published release,
+    which could contain the fix.
 
-    An example or a benchmark may depend on a published release of the project, perhaps under an alias. That release
-    could contain the fix, so it must never be downloaded.
+    The path is relative to `folder`, and `protocol` is `file` or `link`. `own_packages` maps package names to folders.
     """
     linked = dict(dependencies)
     for name, wanted in dependencies.items():

@@ -19,17 +19,17 @@ _NODE_VERSION = "22"
 
 
 class NpmPrograms(NamedTuple):
-    """The folders to mount and the PATH entries with which any sandbox can run programs installed from npm."""
+    """What a sandbox needs to run programs from npm: folders to mount, and entries for PATH."""
 
     volumes: dict[str, str]  # to add to those of a `SandboxSpec`
     path: str  # the folders to add to PATH: those of the packages' programs and of Node.js
 
 
 def install_npm_programs(sandbox: Sandbox, packages: Sequence[str], settings: RepositorySettings) -> NpmPrograms:
-    """Install npm packages such as `name@1.2.3` into the cache, and return what a sandbox needs to run them.
+    """Install npm packages such as `name@1.2.3`, and return what a sandbox needs to run their programs.
 
-    A separate copy of Node.js is installed for them, and nothing is installed twice. The packages' install scripts run
-    in a separate step, without registry credentials. Raises MachineryError on failure.
+    The packages get their own copy of Node.js, and the install is cached. Their install scripts run without registry
+    credentials. Raises MachineryError on failure.
     """
     variables = package_managers.installer_variables(_NODE_FOLDER)
     npm = f"npm --global --prefix {_PROGRAMS_FOLDER}"

@@ -95,7 +95,7 @@ def _member_symbols(owner: str, body: Node) -> NamedSymbols:
 
 
 def _class_symbols(node: Node, doc: str) -> NamedSymbols:
-    """Yield the name and `Symbol` of the class or type that `node` declares, and then those of each of its members."""
+    """Yield `(name, Symbol)` for the class or type that `node` declares, and then for each member."""
     name = field(node, "name")
     if node.type in _TYPE_DECLARATIONS:
         yield name, Symbol("type", doc=doc)
@@ -159,10 +159,9 @@ def _is_title_or_module_path(string: Node) -> bool:
 
 
 def _module_imported_from(name: Node) -> str | None:
-    """Return the last part of the path that `name` is imported from: `import {add} from "./lib/calc"` gives `calc`.
+    """Return the module that `name` is imported from: `add` in `import {add} from "./lib/calc"` gives `calc`.
 
-    `name` is a name inside braces, as `add` is here. Return None if the braces are not part of an import or a
-    `require`, as in `const {add} = options`.
+    Return None if `name` is not imported, as in `const {add} = options`.
     """
     statement = name.parent.parent if name.parent else None
     if statement and statement.type == "import_clause":
@@ -175,7 +174,10 @@ def _module_imported_from(name: Node) -> str | None:
 
 
 def _tokens(captured: Captures) -> Iterator[Token]:
-    """Yield a `Token` for each use of a name or a string in a file. `captured` holds the matches of `_PATTERNS`."""
+    """Yield a `Token` for each string, property, import, call and object key in a file.
+
+    `captured` holds the syntax nodes that the tree-sitter query `_PATTERNS` found in the file.
+    """
     for node in captured.get("string", ()):
         if node.type in STRINGS and not _is_title_or_module_path(node):
             yield Token(node.start_point.row, "string", string_value(node), written=string_value(node, as_written=True))

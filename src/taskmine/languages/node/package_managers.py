@@ -72,8 +72,8 @@ _ERROR_LINE = re.compile(r"(?m)^(?:npm (?:error|ERR!)|error|\W*ERR_PNPM\w+|\W*YN
 def package_manager_for(tree: Tree, root: str, keep_lock: bool) -> str:
     """Return the package manager that wrote the lock file in the folder `root`, such as `pnpm@9` or `yarn@1`.
 
-    The result can be passed to `npm install`. It is plain `npm`, which comes with Node.js, if the lock file is npm's,
-    if there is no lock file, or if `keep_lock` is false.
+    The result is plain `npm` if there is no lock file or `keep_lock` is false. npm comes with Node.js, and `npm
+    install` can install the other package managers.
     """
     lock = packages.lock_file_name(tree, root) if keep_lock else None
     if not lock:
@@ -118,14 +118,14 @@ def installer_variables(node: str) -> dict[str, str]:
 def step(
     action: str, installs: Mapping[str, str], top: str, declared_registries: Sequence[str], day: date | None = None
 ) -> Step:
-    """Return a shell step that runs a package manager in each of a project's package folders.
+    """Return a shell step that runs a package manager in each folder in `installs`.
 
-    `action` is `lock` (update the lock file), `install` (install what is locked) or `build` (run the dependencies'
-    install scripts). `installs` maps each folder, relative to `top`, to its package manager. The package managers are
-    themselves installed below `top`.
+    `action` is `lock` (update the lock file), `install` (install the locked versions) or `build` (run the dependencies'
+    install scripts). `installs` maps folders to package managers, and the folders are relative to `top`. pnpm and yarn
+    are installed below `top` when needed.
 
-    `declared_registries` are .npmrc lines that name private registries. If `day` is given, npm locks no release made
-    after that day.
+    `declared_registries` are .npmrc lines that name private registries. When locking, npm ignores releases made after
+    `day`.
     """
     commands = []
     for folder, package_manager in installs.items():

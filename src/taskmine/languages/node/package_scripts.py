@@ -89,7 +89,10 @@ def _suite_of_command(words: list[str], root: str) -> Suite | None:
 
 
 def _kept_arguments(runner: str, arguments: list[str]) -> list[str]:
-    """Filter a test runner's command-line arguments, keeping only those that say how tests are found and loaded."""
+    """Return the command-line arguments that tell `runner` how to find and load tests.
+
+    For Mocha, unknown arguments are kept too.
+    """
     if runner == "mocha":
         return _kept_mocha_arguments(arguments)
     kept = []

@@ -30,13 +30,13 @@ def parse_package(file: File) -> dict[str, Any]:
 
 
 def read_package(tree: Tree, folder: str) -> dict[str, Any]:
-    """Return the parsed package.json of a folder, which is empty if the file is missing or malformed."""
+    """Parse the package.json in `folder`. Return an empty dict if the file is missing or malformed."""
     file = tree.get(join(folder, "package.json"))
     return parse_package(file) if file else {}
 
 
 def read_yaml(tree: Tree, path: str) -> dict[str, Any]:
-    """Return the mapping in a YAML file, which is empty if the file is missing or malformed."""
+    """Parse the YAML file at `path` into a dict. Return an empty dict if the file is missing or malformed."""
     if path not in tree:
         return {}
     try:
@@ -81,10 +81,10 @@ def workspace_members(tree: Tree, root: str) -> list[str]:
 
 
 def install_root(tree: Tree, folder: str) -> str:
-    """Return the folder in which to run the package manager to install the dependencies of the package in `folder`.
+    """Return the folder where the package manager must run for the package in `folder`.
 
-    If the package is in a workspace, that is the workspace's root. Otherwise it is the nearest package at or above
-    `folder` that has a lock file or dependencies. If there is none, it is `folder` itself.
+    For a member of a workspace, this is the workspace's root. Otherwise it is the nearest package with a lock file or
+    dependencies, searching upwards from `folder`. The last resort is `folder` itself.
     """
     candidates = package_folders_above(tree, join(folder, "_"))
     for root in candidates:
@@ -107,10 +107,9 @@ def lock_file_name(tree: Tree, root: str) -> str | None:
 
 
 def installed_folders(tree: Tree, root: str) -> list[str]:
-    """Return the folders of the repository's packages whose dependencies are installed by an install in `root`.
+    """Return the folders of the repository's packages that an install in `root` covers.
 
-    These are `root` itself, the members of its workspace, and any package that one of them depends on by path, as in
-    `file:../calc`.
+    The list holds `root`, the members of its workspace, and their path dependencies such as `file:../calc`.
     """
     folders = [root, *workspace_members(tree, root)]
     for folder in folders:  # The list grows as dependencies are found.
@@ -128,15 +127,12 @@ def needs_install(tree: Tree, root: str) -> bool:
 
 
 def installed_packages(tree: Tree, root: str) -> dict[str, str]:
-    """Return a dict that maps package names to folders, for the repository's packages that are installed with `root`.
-
-    These are the package in `root`, the members of its workspace, and the packages that they depend on by path.
-    """
+    """Return `{package name: folder}` for the repository's packages that an install in `root` covers."""
     return _folders_by_name(tree, installed_folders(tree, root))
 
 
 def enclosing_packages(tree: Tree, root: str) -> dict[str, str]:
-    """Return a dict that maps package names to folders, for the package in `root` and those in its parent folders."""
+    """Return `{package name: folder}` for each package.json in `root` or a parent folder."""
     return _folders_by_name(tree, package_folders_above(tree, join(root, "_")))
 
 

@@ -1,7 +1,7 @@
-"""Finding the addresses of npm registries, and the user's logins for them.
+"""Finding the addresses of npm registries, and the user's logins for those registries.
 
-A registry that the user or the repository names is always used. Falling back to the public one could install a
-stranger's package under a private name.
+If a private registry fails, taskmine does not fall back to the public registry. A stranger could have published a
+package there under the same name.
 """
 
 import base64
@@ -31,10 +31,10 @@ _YARN_LOGIN_FIELDS = {"_auth": "npmAuthIdent", "_authToken": "npmAuthToken"}
 
 
 def declared_registries(tree: Tree, root: str) -> list[str]:
-    """Return the private npm registries that the repository's npm and yarn settings name in `root` or a parent folder.
+    """Return the private npm registries that the repository configures in `root` or a parent folder.
 
-    Each is an .npmrc line, such as `@acme:registry=https://npm.example.org`. Credentials that are stored in the
-    repository are never included.
+    Each is an .npmrc line without credentials, such as `@acme:registry=https://npm.example.org`. An address that
+    contains a variable is left out.
     """
     options: dict[str, str] = {}
     for folder in reversed(ancestors(join(root, "_"))):
@@ -86,9 +86,8 @@ def configuration_files(options: Mapping[str, str]) -> dict[str, File]:
 def access(declared: Sequence[str], settings: RepositorySettings) -> RegistryAccess:
     """Return the addresses, logins and proxies that an installer needs to reach npm registries.
 
-    They come from the user's npm configuration on this host. `declared` holds the .npmrc lines in which the repository
-    names registries, and these override the user's. If the `npm_registry` setting is given, it replaces every other
-    registry.
+    The user's npm configuration supplies the defaults. `declared` holds the repository's .npmrc lines, which override
+    the user's registries. The `npm_registry` setting replaces every other registry.
     """
     user_options = _user_options()
     user_registries = {key: url for key, url in user_options.items() if _REGISTRY_KEY.fullmatch(key) and url}
@@ -138,7 +137,7 @@ def _user_options() -> dict[str, str]:
 
 
 def _read_options(file: File | None) -> dict[str, str]:
-    """Return the options in an .npmrc or a .yarnrc, or nothing if there is no file."""
+    """Return the options in an .npmrc or a .yarnrc. The dict is empty if `file` is None."""
     if not file:
         return {}
     matches = [_OPTION.fullmatch(line) for line in file.text().splitlines()]

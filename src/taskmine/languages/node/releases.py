@@ -19,9 +19,9 @@ _CONCEIVABLE_MAJORS = range(60)
 def versions_to_try(tree: Tree, suites: list[Suite], day: date) -> list[str]:
     """Return up to three major versions of Node.js to try, best first, such as `["20", "18", "22"]`.
 
-    The first is the version in the project's .nvmrc or .node-version. Without such a file, it is the newest long-term
-    release on `day`, adjusted to fit `engines` in package.json. The next older and next newer versions follow. All are
-    long-term releases, which have even numbers.
+    The first comes from .nvmrc or .node-version. The default is the newest long-term release on `day`, adjusted to fit
+    `engines` in package.json. A version that is odd or too old is raised to a supported long-term release. The
+    neighbouring long-term releases follow.
     """
     major = _long_term_release(day)
     for folder in reversed(ancestors(join(suites[0].root, "_"))):  # A nearer folder overrides those above it.
@@ -39,9 +39,9 @@ def versions_to_try(tree: Tree, suites: list[Suite], day: date) -> list[str]:
 
 
 def _long_term_release(day: date) -> int:
-    """Return the major version of the newest long-term release of Node.js on `day`, limited to the range 18 to 24.
+    """Return the major version of Node.js that was the newest long-term release on `day`.
 
-    There is a new one by each November: 18 in 2022, 20 in 2023, and so on.
+    A new one appears by each November: 18 in 2022, 20 in 2023, and so on. The result is never below 18 or above 24.
     """
     year = day.year if day.month >= 11 else day.year - 1
     major = 18 + 2 * (year - 2022)
@@ -60,11 +60,10 @@ def _pinned_major(tree: Tree, folder: str) -> int | None:
 
 @lru_cache(maxsize=256)
 def _fit_to_engines(major: int, engines: str) -> int:
-    """Return a major version of Node.js that the npm version range `engines`, such as `^18 || >=20 <23`, allows.
+    """Adjust the Node.js version `major` to fit `engines`, an npm version range such as `^18 || >=20 <23`.
 
-    `major` is returned unchanged if the range allows it or is malformed. Otherwise even (long-term) versions are
-    preferred. If the range contains `>`, the allowed version nearest to `major` is chosen. If it only lists versions,
-    as `^16 || ^18` does, the newest is chosen.
+    `major` is kept if it already fits or the range is malformed. Otherwise even (long-term) versions are preferred. A
+    range with `>` gives the allowed version nearest to `major`. Any other range gives its newest version.
     """
     allowed = _allowed_majors(engines)
     if major in allowed or not allowed:

@@ -48,19 +48,17 @@ def looks_like_test(path: str) -> bool:
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
     """Return whether the file at `path` holds tests for Jest, Vitest, Mocha or node:test. Browser tests do not count.
 
-    `in_test_folder` says that the caller already counts the path as test code. `tree` returns all the repository's
-    files, and is called only if the path alone does not rule the file out.
+    If `in_test_folder` is true, the path need not look like a test's. `tree()` returns all the repository's files.
     """
     is_candidate = looks_like_test(path) or (in_test_folder and not _NEVER_A_TEST.search(path))
     return is_candidate and path in tree() and suite_of(tree(), path) is not None
 
 
 def suite_of(tree: Tree, path: str) -> Suite | None:
-    """Return a `Suite` that says which test runner runs the file at `path`, and in which package's folder.
+    """Return the `Suite` that runs the test file at `path`.
 
-    The package is the nearest one above the file that calls a runner in its scripts or has settings for one. Failing
-    that, it is the nearest that depends on a runner. Return None if the file has no tests or no supported runner fits
-    it.
+    The suite's root is the nearest package with a script or settings for a test runner. The fallback is the nearest
+    package that depends on a runner. Return None if the file has no tests or no supported runner.
     """
     signs = _read_signs(tree[path])
     if not signs.declares_tests and not (signs.imported_runner and _TEST_NAME.fullmatch(path)):
@@ -82,9 +80,10 @@ def suite_of(tree: Tree, path: str) -> Suite | None:
 
 
 def settings_files(tree: Tree, folders: Collection[str]) -> list[str]:
-    """Return the paths of the files directly in `folders` that configure JavaScript test runners.
+    """Return the paths of the files directly in `folders` that affect how JavaScript tests run.
 
-    Scripts that those files load before the tests, such as Jest's `setupFiles`, are included.
+    Examples are package.json, `jest.config.js` and `.babelrc`. Set-up scripts that these files name, such as Jest's
+    `setupFiles`, are included too.
     """
     paths = []
     for path in tree:
@@ -104,10 +103,9 @@ def _read_signs(file: File) -> _TestFileSigns:
 
 
 def _configured_suite(tree: Tree, folder: str, runners: list[str]) -> Suite | None:
-    """Return a `Suite` for whichever of `runners` the package in `folder` is set up to use, or None if there is none.
+    """Return a `Suite` if the package in `folder` is set up for one of `runners`. Otherwise return None.
 
-    A runner that the package's scripts call is preferred to one that only has settings there. Ties go to the earlier of
-    `runners`.
+    A call in the package's scripts counts for more than a runner's settings. The order of `runners` breaks ties.
     """
     scripted = suites_in_scripts(folder, tree[join(folder, NODE_MANIFEST)])
     for runner in runners:

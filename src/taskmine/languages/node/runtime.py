@@ -104,9 +104,9 @@ class NodeRuntime(LanguageRuntime):
         return Step(f"{RUN_PROGRAM}node_modules.py link {_MODULES}", {}, program_files(_MODULES_PROGRAM))
 
     def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
-        """Return the paths of the JavaScript test settings files to overwrite with the fix's copies before tests run.
+        """Return the paths in `setup.runner_settings` that belong to JavaScript or TypeScript.
 
-        Scripts that the runner loads before the tests are included. Settings for the task's other languages are not.
+        The fix's copies overwrite these settings files and set-up scripts before the tests run.
         """
         paths = []
         for path in setup.runner_settings:

@@ -72,9 +72,9 @@ class NodeSearch(EnvironmentSearch):
         self._untried_versions = versions[1:]
 
     def first(self) -> TaskSetup:
-        """Install the dependencies that the fix declares, and return that environment with the way to run the tests.
+        """Install Node.js and the dependencies in the fix's package.json files, and return the `TaskSetup`.
 
-        Raises NoEnvironment if they cannot be installed.
+        Raises NoEnvironment if the dependencies cannot be installed.
         """
         try:
             return self._install(self._choice)
@@ -116,10 +116,10 @@ class NodeSearch(EnvironmentSearch):
         return None
 
     def _repairs(self, problems: TrialProblems) -> Iterator[_NodeChoice]:
-        """Yield variations of the current options that may cure the `problems` of a test run, likeliest first.
+        """Yield variations of the current options that may cure `problems`, likeliest first.
 
-        They add packages that the fix removed, build the project, run the dependencies' install scripts, or use another
-        version of Node.js. Each version that is yielded is removed from `self._untried_versions`.
+        Each variation changes one option. A version of Node.js is offered only once, and is then removed from
+        `self._untried_versions`.
         """
         choice = self._choice
         errors = "\n".join(problems.errors)
@@ -142,10 +142,7 @@ class NodeSearch(EnvironmentSearch):
             yield replace(choice, node=self._untried_versions.pop(0))
 
     def _install(self, choice: _NodeChoice) -> TaskSetup:
-        """Install an environment with the options in `choice`, and return it with the way to run the tests.
-
-        Raises InstallFailed.
-        """
+        """Install an environment with the options in `choice`, and return the `TaskSetup`. Raises InstallFailed."""
         environment = self._install_environment(choice)
         suites = []
         for suite in self._suites:
@@ -156,8 +153,8 @@ class NodeSearch(EnvironmentSearch):
     def _install_environment(self, choice: _NodeChoice) -> Environment:
         """Install Node.js and the project's dependencies with the options in `choice`, and return the environment.
 
-        The repository's lock files are first used as they are, then updated, and finally replaced by new ones. If every
-        try fails, the first InstallFailed is raised, because that one is about the repository's own files.
+        There are up to three tries: with the repository's lock files, with updated lock files, and with new lock files.
+        If all fail, the first InstallFailed is raised, because that error is about the repository's own files.
         """
         settings = self.change.settings
         failures = []
@@ -177,9 +174,9 @@ class NodeSearch(EnvironmentSearch):
         raise failures[0]
 
     def _describe(self, choice: _NodeChoice, keep_locks: bool) -> Environment:
-        """Return the `Environment` that the fix's package.json files and the options in `choice` call for.
+        """Return an `Environment` for the fix's dependencies and the options in `choice`, without installing anything.
 
-        Nothing is installed. If `keep_locks` is false, the repository's lock files are left out and npm is used.
+        If `keep_locks` is false, the repository's lock files are left out and npm is used.
         """
         tree = self._tree
         added = {}
@@ -226,7 +223,7 @@ class NodeSearch(EnvironmentSearch):
     def _runner_settings(self, choice: _NodeChoice) -> Tree:
         """Return the fix's copies of the files that configure the tests or the build.
 
-        A file that the fix changes as part of its solution is left out.
+        Files in `change.changed_source` are left out, because an attempt may need to change them too.
         """
         folders = set()
         for suite in self._suites:
@@ -238,10 +235,10 @@ class NodeSearch(EnvironmentSearch):
 
 
 def _suites_for(change: ChangeUnderTest) -> list[Suite]:
-    """Return the test suites to run for a change, with at most one for each package.
+    """Return the test suites to run for a change, at most one per package.
 
-    A changed test file selects its own suite. Any other changed file selects the suite in the nearest folder above it.
-    If that selects nothing, one suite from elsewhere in the repository is returned, if there is any.
+    Each changed file selects the suite that it belongs to. If no file belongs to a suite, one of the repository's other
+    suites is returned. The list is empty if the repository has no suite.
     """
     tree = change.fix
     touched_tests = [path for path in change.touched_tests if runners.is_test_module(path, True, lambda: tree)]

@@ -55,10 +55,10 @@ def _full_title(call: Node) -> str:
 
 
 def _pattern_for(title: str) -> str | None:
-    """Return a regular expression for the test names that a title with placeholders can produce at run time.
+    """Turn a test title with placeholders into a regular expression: `adds %s` then matches `adds 1` and `adds 2`.
 
-    For `adds %s`, it matches `adds 1` and `adds 2`. Return None if the title has no placeholders. Also return None if
-    it has nothing but placeholders, because the pattern would then match every test in its group.
+    Return None if the title has no placeholders. Also return None for a title of only placeholders, because the pattern
+    would match unrelated tests.
     """
     if not _GAP.search(title) or not _GAP.sub("", title).strip(": "):
         return None
@@ -88,9 +88,9 @@ def definitions(file: File) -> dict[str, Definition]:
 
 
 def without_tests(file: File, names: Collection[str]) -> File:
-    """Return a file with the named tests cut out.
+    """Return a copy of `file` without the tests in `names`.
 
-    A test that follows other code on its first line stays, since cutting that line could break the file.
+    A test is kept if other code precedes it on the same line, because cutting that line could break the file.
     """
     source = file.read()
     spans = {(test.start, test.end) for name, test in definitions(file).items() if name in names}

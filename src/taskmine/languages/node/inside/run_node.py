@@ -77,8 +77,8 @@ class NodeDriver:
     def _command(self, paths: List[str]) -> List[str]:
         """Return the command line that runs the test files in `paths`.
 
-        This also tells taskmine's reporter plug-in which files are run. It sets the variable TASKMINE_FILE, and for
-        Mocha it writes `files.json`.
+        As a side effect, set the environment variable TASKMINE_FILE and, for Mocha, write `files.json`. Both tell
+        taskmine's plug-in in the test runner which files are being run.
         """
         runner = self._job["runner"]
         files = [self._absolute(path) for path in paths]
