@@ -21,10 +21,10 @@ from taskmine.tasks.secrets import holds_canary, without_canaries
 
 
 class AgentTask:
-    """A task made ready for agents: its prompt, its starting files and its grader. All attempts at the task share it.
+    """A task's prompt, starting files and grader. All attempts at the task share one instance.
 
-    A task that was written by hand may still hold a canary (a random string planted to detect training on the text). No
-    model may see a canary, so this class removes them from the prompt and the files.
+    This class removes canaries from the prompt and the files, because no model may see one. A canary is a random string
+    that reveals whether a model was trained on a text. A hand-written task may still hold one.
     """
 
     def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: RepositorySettings) -> None:
@@ -41,7 +41,7 @@ class AgentTask:
 
     @cached_property
     def start(self) -> Tree:
-        """Return the files that an agent starts from, without canaries (strings planted to detect training on them)."""
+        """Return the files that an agent starts from, without canaries (marker strings that no model may see)."""
         files = dict(self.stored.start)
         for path, file in self.stored.start.items():
             if holds_canary(file):

@@ -76,11 +76,13 @@ class AgentSandbox:
         variables: Mapping[str, str] | None = None,
         port_forward: PortForward | None = None,
     ) -> CommandResult:
-        """Run a shell command at the repository's root, and end any process that it leaves running.
+        """Run a shell command at the repository's root, and then end any leftover processes.
 
-        `variables` are extra environment variables. The command is stopped after `seconds`, or sooner if the agent's
-        time budget runs out. With a `port_forward` (a port connected to a socket on the host), the time budget is left
-        to `port_forward.should_stop` to enforce. Raise BudgetSpent if no time is left to begin with.
+        `variables` are extra environment variables. The command is stopped after `seconds`, or when the agent's time
+        runs out. Raise BudgetSpent if the time has already run out.
+
+        `port_forward` connects a port in the sandbox to a socket on the host. If you pass one, its `should_stop`
+        function must enforce the agent's time limit.
         """
         self._meter.check_time()
         if not port_forward:
@@ -129,9 +131,10 @@ class AgentSandbox:
         return not differing_paths(self._task.stored.start, self._attempt_tree() or {})
 
     def newly_failing(self) -> dict[str, str]:
-        """Run the repository's visible tests, and return a dict from each test that the agent broke to its message.
+        """Run the repository's tests, and return the failure message of each test that the agent broke.
 
-        A test that already failed before the agent's changes is not counted. The hidden tests are not run.
+        The dict's keys are test names. Tests that failed before the agent's changes are left out. The task's hidden
+        tests are not run.
         """
         start = self._task.stored.start
         tree = self._attempt_tree() or {}
@@ -147,9 +150,9 @@ class AgentSandbox:
         return TestRunner(self._task.sandbox, self._task.setup, self._task.settings, trusted=False)
 
     def _prepare(self) -> Tree:
-        """Copy the built starting code into the sandbox, and run the task's `prepare` and `service` commands, if any.
+        """Copy the starting code into the sandbox, and run the task's `prepare` and `service` commands, if any.
 
-        Return the repository's files as they are afterwards. Raise MachineryError if the commands fail.
+        Return the repository's resulting files. Raise MachineryError if a command fails.
         """
         recipe = self._task.setup.recipe
         self._session.lay({**self.stage.files, **prefix_paths("repo", self._task.git_files)})
@@ -171,9 +174,10 @@ class AgentSandbox:
         return _files_in_repo(remaining | collected.written)
 
     def _attempt_tree(self, scratch: Sequence[str] = ()) -> Tree | None:
-        """Return the files to grade: the starting code with the agent's changes, or None if the agent wrote too much.
+        """Return the starting files with the agent's changes, or None if the changes are too large to collect.
 
-        Build output, caches and new files that match a .gitignore-style pattern in `scratch` are left out.
+        Build output and caches are left out. `scratch` holds .gitignore-style patterns for other new files to leave
+        out.
         """
         work_tree = self._read_work_tree()
         return None if work_tree is None else select_attempt(self._filter, work_tree, self._staged, scratch)
@@ -188,10 +192,10 @@ class AgentSandbox:
             raise ToolError(done.output.strip() or f"{path} is not a file.")
 
     def _test_files_to_run(self, tree: Tree) -> tuple[str, ...] | None:
-        """Choose the test files with which to check the agent's edits in `tree`. None means the whole suite.
+        """Choose the test files for checking the agent's edits in `tree`. None means the whole suite.
 
-        If the suite is too slow to run whole, choose the test files closest to the code that the agent edited. The test
-        files closest to the real fix are not used, since they would reveal where the fix is.
+        For a slow suite, the choice follows the code that the agent edited. Following the real fix would reveal the
+        fix's location.
         """
         stored = self._task.stored
         if stored.task.suite_count is None:
@@ -211,15 +215,15 @@ class AgentSandbox:
 
 
 def _files_in_repo(files: Tree) -> dict[str, File]:
-    """Return the files under `repo/`, with that prefix removed from their paths."""
+    """Keep only the paths that start with `repo/`, and strip that prefix: "repo/a.py" becomes "a.py"."""
     return {path.removeprefix("repo/"): file for path, file in files.items() if path.startswith("repo/")}
 
 
 def _failure_messages(run: RunResult) -> dict[str, str]:
     """Return a dict that maps each failed test or test file to its failure message.
 
-    If the run broke off for a reason other than its time limit, the end of its output is added under the key "the test
-    run itself".
+    If the test run broke off early, the key "the test run itself" holds the last of the output. A timeout does not add
+    that key.
     """
     outcomes = run.outcomes
     messages = {}

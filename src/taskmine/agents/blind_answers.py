@@ -1,4 +1,7 @@
-"""Applying the answer of a model that could not see the repository: unified diffs, or whole Python functions."""
+"""Turning a model's answer into changed files, when the model could not see the repository.
+
+The answer may hold unified diffs or whole Python functions.
+"""
 
 import re
 import textwrap
@@ -52,10 +55,11 @@ def apply_answer(answer: str, start: Tree, classify: FileClassifier) -> Tree:
 
 
 def _texts_changed_by(block: str, tree: Tree, classify: FileClassifier) -> Mapping[str, str | None]:
-    """Apply one code block of a model's answer to `tree`, and return a dict from each changed path to its new text.
+    """Return the new text of each file that `block`, one code block of a model's answer, would change.
 
-    A deleted file maps to None, and `tree` itself is not modified. The block may be a unified diff, or Python
-    definitions to merge into a source file. Any other block gives an empty dict, as does Python that defines tests.
+    The dict's keys are paths, and a deleted file maps to None. The block may be a unified diff or Python definitions.
+    Any other block changes nothing, and neither does Python that contains "def test". Raise ToolError if the block does
+    not fit `tree`.
     """
     if _DIFF_HEADER.search(block):
         return apply_diff(block, partial(_read_text, tree))
@@ -75,7 +79,7 @@ def _read_text(tree: Tree, path: str) -> str:
 
 
 def _with_texts(tree: Tree, texts: Mapping[str, str | None]) -> Tree:
-    """Return a copy of `tree` in which each path in `texts` has its new text, or is deleted if that text is None.
+    """Return a copy of `tree` with new file contents. `texts` maps each path to its text, or to None to delete it.
 
     Raise ToolError if a path is outside the repository.
     """
@@ -106,10 +110,10 @@ def _defined_names(source: bytes) -> set[str]:
 
 
 def _find_target_file(code: bytes, sources: Tree) -> str:
-    """Return the path of the file in `sources` that a model's Python snippet, `code`, is meant to change.
+    """Return the path of the file in `sources` that the model's Python snippet `code` should change.
 
-    A `# file: PATH` comment in `code` decides, if it matches exactly one file. Otherwise choose the file that defines
-    the most function and class names that `code` also defines. Raise ToolError if there is a tie, or no such file.
+    Use the snippet's `# file: PATH` comment if PATH matches exactly one file. Otherwise choose the file that shares the
+    most function and class names with the snippet. Raise ToolError on a tie, or if no file shares a name.
     """
     if comment := _FILE_COMMENT.search(code.decode()):
         named_paths = [path for path in sources if f"/{path}".endswith(f"/{comment[1]}")]
@@ -129,10 +133,10 @@ def _find_target_file(code: bytes, sources: Tree) -> str:
 
 
 def _merge_definitions(source: bytes, code: bytes) -> bytes:
-    """Return `source` with its functions and methods replaced by those of the same name in `code`.
+    """Merge the functions and classes of `code` into `source`, and return the result.
 
-    A function or class that `source` lacks is added at the end of the enclosing class, or else of the file. Raise
-    ToolError if a function in `code` matches several definitions in `source`.
+    A function or method replaces the existing one of the same name. A new definition goes at the end of its class or of
+    the file. Raise ToolError if a function's name matches several definitions in `source`.
     """
     added: set[_QualifiedName] = set()
     for definition in _definitions(code):
@@ -175,9 +179,9 @@ def _replace_definition(source: bytes, old: _DefinitionSpan, text: str) -> bytes
 
 
 def _merge_imports(source: bytes, code: bytes) -> bytes:
-    """Return `source` with the top-level imports of `code` added, unless it already has them.
+    """Copy into `source` each top-level import of `code` that `source` lacks, and return the result.
 
-    They go before the first import in `source`, or at the very top if there is none.
+    The new imports go before the first existing import, or else at the very top.
     """
     imports = [node.text or b"" for node in parse(code).named_children if node.type.startswith("import_")]
     missing = b"".join(line + b"\n" for line in imports if line not in source)

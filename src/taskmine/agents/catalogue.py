@@ -86,11 +86,12 @@ def _require_model(harness: str, model: ModelChoice | None) -> ModelChoice:
 def _find_definition(
     name: str, configured: Mapping[str, HarnessSettings], folder: Path, taskset_root: Path
 ) -> HarnessDefinition:
-    """Return the Harness class, or the settings of the command-line agent, that `name` refers to.
+    """Look up `name`, and return a Harness class or the settings of a command-line agent.
 
-    Look first in `configured` (the harnesses of `taskmine.yaml`), and then among the built-in harnesses. Next try
-    `name` as `FILE.py[:Class]`, relative to `folder`, and last as an entry point of an installed package. A file named
-    in `configured` is relative to `taskset_root`. Raise InputError if nothing matches.
+    The search order is `configured` (from `taskmine.yaml`), the built-in harnesses, a `FILE.py[:Class]` path, and the
+    entry points of installed packages. Raise InputError if nothing matches.
+
+    A path in `name` is relative to `folder`. A path in `configured` is relative to `taskset_root`.
     """
     if name in configured:
         return _definition_from_settings(name, configured, taskset_root)
@@ -111,8 +112,9 @@ def _definition_from_settings(
 ) -> HarnessDefinition:
     """Build the harness that `taskmine.yaml` defines under `name`.
 
-    Start from the harness that `configured[name]` extends, and override the settings that the entry gives. Raise
-    InputError if the entry gives settings for a command-line agent but extends a Harness class, or the reverse.
+    The entry's settings override those of the harness named in `extends`. A command-line agent without `extends` starts
+    from the preset called `name`, if there is one. Raise InputError if the entry and its base are of different kinds (a
+    command-line agent and a Harness class).
     """
     settings = configured[name]
     overrides = {key: getattr(settings, key) for key in settings.model_fields_set - {"extends"}}

@@ -37,11 +37,13 @@ class Conversation:
         self._opening_length = len(self._history)  # These first messages are never dropped.
 
     def run(self) -> None:
-        """Call the model and run the tools that it asks for, in a loop, until it replies without calling a tool.
+        """Call the model and run its tool calls, until a complete reply has no tool call.
 
-        If the harness allows retries, a model that has changed nothing or has broken tests is then told to carry on.
-        Raise BudgetSpent if the budget runs out first, and ContextOverflow if the history is too long for the model and
-        cannot be shortened.
+        The harness's `retries` and `feedback` settings can add a check at that point. The model must then carry on if
+        it has changed nothing or has broken tests.
+
+        Raise BudgetSpent if the budget runs out. Raise ContextOverflow if the history is too long and cannot be
+        shortened.
         """
         retries_left = self._design.retries
         if not retries_left and self._design.feedback != "none":
@@ -77,10 +79,10 @@ class Conversation:
         return reply
 
     def _next_reply(self) -> Reply:
-        """Send the history to the model, and return its reply.
+        """Send the history to the model, and return the reply.
 
-        Try to shorten the history first if the previous request exceeded the harness's `context_tokens`, and again
-        whenever the provider rejects it as too long. Raise ContextOverflow if a rejected history cannot be shortened.
+        If the previous request exceeded the harness's `context_tokens`, try to shorten the history first. If the
+        provider rejects the history as too long, shorten it and ask again. Raise ContextOverflow if no more can be cut.
         """
         if self._meter.context_tokens > self._design.context_tokens:
             self._shorten_history()
@@ -92,10 +94,10 @@ class Conversation:
                     raise
 
     def _shorten_history(self) -> bool:
-        """Replace the older half of the turns in the history with a summary, or with a notice that they were dropped.
+        """Remove the older half of the history's turns, and return True on success.
 
-        The harness's `context` setting decides which. Return True if the history was shortened. Return False if that
-        setting is "keep_all", or if there are fewer than two turns.
+        The harness's `context` setting says what replaces those turns: a short notice, or a summary. A summary costs
+        one model call. Return False if `context` is "keep_all" or the history has fewer than two turns.
         """
         start = self._opening_length
         turn_starts = [index for index in range(start, len(self._history)) if self._history[index].role == "assistant"]
@@ -152,9 +154,9 @@ class Conversation:
             return f"Error: {error}"
 
     def _feedback(self) -> str | None:
-        """Check the work of a model that has stopped, and return a message that sends it back to work, if need be.
+        """Check the model's work, and return a message that tells the model to carry on.
 
-        Return None if the model has changed a file and has broken none of the tests that it can see.
+        Return None if the work looks finished: a file has changed, and none of the repository's tests is newly failing.
         """
         work = self._harness.work
         if work.is_untouched():

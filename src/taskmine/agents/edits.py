@@ -28,12 +28,18 @@ class _ModelHunk:
 
     @property
     def old_lines(self) -> list[str]:
-        """Return the hunk's context and removed lines, without the leading " " or "-" and trailing white space."""
+        """Return the lines that the hunk expects to find in the file.
+
+        Each line loses its first character (" " or "-") and any trailing white space.
+        """
         return [line[1:].rstrip() for line in self.lines if not line.startswith("+")]
 
 
 def replace_once(text: str, old: str, new: str) -> str:
-    """Return the text with `old` replaced by `new`. Raise ToolError unless `old` occurs exactly once."""
+    """Return the text with `old` replaced by `new`. Raise ToolError unless `old` occurs exactly once.
+
+    If `text` has CRLF line endings, `old` and `new` are converted to CRLF first.
+    """
     old = _with_line_endings_of(text, old)
     new = _with_line_endings_of(text, new)
     count = text.count(old) if old else 0
@@ -105,7 +111,7 @@ def _apply_hunks(path: str, text: str, hunks: list[_ModelHunk]) -> str:
 
 
 def _matching_positions(hunk: _ModelHunk, lines: list[str]) -> list[int]:
-    """Return each index in `lines` at which the hunk's context and removed lines match, ignoring trailing space."""
+    """Return each index in `lines` where a copy of `hunk.old_lines` starts. Trailing white space is ignored."""
     wanted = hunk.old_lines
     stripped = [line.rstrip() for line in lines]
     return [start for start in range(len(lines) - len(wanted) + 1) if stripped[start : start + len(wanted)] == wanted]

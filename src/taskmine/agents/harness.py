@@ -25,10 +25,10 @@ _MAX_MAP_ENTRIES = 400
 
 
 class Harness:
-    """The prompt and the tools that a model gets in the built-in agent loop. Subclass it to try an idea of your own.
+    """The prompt and the tools that a model gets in the built-in agent loop. Subclass this to try your own ideas.
 
-    An instance is made for each attempt, and runs on the host. It reads files, edits them and runs commands in the
-    sandbox through `self.work`. `design` holds its settings.
+    Each attempt gets a new instance, which runs on the host. Use `self.work` to read files, edit files and run commands
+    in the sandbox. `design` holds the harness's settings.
     """
 
     name = "base"
@@ -39,7 +39,7 @@ class Harness:
 
     @property
     def system_prompt(self) -> str:
-        """Return the instructions that open the conversation. A subclass may set a plain string in its place."""
+        """Return the instructions that open the conversation. A subclass may write `system_prompt = "..."` instead."""
         if self.design.system_prompt == "workflow":
             return f"{MINIMAL_PROMPT}\n\n{WORKFLOW_PROMPT}"
         if self.design.system_prompt == "repository_map":
@@ -84,7 +84,7 @@ def user_classes(harness: type[Harness]) -> list[type]:
 
 
 def _built_in_tools(design: LoopSettings) -> dict[str, ToolFunction]:
-    """Return the built-in tools that `design` enables, as a dict from name to function, in the order offered."""
+    """Return the built-in tools that `design` enables, by name. The model sees the tools in this order."""
     tools = []
     for group, members in TOOLS_BY_GROUP.items():
         if group in design.tools:

@@ -1,4 +1,4 @@
-"""Counting turns, time, tokens and cost, and enforcing both one attempt's budget and the caps on a whole run."""
+"""Counting turns, time, tokens and cost, and enforcing the limits on each attempt and on the whole run."""
 
 import json
 import threading
@@ -42,7 +42,7 @@ class RunBudget:
 
     @property
     def is_spent(self) -> bool:
-        """Tell whether the run may spend no more, because it has reached a cap or was aborted."""
+        """Tell whether the run has reached `max_tokens` or `max_cost`, or was aborted."""
         if self.aborted.is_set():
             return True
         if self.max_tokens is not None and self.tokens >= self.max_tokens:
@@ -94,9 +94,9 @@ class Meter:
         return self._budget.wall_seconds - self.seconds
 
     def hold_clock(self, at: float, seconds: float) -> None:
-        """Rewind the agent's time used to `at` seconds, and pause the clock there for the next `seconds`.
+        """Set the agent's clock back to the reading `at`, and pause the clock for `seconds`.
 
-        This keeps a failed call to the model, and the wait before retrying it, out of the agent's time budget.
+        A failed model call and the wait before a retry thus cost the agent no time.
         """
         held_until = time.monotonic() + seconds
         # In this order, a thread that reads the clock between the two assignments never sees too much time used.
@@ -140,11 +140,11 @@ class Meter:
         self.turns -= 1
 
     def charge(self, reply: Reply, request: object) -> Reply:
-        """Charge one model call's tokens to the attempt and to the whole run, and return `reply` with its cost added.
+        """Charge one model call to the attempt and to the whole run. Return a copy of `reply` that includes the cost.
 
-        If the server reported no token counts, they are estimated from the lengths of `request` and `reply`. An
-        estimate counts against the budgets, but is not recorded in `self.usage`. This also updates
-        `self.context_tokens` and `self.model_ids`.
+        If the server gave no token counts, the lengths of `request` and `reply` provide an estimate. An estimate counts
+        against the budgets, but stays out of `self.usage`. This method also updates `self.context_tokens` and
+        `self.model_ids`.
         """
         input_tokens = reply.usage.input_tokens or len(json.dumps(request)) // BYTES_PER_TOKEN
         output_tokens = reply.usage.output_tokens or len(repr(reply.message)) // BYTES_PER_TOKEN

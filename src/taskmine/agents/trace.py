@@ -31,10 +31,10 @@ def _atif_metrics(usage: Usage, prefix: str = "") -> Json:
 
 
 class Trace:
-    """The log of every message and tool call in one attempt, kept in a JSON file that is rewritten as the log grows.
+    """The log of every message and tool call in one attempt. Each save rewrites one JSON file.
 
-    The file is in the Agent Trajectory Interchange Format (ATIF). `session_id`, `agent` and `extra` become its
-    top-level fields of the same names.
+    The file follows the Agent Trajectory Interchange Format (ATIF). `session_id`, `agent` and `extra` are top-level
+    fields of that format.
     """
 
     def __init__(self, path: Path, session_id: str, agent: Json, extra: Json) -> None:

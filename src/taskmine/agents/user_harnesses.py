@@ -29,9 +29,10 @@ def load_harness(label: str, load: Callable[[], object]) -> type[Harness]:
 
 
 def class_from_file(path: Path, class_name: str) -> object:
-    """Run a Python file, and return what it defines under `class_name`.
+    """Run the Python file at `path`, and return the object named `class_name`.
 
-    With an empty `class_name`, return the file's only Harness subclass, or None if it has none or several.
+    If `class_name` is empty, return the file's only Harness subclass. None means that the file does not define exactly
+    one.
     """
     spec = importlib.util.spec_from_file_location(f"harness_{digest(str(path.resolve()))}", path)
     assert spec

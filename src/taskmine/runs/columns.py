@@ -55,10 +55,10 @@ class SetupResult(FrozenModel):
 
 @dataclass(frozen=True)
 class ReportColumn:
-    """One column of the report's tables, in which each row is an agent.
+    """One column of the report. The report has several tables, each with one row per agent.
 
-    `cell` returns the column's text for one row. Each other field is the column's heading in one of the tables. A
-    heading of None leaves the column out of that table.
+    `cell` returns the column's text for one row. The other fields give the column's heading in each table. A heading of
+    None leaves the column out of that table.
     """
 
     cell: Callable[[SetupResult], str]
@@ -136,10 +136,10 @@ def summarise_setup(group: SetupEpisodes) -> SetupResult:
 
 
 def _mean_pass_at_k(tasks: Sequence[TaskEpisodes]) -> dict[int, float]:
-    """Return a dict that maps k to pass@k (the chance that any of k attempts passes), averaged over `tasks`.
+    """Return the mean pass@k over `tasks`, keyed by k. pass@k is the chance that any of k attempts passes.
 
-    The largest k is the smallest number of graded attempts that any task has. The other keys are those of 1, 2, 3, 5,
-    10 and 100 that lie below it. For example, 4 attempts at each task give the keys 1, 2, 3 and 4.
+    k goes up to the number of graded attempts that every task has. Below that number, only 1, 2, 3, 5, 10 and 100 are
+    used. For example, 7 attempts at each task give the keys 1, 2, 3, 5 and 7.
     """
     if not tasks:
         return {}
@@ -167,7 +167,7 @@ def _failure_kind(episode: Episode) -> str | None:
 
 
 def _count_failures(episodes: Sequence[Episode]) -> dict[str, int]:
-    """Count the episodes of each kind of failure, with a zero for each kind that did not occur."""
+    """Count the episodes by kind of failure, such as "out_of_budget". Kinds that did not occur get a zero."""
     counts = Counter(_failure_kind(episode) for episode in episodes)
     return {kind: counts[kind] for kind in FAILURE_HEADINGS}
 
@@ -201,7 +201,7 @@ def _median_seconds(episodes: Sequence[Episode]) -> float | None:
 
 
 def _count_model_ids(episodes: Sequence[Episode]) -> dict[str, int]:
-    """Return a dict that maps each model id named in the provider's replies to the number of episodes that saw it."""
+    """Count, for each model id, the episodes in which that model replied."""
     counts: Counter[str] = Counter()
     for episode in episodes:
         for model_id in episode.model_ids:

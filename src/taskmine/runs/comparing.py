@@ -118,8 +118,11 @@ def _lead(size: float, least: float, most: float) -> str:
 def _what_differs(a: SetupEpisodes, b: SetupEpisodes) -> tuple[str, ...]:
     """Return the names of the settings in which the agents `a` and `b` differ, such as ("model", "tools").
 
-    The result names "the whole harness" if the difference cannot be put down to single settings. That happens if either
-    agent has no model, if only one uses taskmine's own loop, or if their settings match but their harnesses do not.
+    The result includes the phrase "the whole harness" when settings cannot explain the difference:
+
+    - One of the agents has no model.
+    - Only one of the agents uses taskmine's own loop.
+    - All settings match, but the harnesses' hashes differ.
     """
     if not a.setup.model or not b.setup.model:
         return (_WHOLE_HARNESS,)

@@ -39,10 +39,10 @@ def play_episode(
     price: Price | None,
     purpose: Purpose,
 ) -> Episode:
-    """Let the agent attempt the task, grade its work, and return the record of this episode.
+    """Let the agent attempt the task, grade the work, and return the episode's record.
 
-    The attempt's patch and trace (the log of its messages) are written to `folder`. The tokens used are charged to
-    `run_budget` at `price`. Raise RunStopped if the run is aborted, or reaches its cap on tokens or cost, first.
+    The attempt's patch and trace (the log of messages) are written to `folder`. Tokens are charged to `run_budget` at
+    `price`. Raise RunStopped if an abort or an exhausted `run_budget` cuts the episode short.
     """
     metered = _run_agent(planned, task, folder, run_budget, price)
     patch = _save_patch(planned, task, metered.attempt, folder)
@@ -92,7 +92,10 @@ def _start_trace(planned: PlannedEpisode, folder: RunFolder) -> Trace:
 
 
 def _attempt_or_error(agent: Agent, assignment: Assignment) -> Attempt:
-    """Return the agent's attempt, or one that ended in "error" if taskmine, the provider or the harness failed."""
+    """Let the agent make its attempt. If the agent raises an exception, return an Attempt with the verdict "error".
+
+    InputError and RunStopped are raised again instead.
+    """
     try:
         return agent.attempt(assignment)
     except MachineryError as error:

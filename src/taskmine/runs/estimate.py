@@ -17,7 +17,7 @@ _TOOL_OUTPUT_TOKENS = MAX_OUTPUT_CHARACTERS // BYTES_PER_TOKEN
 
 
 class Estimate(Record):
-    """The forecast that a dry run prints: how large the run is, the most it could cost, and what it could detect."""
+    """A dry run's forecast: the run's size, its maximum cost, and the smallest detectable difference in pass rate."""
 
     tasks: int  # A task and its renamed twins count as one.
     setups: int

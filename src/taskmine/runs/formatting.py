@@ -4,8 +4,7 @@
 def format_points(share: float, signed: bool = False) -> str:
     """Format a fraction as percentage points, with no unit: 0.25 gives "25", or "+25" if `signed`.
 
-    A value below one point keeps a decimal: 0.004 gives "0.4". Otherwise the bound of a confidence interval could look
-    as if it were zero.
+    A value below one point keeps a decimal, so that it does not look like zero: 0.004 gives "0.4".
     """
     sign = "+" if signed else ""
     decimals = 1 if 0 < abs(share) < 0.01 else 0

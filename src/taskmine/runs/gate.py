@@ -14,7 +14,10 @@ from taskmine.tasks.records.task import StoredTask
 
 
 class Gate(Record):
-    """The result of `taskmine gate`: whether the new run `run` has a lower pass rate than the stored run `against`."""
+    """The result of `taskmine gate`: whether the pass rate has dropped.
+
+    `run` names the new run, and `against` names the stored run.
+    """
 
     run: str
     against: str
@@ -25,11 +28,10 @@ class Gate(Record):
 
 
 def choose_baseline(episodes: Sequence[Episode], name: str | None) -> SetupEpisodes:
-    """Pick the agent in a stored run that `taskmine gate` compares with, and return that agent's attempts.
+    """Return the attempts of one agent in a stored run, as the baseline for `taskmine gate`.
 
-    `episodes` are all the attempts of the stored run; those on twins are ignored. `name` is the agent's name as a
-    report shows it, or the name of its harness. It may be None if the run has only one agent. Raise InputError unless
-    exactly one agent matches.
+    `episodes` holds the whole stored run. Attempts at twins (renamed copies of tasks) are ignored. `name` is a row name
+    from the report, or a harness name. None matches any agent. Raise InputError unless exactly one agent matches.
     """
     setups = group_by_setup(episode for episode in episodes if not episode.twin_of)
     matches = [group for group in setups if group.name == name]
@@ -42,13 +44,13 @@ def choose_baseline(episodes: Sequence[Episode], name: str | None) -> SetupEpiso
 
 
 def choose_gate_tasks(baseline: SetupEpisodes, tasks: Mapping[str, StoredTask], size: int) -> dict[str, TaskEpisodes]:
-    """Pick up to `size` tasks for `taskmine gate` to rerun, and return a dict from task id to the stored attempts.
+    """Pick up to `size` tasks for `taskmine gate` to rerun, and return their attempts from `baseline`, by task id.
 
-    `baseline` holds the stored attempts, and `tasks` holds the tasks as they are now. A task qualifies if it has not
-    changed, and was graded under a recorded budget. Tasks are picked by a hash of their id, since picking those that
-    went well before would make mere luck look like a drop in pass rate.
+    `tasks` holds the current tasks. A task qualifies if it is unchanged since `baseline` and has a graded attempt with
+    a recorded budget. A hash of the task id decides among the tasks that qualify. Picking tasks that went well before
+    would make luck look like a drop in pass rate.
 
-    Raise InputError if fewer than six are picked, which is too few to show any drop.
+    Raise InputError if fewer than six tasks are picked, because so few cannot show a drop.
     """
     usable = []
     for task_id, stored in baseline.by_task.items():

@@ -1,7 +1,7 @@
-"""Grouping episodes by set-up and by task, so that two set-ups can be compared on the same work.
+"""Grouping attempts (episodes) by set-up and by task, so that two set-ups can be compared on the same work.
 
-A set-up is a harness with a model and their settings. An episode is "judged" if it has a verdict, that is, if no error
-of taskmine's own got in the way.
+A set-up is a harness, a model and their settings. An episode has a verdict if it passed or failed. An error in
+taskmine, the provider or the harness leaves an episode without a verdict.
 """
 
 from collections import Counter, defaultdict
@@ -58,7 +58,7 @@ class TaskEpisodes:
 
     @property
     def error_count(self) -> int:
-        """Count the episodes that an error of taskmine's own left without a verdict."""
+        """Count the episodes that ended in an error, and so neither passed nor failed."""
         return len(self.episodes) - self.verdict_count
 
     @property
@@ -120,7 +120,7 @@ class SetupEpisodes:
 
     @cached_property
     def episodes(self) -> list[Episode]:
-        """Return the episodes that count towards the pass rate: those on each task's latest version and budget."""
+        """Return the episodes in `by_task` as one list, including episodes without a verdict."""
         episodes = []
         for group in self.by_task.values():
             episodes.extend(group.episodes)
@@ -154,10 +154,10 @@ def group_by_setup(episodes: Iterable[Episode]) -> list[SetupEpisodes]:
 
 
 def pair_tasks(a: SetupEpisodes, b: SetupEpisodes) -> dict[str, TaskPair]:
-    """Return a dict that maps each task id to the attempts that the agents `a` and `b` both made at that task.
+    """Pair the attempts of the agents `a` and `b`, and return the pairs by task id.
 
-    Attempts are paired only if they had the same task version and the same budget. If several such combinations are
-    shared, the one that `a` ran last is used. If none is, the task is left out.
+    Both sides of a pair must have the same task version and the same budget. A task with no such pair is left out. A
+    task with several gets the pair that `a` ran last.
     """
     pairs = {}
     for task in sorted(a.variants.keys() & b.variants.keys()):
@@ -171,8 +171,8 @@ def pair_tasks(a: SetupEpisodes, b: SetupEpisodes) -> dict[str, TaskPair]:
 def _varying_limit_names(episodes: Sequence[Episode]) -> list[str]:
     """Return the names of the budget fields, such as "max_turns", that differ between episodes on the same task.
 
-    A report has a separate row for each value of these fields. A field that differs only from one task to another is
-    not returned, because each task may have its own budget.
+    The report gives each value of such a field its own row. Differences between tasks do not count, because each task
+    may have its own budget.
     """
     budgets_by_task: defaultdict[str, set[Budget | None]] = defaultdict(set)
     for episode in episodes:
@@ -191,10 +191,10 @@ def _row_order(group: SetupEpisodes) -> tuple[str, str, list[int]]:
 
 
 def _assign_names(setups: Sequence[SetupEpisodes]) -> None:
-    """Set `name` on each of `setups` to a unique label for the report.
+    """Give each of `setups` a unique `name` for the report.
 
-    The label is the harness's name, such as "base". If several entries share a harness, the settings that differ are
-    added: "base (40 turns)". If labels are still equal, the start of the harness's hash is added.
+    The name starts as the harness's name: "base". Set-ups with the same harness add their differing settings: "base (40
+    turns)". Any names that still clash add the start of the harness's hash.
     """
     for group in setups:
         same_harness = [other for other in setups if other.setup.harness == group.setup.harness]

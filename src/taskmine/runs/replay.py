@@ -44,8 +44,8 @@ def _find_trace(taskset: TaskSet, name: str) -> Path:
 def render_trace(trace: Json, max_lines: int | None) -> Iterator[str]:
     """Yield an attempt's trace as lines of readable text: a heading, each step, the patch and the verdict.
 
-    A message or tool output longer than `max_lines` has its middle left out. The patch may be four times as long. If
-    `max_lines` is None, everything is shown.
+    A long text loses its middle. The limit is `max_lines` for a message or a tool's output, and `4 * max_lines` for the
+    patch. None means no limit.
     """
     facts = trace.get("extra") or {}
     agent = trace.get("agent") or {}

@@ -27,7 +27,7 @@ class Report(Record):
 
     @property
     def flipped_tasks(self) -> list[str]:
-        """Return the sorted ids of the tasks on which some two agents' pass rates differ by 50 points or more."""
+        """Return the sorted ids of the tasks where any comparison shows a gap of at least 50 percentage points."""
         tasks: set[str] = set()
         for comparison in self.comparisons:
             tasks.update(comparison.flipped)
@@ -67,10 +67,9 @@ def _task_grid(setups: Sequence[SetupEpisodes]) -> dict[str, dict[str, tuple[int
 
 
 def _setup_warnings(group: SetupEpisodes, result: SetupResult) -> Iterator[str]:
-    """Yield the warnings about one agent's row of the report. `result` is the row, computed from `group`.
+    """Yield a warning if an agent's model changed between replies, and another if the agent ran outdated tasks.
 
-    One warning is for replies that came from more than one model id. The other is for attempts at older versions of
-    tasks, which the pass rate leaves out.
+    `group` holds the agent's attempts, and `result` is the agent's row in the report.
     """
     if len(result.model_ids) > 1:
         yield f"The model behind {result.name} changed: its replies came from {', '.join(sorted(result.model_ids))}."
@@ -96,10 +95,10 @@ def _comparison_warnings(comparison: Comparison) -> Iterator[str]:
 
 
 def _missing_comparison_warnings(setups: Sequence[SetupEpisodes], comparisons: Sequence[Comparison]) -> Iterator[str]:
-    """Yield a warning for every two rows of the report (`setups`) that have no entry in `comparisons`.
+    """Yield a warning for each pair of `setups` that is missing from `comparisons`.
 
-    Two rows with different budgets get no warning if the first row's agent also ran under the second row's budget. Such
-    rows are just different points on the chart of pass rate against budget.
+    A pair with different budgets gets no warning if the first agent also ran under the second agent's budget. Such a
+    pair is just two points on the chart of pass rate against budget.
     """
     compared = {(comparison.a, comparison.b) for comparison in comparisons}
     for a, b in combinations(setups, 2):

@@ -22,9 +22,9 @@ _RECENT_EPISODES = 100  # Errors in a row are looked for among this many of the 
 
 
 class RunSummary(Record):
-    """The totals of one run: how many attempts (episodes) were planned, passed or hit errors, and what they cost.
+    """The totals of one run: the planned attempts (episodes), the passes, the errors and the cost.
 
-    If the run was resumed, the totals include the earlier invocations. Only `played` does not.
+    For a resumed run, every total except `played` includes the work from before the run was resumed.
     """
 
     run: str
@@ -70,10 +70,10 @@ class EpisodeRunner:
     purpose: Purpose = "comparison"
 
     def run(self, plan: Sequence[PlannedEpisode]) -> RunSummary:
-        """Run the episodes of `plan` that have not been graded yet, and return the totals for the whole plan.
+        """Run the episodes of `plan` that have no grade yet, and return the totals for the whole plan.
 
-        Stop early if the run reaches its cap on tokens or cost. Raise InputError if cost is capped but a model has no
-        price. Raise MachineryError if six episodes in a row of one agent end in errors.
+        Stop early if `self.run_budget` runs out. Raise InputError if the run has a cost limit but a model has no price.
+        Raise MachineryError if one agent hits errors in six episodes in a row.
         """
         unpriced_model = self._find_unpriced_model(plan)
         if unpriced_model and self.run_budget.max_cost is not None:
@@ -161,7 +161,10 @@ class EpisodeRunner:
 
 
 def _check_errors_in_a_row(played: Sequence[Episode]) -> None:
-    """Raise MachineryError if the agent of the last episode in `played` has ended in an error six times in a row."""
+    """Raise MachineryError if an agent's last six episodes all ended in errors.
+
+    Only the agent of `played[-1]` is checked.
+    """
     last = played[-1]
     same_setup = [episode for episode in played[-_RECENT_EPISODES:] if episode.setup == last.setup]
     latest = same_setup[-_MAX_ERRORS_IN_A_ROW:]

@@ -76,5 +76,5 @@ def schedule(
 
 
 def original_task_id(stored: StoredTask) -> str:
-    """Return a task's id or, if the task is a renamed twin of another, the id of that original."""
+    """Return the task's id. For a twin (a renamed copy of a task), return the original task's id."""
     return stored.task.twin_of or stored.task.id

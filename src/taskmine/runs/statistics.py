@@ -43,10 +43,10 @@ def _t_half_width(values: Sequence[float], alpha: float) -> float:
 
 
 def _unseen_share(count: int, alpha: float) -> float:
-    """Return the largest share of all possible tasks that a random sample of `count` tasks could plausibly miss.
+    """Return how common a kind of task can be, and still plausibly be missing from `count` random tasks.
 
-    A kind of task that is this common is absent from the sample with probability `alpha / 2`. With an `alpha` of 0.05,
-    the share is 0.31 for a sample of 10 tasks, and 0.07 for a sample of 50.
+    "Plausibly" means with probability `alpha / 2`. For example, with an `alpha` of 0.05, a sample of 10 tasks could
+    miss a kind that makes up 31% of all tasks. The result is then 0.31.
     """
     return float(1 - (alpha / 2) ** (1 / count))
 
@@ -66,12 +66,13 @@ def paired_interval(differences: Sequence[float], alpha: float = ALPHA) -> Inter
     `differences` holds, for each task, one agent's pass rate minus the other's. An `alpha` of 0.05 gives a 95%
     interval.
 
-    The plain paired t interval is too narrow when the tasks happen to agree, because the sample may have missed a share
-    of tasks that behave differently (`_unseen_share`). So the interval is widened to include two cases: the leading
-    agent wins all the missed tasks, or the agents do equally well on them.
+    The plain paired t interval is too narrow when the differences happen to be alike, because the sample may have
+    missed other kinds of task (see `_unseen_share`). So the interval is widened to cover these cases:
 
-    A third case is included if the evidence is weak: the other agent wins all the missed tasks. Weak means fewer than
-    six tasks, fewer than four nonzero differences, or a mean of zero.
+    - The leading agent wins all the missed tasks.
+    - The agents tie on the missed tasks.
+    - The trailing agent wins all the missed tasks. This case applies only to weak evidence: fewer than six tasks, fewer
+      than four nonzero differences, or a mean of zero.
     """
     mean = fmean(differences)
     count = len(differences)
@@ -91,8 +92,8 @@ def paired_interval(differences: Sequence[float], alpha: float = ALPHA) -> Inter
 def rate_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
     """Return the mean of the per-task pass rates, with its confidence interval (95% for an `alpha` of 0.05).
 
-    This is the t interval, widened because the sample may have missed a share of tasks (`_unseen_share`). It includes
-    the case in which all the missed tasks fail, and the case in which they all pass.
+    The sample may have missed some kinds of task (see `_unseen_share`). So the t interval is widened to cover two
+    extremes: all the missed tasks fail, or all pass.
     """
     mean = fmean(rates)
     half_width = _t_half_width(rates, alpha)
@@ -103,11 +104,11 @@ def rate_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
 
 
 def usual_spread(repeats: float) -> float:
-    """Return a default standard deviation for the per-task differences between two agents' pass rates.
+    """Guess the standard deviation of the per-task differences between two agents' pass rates.
 
-    It is for use when none has been measured. `repeats` is the number of attempts that each agent makes at a task. The
-    formula assumes that tasks are of every difficulty, so that one attempt's outcome has a variance of 1/6 on average.
-    It also assumes that each task favours one of the agents by about 20 percentage points.
+    `repeats` is the number of attempts per agent and task. The formula makes two assumptions. Tasks range evenly from
+    easy to hard, which gives one attempt an average variance of 1/6. And each task favours one agent by about 20
+    percentage points.
     """
     return math.sqrt(2 / 6 / repeats + 0.2**2)
 

@@ -70,10 +70,9 @@ class CommandAgent:
             return work.attempt(ending, (*_USUAL_SCRATCH, *self._settings.scratch))
 
     def _refuse_release_of_project(self, work: AgentSandbox, installed: InstalledAgent) -> None:
-        """Raise InputError if the agent program depends on the very project that the task comes from.
+        """Raise InputError if the agent's installed packages include the project that the task comes from.
 
-        Installing the agent would then put a published release of that project in the sandbox, and the release may
-        contain the fix.
+        A published release of that project may already contain the fix.
         """
         projects: set[str] = set()
         for path in work.stage.files:
@@ -86,10 +85,9 @@ class CommandAgent:
             )
 
     def _environment_variables(self, work: AgentSandbox, installed: InstalledAgent) -> dict[str, str]:
-        """Return the environment variables with which to run the agent program.
+        """Return the agent program's environment variables, which say where to find the prompt and the model.
 
-        They give the prompt's file, the model's name, the URL of the proxy for model calls, a placeholder API key, and
-        a PATH that includes the program. Variables from the harness's settings override these.
+        The API key is only a placeholder. The harness's `variables` setting can override any of the values.
         """
         endpoint = self.model.endpoint
         prefix = endpoint.api.upper()
@@ -107,10 +105,10 @@ class CommandAgent:
         }
 
     def _ending(self, gateway: Gateway, meter: Meter, output: str) -> Ending:
-        """Return why the agent program stopped: "finished", or the limit that it hit, such as "turns" or "context".
+        """Return why the agent program stopped: "finished", or the name of a limit such as "turns" or "context".
 
-        Raise an exception instead if its work cannot be graded fairly: the run was stopped, the provider failed, or the
-        program never called the model. `output` is what the program printed, and is only for the error's message.
+        Raise an exception if the run was stopped, the provider failed, or the program never called the model. Such work
+        cannot be graded fairly. `output` is the program's printed text, for use in an error message.
         """
         if isinstance(gateway.stop_reason, BudgetSpent):
             return gateway.stop_reason.ending

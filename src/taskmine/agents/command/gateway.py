@@ -34,9 +34,9 @@ _SILENT_LOGGER = logging.Logger("gateway", logging.CRITICAL)  # The user need no
 class Gateway:
     """An HTTP proxy on the host that forwards a sandboxed agent's model calls to the model's real server.
 
-    It adds the API key, and replaces the model name and sampling settings with those of `model`. It charges each call
-    to `meter`, and logs the messages in `trace`. Inside a `with` block, it listens on the Unix socket `socket_path`, in
-    a background thread.
+    The gateway adds the API key to each call, and takes the model name and sampling settings from `model`. Calls are
+    charged to `meter` and logged in `trace`. Inside a `with` block, a background thread listens on the Unix socket
+    `self.socket_path`.
     """
 
     def __init__(self, model: ModelChoice, meter: Meter, trace: Trace) -> None:
@@ -71,10 +71,10 @@ class Gateway:
         self._folder.cleanup()
 
     def should_stop(self) -> bool:
-        """Tell whether the agent must be stopped now: its budget is spent, the run is over, or a model call failed.
+        """Tell whether to stop the agent now: the budget is spent, the run is over, or a model call failed.
 
-        A call that failed for being too long does not count, since the agent may shorten its history and go on. If time
-        is up or the run was aborted, this also sets `self.stop_reason`.
+        A request that was too long is no reason to stop, because the agent may shorten its history and go on. If time
+        is up or the run was aborted, this method also sets `self.stop_reason`.
         """
         try:
             self._meter.check_time()
@@ -108,11 +108,10 @@ class Gateway:
             raise
 
     async def _check_and_forward(self, request: web.BaseRequest) -> web.StreamResponse:
-        """Forward the agent's request to the model's server if it is allowed, and otherwise return an error response.
+        """Forward the agent's request to the model's server, or return an error response.
 
-        A request is allowed if it is a well-formed model call, does not ask the provider to run or fetch anything, and
-        is within the budget. Its new messages are logged in the trace, and its model and sampling settings are replaced
-        with the run's.
+        Only well-formed model calls within the budget are forwarded. A call may not ask the provider to run or fetch
+        anything. The gateway logs new messages in the trace, and substitutes the run's own model and sampling settings.
         """
         api_format = self._format_by_path.get(request.raw_path.partition("?")[0])
         if not api_format or request.method != "POST" or request.host not in (ADDRESS, f"localhost:{PORT}"):
@@ -144,7 +143,7 @@ class Gateway:
         return web.json_response({"type": "error", "error": error}, status=status)
 
     def _trace_new_messages(self, messages: Iterable[Message]) -> None:
-        """Log in the trace each of `messages` that is not there yet, since every request repeats the earlier ones."""
+        """Add each message to the trace only once, because every request repeats the earlier messages."""
         for message in messages:
             if message not in self._traced_messages:
                 self._traced_messages.add(message)
@@ -171,9 +170,9 @@ class Gateway:
         return relay.response
 
     def _failure_response(self, failure: ModelCallFailed) -> web.Response:
-        """Turn a failed model call into an HTTP response for the agent, with the API key masked in the error's text.
+        """Turn a failed model call into an HTTP error response for the agent, and mask the API key.
 
-        The provider's status is kept, except that a status below 400 (such as a redirect) or no answer becomes 502.
+        The response keeps the provider's HTTP status. A missing status, or one below 400, becomes 502.
         """
         status = failure.status
         if status is None or status < 400:

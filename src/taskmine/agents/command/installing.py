@@ -39,7 +39,7 @@ class InstalledAgent:
 
 
 def require_pinned(name: str, command: CommandSettings) -> None:
-    """Raise InputError unless the harness called `name` gives an exact version for each of its packages."""
+    """Raise InputError if a package in `command` has no exact version. `name` names the harness in the message."""
     unpinned = [package for package in command.pip if not _PIP_PIN.fullmatch(package)]
     unpinned += [package for package in command.npm if not _NPM_PIN.fullmatch(package)]
     if unpinned:
@@ -49,7 +49,7 @@ def require_pinned(name: str, command: CommandSettings) -> None:
 
 
 def install_agent(sandbox: Sandbox, command: CommandSettings, settings: RepositorySettings) -> InstalledAgent:
-    """Install an agent's pip and npm packages, unless they are cached. Raise InputError if they cannot be had."""
+    """Install an agent's pip and npm packages, or reuse a cached installation. Raise InputError on failure."""
     installed = InstalledAgent()
     if command.pip:
         try:
@@ -90,7 +90,7 @@ def _install_with_pip(sandbox: Sandbox, packages: tuple[str, ...], settings: Rep
 
 
 def _choose_python(sandbox: Sandbox) -> str:
-    """Return the Python version for an agent: the newest available up to 3.12, or the newest of all if none fits."""
+    """Choose the newest available Python version up to 3.12. If every version is newer, choose the newest."""
     versions = sorted(sandbox.backend.pythons(), key=version_key)
     preferred = [version for version in versions if version_key(version) <= _PREFERRED_PYTHON]
     if preferred:

@@ -1,7 +1,7 @@
-"""Ready-made settings for off-the-shelf agents, such as Codex. A user could write the same in `taskmine.yaml`.
+"""Ready-made settings for off-the-shelf agents, such as Codex.
 
-An agent is identified by a hash of its settings. If you change a preset, reports treat new results and stored results
-as coming from different harnesses.
+A preset holds only settings that a user could also write in `taskmine.yaml`. Reports identify an agent by a hash of its
+settings, so a changed preset counts as a different agent.
 """
 
 from taskmine.core.agent_settings import CommandSettings

@@ -27,9 +27,9 @@ class RelayedResponse:
         self.response = web.StreamResponse()
 
     async def write(self, data: bytes, content_type: str) -> None:
-        """Send `data` to the agent, preceded on the first call by the response's headers.
+        """Send `data` to the agent. The first call also sends the response's headers.
 
-        If the agent has disconnected, ignore that, since the model call must still be read to its end and charged.
+        A disconnected agent causes no error, because the caller must still read the whole reply and count its tokens.
         """
         with suppress(ConnectionError):
             if not self.response.prepared:
@@ -55,11 +55,13 @@ class ProviderConnection:
     async def forward(
         self, api_format: ApiFormat, body: Json, agent_headers: Mapping[str, str], relay: RelayedResponse
     ) -> Reply:
-        """Send `body` to the model's server, pass a successful response on through `relay`, and return it parsed.
+        """Send `body` to the model's server, and return the parsed reply.
 
-        Of `agent_headers`, only the API's version and beta headers are sent on. Raise ModelCallFailed if there is no
-        usable reply. If that error's `is_transient` is true, nothing has reached the agent yet, so the request can be
-        sent again.
+        A successful response also goes to the agent through `relay`. The server gets only the API version and beta
+        headers from `agent_headers`.
+
+        Raise ModelCallFailed if there is no usable reply. If the error's `is_transient` is true, the agent has received
+        nothing yet, so a retry is safe.
         """
         headers = {name: agent_headers[name] for name in _FORWARDED_HEADERS if name in agent_headers}
         headers |= PROVIDERS[self._endpoint.api].key_headers(self._endpoint.key)
@@ -82,7 +84,7 @@ class ProviderConnection:
 
 
 async def _relay_stream(answer: ClientResponse, relay: RelayedResponse) -> bytes:
-    """Pass the provider's streamed `answer` on to the agent through `relay` as it arrives, and return all its bytes."""
+    """Write each chunk of the provider's `answer` to `relay` without delay, and return the whole body."""
     received = bytearray()
     async for chunk in answer.content.iter_any():
         received += chunk

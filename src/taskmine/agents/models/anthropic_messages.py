@@ -76,9 +76,9 @@ def with_sampling(request: Json, sampling: Sampling) -> Json:
 
 
 def _thinking_within(reply_tokens: int) -> Json:
-    """Return a request's `thinking` setting that lets the model spend half of `reply_tokens` on reasoning.
+    """Return a value for a request's `thinking` field. The value allows half of `reply_tokens` for reasoning.
 
-    If half is less than the API's minimum of 1024 tokens, the setting turns thinking off.
+    Thinking is turned off if that half is below the API's minimum of 1024 tokens.
     """
     thinking_tokens = reply_tokens // 2
     if thinking_tokens < _MIN_THINKING_TOKENS:
@@ -105,7 +105,7 @@ def parse_reply(body: Json) -> Reply:
 def _parse_usage(counts: Json) -> Usage:
     """Convert the `usage` object of an Anthropic response to a Usage.
 
-    Anthropic's `input_tokens` leaves out tokens read from or written to its prompt cache, so these are added to it.
+    The result's `input_tokens` includes prompt-cache reads and writes, which Anthropic counts separately.
     """
     input_tokens = counts.get("input_tokens")
     cached_tokens = counts.get("cache_read_input_tokens")

@@ -48,7 +48,7 @@ class ConversationFormat(ApiFormat, Protocol):
 
 
 def with_fields(request: Json, **fields: object) -> Json:
-    """Return a copy of the request with the given fields set. A field that is given as None is removed."""
+    """Return a copy of `request`, updated with `fields`. A value of None removes that field."""
     changed = request | fields
     for name, value in fields.items():
         if value is None:
@@ -57,7 +57,7 @@ def with_fields(request: Json, **fields: object) -> Json:
 
 
 def text_of(content: object) -> str:
-    """Return the text of a message's content, which each API allows to be a string, a list of parts or null."""
+    """Return a message's `content` as plain text. The content may be a string, a list of parts or None."""
     if content is None:
         return ""
     if isinstance(content, str):

@@ -100,9 +100,9 @@ def hosted_features(request: Json) -> Iterator[str]:
 
 
 def _hosted_tool_types(holder: Json) -> Iterator[str]:
-    """Yield the type of each tool in `holder["tools"]` that would run on the provider's servers, such as web search.
+    """Yield the type of each tool, such as web search, that would run on the provider's servers.
 
-    `holder` is a request, one of its input items, or a tool that groups other tools. Nested tools are included.
+    `holder` is any JSON object that may have a "tools" list, such as a request. Nested tools are included.
     """
     for tool in holder.get("tools") or ():
         runs_locally = tool.get("execution") == "client" or (tool.get("environment") or {}).get("type") == "local"

@@ -15,7 +15,7 @@ SendRequest = Callable[[Json], Any]
 
 
 class ModelProvider(Protocol):
-    """The details of calling one provider, such as OpenAI: its API formats, its base path and how it takes a key."""
+    """The interface for calling one provider of models, such as OpenAI."""
 
     client_format: ConversationFormat  # The built-in client writes its requests in this format.
     gateway_formats: Sequence[ApiFormat]  # An off-the-shelf agent may use any of these.

@@ -42,10 +42,10 @@ async def call_with_retries_async(call: Callable[[], Awaitable[Reply]], meter: M
 
 
 def _retry_policy(meter: Meter) -> dict[str, Any]:
-    """Return the keyword arguments that make the tenacity library retry one model call, which is about to start.
+    """Return the keyword arguments for tenacity's `Retrying`. Call this just before the first try of a model call.
 
-    Before each wait, the agent's clock on `meter` is put back to its present reading and paused. If the call fails for
-    good, its turn is refunded.
+    The policy keeps failed tries and waits off the agent's clock on `meter`. If the last try fails too, the policy
+    refunds the turn.
     """
     clock_at_start = meter.seconds
 
@@ -86,8 +86,8 @@ def _should_give_up(state: RetryCallState) -> bool:
 def _seconds_to_wait(state: RetryCallState) -> float:
     """Return the seconds to wait before retrying a failed model call.
 
-    Follow the server's `retry-after-ms` or `retry-after` header, up to 300 seconds. With no such header, start at 0.5
-    seconds and double with each try, up to 60, and take off up to a quarter at random.
+    The server's `retry-after-ms` or `retry-after` header sets the wait, up to 300 seconds. Without a header, the wait
+    doubles with each try, from 0.5 to 60 seconds. That wait is then cut at random by up to 25%.
     """
     headers = _last_failure(state).headers
     for name, unit in _SECONDS_PER_UNIT.items():
