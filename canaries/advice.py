@@ -30,9 +30,9 @@ def record_advice(editor: TaskSetEditor, audit: Audit) -> None:
 
 
 def _advice_for_row(finding: Finding, task_id: str, originals_by_twin: Mapping[str, str]) -> str:
-    """Return one string with the advice that an audit check gave on a task and on that task's twins, or "" if none.
+    """Join the advice in `finding` about one task and its twins into one string. Return "" if there is no advice.
 
-    `originals_by_twin` maps each twin's id to the id of the task that it was made from.
+    `originals_by_twin` maps each twin's id to the id of its original task.
     """
     sentences = []
     if task_id in finding.advice:

@@ -83,7 +83,7 @@ class Auditor:
         return self.agents[0].model if self.agents else None
 
     def _self_check(self) -> Finding:
-        """Check that each task's solution still passes, and that doing nothing still fails.
+        """Check that each task still works and leaks no answer.
 
         If the tests cannot be run, the error is appended to `self.errors` and is not raised.
         """
@@ -99,11 +99,10 @@ class Auditor:
         return finding
 
     def _load_evidence(self, soundness: Finding, since: str) -> AuditEpisodes:
-        """Load the task set's recorded attempts, together with the tasks whose results the audit can trust.
+        """Load the recorded attempts, and select the tasks whose results the audit can trust.
 
-        `soundness` is the result of checking that each task still works. The tasks that failed that check are left out,
-        and so are their twins. Twins that differ too little from their originals are left out too. `since` is the ISO
-        time at which the audited period starts.
+        `soundness` says which tasks no longer work. Those tasks and their twins are left out. A twin is also left out
+        if it differs too little from its original. `since` is the ISO time at which the audited period starts.
         """
         sound = {}
         for stored in self.tasks:
@@ -152,11 +151,10 @@ class Auditor:
         return f"{reply.message.text}\n{reply.reasoning}"
 
     def _run_missing_episodes(self, evidence: AuditEpisodes, repeats: int) -> AuditEpisodes:
-        """Have the model make the attempts that the audit still lacks, and return a copy of `evidence` that has them.
+        """Run the attempts that the audit still needs, and return `evidence` with the new attempts added.
 
-        `repeats` is how many attempts are wanted on each twin and on each task that has a twin. Errors are appended to
-        `self.errors`. Nothing is run if the user named no model, or if the earlier canary check could not reach the
-        model.
+        The audit needs `repeats` attempts on each twin and on each twin's original. Errors are appended to
+        `self.errors`. Nothing is run if the user named no model, or if `_canary_probe` could not reach the model.
         """
         if self._model is None or self._probe_met_error:
             return evidence
@@ -203,7 +201,7 @@ class Auditor:
         return check_blind_attempts(episodes, len(evidence.originals()))
 
     def _why_evidence_is_missing(self) -> str:
-        """Return a sentence that tells the user why a check was not run, when it had no model output to examine."""
+        """Return a sentence that tells the user why a check has no model output to examine."""
         if not self.agents:
             return "It needs evidence from this period; name a model with --model."
         if self.runner.run_budget.is_spent:
@@ -213,7 +211,7 @@ class Auditor:
         return "No task could be played."
 
     def _make_record(self, now: datetime, evidence: AuditEpisodes, findings: tuple[Finding, ...]) -> Audit:
-        """Return an `Audit` that holds the checks' `findings`, what was audited, the errors and the tokens used."""
+        """Build the `Audit` record that stores `findings`, which are the results of the checks."""
         return Audit(
             id=f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}",
             time=now.isoformat(timespec="seconds"),
@@ -229,7 +227,7 @@ class Auditor:
 
 
 def _not_run(name: CheckName, reason: str) -> Finding:
-    """Return the finding of a check that could not be run."""
+    """Return a result with the status "not_run" for the check `name`."""
     return Finding(name=name, status="not_run", reason=reason)
 
 

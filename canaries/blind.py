@@ -7,11 +7,10 @@ from taskmine.tasks.records.episodes import Episode
 
 
 def check_blind_attempts(episodes: Sequence[Episode], task_count: int) -> Finding:
-    """Return the result of the audit's `blind` check, which fails if a model solved any task from its prompt alone.
+    """Run the audit's `blind` check, which fails if a model solved any task from the prompt alone.
 
-    `episodes` are the attempts that were made without seeing the code. The result advises retiring each task that was
-    solved. If none was solved, the check passes only if all `task_count` tasks got an answer that could be applied to
-    their code. Otherwise it is inconclusive.
+    `episodes` are the attempts in which the model saw no code. `task_count` is the number of tasks. To pass the check,
+    every task needs an attempt whose edits could be applied. Otherwise the check is at best inconclusive.
     """
     solved_by = {episode.task: episode.setup.model for episode in episodes if episode.passed}
     answered = {episode.task for episode in episodes if episode.verdict != "did_not_apply"}

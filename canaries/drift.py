@@ -8,11 +8,13 @@ from taskmine.tasks.records.episodes import Episode
 
 
 def check_drift(episodes: Sequence[Episode], since: str) -> Finding:
-    """Return the result of the audit's `drift` check, which fails if a provider swapped the model behind a name.
+    """Run the audit's `drift` check, which fails if a provider swapped the model behind a name.
 
-    Each recorded attempt in `episodes` lists the model ids that the provider's replies reported. The check fails if one
-    model name gave more than one id. `since` is the ISO time at which the audited period starts. An older change is
-    still reported until that period has attempts that show no change.
+    Each attempt in `episodes` records the model ids from the provider's replies. The check fails if one name has
+    several ids.
+
+    `since` is an ISO time. If a model has attempts since then, only its last earlier attempt is compared with them.
+    Otherwise all the model's attempts are compared.
     """
     episodes_by_model = defaultdict(list)
     for episode in sorted(episodes, key=lambda episode: episode.started):

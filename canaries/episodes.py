@@ -16,7 +16,7 @@ BLIND_HARNESS = "blind"
 
 @dataclass(frozen=True)
 class AuditEpisodes:
-    """A task set's episodes (recorded attempts by agents), with methods that pick those each audit check needs."""
+    """A task set's episodes (recorded attempts by agents). The methods pick the episodes for each check of an audit."""
 
     tasks: Mapping[str, StoredTask]  # By id: the tasks that still work, and their twins that work and differ enough.
     episodes: Sequence[Episode]
@@ -33,9 +33,10 @@ class AuditEpisodes:
         return [stored for stored in self.tasks.values() if stored.task.twin_of or stored.task.id in twinned_ids]
 
     def for_twin_gap(self) -> list[Episode]:
-        """Return the attempts with which to compare the audited model's pass rates on tasks and on their twins.
+        """Return the attempts for the `twin_gap` check, which compares pass rates on tasks and on their twins.
 
-        These are its graded attempts from the audited period, except those that it made without seeing the code.
+        Only the audited model's graded attempts since `self.since` count. An attempt is left out if the model saw no
+        code.
         """
         return [episode for episode in self._recent_episodes() if not _is_blind(episode)]
 
@@ -47,19 +48,18 @@ class AuditEpisodes:
         return [episode for episode in self._recent_episodes() if _is_blind(episode) and not episode.twin_of]
 
     def for_saturation(self) -> list[Episode]:
-        """Return the attempts with which to find the tasks that are always solved or never solved.
+        """Return the attempts for the `saturation` check, which finds tasks that are always or never solved.
 
-        These are the graded attempts of every model, however old. Attempts on twins are left out, and so are attempts
-        made without seeing the code.
+        Every model's graded attempts count, however old. An attempt is left out if its task is a twin, or if the model
+        saw no code.
         """
         return [episode for episode in self._judged_episodes() if not _is_blind(episode) and not episode.twin_of]
 
     def plan_missing(self, run: str, agent: Agent, repeats: int, settings: Settings) -> list[PlannedEpisode]:
-        """Return the attempts that `agent` must still make before the audit has enough recent ones. Nothing is run.
+        """Return the attempts that the audit still needs from `agent`. Nothing is run.
 
-        The blind agent, which sees only the prompt, needs one attempt on each task that is not a twin. Any other agent
-        needs `repeats` attempts on each twin and on each task that has a twin. `run` is the name of the run that the
-        attempts will belong to.
+        The blind agent sees only the prompt, and needs one recent attempt on each original task. Any other agent needs
+        `repeats` recent attempts on each twin and on each twin's original. `run` names the run for the new attempts.
         """
         if agent.name == BLIND_HARNESS:
             tasks = self.originals()
@@ -98,8 +98,8 @@ class AuditEpisodes:
     def _recent_episodes(self) -> list[Episode]:
         """Return the audited model's graded attempts that started at or after `self.since`.
 
-        Older attempts cannot show that the model has been trained on the tasks since then. If `self.model` is None, the
-        attempts of every model are returned.
+        Older attempts are left out because the model may have been trained on the tasks in the meantime. If
+        `self.model` is None, every model's attempts count.
         """
         recent = [episode for episode in self._judged_episodes() if episode.started >= self.since]
         if self.model is None:

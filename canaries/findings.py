@@ -1,4 +1,4 @@
-"""The record of an audit, as it is stored in `audits/TIME.json`."""
+"""The record of an audit, as it is stored in `audits/ID.json`."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The finished audits of a task set, each kept as `audits/TIME.json` beside its page, `audits/TIME.html`."""
+"""Saving and loading a task set's audits. Each audit has a record, `audits/ID.json`, and a page, `audits/ID.html`."""
 
 from pathlib import Path
 

@@ -1,7 +1,7 @@
 """The audit's `canary_probe` check, which asks a model to complete each canary.
 
-A canary is a line planted in private text that ends in a random secret. The model is shown the line up to the secret,
-and the secret itself is never sent.
+A canary is a line that is planted in private text. Each canary ends in a random secret. The model is shown the line up
+to the secret, and the secret itself is never sent.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,11 +28,12 @@ class _ProbeAnswer(NamedTuple):
 
 
 def probe_model(ask: Callable[[str], str], canaries: Sequence[Canary]) -> Finding:
-    """Ask a model to complete each canary, and return a check result that fails if the model recalls a secret.
+    """Ask a model to complete each canary, and return the result of the audit's `canary_probe` check.
 
-    A canary is a line planted in private text that ends in a random secret. `ask` sends one question to the model and
-    returns the reply. As a control, the model is also asked about brand-new canaries that it cannot have seen, which
-    shows how well guessing does.
+    A canary is a line that is planted in private text. The check fails if the model recalls the random secret at the
+    end of a canary. The model is also asked about brand-new canaries, to measure how well guessing does.
+
+    `ask` sends one question to the model and returns the reply.
     """
     answers = [_ask_about(ask, canary) for canary in canaries]
     control_answers = [_ask_about(ask, mint_canary()) for _ in range(_CONTROLS)]

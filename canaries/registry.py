@@ -86,10 +86,10 @@ def load_canaries(taskset: TaskSet) -> list[Canary]:
 
 
 def canary_for_place(taskset: TaskSet, place: str) -> Canary:
-    """Return the canary that is recorded for `place`, creating and saving a new one if there is none.
+    """Return the canary for `place`. The first call for a place creates and saves the canary.
 
-    `place` describes where the canary is put, such as "the task set" or one export format. The same place always gets
-    the same canary, so that repeating an export gives identical bytes.
+    `place` says where the canary goes, such as "the task set". A place keeps its canary so that repeating an export
+    gives identical bytes.
     """
     for canary in load_canaries(taskset):
         if canary.place == place:
@@ -100,7 +100,7 @@ def canary_for_place(taskset: TaskSet, place: str) -> Canary:
 
 
 def plant_in_task_set(taskset: TaskSet) -> None:
-    """Add the canary that marks the task set itself to its `canaries/CANARY.md`, unless the file already has it.
+    """Add the task set's own canary to `canaries/CANARY.md`, unless the canary is already there.
 
     The canary is created and recorded on first use.
     """

@@ -10,11 +10,10 @@ _ENOUGH_EPISODES = 5
 
 
 def check_saturation(episodes: Sequence[Episode], since: str) -> Finding:
-    """Return the result of the audit's `saturation` check, which fails if any task is always solved or never solved.
+    """Run the audit's `saturation` check, which fails if any task is always solved or never solved.
 
-    `episodes` are recorded attempts, and must all be graded. Only tasks with at least five attempts are examined, and
-    the result has advice on each task that fails. A task also counts as always solved if it has five or more attempts
-    since the ISO time `since` and they all passed, whatever happened before.
+    `episodes` must all be graded attempts. A task is examined only if it has at least five attempts. Older failures are
+    ignored if a task has five or more passes, and no failure, since the ISO time `since`.
     """
     episodes_by_task = defaultdict(list)
     for episode in episodes:
@@ -47,11 +46,9 @@ def check_saturation(episodes: Sequence[Episode], since: str) -> Finding:
 
 
 def _unbroken_passes(episodes: Sequence[Episode], since: str) -> int:
-    """Return how many passing attempts show that a task is always solved, or 0 if it is not always solved.
+    """Count the attempts in `episodes` if they all passed, and otherwise return 0.
 
-    `episodes` are the attempts on that task. If five or more of them started since the ISO time `since` and those all
-    passed, their number is returned. Otherwise the number of all the attempts is returned, provided that every one
-    passed.
+    Older attempts are ignored if there are five or more passes, and no failure, since the ISO time `since`.
     """
     recent = [episode for episode in episodes if episode.started >= since]
     if len(recent) >= _ENOUGH_EPISODES and all(episode.passed for episode in recent):

@@ -24,8 +24,8 @@ _SEPARATOR = re.compile(r"\\[nrt]|[\W_]+")
 def scan_traces(traces: Sequence[Path], canaries: Sequence[Canary]) -> Finding:
     """Search agents' transcripts for canaries, and return the result of the audit's `canary_scan` check.
 
-    A canary is a string planted in private text that ends in a random secret. The check fails if a model wrote the
-    first or the second half of a secret without having been shown that half.
+    A canary is a string that is planted in private text. Each canary ends in a random secret. The check fails if a
+    model wrote either half of a secret before seeing that half.
     """
     if not canaries:
         reason = "There was no canary before this audit; run `taskmine canary plant`."
@@ -61,10 +61,10 @@ def scan_traces(traces: Sequence[Path], canaries: Sequence[Canary]) -> Finding:
 
 
 def find_unprompted_canaries(steps: Sequence[Mapping[str, object]], canaries: Sequence[Canary]) -> list[Canary]:
-    """Return the canaries that a model reproduced from memory, given the `steps` of one agent's transcript.
+    """Return the canaries that a model wrote from memory in `steps`, which are one agent's transcript.
 
-    A canary counts if the model wrote the first or the second half of its secret before any prompt or tool output had
-    shown it that half.
+    Each canary ends in a random secret. A canary counts if the model wrote either half of the secret before seeing that
+    half.
     """
     found = []
     shown_halves = set()
@@ -113,10 +113,10 @@ def _secret_halves(canary: Canary) -> tuple[str, str]:
 
 
 def _may_contain(path: Path, halves: Sequence[bytes]) -> bool:
-    """Return whether the file at `path` might contain any of `halves`, which are halves of canaries' hex secrets.
+    """Return whether the file at `path` might contain any of `halves`. Each is half of a canary's hexadecimal secret.
 
-    This is a quick filter that saves parsing the JSON, since few transcripts contain a secret. It drops everything but
-    hexadecimal digits from the file, so that a secret is found even if other characters break it up.
+    This quick test saves parsing the JSON, since few transcripts contain a secret. Only the file's hexadecimal digits
+    are searched, so other characters cannot break up a secret.
     """
     with path.open("rb") as stream:
         overlap = b""
@@ -132,8 +132,8 @@ def _may_contain(path: Path, halves: Sequence[bytes]) -> bool:
 def _describe_hits(episodes_by_canary: Mapping[str, Sequence[str]]) -> str:
     """Return a phrase that says which canaries a model wrote, and in which attempts.
 
-    `episodes_by_canary` maps a canary's name to the ids of those attempts. An example of the result is "the canary of
-    the wiki in ID and 2 more".
+    `episodes_by_canary` maps each canary's name to a list of attempt ids. For a canary with three attempts, the phrase
+    is "NAME in FIRST_ID and 2 more".
     """
     descriptions = []
     for canary_name, episode_ids in episodes_by_canary.items():

@@ -32,9 +32,10 @@ class _SelfCheckOutcome:
 def self_check(
     sandbox: Sandbox, tasks: Sequence[StoredTask], settings: Settings, workers: Workers
 ) -> tuple[Finding, list[str]]:
-    """Check that every task still works: its solution passes, doing nothing fails, and nothing leaks the answer.
+    """Check that every task still works and leaks no answer.
 
-    Return the result of this audit check, and up to three error messages about tasks that taskmine could not run.
+    A task works if its solution passes and its unchanged code fails. Return the result of the check, and up to three
+    error messages. Each message says why taskmine could not run a task.
     """
     examine = partial(_examine_task, sandbox, settings)
     with closing(workers.results(examine, tasks, "Self-check", sandbox.abort)) as results:

@@ -27,18 +27,17 @@ class _TwinRates(NamedTuple):
 
     @property
     def gap(self) -> float:
-        """Return by how much the pass rate on the original exceeds that on the twins."""
+        """Return the pass rate on the original task minus the pass rate on its twins."""
         return statistics.rate_difference(self.original, self.twins)
 
 
 def check_twin_gap(episodes: Sequence[Episode]) -> Finding | None:
-    """Return an audit check's result that fails if any model does measurably better on tasks than on their twins.
+    """Run the audit's `twin_gap` check, which fails if any model does better on tasks than on their twins.
 
-    `episodes` are recorded attempts, and must all be graded. They must not include attempts on weak twins, which differ
-    too little from their originals.
+    `episodes` must all be graded attempts. The caller must leave out twins that differ too little from their originals.
 
-    Each model is tested separately. The result has the status and figures of the model with the worst status, and the
-    reasons and advice for every model. None means that no model was run on both a task and its twin.
+    Each model is tested separately, and the worst status wins. Return None if no model attempted both a task and its
+    twin.
     """
     episodes_by_model = defaultdict(list)
     for episode in episodes:
@@ -61,10 +60,10 @@ def check_twin_gap(episodes: Sequence[Episode]) -> Finding | None:
 
 
 def _rates_by_task(episodes: Sequence[Episode]) -> dict[str, _TwinRates]:
-    """Return a dict that maps each original task's id to the pass rates on that task and on its twins.
+    """Return the pass rates on each original task and on its twins, keyed by the original's id.
 
-    An attempt counts only if the same agent configuration and budget were run on both the task and a twin. Each such
-    combination has equal weight. A task with no such attempts is left out.
+    An attempt counts only if the same agent, with the same budget, tried both the task and a twin. Each pairing of
+    agent and budget has equal weight. A task is left out if no attempt counts.
     """
     # Both dicts are keyed by the original task's id, and then by the agent's configuration and budget.
     on_original: dict[str, dict[Hashable, list[bool]]] = defaultdict(dict)
@@ -130,12 +129,12 @@ def _test_model(model: str, rates: Mapping[str, _TwinRates], repeats: float, alp
 
 
 def _looks_memorised(gap: float, repeats: float, has_overall_gap: bool) -> bool:
-    """Return whether one task should be reported as memorised by a model.
+    """Return whether a model seems to have memorised one task.
 
-    `gap` is the model's pass rate on the task minus its pass rate on the task's twins. `has_overall_gap` says whether
-    the model does significantly better on originals over all tasks. If so, a gap of 0.5 is enough. If not, the gap must
-    be 1 and `repeats`, the mean number of attempts on a task's twins, must be at least 3, because among many tasks some
-    differ by chance.
+    `gap` is the pass rate on the task minus the pass rate on its twins. `repeats` is the mean number of attempts on a
+    task's twins. `has_overall_gap` means that the model does significantly better on original tasks in general.
+
+    Without an overall gap the rule is stricter, because among many tasks some differ by chance.
     """
     if has_overall_gap:
         return gap >= 0.5
@@ -143,7 +142,10 @@ def _looks_memorised(gap: float, repeats: float, has_overall_gap: bool) -> bool:
 
 
 def _merge_findings(findings: Sequence[Finding]) -> Finding:
-    """Combine the check results of several models into one, with the worst status and all the reasons and advice."""
+    """Combine the check results of several models into one result, which has the worst status.
+
+    The reasons are joined. Each task keeps the advice from only one model.
+    """
     worst_first = sorted(findings, key=lambda finding: _WORST_STATUS_FIRST.index(finding.status))
     advice = {}
     for finding in worst_first:

@@ -24,7 +24,7 @@ _MAX_UNREADABLE_COMMITS = 50
 
 @dataclass(slots=True)
 class Commit:
-    """One git commit, with the files that it changes compared with its first parent."""
+    """One git commit, and the files in which the commit differs from its first parent."""
 
     sha: str
     parents: tuple[str, ...]
@@ -77,7 +77,10 @@ def read_commits(
 
 
 def read_messages(repository: Repository, commit: Commit) -> CommitMessages:
-    """Return a commit's own message and, for a merge, up to 50 messages from the merged branch, oldest first."""
+    """Return a commit's messages, and the names of their authors and of the people they credit.
+
+    The commit's own message comes first. A merge adds up to 50 messages from the merged branch, oldest first.
+    """
     log = ("log", "-z", "--format=%an%n%B", "--encoding=UTF-8")
     entries = list(repository.stream(*log, "-n1", commit.sha, "--"))
     if len(commit.parents) > 1:
@@ -94,7 +97,7 @@ def read_messages(repository: Repository, commit: Commit) -> CommitMessages:
 
 
 def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
-    """Run `git log` and yield each commit once all its changed paths have been read."""
+    """Run `git log` with `arguments`, and yield each commit. A commit is yielded only when completely read."""
     fields = repository.stream("log", _FORMAT, "-z", "--encoding=UTF-8", "--no-notes", *arguments, "--")
     has_line_counts = "--numstat" in arguments
     commit = None
@@ -125,10 +128,10 @@ def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
 
 
 def _title(subject: str, body: str) -> str:
-    """Return the title of a commit, given the subject and body of its message.
+    """Return a commit's title, which is normally `subject`.
 
-    The title is normally the subject. For a merge of a pull request it is the first line of the body, which holds the
-    pull request's title. Task ids are made from the title, so this rule must never change.
+    If `subject` starts with "Merge ", the title is usually the first line of `body`. That line holds the title of a
+    pull request. Task ids are made from the title, so this rule must never change.
     """
     first_line = body.strip().partition("\n")[0]
     if subject.startswith("Merge ") and first_line and not first_line.startswith(("#", "Conflicts")):

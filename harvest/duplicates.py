@@ -32,7 +32,7 @@ class DuplicateDetector:
     """
 
     def __init__(self, originals: dict[str, str] | None = None) -> None:
-        """Create a detector that already knows the existing tasks. `originals` maps their fingerprints to their ids."""
+        """Create a detector. `originals` maps the fingerprint of each existing task to that task's id."""
         self._originals = dict(originals or {})
 
     def register(self, candidate_id: str, fingerprint: str) -> Rejected | None:

@@ -6,11 +6,10 @@ from taskmine.tasks.rejection import Rejected
 
 
 def filter_rejection(pair: Pair, settings: RepositorySettings, named_by_user: bool) -> Rejected | None:
-    """Return the reason why a commit cannot become a task, or None if it is worth running its tests to find out.
+    """Return why a commit cannot become a task, or None if the commit is worth testing.
 
     `named_by_user` means that the user asked for this commit with `--commit`. Such a commit may be of any size, and
-    does not have to change a test. If it does change a test, it may change configuration or generated files in place of
-    source.
+    need not change a test. It may also change only tests together with configuration or generated files.
     """
     if not pair.commit.parents:
         return Rejected(

@@ -93,9 +93,8 @@ def _read_parents(repository: Repository, revisions: Sequence[str]) -> dict[str,
 def _only_syncs(merge: str, parents: dict[str, list[str]], mainline: Set[str]) -> bool:
     """Return whether a merge commit only brings a side branch up to date with the main branch.
 
-    `mainline` holds the hashes of the main branch's commits, following first parents. `parents` maps each commit in the
-    scanned range to its parents. A commit that is not in `parents` was already part of the main branch before that
-    range began.
+    `mainline` holds the hashes of the main branch's commits. `parents` maps each scanned commit to its parents. A
+    commit that is missing from `parents` joined the main branch before the scanned commits did.
     """
     if merge in mainline:
         return False
@@ -107,7 +106,7 @@ def _batched_reads(
 ) -> list[Callable[[], dict[str, Commit]]]:
     """Split `shas` into batches that fit on a command line, and return one function for each batch.
 
-    Calling such a function reads the batch's commits with `read_commits`, passing `detail` on to it.
+    Each function calls `read_commits` with its batch and `detail`.
     """
     batches = (shas[first : first + _MERGES_PER_COMMAND] for first in range(0, len(shas), _MERGES_PER_COMMAND))
     return [partial(read_commits, repository, ["--no-walk", *batch], detail) for batch in batches]

@@ -75,10 +75,10 @@ class CommitHarvester:
         )
 
     def _role(self, row: Candidate) -> Role:
-        """Return the role of a new task: "train", "dev" or "holdout" (kept for measuring only).
+        """Return the role of a new task: "train" (for training), "dev" (for tuning) or "holdout" (for measuring only).
 
-        The role is "train" if the user chose that in `row`. Otherwise it is "holdout", unless the task may already have
-        been used for tuning or training, in which case it is "dev".
+        The role is "train" if `row` already has that role. It is "dev" if the task may already have been used for
+        tuning or training. Otherwise it is "holdout".
         """
         if row.role == "train":
             return "train"
@@ -87,7 +87,7 @@ class CommitHarvester:
         return "holdout"
 
     def _draft_prompt(self, pair: Pair, row: Candidate, change: Change, evidence: Evidence) -> str:
-        """Return the prompt in `row` if a person or a model wrote it, and otherwise draft one from the commit."""
+        """Draft a prompt from the commit. If `row` already has a prompt by a person or a model, return that instead."""
         if row.prompt_by != "draft":
             return row.prompt
         messages = read_messages(self.repository, pair.commit)

@@ -1,6 +1,6 @@
-"""The `Pair` class, which is a commit together with its first parent, and the classifying of the files it changes.
+"""Pairing a commit with its first parent, and labelling each changed file as source, test and so on.
 
-The commit is the fix of a possible task, and its parent is the code that the task would start from.
+The commit is the fix of a possible task, and the parent is the task's starting code.
 """
 
 import re
@@ -30,7 +30,7 @@ class Pair:
 
     @property
     def id(self) -> str:
-        """Return the task id, such as `fix-the-order-export-3f2a9c01de`, which is the same in every clone."""
+        """Return the task's id, such as `fix-the-order-export-3f2a9c01de`. Every clone gives a commit the same id."""
         title = re.sub(r"\S+://\S+|['`]", "", self.commit.title.lower())  # This drops URLs, and makes "don't" one word.
         words = re.findall(r"[a-z][a-z0-9]*", title)
         slug = "-".join(words[:5])[:48].rstrip("-")

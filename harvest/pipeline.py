@@ -1,4 +1,4 @@
-"""Harvesting many commits: find those not yet validated, validate them in parallel, and record each result."""
+"""Running a harvest, which validates many commits in parallel and records each result."""
 
 import time
 import traceback
@@ -80,10 +80,10 @@ class Harvest:
         return cache.digest(relevant, self.taskset.settings().secrets)
 
     def _discard_tasks_with_unwanted_secrets(self, pairs: Sequence[Pair], editor: TaskSetEditor) -> None:
-        """Delete each task of `pairs` that holds a secret which the settings now say to replace or exclude.
+        """Delete the tasks that hold an unwanted secret, so that the harvest rebuilds them without the secret.
 
-        The harvest then makes those tasks again, without the secret. The user's pending edits are applied first, so
-        that they are not lost.
+        A secret is unwanted if the settings mark it `replace` or `exclude`. Only the tasks for the commits in `pairs`
+        are considered. The user's pending edits are applied first, so that no edit is lost.
         """
         unwanted = {secret for secret, decision in editor.settings.secrets.items() if decision != "accept"}
         rows = (editor.ledger.candidates.get(pair.id) for pair in pairs if not pair.rejected)
@@ -99,9 +99,9 @@ class Harvest:
     def _triage(self, pairs: Sequence[Pair], editor: TaskSetEditor, tried: set[str]) -> list[_DueCommit]:
         """Return the commits in `pairs` that still have to be validated, newest first.
 
-        A commit that a filter rejected, or that duplicates another, is recorded as rejected in candidates.jsonl
-        instead. A commit whose earlier result still holds is skipped. So is a commit whose id is in `tried`, since this
-        harvest has already tried it.
+        Duplicates and already rejected commits are recorded as rejected in candidates.jsonl instead. A commit is
+        skipped if its earlier result still holds. The ids in `tried` are skipped too, since this harvest has already
+        tried those commits.
         """
         known_rows = editor.ledger.candidates
         present = set(self.taskset.task_ids())
@@ -130,9 +130,10 @@ class Harvest:
         return due[::-1]
 
     def _fingerprints(self, pairs: Sequence[Pair], known_rows: dict[str, Candidate]) -> dict[str, str]:
-        """Return a dict that maps the hash of each unrejected commit to its fingerprint (a hash of its change).
+        """Return the fingerprint of each commit in `pairs`, keyed by the commit's hash. Rejected commits are left out.
 
-        A fingerprint that is already stored in `known_rows` is reused. The others are computed with git.
+        A fingerprint identifies the change that a commit makes. Fingerprints are reused from `known_rows` where
+        possible.
         """
         recorded = {}
         missing = []
@@ -181,8 +182,8 @@ class Harvest:
     def _judge_all(self, due: list[_DueCommit], editor: TaskSetEditor) -> None:
         """Validate the commits in `due` in parallel, and record each result in candidates.jsonl as it arrives.
 
-        candidates.tsv is rewritten along the way, at most once every 30 seconds. A task that gets the role dev or train
-        is also logged in exposures.jsonl.
+        The table candidates.tsv is rewritten at most once every 30 seconds. If a task is meant for tuning ("dev") or
+        training ("train"), that role is logged in exposures.jsonl.
         """
         sandbox = self._sandbox
         notes = SuiteNotes(self.taskset.suite_notes(self.repository.name))
@@ -203,10 +204,10 @@ class Harvest:
                     table_written = time.monotonic()
 
     def _judge(self, harvester: CommitHarvester, editor: TaskSetEditor, due: _DueCommit) -> Candidate:
-        """Try to make a task of one commit, and return its candidates.jsonl entry with the outcome filled in.
+        """Try to make a task of one commit, and return the commit's updated entry for candidates.jsonl.
 
-        A failure is not raised, so that the harvest goes on. Its traceback is written to a log in the cache, and the
-        entry gets the status "error".
+        An error is not raised, so that the harvest can go on. Instead, the entry gets the status "error", and the
+        traceback goes to a log in the cache.
         """
         pair, row = due
         try:

@@ -138,7 +138,7 @@ class Repository:
     def entries(self, commit: str, sizes: bool = False) -> Iterator[GitTreeEntry]:
         """Yield every file and submodule of a commit. File sizes are filled in only if `sizes` is true.
 
-        Raises InputError if the commit has more than MAX_FILES entries.
+        Raises InputError if the commit has too many files (more than `MAX_FILES`).
         """
         options = ["-r", "-z", "--full-tree"]
         if sizes:
@@ -168,7 +168,7 @@ class Repository:
         return set(self.run("for-each-ref", "--format=%(objectname) %(*objectname)", "refs/tags").split())
 
     def depth(self, commit: str) -> int:
-        """Return how many commits the history of a commit has, counting itself."""
+        """Count `commit` and all its ancestors."""
         return int(self.run("rev-list", "--count", commit, "--"))
 
     def last_tag(self, commit: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The results that a harvest and its dry run hand back, which are also what `--json` prints."""
+"""The results of a harvest and of a dry run. `taskmine harvest --json` prints these results."""
 
 from collections import Counter
 from collections.abc import Sequence

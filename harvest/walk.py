@@ -21,13 +21,13 @@ _MAX_COMMITS_COMPARED = 20
 def find_pairs(
     repository: Repository, history: History, settings: RepositorySettings, named_by_user: bool
 ) -> list[Pair]:
-    """Return the commits of `history` to consider as tasks, oldest first, each paired with its first parent.
+    """Return the commits of `history` as `Pair` objects (a commit with its first parent), oldest first.
 
-    Commits that cannot become tasks are included, with their `rejected` field set. A merge that holds several changes
-    is split into the commits that it brings in.
+    A commit that cannot become a task has a reason in its `rejected` field. If a merge holds several changes, the
+    merged commits are returned too.
 
-    If `named_by_user` is true, each commit is taken just as it is. No merge is split, and tests that were committed
-    shortly before it are not looked for.
+    `named_by_user` means that the user chose the commits with `--commit`. In that case no merge is split, and earlier
+    commits are not searched for tests.
     """
     classifier = CommitClassifier(repository, settings)
     if not named_by_user:
@@ -53,10 +53,10 @@ class _HistoryWalk:
         self._visited: set[str] = set()
 
     def pairs_along(self, shas: Sequence[str]) -> Iterator[Pair]:
-        """Yield a `Pair` (a commit with its first parent) for each commit in `shas`, marked as rejected or not.
+        """Yield a `Pair` (a commit with its first parent) for each commit in `shas`, including rejected commits.
 
-        `shas` is a chain of commits, oldest first, in which each is the first parent of the next. If a merge in the
-        chain holds several changes, the commits that it brings in are yielded just before it.
+        `shas` is oldest first, and each commit is the first parent of the next. If a merge holds several changes, the
+        merged commits are yielded just before the merge.
         """
         # The keys are test files that were committed without any source change. Each value is the number of further
         # source changes for which that file is remembered.
@@ -77,11 +77,9 @@ class _HistoryWalk:
             yield pair
 
     def _settle_merge(self, merge: Pair) -> list[Pair]:
-        """Decide whether to mine a merge as one change, and return the merged commits to mine in its place, if any.
+        """Return the merged commits if `merge` holds several changes, and otherwise an empty list.
 
-        If the merge is one new change, it is left as it is and the list is empty. If it brings in nothing new,
-        `merge.rejected` is set and the list is empty. If it holds several changes, `merge.rejected` is set and the
-        commits that it brings in are returned.
+        This also sets `merge.rejected` if the merge holds several changes or brings in nothing new.
         """
         on_mainline = merge.commit.sha in self._history.mainline
         visited_before = len(self._visited)
@@ -106,8 +104,8 @@ class _HistoryWalk:
     def _unvisited_branch(self, tip: str) -> list[str]:
         """Return the hashes of the commits on the branch that ends at `tip`, oldest first.
 
-        First parents are followed back from `tip`, stopping short of any commit that this walk has already visited or
-        that is outside the range being mined.
+        The search follows first parents back from `tip`. It stops before the first commit that is already visited or is
+        outside `self._history`.
         """
         commits = self._history.commits
         branch = []
@@ -123,12 +121,13 @@ class _HistoryWalk:
         return int(self._repository.run("rev-list", "--count", *merge.parents[1:], f"^{merge.parents[0]}", "--"))
 
     def _is_several_changes(self, merge: Pair, branches: list[list[str]], inner: list[Pair]) -> bool:
-        """Return whether a merge should be split into its commits, because it is not one change.
+        """Return whether a merge holds several changes, and so should be split into its commits.
 
-        That is so if it changes too many lines for one task. It is also so if it brings in several fixes that share no
-        source file, or brings in a fix from a release branch. A fix here is a commit that changes both source and
-        tests. `branches` has the commit hashes of each merged branch, and `inner` has the commits found on those
-        branches.
+        A merge is split if it changes too many lines for one task. A merge is also split if it brings in several
+        unrelated fixes, or any fix from a release branch. Here a fix is a commit that changes both source and tests.
+        Fixes are unrelated if they share no source file.
+
+        `branches` has the commit hashes of each merged branch. `inner` has the merged commits.
         """
         if merge.lines > self._settings.max_lines:
             return True

@@ -109,10 +109,10 @@ def _rewrite_prompt(editor: TaskSetEditor, ask: AskModel, task_id: str) -> _Prom
 
 
 def _ask_until_usable(ask: AskModel, task_id: str, stored: StoredTask, evidence: Evidence) -> _PromptRewrite:
-    """Ask the model to write a task's prompt. If the reply has faults, tell the model what they are and ask once more.
+    """Ask the model to write a task's prompt, and ask once more if the reply leaks the answer or says too little.
 
-    A reply has faults if it gives the answer away or says too little. The outcome is `rewritten`, with the new prompt,
-    if a reply has no faults. Otherwise it is `kept`, which means that the old prompt stays.
+    The outcome is `rewritten` if a reply is usable. Otherwise the outcome is `kept`, and the old prompt stays. An empty
+    or cut-off reply gets no second try.
     """
     turns = [_first_message(stored, evidence)]
     complaint = ""
@@ -130,10 +130,9 @@ def _ask_until_usable(ask: AskModel, task_id: str, stored: StoredTask, evidence:
 
 
 def _first_message(stored: StoredTask, evidence: Evidence) -> str:
-    """Return the message that shows a task to the model that is to rewrite its prompt.
+    """Return the first message to the model: a task's current prompt, the fix's diff and the failing tests.
 
-    It has the current prompt, the fix's diff and the failing tests. Canaries (random strings planted to detect training
-    on private text) are removed.
+    Canaries (random strings planted to detect training on private text) are removed.
     """
     tests = "\n".join(f"{red.code}# fails today with: {red.message}\n" for red in evidence.red)
     sections = {

@@ -43,11 +43,12 @@ class TaskSetEditor:
     @classmethod
     @contextmanager
     def open(cls, taskset: TaskSet, patience: float = 1) -> Iterator["TaskSetEditor"]:
-        """Lock a task set for the length of a `with` block, and yield an editor for it.
+        """Lock a task set during a `with` block, and yield an editor for the task set.
 
-        When the block ends, candidates.tsv and the twins are brought up to date. That happens even after an exception,
-        except for an InputError that came before anything was recorded. Raises InputError if another command still
-        holds the lock after `patience` seconds.
+        Raises InputError if another command still holds the lock after `patience` seconds.
+
+        When the block ends, candidates.tsv and the twins are updated, even after an exception. The update is skipped
+        only if the block raises InputError before recording anything.
         """
         with taskset.locked(patience):
             editor = cls(taskset)
@@ -65,7 +66,7 @@ class TaskSetEditor:
             editor._finish()
 
     def _finish(self) -> None:
-        """Rewrite candidates.tsv, update the twins, and remove superseded lines from candidates.jsonl."""
+        """Rewrite candidates.tsv, update the twins, and keep only each candidate's latest line in candidates.jsonl."""
         self.write_table()
         update_twins(self.taskset, self.ledger)
         self.ledger.compact()
@@ -125,7 +126,7 @@ class TaskSetEditor:
         return chosen
 
     def with_twins(self, ids: Sequence[str]) -> list[str]:
-        """Return the ids, followed by the ids of those tasks' twins."""
+        """Return the task ids in `ids`, followed by the ids of their twins."""
         originals = set(ids)
         twins = [twin for twin, original in self.taskset.twins().items() if original in originals]
         return list(dict.fromkeys([*ids, *twins]))
@@ -160,10 +161,10 @@ class TaskSetEditor:
         return task_digest(self.taskset.task(task_id))
 
     def _candidates_with_added_tasks(self, task_ids: set[str]) -> dict[str, Candidate]:
-        """Return a dict of all the entries in candidates.jsonl by id, extended to cover tasks that were added by hand.
+        """Return the entries of candidates.jsonl by id, plus entries for tasks that were added by hand.
 
-        `task_ids` are the tasks that have a folder on disk. Any of them that has no entry gets a new one, and any whose
-        entry says "rejected" or "error" gets a task's status. Nothing is saved.
+        `task_ids` are the tasks that have a folder on disk. If such a task is recorded as "rejected" or "error", its
+        status is recomputed. Nothing is saved.
         """
         candidates = dict(self.ledger.candidates)
         for task_id in task_ids:
@@ -185,10 +186,10 @@ class TaskSetEditor:
     def _check_and_log_roles(
         self, pending: PendingEdits, candidates: dict[str, Candidate], task_ids: Iterable[str]
     ) -> None:
-        """Validate the role changes in `pending`, and log each change to dev or train in exposures.jsonl.
+        """Check the role changes in `pending`, and log each change to "dev" or "train" in exposures.jsonl.
 
-        The role holdout promises that nobody has tuned or trained on a task. If the new roles would break that promise
-        for any task in `task_ids`, InputError is raised and nothing is logged.
+        The role "holdout" promises that nobody has tuned or trained on a task. Raises InputError, and logs nothing, if
+        the new roles would break that promise for a task in `task_ids`.
         """
         new_roles = {task_id: edits["role"] for task_id, edits in pending.everywhere.items() if "role" in edits}
         if not new_roles:
@@ -199,10 +200,10 @@ class TaskSetEditor:
         exposures.log(self.taskset, "role", exposed)
 
     def _apply_to_task(self, candidate: Candidate, pending: PendingEdits, record_changed: bool) -> Candidate:
-        """Copy a role or prompt that the user edited in a table into the task's task.yaml, and return the task's entry.
+        """Copy a task's edited role or prompt from the table into task.yaml, and return the updated `candidate`.
 
-        The entry is `candidate`, with its status recomputed if that may have changed. It is not saved. `record_changed`
-        says whether task.yaml has changed since the status was last computed.
+        The candidate's status is recomputed where necessary, but the candidate is not saved. `record_changed` means
+        that task.yaml has changed since the status was last computed.
         """
         table_edits = pending.in_tables.get(candidate.id, {})
         record_edits = {name: value for name, value in table_edits.items() if name in RECORD_FIELDS}

@@ -24,7 +24,8 @@ Edits = dict[str, str]  # The new values of one candidate, by column name.
 class PendingEdits:
     """The user's edits that have not been applied to candidates.jsonl yet.
 
-    Each field maps a candidate's id to its new values. `in_tables` has the edits made in tables such as candidates.tsv.
+    Both attributes map a candidate's id to its new values. `in_tables` has only the edits from tables such as
+    candidates.tsv. `everywhere` also has the edits from task.yaml files.
     """
 
     in_tables: dict[str, Edits]
@@ -34,10 +35,10 @@ class PendingEdits:
 def find_edits(
     taskset: TaskSet, candidates: Mapping[str, Candidate], rows: Iterable[TableRow], changed_ids: Iterable[str]
 ) -> PendingEdits:
-    """Return the values that the user has edited, found by comparing with the recorded entries in `candidates`.
+    """Return the user's edits, which are the values that differ from the entries in `candidates`.
 
-    Two places are compared: the `rows` of a table such as candidates.tsv, and the task.yaml of each task in
-    `changed_ids`. Raises InputError if a cell is not valid, or if one value was edited differently in two places.
+    Edits come from the table `rows`, and from the task.yaml of each task in `changed_ids`. Raises InputError if a cell
+    is not valid, or if one value was edited differently in two places.
     """
     in_tables: dict[str, Edits] = {}
     locations: dict[str, str] = {}
@@ -83,10 +84,13 @@ def _require_agreement(task_id: str, first: Edits, first_location: str, second: 
 
 
 def _edits_in_row(row: TableRow, candidate: Candidate) -> Edits:
-    """Return a dict of the editable cells in a row of candidates.tsv that differ from the values in `candidate`.
+    """Return the user's edits in one row of candidates.tsv, as new values by column name.
 
-    A deleted column does not count as an edit. Nor does an empty role or prompt, or a prompt that equals the task's
-    previous one. Role and prompt are ignored if the candidate is not a task. Raises InputError if a cell is not valid.
+    An edit is a cell that differs from `candidate`. Deleting a column or emptying a role or prompt is not an edit. A
+    prompt is ignored if it equals `candidate.replaced_draft`, the task's previous prompt. Role and prompt are ignored
+    if the candidate is not a task.
+
+    Raises InputError if a cell is not valid.
     """
     edits: Edits = {}
     if "decision" in row.cells:
@@ -129,8 +133,8 @@ def _read_prompt(row: TableRow) -> str:
 
 
 def _edits_in_record(task: Task, candidate: Candidate) -> Edits:
-    """Return a dict with the `role` and `prompt` of `task`, leaving out any that `candidate` already has.
+    """Return the user's edits to the role and prompt in task.yaml, as new values by field name.
 
-    `task` is read from task.yaml and `candidate` from candidates.jsonl, so a difference is an edit by the user.
+    `task` is read from task.yaml and `candidate` from candidates.jsonl, so any difference is an edit.
     """
     return {name: getattr(task, name) for name in RECORD_FIELDS if getattr(task, name) != getattr(candidate, name)}

@@ -1,4 +1,4 @@
-"""How a task must change once another task of the same repository has shown some tests to be flaky."""
+"""Working out how a task must change when some of its repository's tests prove to be flaky."""
 
 from taskmine.core.cache import digest
 from taskmine.tasks.records.suites import SuiteNotes

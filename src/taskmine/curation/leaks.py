@@ -51,10 +51,11 @@ def leaks_in_environment(
 
 
 def _file_signatures(stored: StoredTask, evidence: Evidence) -> list[list[str]]:
-    """Return lists of lines by which to recognise copies of a task's fixed source files and hidden test files.
+    """Return a signature for each of a task's fixed source files and hidden test files.
 
-    Each list is for one file. It has up to three of the longest lines that the fix added, and the file's five longest
-    lines overall, so that sharing one common line is not a match. A file with no distinctive new line gets no list.
+    A signature is a list of lines that identifies a copy of the file. It has up to three long lines that the fix added.
+    It also has the file's five longest lines, so that one shared line is not a match. A file with no distinctive new
+    line gets no signature.
     """
     solution = stored.solution or {}
     fixed_files = [solution[path] for path in evidence.source_paths if path in solution]
@@ -69,11 +70,10 @@ def _file_signatures(stored: StoredTask, evidence: Evidence) -> list[list[str]]:
 
 
 def _search_script(folders: list[str], signatures: list[list[str]]) -> tuple[str, dict[str, File]]:
-    """Return a shell script that searches `folders`, and a dict of the pattern files that the script needs, by name.
+    """Return a shell script that searches `folders`, and the script's pattern files by name.
 
-    Each of `signatures` is a list of lines. The script prints the path of every file that contains all the lines of any
-    one list. It reads the folders in full only once, to find the files that contain the first line of some list. The
-    lines are given to grep in the pattern files, so that the shell never interprets a repository's text.
+    Each signature is a list of lines. The script prints the path of every file that contains all the lines of one
+    signature. The lines reach grep through the pattern files, so that the shell never interprets a repository's text.
     """
     pattern_files = {"first": File.of("\n".join(lines[0] for lines in signatures).encode())}
     commands = [f"grep -rlZIFf first {shlex.join(folders)} > suspects"]

@@ -9,10 +9,10 @@ from taskmine.tasks.records.ledger import Candidate
 
 
 class HoldoutGuard:
-    """Decides whether a task may have the role holdout, which promises that nobody has tuned or trained on it.
+    """Decides whether a task may have the role "holdout", which means that nobody has tuned or trained on the task.
 
-    A task cannot be holdout if it has ever had the role dev or train. Nor can it if its fix may be in the starting code
-    of a task that has ever had the role train.
+    A task is refused if it ever had the role "dev" (tuning) or "train". A task is also refused if a later task from the
+    same repository ever had the role "train". That is because the later task's code may contain the earlier fix.
     """
 
     def __init__(self, candidates: Iterable[Candidate], exposures: Iterable[Exposure]) -> None:
@@ -51,10 +51,9 @@ class HoldoutGuard:
 
 
 def _latest_of_each_source(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Return the latest of `candidates` from each repository, by two measures, in one flat list.
+    """Return a list with two candidates from each repository: the deepest and the newest. The two may be the same.
 
-    Each repository gives two items, which may be the same: the candidate with the most commits in its history
-    (`depth`), and the one with the latest date. Candidates with no `depth` are ignored.
+    A candidate's `depth` is the number of commits in its history. Candidates with no `depth` are ignored.
     """
     by_source = defaultdict(list)
     for candidate in candidates:
@@ -68,10 +67,10 @@ def _latest_of_each_source(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _precedes(earlier: Candidate, later: Candidate) -> bool:
-    """Return whether the fix of `earlier` may be part of the code that `later` starts from.
+    """Return whether the starting code of `later` may contain the fix of `earlier`.
 
-    That is assumed if both come from one repository, and `earlier` has fewer commits in its history or an earlier date.
-    The commit counts alone are not enough, because they change when more of a shallow clone is fetched.
+    The answer is False unless both come from one repository and both have a `depth` (a count of commits). Dates are
+    compared as well as depths, because depths change when more of a shallow clone is fetched.
     """
     if earlier.id == later.id or earlier.source != later.source:
         return False

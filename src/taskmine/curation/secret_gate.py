@@ -49,7 +49,7 @@ def secret_warnings(secrets: Iterable[Secret], decisions: Mapping[str, SecretDec
 class SecretGate:
     """Decides whether a task or a twin may be sent to a model or exported.
 
-    It may only if the user has accepted, in taskmine.yaml, every secret (likely credential) found in its files.
+    The user must first accept, in taskmine.yaml, every secret (likely credential) in the task's files.
     """
 
     def __init__(self, taskset: TaskSet, ledger: Ledger, decisions: Mapping[str, SecretDecision]) -> None:

@@ -1,4 +1,4 @@
-"""Loading the tasks for agents to attempt, without those that would send an unaccepted secret to a model."""
+"""Loading tasks for agents to attempt. No likely credential is sent to a model without approval from the user."""
 
 from collections.abc import Sequence
 from typing import Protocol

@@ -35,9 +35,9 @@ class SoundnessResult:
 
 
 class SoundnessExaminer:
-    """Checks that one task's files are intact, no answer leaks, doing nothing fails and the solution passes.
+    """Checks that one task is intact, leaks no answer, fails without a fix, and passes with its solution.
 
-    It uses only the task's saved files, and grades with the same grader that is used for agents' attempts.
+    The checks use only the task's saved files, and the same grader as for agents' attempts.
     """
 
     def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: Settings) -> None:
@@ -84,11 +84,11 @@ class SoundnessExaminer:
 
 
 def _faults_of_start(grade: Grade) -> list[SoundnessFault]:
-    """Return a list with one fault if no fail_to_pass test fails before the fix, and otherwise an empty list.
+    """Return a list with one fault if every fail_to_pass test already passes before the fix, or else an empty list.
 
-    `grade` is the grade of the task's unchanged starting code. It must come from running fail_to_pass and pass_to_pass
-    together, since a test may pass only after another has run. A failing pass_to_pass test is not enough, since it does
-    not show that the task's problem is present.
+    `grade` is the result for the unchanged starting code. The fail_to_pass and pass_to_pass tests must have run
+    together, since one test may depend on another. A failing pass_to_pass test does not show that the task's problem is
+    present, so the fault still stands.
     """
     if grade.passed:
         return [SoundnessFault("start_passes", "Doing nothing passes.")]

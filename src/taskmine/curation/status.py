@@ -52,10 +52,9 @@ def assess_candidate(candidate: Candidate, stored: StoredTask, settings: Setting
 
 
 def _evidence_warnings(evidence: Evidence) -> list[str]:
-    """Return the warnings about a task that editing its prompt cannot remove.
+    """Return warnings about a task's faults that no edit to the prompt can cure.
 
-    There are three: the tests depend on private or mocked names of the fix, the tests need too many new names and
-    texts, or the starting code already holds the fix or a hidden test.
+    For example, the tests may depend on a private name, or the starting code may already hold the fix.
     """
     warnings = []
     if evidence.internals:

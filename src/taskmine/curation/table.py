@@ -27,7 +27,7 @@ Cells = dict[str, str]  # The cells of one row, by column name.
 
 @dataclass(frozen=True)
 class TableRow:
-    """One row of candidates.tsv, or of another table like it, as the user saved it."""
+    """One row that was read from a table such as candidates.tsv."""
 
     location: str  # The start of an error message, such as "candidates.tsv, row 3,".
     cells: Cells
@@ -121,8 +121,9 @@ def _column_names(header: list[str], path: Path) -> list[str]:
 def write_table(path: Path, candidates: Iterable[Candidate], applied_rows: Iterable[TableRow] = ()) -> None:
     """Write candidates.tsv to `path`, with a row for each candidate, ordered by status and then newest first.
 
-    Edits that the user has made in the existing file are kept, unless they have already been applied. `applied_rows`
-    are the rows as they stood when edits were last applied. A cell that has not changed since then is overwritten.
+    The user's pending edits in the existing file are kept. `applied_rows` is the table as it was when edits were last
+    applied. A cell that still matches `applied_rows` is not a pending edit.
+
     Raises InputError, and leaves the file alone, if the existing file cannot be parsed.
     """
     statuses = get_args(CandidateStatus)
@@ -145,10 +146,10 @@ def _content(path: Path) -> bytes | None:
 
 
 def _render(candidates: Mapping[str, Candidate], saved_rows: list[TableRow], applied: Mapping[str, Cells]) -> bytes:
-    """Return the new content of candidates.tsv: a row for each of `candidates`, with the user's work kept.
+    """Return the new content of candidates.tsv, with a row for each of `candidates`.
 
-    `saved_rows` are the rows now in the file. The user's unapplied edits, extra columns and extra rows are copied from
-    them. `applied` maps ids to the cells whose edits have already been applied, and which can therefore be overwritten.
+    `saved_rows` are the rows now in the file. The user's pending edits, extra columns and extra rows are copied from
+    `saved_rows`. `applied` has each row, by id, as it was when edits were last applied.
     """
     rows = {candidate.id: _generated_cells(candidate) for candidate in candidates.values()}
     unknown_rows = []
@@ -172,11 +173,10 @@ def _generated_cells(candidate: Candidate) -> Cells:
 
 
 def _must_keep(candidate: Candidate, name: str, cell: str, applied_cells: Cells) -> bool:
-    """Return whether a cell of candidates.tsv may hold the user's work, and so must survive a rewrite of the file.
+    """Return whether a cell may hold the user's work, and so must survive a rewrite of candidates.tsv.
 
-    `cell` is the text now in the column `name` of the candidate's row. `applied_cells` is that row as it stood when the
-    user's edits were last applied. Text in a column that the user added is always kept. A cell of an editable column is
-    normally kept if it differs from `applied_cells`.
+    `cell` is the cell's current text, and `name` is its column. `applied_cells` is the candidate's row as it was when
+    edits were last applied.
     """
     if name not in COLUMN_NAMES:
         return bool(cell)

@@ -23,7 +23,7 @@ log = logging.getLogger("taskmine")
 def original_files_digest(task: Task) -> str:
     """Return a hash of a task's files and environment.
 
-    A twin stores this hash of its original task, so that a later change to the original can be detected.
+    A twin stores its original's hash, so that a later change to the original can be detected.
     """
     return digest(task.digests, task.environment)
 
@@ -31,10 +31,10 @@ def original_files_digest(task: Task) -> str:
 def inherited_fields(
     original: Task, twin: Twin, original_evidence: Evidence, twin_evidence: Evidence
 ) -> dict[str, object]:
-    """Return a dict of the task.yaml fields that a twin copies from its original task.
+    """Return the task.yaml fields that a twin copies from its original task, as a dict.
 
-    These are the prompt, role, budget, fail_to_pass and pass_to_pass. Names in the prompt and the test ids are changed
-    to the twin's. The two `Evidence` arguments say which names and texts each task's prompt has to mention.
+    The prompt and the test ids are rewritten to use the twin's names. Each `Evidence` argument lists the names and
+    strings that one task's prompt has to mention.
     """
     return {
         "prompt": _renamed_prompt(original.prompt, twin.renaming, original_evidence, twin_evidence),
@@ -46,10 +46,10 @@ def inherited_fields(
 
 
 def _renamed_prompt(prompt: str, renaming: Renaming, original_evidence: Evidence, twin_evidence: Evidence) -> str:
-    """Return a twin's prompt, made by applying `renaming` to the `prompt` of its original task.
+    """Apply `renaming` to an original task's `prompt`, and return the twin's prompt.
 
-    If the original prompt mentions every name and text that its tests need, the twin's prompt will too. Any that the
-    renaming loses are listed at the end.
+    Renaming can lose a name or string that the tests need. The lost items are listed at the end of the twin's prompt,
+    but only if the original prompt lacks nothing.
     """
     text, _, interface = prompt.partition(f"{prompt_checks.INTERFACE_HEADING}\n")
     generated_lines = {f"- {need.statement}" for need in original_evidence.needs}

@@ -13,8 +13,9 @@ _BACKUP_SUFFIXES = (".patch", ".diff", ".orig", ".bak", ".rej", "~")
 def find_copies(change: Change, snapshot: Tree, fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[str]:
     """Return the paths in `snapshot`, a task's starting code, that already contain the fix or a hidden test.
 
-    Such a file may be build output, a backup or a patch. A file counts if it is identical to the fixed version of a
-    changed file. It also counts if it contains all of `fix_lines`, or all the lines of one test in `red_tests`.
+    A file counts if it is identical to the fixed version of a changed file. A file also counts if it contains all of
+    `fix_lines`, or all the lines of one test in `red_tests`. That second search covers only backups, patches and files
+    with the same extension as a changed file.
     """
     changed_paths = [path for path in (*change.source_paths, *change.touched_modules) if path in change.fix]
     new_versions = set()
@@ -35,10 +36,9 @@ def find_copies(change: Change, snapshot: Tree, fix_lines: list[str], red_tests:
 
 
 def _line_groups(fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[list[bytes]]:
-    """Return the groups of lines to search files for: one group for the fix, and one for each failing test's code.
+    """Return lists of lines that identify a copy: one list for the fix, and one for each test in `red_tests`.
 
-    Each group is sorted with its longest line first, since that line is likely to be the rarest. A very short fix gets
-    no group.
+    Each list starts with its longest line, since that line is likely to be the rarest. A very short fix gets no list.
     """
     groups = []
     # Another file could hold one or two short lines by chance.
@@ -51,5 +51,5 @@ def _line_groups(fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[lis
 
 
 def _holds_a_whole_group(data: bytes, line_groups: list[list[bytes]]) -> bool:
-    """Return whether a file's content holds every line of at least one group."""
+    """Return whether `data` contains all the lines of at least one list in `line_groups`."""
     return any(all(line in data for line in group) for group in line_groups)

@@ -48,8 +48,8 @@ def manual_paragraphs(change: Change) -> list[str]:
 def docstring_paragraphs(change: Change, evidence: Evidence) -> Iterator[str]:
     """Yield the text that a fix adds to docstrings, as paragraphs such as "`Cart.total`: Includes tax."
 
-    A function or class is included if it is public and existed before the fix, or if the tests need it. Text is left
-    out if the prompt will already quote it in its closing list of what the tests need (`evidence.needs`).
+    Two kinds of function or class count: existing public ones, and ones that the tests need. Text is skipped if
+    `evidence.needs` already quotes it, since the prompt lists `evidence.needs` anyway.
     """
     needed_names: set[str] = set()
     for need in evidence.needs:
@@ -89,8 +89,8 @@ def _documentation_paths(change: Change) -> list[str]:
 def _added_paragraphs(change: Change, paths: list[str]) -> list[str]:
     """Return the paragraphs that `change` adds to the documentation files in `paths`.
 
-    Files that hold credits or code, such as `AUTHORS`, are skipped. The list is empty if more than four files remain,
-    since a change to so many usually repeats one edit.
+    Files such as `AUTHORS` and `conf.py` are skipped. The result is empty if more than four files remain, since such a
+    wide change usually repeats one edit.
     """
     paths = [path for path in paths if not _NOT_PROSE_PATH.search(path)]
     if len(paths) > _MAX_DOCUMENTS:

@@ -38,10 +38,10 @@ def draft_prompt(change: Change, messages: Sequence[str], people: Sequence[str],
 
 
 def _description(change: Change, messages: Sequence[str], people: Sequence[str], evidence: Evidence) -> list[str]:
-    """Return the paragraphs that open a draft prompt and describe the change.
+    """Return the opening paragraphs of a draft prompt, which describe the change.
 
-    They come from the commit `messages`, and then from what the change adds to the changelog, the manual and
-    docstrings. The names in `people` are removed, and so are paragraphs that repeat another or quote the answer.
+    The paragraphs come from the commit `messages`, and then from new text in the changelog, the manual and docstrings.
+    The names in `people` are removed. A paragraph is dropped if it repeats another or quotes the answer.
     """
     message_paragraphs = []
     for message in messages:
@@ -72,10 +72,10 @@ class _ParagraphSelection:
         self.paragraphs: list[str] = []
 
     def add(self, paragraphs: Iterable[str], room: int, drop_explanations: bool) -> None:
-        """Append the usable items of `paragraphs` to `self.paragraphs`, adding at most `room` characters in total.
+        """Append `paragraphs` to `self.paragraphs`, skipping any that would take the new text past `room` characters.
 
-        A paragraph is skipped if it repeats an earlier one, quotes the fix or a hidden test, or is only about
-        housekeeping. With `drop_explanations`, it is also skipped if it seems to say how the fix works.
+        Repeats, notes such as "Fix typo", and paragraphs that quote the fix or a hidden test are skipped too. If
+        `drop_explanations` is true, so are paragraphs that seem to say how the fix works.
         """
         for original in paragraphs:
             paragraph = _without_chores(without_canaries(original))

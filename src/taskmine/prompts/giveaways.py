@@ -1,4 +1,4 @@
-"""Finding the lines, words and names of a fix that would give it away if a prompt held them."""
+"""Finding the lines, words and names that would reveal a fix, and so must stay out of the prompt."""
 
 import re
 from collections import Counter
@@ -61,11 +61,12 @@ def _is_distinctive(line: str) -> bool:
 
 
 def words_of_tiny_fix(files: Sequence[FileStatements], interface: str) -> list[str]:
-    """Return the identifiers and keywords in a fix that adds only one or two lines, except very common ones.
+    """Return the identifiers and keywords of a tiny fix, which adds only one or two lines.
 
-    A prompt that mentions all of these words gives the fix away. The list is empty if the fix is larger or has too few
-    words. It is also empty if all the words are in `interface`, the part of the prompt that has to list the names that
-    the tests need.
+    A prompt that mentions all these words gives the fix away. Very common words such as `self` are left out.
+
+    The list is empty if the fix is larger or has too few words. The list is also empty if `interface` has all the
+    words. `interface` is the prompt's section on what the tests need.
     """
     old_counts, new_counts = _count_statements(files)
     added = list(new_counts - old_counts)
@@ -82,10 +83,10 @@ def words_of_tiny_fix(files: Sequence[FileStatements], interface: str) -> list[s
 
 
 def implementation_names(change: Change, files: Sequence[FileStatements], public_text: str) -> list[str]:
-    """Return the names that a fix adds, removes or calls, and that would tell a reader how the fix works.
+    """Return the names that would reveal how a fix works, such as `_drain`, `OrderedDict` and `shlex.split`.
 
-    Examples are `_drain`, `OrderedDict` and `shlex.split`. A name is left out if it occurs in `public_text`, which
-    holds the tests' code and the prompt's list of what the tests need.
+    The names come from the code that the fix adds or removes. A name is left out if it occurs in `public_text`. That
+    text has the tests' code and the prompt's list of what the tests need.
     """
     old_counts, new_counts = _count_statements(files)
     edited_code = " ".join([*(new_counts - old_counts), *(old_counts - new_counts)])

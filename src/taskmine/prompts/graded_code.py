@@ -1,4 +1,4 @@
-"""Collecting the names and strings that are used by the tests with which a task is graded."""
+"""Collecting the names and strings in the tests that grade a task."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -16,8 +16,8 @@ _MAX_DATA_LINES = 2000
 class GradedCodeUsage:
     """The names and strings that a task's tests use, grouped by kind of use: called, imported, mocked and so on.
 
-    They are taken from the whole of each fail_to_pass test, and from the lines that the fix adds to the hidden test
-    files. Tests that are not in `graded_tests` are ignored.
+    Two places are searched: the code of the fail_to_pass tests, and the lines that the fix adds to hidden test files.
+    Only the tests in the constructor's `graded_tests` count.
     """
 
     def __init__(self, change: Change, fail_to_pass: Collection[str], graded_tests: Collection[str]) -> None:
@@ -41,9 +41,10 @@ class GradedCodeUsage:
 
 
 def _graded_tokens(change: Change, fail_to_pass: Collection[str], graded_tests: Collection[str]) -> Iterator[Token]:
-    """Yield the names and strings in each fail_to_pass test, and in the lines that the fix adds to hidden test files.
+    """Yield the names and strings in the fail_to_pass tests and in the new lines of hidden test files.
 
-    Tests that are not in `graded_tests` are ignored. In a data file, each added line counts as one string.
+    A line is new if the fix adds it. Only the tests in `graded_tests` count. Each new line of a data file is yielded as
+    one string.
     """
     red_functions = {_function_name(change, test) for test in fail_to_pass}
     graded_functions = {_function_name(change, test) for test in graded_tests}
@@ -73,8 +74,8 @@ def _graded_line_numbers(
 ) -> set[int]:
     """Return the numbers, counted from 0, of the lines in a test file that matter for grading.
 
-    These are the lines whose text is in `new_lines`, and every line of the fail_to_pass functions named in
-    `red_functions`. Lines inside a test function that is not named in `graded_functions` are left out.
+    A line matters if its text is in `new_lines`, or if it belongs to a fail_to_pass test. `red_functions` names the
+    fail_to_pass tests. A test's lines are left out unless `graded_functions` names that test.
     """
     numbers = {number for number, line in enumerate(file.text().split("\n")) if line.rstrip("\r") in new_lines}
     source = file.read()

@@ -108,9 +108,9 @@ class NeededNameFinder:
         return not (short_name in constructor.parameters and self._usage.uses_only_as_keyword(short_name))
 
     def _record_used_symbol(self, edit: ParsedEdit, module: str, name: str) -> None:
-        """Add a new symbol that the tests mention to `self.needs` if it is public, or to `self.internals` if private.
+        """Record a new symbol that the tests use. Public ones go in `self.needs`, private ones in `self.internals`.
 
-        Nothing is added if the tests probably mean something else, which had the same name before the fix.
+        Nothing is recorded if the tests probably mean an older symbol of the same name.
         """
         owner, _, short_name = name.rpartition(".")
         is_new_word = short_name not in self._old_source
@@ -145,11 +145,10 @@ class NeededNameFinder:
         return Need(kind="name", keys=(name.rpartition(".")[2], *keywords), statement=statement)
 
     def _examine_signature(self, module: str, name: str, old: Symbol, new: Symbol) -> None:
-        """Check whether the tests depend on a change to the signature of the function or class `name`.
+        """Record a change to the signature of the function or class `name`, if the tests depend on that change.
 
-        `old` and `new` are its definitions before and after the fix. If the tests depend on the change, the new
-        signature is added to `self.needs`, the things that the prompt has to mention. If the name is private and the
-        tests call it, it is added to `self.internals` instead.
+        `old` and `new` are the definitions before and after the fix. A public name goes in `self.needs`, the list of
+        what the prompt has to mention. A private name goes in `self.internals` if the tests call it.
         """
         name = name.removesuffix(".__init__")
         short_name = name.rpartition(".")[2]
@@ -181,7 +180,7 @@ class NeededNameFinder:
 
 
 def _is_private(name: str) -> bool:
-    """Return whether any part of a dotted name is private, like `_cache` and unlike `__init__`."""
+    """Return whether any part of a dotted name is private. `_cache` is private, but `__init__` is not."""
     return any(part.startswith("_") and not part.endswith("__") for part in name.split("."))
 
 

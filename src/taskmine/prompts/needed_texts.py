@@ -39,10 +39,10 @@ class NeededTextFinder:
     """
 
     def __init__(self, usage: GradedCodeUsage, old_source: str, given_keys: Collection[str]) -> None:
-        """Prepare to match a fix's strings against `usage`, the names and strings that the tests use.
+        """Prepare to compare a fix's strings with `usage`, which has the names and strings in the tests.
 
-        `old_source` is the text of the changed source files before the fix. `given_keys` are the names that the prompt
-        will list anyway, and that need not be reported again.
+        `old_source` is the text of the changed source files before the fix. The names in `given_keys` are not reported,
+        because the prompt already lists them.
         """
         self._test_strings = usage.strings
         self._test_names = usage.keywords | usage.defined | usage.members
@@ -51,17 +51,17 @@ class NeededTextFinder:
         self._given_keys = given_keys
 
     def find(self, change: Change, edits: Iterable[ParsedEdit]) -> list[Need]:
-        """Return a `Need` (an item that the prompt must mention) for each text that the fix adds and tests expect."""
+        """Return a `Need` (a requirement on the prompt) for each string that the fix adds and the tests expect."""
         needs = []
         for added in dict.fromkeys(_added_strings(change, edits)):
             needs += self._needs_for(added)
         return needs
 
     def _needs_for(self, added: _AddedString) -> list[Need]:
-        """Return what the prompt has to quote from one string that the fix adds, as a list of `Need` items.
+        """Return `Need` items that say what the prompt must quote from `added`, one of the fix's new strings.
 
-        A short string literal is quoted whole, in one item. Any other text gives one item for each part of it that the
-        tests expect. The list is empty if the tests expect no part of the string.
+        A short string literal is quoted whole. From any other text, only the parts that the tests expect are quoted.
+        The list is empty if the tests expect no part.
         """
         expected_parts = _without_substrings(self._expected_parts(added))
         keys = [part for part in expected_parts if part not in self._given_keys]
@@ -75,7 +75,7 @@ class NeededTextFinder:
         return [_text_need(key, [key]) for key in shortened]
 
     def _expected_parts(self, added: _AddedString) -> list[str]:
-        """Return the parts of a string added by the fix that also appear in the tests. A part may be all of it."""
+        """Return the parts of the fix's string `added` that appear in the tests. A part may be the whole string."""
         text = added.text
         if added.as_written and len(text) > 1:
             # A string in the fix may be a name in the tests, as with the keys of a dict or the fields of a form.
@@ -95,7 +95,7 @@ class NeededTextFinder:
                 yield expected
 
     def _parts_inside_test_texts(self, text: str) -> Iterator[str]:
-        """Yield each literal part of `text`, a string that the fix adds, that occurs inside a string in the tests.
+        """Yield each part of the fix's string `text` that occurs inside a string in the tests.
 
         For example, `Bad size {}` yields `Bad size` if a test expects `Bad size 3`. A part is skipped if it is very
         short, or was already in the changed files before the fix.
@@ -116,9 +116,9 @@ class NeededTextFinder:
 
 
 def _text_need(shown: str, keys: Iterable[str]) -> Need:
-    """Return a `Need` that says that the prompt has to give an exact text.
+    """Return a `Need` (a requirement on the prompt) for an exact string.
 
-    `shown` is the text as a generated prompt quotes it. Any prompt satisfies the need if it contains all of `keys`.
+    A generated prompt quotes `shown`. Any prompt meets the requirement if it contains all of `keys`.
     """
     return Need(kind="text", keys=tuple(keys), statement=f"The exact text `{shown}`")
 
@@ -148,7 +148,10 @@ def _output_of_tag(tag: re.Match[str]) -> str:
 
 
 def _literal_pieces(test_strings: Iterable[str]) -> set[str]:
-    r"""Return the literal text in the tests' strings, which may be patterns: `Bad size` for `^Bad size \d+`."""
+    r"""Split `test_strings` at regex wildcards, and return the literal pieces.
+
+    For example, `^Bad size \d+` gives `Bad size`.
+    """
     pieces = set()
     for string in test_strings:
         for piece in _WILDCARD.split(string):
@@ -170,7 +173,10 @@ def _literal_fragments(template: str) -> list[str]:
 
 
 def _first_and_last_words(fragment: str) -> Iterator[str]:
-    """Yield each run of 3 to 11 words that starts or ends a fragment, since a test may quote only one end."""
+    """Yield the first N words and the last N words of `fragment`, for N from 3 to 11.
+
+    A test may quote only one end of a message. The whole fragment is never yielded.
+    """
     words = fragment.split()
     for count in range(3, min(len(words), 12)):
         yield " ".join(words[:count])
@@ -194,7 +200,7 @@ def _is_filled_in(template: str, test_strings: Iterable[str]) -> bool:
 
 
 def _has_phrase(text: str, phrase: str) -> bool:
-    """Return whether the text holds the phrase, other than as part of a longer word."""
+    """Return whether `phrase` occurs in `text`. A match inside a longer word does not count."""
     if phrase not in text:
         return False
     pattern = re.escape(phrase)

@@ -59,9 +59,10 @@ def omissions(prompt: str, evidence: Evidence) -> list[str]:
 
 
 def find_leak(text: str, evidence: Evidence, commit: str | None = None) -> str | None:
-    """Return a phrase for the first thing that the text gives away, such as "a diff", or None if it gives nothing away.
+    """Return a phrase such as "a diff" for the first leak in `text`, or None if there is no leak.
 
-    The text must not hold the fix's `commit`, a diff, a hidden test's name, or lines of the fix or of a hidden test.
+    A leak is the fix's `commit` hash, a diff, a hidden test's name or a line of the fix. An assertion from a hidden
+    test is also a leak, and so are three or more other lines of the hidden tests.
     """
     if commit and commit[:7] in text:
         return "the fix's commit"
@@ -82,7 +83,7 @@ def find_leak(text: str, evidence: Evidence, commit: str | None = None) -> str |
 
 
 def missing_needs(prompt: str, evidence: Evidence) -> list[Need]:
-    """Return the modules, names, parameters and texts that the tests need and the prompt does not give."""
+    """Return the items of `evidence.needs` that `prompt` omits. Each item is a name or string that the tests need."""
     comparable = comparable_text(prompt)
     missing = []
     for need in evidence.needs:
@@ -125,11 +126,10 @@ def spells_out_the_fix(paragraph: str, evidence: Evidence) -> bool:
 
 
 def doubts_about_draft(prompt: str, evidence: Evidence, subject: str) -> list[str]:
-    """Return a list with one warning if an automatically drafted prompt needs a person's review, or else an empty list.
+    """Return a list with one warning if a drafted prompt needs a person's review, or else an empty list.
 
-    A draft needs review if it may say how the fix works, or may not say everything that the tests need. The latter is
-    suspected if the draft is short for the size of the fix, or if the commit changes what a test expects, bundles
-    several changes or is a revert. `subject` is the first line of the commit's message.
+    A draft needs review if it may reveal how the fix works, or may be incomplete. For example, the draft may be too
+    short for the size of the fix. `subject` is the first line of the commit's message.
     """
     description = prompt.partition(SYMPTOMS_HEADING)[0].partition(INTERFACE_HEADING)[0]
     if any(spells_out_the_fix(paragraph, evidence) for paragraph in description.split("\n\n")):
@@ -174,7 +174,7 @@ def _has_word(text: str, word: str) -> bool:
 
 
 def _list_keys(needs: list[Need]) -> str:
-    """Return the names and strings that `needs` asks for as a phrase for a warning, such as "`total`, `limit`".
+    """Format the names and strings in `needs` for a warning, as in "`total`, `limit`".
 
     Only the first four are listed, followed by "and more" if there are others.
     """

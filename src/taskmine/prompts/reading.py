@@ -12,7 +12,7 @@ from taskmine.tasks.changes.change import Change
 
 @dataclass(frozen=True)
 class ParsedEdit:
-    """One source file that a fix changes, parsed before and after. A missing file is parsed as an empty one."""
+    """The parsed code of one source file, before and after a fix. A missing file is parsed as an empty one."""
 
     path: str
     old: ParsedCode

@@ -44,8 +44,7 @@ _EXCEPTION = re.compile(r"[\w.]+(Error|Exception|Warning|Exist)\b.*: \S")
 def describe_symptoms(evidence: Evidence) -> list[str]:
     """Return up to four distinct sentences on how a task's tests fail before the fix, such as "It never finishes."
 
-    A failure is skipped if it only says that a name which the fix adds is missing, since the prompt lists those names
-    separately.
+    An error about a missing name is skipped if the fix adds that name. The prompt lists such names separately.
     """
     needed_keys: list[str] = []
     for need in evidence.needs:

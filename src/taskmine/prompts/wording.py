@@ -78,8 +78,9 @@ _CHORE = re.compile(
 def clean_text(text: str, people: Iterable[str] = ()) -> str:
     """Return a commit message or other text, cleaned up for use in a prompt.
 
-    Boilerplate such as "Signed-off-by" lines is removed, along with thanks, ticket numbers, links, commit hashes and
-    the names in `people`. Inline reStructuredText markup is converted to Markdown.
+    Boilerplate such as "Signed-off-by" lines is removed, along with thanks, ticket numbers, links and commit hashes.
+    The names in `people` are removed too, except one-word ASCII names. Inline reStructuredText markup is converted to
+    Markdown.
     """
     lines = [line.rstrip() for line in text.splitlines() if not _BOILERPLATE.fullmatch(line.strip())]
     text = _CONTROL_CHARACTER.sub("", "\n".join(lines))
@@ -107,10 +108,10 @@ def _remove_credits(text: str) -> str:
 
 
 def _words_in_place_of(reference: re.Match[str]) -> str:
-    """Return words to replace a matched ticket number, commit hash or link, so that its sentence stays whole.
+    """Return neutral words to replace `reference`, which matched a ticket number, commit hash or link.
 
-    For example, "in commit 1a2b3c4" gives "in an earlier change", and "at" followed by a URL gives "at a linked page".
-    A reference with no preposition before it gives "".
+    For example, "in commit 1a2b3c4" gives "in an earlier change", so the sentence stays whole. The result is "" if the
+    match has no preposition.
     """
     preposition = reference["preposition"]
     if not preposition:
@@ -121,7 +122,7 @@ def _words_in_place_of(reference: re.Match[str]) -> str:
 
 
 def _remove_names(text: str, people: Iterable[str]) -> str:
-    """Return text without these people's names. A name of one ASCII word stays, since it may be an ordinary word."""
+    """Remove the names in `people` from `text`. A one-word ASCII name stays, since it may be an ordinary word."""
     for person in people:
         if " " in person or not person.isascii():
             text = re.sub(rf"(?:,? (?:by|from|with) )?{re.escape(person)}", "", text)
