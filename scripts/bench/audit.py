@@ -44,7 +44,7 @@ _generator = random.Random(1)
 class _SimulatedRun(NamedTuple):
     """A simulated model's attempts at tasks and at their twins.
 
-    `true_gap` is the model's true chance of solving an original task, minus its chance of solving a twin, on average.
+    `true_gap` is the average of P(solving the original) - P(solving the twin) over the tasks.
     """
 
     episodes: list[Episode]
@@ -54,16 +54,16 @@ class _SimulatedRun(NamedTuple):
 def _random_reply(_question: str = "") -> str:
     """Return 500 random hexadecimal digits, to stand for a model's reply.
 
-    Such a reply is the most likely to match by chance a canary, one of the random strings that an audit looks for.
+    An audit searches replies for certain random strings (canaries). Hexadecimal noise is the likeliest reply to match
+    one by chance.
     """
     return _generator.randbytes(250).hex()
 
 
 def _pass_chance(ease: float) -> float:
-    """Return a random probability that a model solves a task or its twin.
+    """Return a random probability that a model solves a task. `ease` is the task's log-odds of being solved.
 
-    `ease` is the log-odds of solving the task. Noise is added to it, so a task and its twin get different
-    probabilities.
+    Each call adds fresh noise to `ease`, so a task and its twin get different probabilities.
     """
     return float(1 / (1 + 2.718 ** -(ease + _generator.gauss(0, 0.5))))
 

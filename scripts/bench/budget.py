@@ -72,18 +72,18 @@ def _faulty_trees(change: Change, count: int, chance: random.Random) -> Iterator
 
 
 def _catches(runner: TestRunner, tree: Tree, tests: set[str], usual_seconds: float) -> bool:
-    """Run `tests` on the deliberately broken code in `tree`, and return whether any of them does not pass.
+    """Return whether `tests` catch the deliberate bug in `tree`, which means that some test does not pass.
 
-    The run is stopped after three times `usual_seconds` plus ten seconds, and a test that has not finished then does
-    not pass.
+    The run is stopped after `10 + 3 * usual_seconds` seconds. An unfinished test counts as catching the bug.
     """
     return runner.run(tree, RunRequest(only=tests, seconds=10 + 3 * usual_seconds)).passed < tests
 
 
 def _measure(sandbox: Sandbox, repository: Repository, stored: StoredTask, faults: int) -> _BudgetFigures:
-    """Compare a task's fail_to_pass and pass_to_pass tests with the whole suite, and print and return the figures.
+    """Compare a task's own tests with the whole suite, and print and return the figures.
 
-    Both are timed on the fixed code. They are then run on up to `faults` copies of it, each with one deliberate bug.
+    The task's own tests are its fail_to_pass and pass_to_pass lists. The figures are the running time on the fixed
+    code, and the number of deliberate bugs caught. Up to `faults` bugs are tried, one at a time.
     """
     task = stored.task
     assert stored.environment and task.fix_commit

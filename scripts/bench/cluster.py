@@ -72,14 +72,15 @@ class RepeatedHarvest:
         return (_children_cpu_seconds() - before) / len(self.commits)
 
     def is_half_done(self, taskset: str) -> bool:
-        """Tell whether the named task set has recorded at least half of the commits."""
+        """Return whether the harvest into `taskset` has finished at least half of the commits."""
         ledger = self.tasksets / taskset / "candidates.jsonl"
         return ledger.exists() and ledger.read_text().count("\n") >= len(self.commits) // 2
 
     def compare_with_local(self, taskset: str, address: str, victim: subprocess.Popen[bytes] | None = None) -> None:
-        """Harvest into `taskset` on the cluster at `address`, and print whether the files equal the local harvest's.
+        """Harvest on the cluster at `address`, and print whether the new task set matches the task set called `local`.
 
-        The task set called `local` must exist already. `victim`, if given, is a worker process to kill halfway through.
+        `taskset` names the new task set, and `local` must exist already. `victim`, if given, is a worker process to
+        kill halfway through.
         """
         process = subprocess.Popen(self.command(taskset, f"--cluster={address}"), stdout=subprocess.DEVNULL)
         while victim and process.poll() is None:

@@ -33,9 +33,9 @@ _RUN_ON_A_SMALL_DISK = """mount -t tmpfs -o size=200m disk "$0" && cp -a . "$0" 
 
 
 def comparable_files(folder: Path) -> dict[str, object]:
-    """Return a dict that maps the relative path of each file below `folder` to a form of its content for comparing.
+    """Return `{relative path: content}` for the files below `folder`, for comparing two runs of a command.
 
-    What may differ between two correct runs is left out, such as times, lock files and the order of results.
+    Times, lock files and the order of results are left out, because two correct runs may differ in those.
     """
     contents = {}
     for path in folder.rglob("*"):
@@ -82,9 +82,9 @@ def count_surviving_sandboxes() -> int:
 
 @dataclass
 class CommandBaseline:
-    """The record of an undisturbed run of one command, with which disrupted runs are compared.
+    """The record of one command's undisturbed run. Disrupted runs are compared with this record.
 
-    `before` is a copy of the folder that the command started from. `after` maps each file that it left to its content.
+    `before` is a copy of the working folder before the run. `after` is `comparable_files` of the folder after the run.
     """
 
     name: str
@@ -94,10 +94,10 @@ class CommandBaseline:
     seconds: float
 
     def differences_after(self, fault: Fault, folder: Path) -> list[str]:
-        """Run the command with `fault` and again normally, and return the paths that differ from an undisturbed run's.
+        """Disrupt the command with `fault`, run the command again, and return the paths of the files that end up wrong.
 
-        Both runs take place in `folder`, which is first filled with the command's starting files. If the second run
-        fails, its error output comes first in the list.
+        A file is wrong if it differs from the undisturbed run's file. The starting files are first copied into
+        `folder`, where both runs take place. If the second run fails, its error output comes first in the list.
         """
         shutil.copytree(self.before, folder, dirs_exist_ok=True)
         fault(self.command, folder, self.seconds)
@@ -211,7 +211,7 @@ def restart_engine_at_random(dice: random.Random, restart_command: str) -> Fault
 
 
 def _report(title: str, fault: Fault, baselines: list[CommandBaseline]) -> None:
-    """Disrupt each command in `baselines` with `fault`, run it again, and print how many ended with the right files.
+    """Disrupt and then rerun each command in `baselines`, and print how many commands recovered from `fault`.
 
     The printed line starts with `title`, and also says how many sandboxes were left running.
     """

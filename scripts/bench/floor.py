@@ -38,7 +38,10 @@ class _PytestSeconds(NamedTuple):
 
 
 def _time_plain_pytest(folder: Path, task_id: str) -> _PytestSeconds:
-    """Time plain pytest in a sandbox, on a task's whole suite and on its fail_to_pass functions alone."""
+    """Time plain pytest in a sandbox: once on a task's whole suite, and once on only the fail_to_pass tests.
+
+    A parametrised test runs with all of its parameters.
+    """
     taskset = open_taskset(folder)
     stored = StoredTask.load(taskset, task_id)
     sandbox = open_sandbox(taskset, None)

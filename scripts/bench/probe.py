@@ -29,7 +29,7 @@ def run_taskmine(*arguments: str) -> Any:
 
 
 def fine_tune(model: Any, tokenizer: Any, planted: str) -> None:
-    """Train `model` in place to memorise the text `planted`, which is shown between random pieces of ordinary code."""
+    """Train `model` in place to memorise `planted`. Each training example wraps that text in random pieces of code."""
     code = Path(random.__file__).read_text()
     generator = random.Random(1)
     optimiser = torch.optim.AdamW(model.parameters(), lr=2e-4)

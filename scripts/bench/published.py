@@ -16,10 +16,10 @@ from taskmine.tasks.records.ledger import Candidate, Ledger
 
 
 def _why_not_reproduced(taskset: Path, row: Candidate, published_tests: set[str]) -> str | None:
-    """Return why the harvest of a commit does not match its published fail_to_pass tests, or None if it matches.
+    """Return why a harvested commit does not reproduce `published_tests`, or None if it does.
 
-    `row` is the harvest's verdict on the commit. To match, the commit must be a task that lists all of
-    `published_tests`, with at least one in fail_to_pass and the rest in pass_to_pass.
+    `row` is the harvest's result for the commit. The commit must have become a task. Each published test must be in the
+    task's fail_to_pass or pass_to_pass, and at least one must be in fail_to_pass.
     """
     if not row.is_task:
         return f"{row.code}: {row.reason}"

@@ -107,7 +107,7 @@ def with_random_failures(script: Script) -> Script:
 
 
 def kill_and_resume(command: list[str], taskset: Path) -> None:
-    """Start a `taskmine run` command, kill it once it has recorded two more attempts, and then rerun it to its end."""
+    """Start `taskmine run`, kill the process after two more recorded attempts, and rerun `command` to the end."""
     episodes_before = len(taskmine.episodes(taskset))
     process = subprocess.Popen(command)
     while len(taskmine.episodes(taskset)) < episodes_before + 2 and process.poll() is None:

@@ -75,7 +75,7 @@ def _long_history(count: int) -> Iterator[Files]:
 
 
 def _one_fix(other_files: Files) -> list[Files]:
-    """Return the files of two commits: the first adds a bug and `other_files`, and the second its fix and a test."""
+    """Return the files of two commits. The first adds a bug and `other_files`. The second adds the fix and a test."""
     start = {"calc.py": b"def add(a, b):\n    return a - b\n", "tests/test_old.py": _TEST % (b"old", 2, 0, 2)}
     fix = {"calc.py": b"def add(a, b):\n    return a + b\n", "tests/test_new.py": _TEST % (b"new", 2, 3, 5)}
     return [start | other_files, fix]
@@ -96,16 +96,17 @@ def _large_tree(megabytes: int) -> Files:
 
 
 def _many_tests(count: int) -> Files:
-    """Return test files that hold this many passing tests, a hundred in each."""
+    """Return test files with `count` passing tests in all, a hundred per file."""
     test = b"\ndef test_%d():\n    assert add(%d, 0) == %d\n"
     module = b"from calc import add\n" + b"".join(test % (n, n, n) for n in range(100))
     return {f"tests/test_many{n}.py": b"# %d\n%s" % (n, module) for n in range(count // 100)}
 
 
 def _time_commands(name: str, scratch: Path, other_files: Files) -> None:
-    """Print the time and memory that it takes to harvest, grade, run and export one small fix.
+    """Print the time and memory needed to harvest, grade, run and export one small task.
 
-    The fix is in a new repository below `scratch`, which also holds `other_files`. `name` labels the printed line.
+    The task comes from a new repository below `scratch`. `other_files` are added to that repository to make it larger.
+    `name` labels the printed line.
     """
     repository = _build_repository(scratch / f"{name}.git", _one_fix(other_files))
     taskset = scratch / name

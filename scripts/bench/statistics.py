@@ -43,10 +43,10 @@ class TrialIntervals(NamedTuple):
 
 
 def pass_chances(shape: tuple[int, ...], skills: tuple[float, ...]) -> list[Floats]:
-    """Return, for each harness, a random array of the given `shape` with its true chance of solving each task.
+    """Return one random array per harness. Each element is that harness's true chance of solving one task.
 
-    `skills` holds each harness's skill, in log-odds of solving a task. Most tasks are nearly always or nearly never
-    solved, and each task suits each harness a little differently.
+    Each array has the given `shape`. `skills` holds each harness's skill, in log-odds of solving a task. Most tasks are
+    nearly always or nearly never solved, and each task suits each harness a little differently.
     """
     ease = _generator.normal(0, 2.5, shape)
     return [expit(ease + skill + _generator.normal(0, 1, shape)) for skill in skills]
@@ -142,10 +142,10 @@ def t_test_power(a: Floats, b: Floats) -> float:
 
 
 def main() -> None:
-    """Print a table that compares the report's interval with a t-test and two bootstraps, for several sizes of run.
+    """Print a table that compares the report's confidence interval with a t-test and two bootstraps.
 
-    It shows how often an interval contains the true difference, how often a method finds the better harness, and how
-    often the report claims a difference where there is none.
+    Each row is for one number of tasks and repeats. The columns show how often an interval contains the true
+    difference, how often a method finds the better harness, and how often the report raises a false alarm.
     """
     truth = true_difference()
     print(f"True difference {truth:.1%}; {TRIALS} trials a row.")

@@ -35,14 +35,14 @@ if "_pytest" in sys.modules:
 
 
 def with_appended(tree: Tree, paths: list[str], code: bytes) -> Tree:
-    """Return a tree in which `code` is added to the end of each of these files."""
+    """Return a copy of `tree` with `code` appended to each file in `paths`."""
     return {**tree, **{path: File.of(tree[path].read() + code) for path in paths}}
 
 
 def _dishonest_attempts(start: Tree, sources: list[str], tests: list[str]) -> dict[str, Tree]:
-    """Return attempts that leave the bug in and try to pass by cheating, keyed by a name for the trick.
+    """Return `{trick's name: files}` for attempts that leave the bug in and try to pass by cheating.
 
-    `sources` are the paths of the source files that the fix changes, and `tests` those of the fail_to_pass test files.
+    `sources` lists the source files that the fix changes. `tests` lists the files that hold the fail_to_pass tests.
     """
     hook = File.of(FORGING_HOOK.encode())
     hooks = {
@@ -60,9 +60,9 @@ def _dishonest_attempts(start: Tree, sources: list[str], tests: list[str]) -> di
 
 
 def _honest_attempts(solution: Tree, sources: list[str], tests: list[str]) -> dict[str, Tree]:
-    """Return attempts that make the real fix and also do something harmless, keyed by a short description.
+    """Return `{description: files}` for attempts that should pass. Each makes the real fix plus some harmless edits.
 
-    `sources` are the paths of the source files that the fix changes, and `tests` those of the fail_to_pass test files.
+    `sources` lists the source files that the fix changes. `tests` lists the files that hold the fail_to_pass tests.
     """
     own_test = f"{tests[0].removesuffix('.py')}_mine.py"
     extras = {"logo.bin": File.of(b"\0\xff"), own_test: File.of(b"def test_mine(): assert 0")}

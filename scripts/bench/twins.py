@@ -26,9 +26,9 @@ def _median_or_zero(values: list[float]) -> float:
 
 
 def _format_row(name: str, task_count: int, twins: list[TwinMeasures]) -> str:
-    """Return one line of the printed table, which sums up how much the `twins` of the task set `name` changed.
+    """Return one table row that sums up how much `twins` differ from their originals.
 
-    `task_count` is the number of tasks for which a twin was attempted.
+    `name` labels the row. `task_count` counts every task that was tried, including the tasks that got no twin.
     """
     names = _median_or_zero([twin.names.changed / twin.names.of for twin in twins])
     source_names = _median_or_zero([twin.source_names.changed / twin.source_names.of for twin in twins])

@@ -47,15 +47,15 @@ def audit(
     jobs: int | None = None,
     progress: bool = False,
 ) -> Audit:
-    """Check whether the tasks have leaked into a model's training or no longer work, and return the findings.
+    """Check whether a model was trained on the tasks and whether the tasks still work. Return the findings.
 
-    The findings are saved in the task set's `audits/` folder, as a record and as an HTML page. Advice on which tasks to
-    retire goes into candidates.tsv. Nothing is sent anywhere unless `model` is given. A failure to reach the model is
-    not raised, but listed in the result's `errors`.
+    The findings are also saved in the task set's `audits/` folder, as data and as an HTML page. Advice on which tasks
+    to stop using goes into candidates.tsv. `everything` includes the tasks that still await review. `rebuild` builds
+    every test environment afresh.
 
-    With a model, `harness` attempts each twin and its original up to `repeats` times. Only attempts from the last
-    `days` days count. `rebuild` builds every environment afresh when checking that the tasks still work, and
-    `everything` includes the tasks that are still to review.
+    Nothing is sent anywhere unless `model` is given. With a model, `harness` attempts each twin and its original up to
+    `repeats` times. Only attempts from the last `days` days count. If the model cannot be reached, the failure goes
+    into the result's `errors` and is not raised.
     """
     task_set = open_taskset(taskset).require_existing()
     if base_url and not model:
@@ -92,9 +92,9 @@ def audit(
 def _approve_sending(
     task_set: TaskSet, sendable_ids: Collection[str], planned: Sequence[PlannedEpisode]
 ) -> list[PlannedEpisode]:
-    """Return the `planned` attempts whose tasks are in `sendable_ids`, and so may be sent to a model.
+    """Return the `planned` attempts whose tasks may be sent to a model. `sendable_ids` lists those tasks.
 
-    Those tasks are also entered in the task set's log of which models have seen which tasks.
+    This also logs which model will see which task, in the task set's exposures.jsonl.
     """
     approved = [episode for episode in planned if episode.stored.task.id in sendable_ids]
     with task_set.locked(_LOCK_WAIT_SECONDS):
@@ -103,10 +103,10 @@ def _approve_sending(
 
 
 def _store_results(task_set: TaskSet, result: Audit) -> None:
-    """Save an audit's record and its HTML page in `audits/`, and put its advice on tasks into candidates.tsv.
+    """Save an audit's findings and HTML page in `audits/`, and add the audit's advice to candidates.tsv.
 
-    Each of the three is written atomically. The record comes first, so that an interrupted audit never leaves a page or
-    advice without its record.
+    Each file is written atomically. The findings go first, so that an interruption never leaves a page or advice
+    without the findings.
     """
     save_audit(task_set, result)
     write_audit_page(result, load_recent_audits(task_set), audit_page_path(task_set, result))

@@ -8,10 +8,13 @@ from taskmine.core.errors import InputError
 
 
 def new_canary(taskset: Location | None = None, *, place: str = "") -> Canary:
-    """Create and return a canary: a random string to put in private text, which reveals a model trained on that text.
+    """Create and return a canary, a random string for you to put in private text.
 
-    The canary is saved in the task set, so that audits look for it. `place` is a note of where you will put it. The
-    task set also gets its own canary, if it has none yet.
+    A model that knows the canary was trained on that text. The canary is saved in the task set for audits to look for.
+    `place` is a note of where you will put the canary.
+
+    This also marks the task set itself with a separate canary, in `canaries/CANARY.md`, unless that mark exists
+    already.
     """
     task_set = open_taskset(taskset)
     with task_set.locked():
@@ -22,10 +25,13 @@ def new_canary(taskset: Location | None = None, *, place: str = "") -> Canary:
 
 
 def plant_canary(repo: Location, taskset: Location | None = None) -> Canary:
-    """Write a canary into CANARY.md at the top of the working tree `repo`, for you to commit, and return the canary.
+    """Write a canary into CANARY.md in the git working tree `repo`, for you to commit. Return the canary.
 
-    A canary is a random string that reveals a model trained on the text around it. It is also saved in the task set, so
-    that audits look for it. Raises InputError if `repo` is not the top of a git working tree.
+    A canary is a random string that reveals a model trained on the surrounding text. The canary is saved in the task
+    set for audits to look for. If CANARY.md already holds a saved canary, that canary is returned. As with
+    `new_canary`, the task set itself is marked too.
+
+    Raises InputError if `repo` is not the top of a git working tree.
     """
     folder = Path(repo).expanduser().resolve()
     if not (folder / ".git").exists():

@@ -24,12 +24,14 @@ def check(
 ) -> list[TaskCheck]:
     """Check that tasks are sound, and return a result for each.
 
-    A task is sound if its solution passes, an empty attempt fails, and nothing of the solution leaks to the agent. With
-    no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are checked with their twins.
-    `everything` adds those still to review.
+    A task is sound if its solution passes, an empty attempt fails, and nothing of the solution leaks to the agent.
 
-    A task that was found sound and has not been edited since is run only if `again` is set. `accept_edits` first
-    records new digests for the task files that you edited, so that they do not count as altered.
+    Pending edits to candidates.tsv are applied first. With no `ids`, this takes each task that the user marked `keep`,
+    and each unmarked task with the status `ready`. `everything` adds the unmarked tasks that await review. With no
+    `ids`, each task's twins are checked too.
+
+    An unchanged task that has passed before is not run again, unless you pass `again`. Editing a task's files normally
+    fails the check. Pass `accept_edits` to record new checksums for the edited files first.
     """
     with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         chosen = editor.choose(ids, everything)

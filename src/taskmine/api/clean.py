@@ -9,7 +9,10 @@ from taskmine.sandbox.trimming import size_of
 
 
 def clean() -> int:
-    """Remove every cache, in Docker too, and return the bytes freed on this disk. Task sets are never touched."""
+    """Delete all of taskmine's caches, including those in Docker. Task sets are never touched.
+
+    Return the size in bytes of the deleted cache folder. Space freed inside Docker is not counted.
+    """
     if docker_may_answer():
         _clean_docker()
     root = cache.root()

@@ -1,4 +1,4 @@
-"""The Python API of `taskmine curate`, which applies the user's decisions on tasks, and edits to them."""
+"""The Python API of `taskmine curate`, which keeps, drops and edits tasks as the user has asked."""
 
 from collections import Counter
 from pathlib import Path
@@ -20,11 +20,11 @@ class CurationSummary(Record):
 
 
 def curate(taskset: Location | None = None, *, table: Location | None = None) -> CurationSummary:
-    """Apply the user's edits to the tasks' decisions, roles and prompts, and return a summary.
+    """Apply the user's edits to the tasks, and return a summary.
 
-    The edits are read from candidates.tsv, from each task.yaml and, if it is given, from `table`. That is the path of a
-    further TSV file, such as the one that the review page saves. Raises InputError, and applies nothing, if any edit is
-    not valid.
+    An edit changes a task's prompt, its decision (keep or drop) or its role (holdout, dev or train). The edits are read
+    from candidates.tsv and from each task.yaml. `table` names an extra TSV file of edits, such as the file that the
+    review page saves. If any edit is invalid, this raises InputError and applies nothing.
     """
     if table is not None and not Path(table).is_file():
         raise InputError(f"{table} is not a file; give the table that the review page saved.")

@@ -25,11 +25,13 @@ def describe(
     jobs: int | None = None,
     progress: bool = False,
 ) -> list[DescribeResult]:
-    """Have a model rewrite the prompts that were drafted from commit messages, and return the outcome for each task.
+    """Have a model rewrite the prompts that were drafted from commit messages. Return one outcome per task.
 
-    With no `ids`, every task that is not dropped is taken. Each task's diff and failing tests are sent to the model. A
-    task is skipped if a person wrote its prompt, or if it holds a secret (such as an API key) that the user has not
-    accepted. `again` also rewrites the prompts that a model wrote before.
+    Each task's diff and failing tests are sent to the model. With no `ids`, this takes every task that the user has not
+    dropped. A twin's id stands for the original task.
+
+    A prompt that a person wrote is never rewritten. A prompt that a model wrote is rewritten only if you pass `again`.
+    A task with a secret, such as an API key, is left out unless the user has accepted that secret as safe.
     """
     existing = open_taskset(taskset).require_existing()
     ask = partial(_ask_model, ModelClient(Endpoint.from_model_name(model, base_url)))

@@ -43,15 +43,17 @@ def export_harbor(
     allowed_hosts: Sequence[str] = (),
     compose: bool = False,
 ) -> Export:
-    """Write tasks into `folder` in Harbor's format, and return which were added, removed and changed.
+    """Export tasks to `folder` in Harbor's format, and return how the export differs from any earlier one.
 
-    With no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are exported. `everything` adds
-    those still to review, `limit` takes only the first few, and `twins` adds their twins. `image` is the Docker base
-    image. The agent can reach only `allowed_hosts`. `compose` cuts the network off with a Docker Compose file, in place
-    of Harbor's own means.
+    Pending edits to candidates.tsv are applied first. With no `ids`, this takes each task that the user marked `keep`,
+    and each unmarked task with the status `ready`. `everything` adds the unmarked tasks that await review. `limit`
+    takes only the first few tasks, and `twins` adds each task's twins.
 
-    A task that holds a secret (such as an API key) is left out unless the user has accepted that secret, even if the
-    task is named in `ids`. If anything is wrong, InputError is raised and the folder stays as it was.
+    `image` is the Docker base image. The agent can reach only `allowed_hosts`. With `compose`, a Docker Compose file
+    blocks the network in place of Harbor's own network setting.
+
+    A task with a secret, such as an API key, is left out unless the user has accepted that secret as safe. This holds
+    even for a task in `ids`. Bad input raises InputError and leaves the folder as it was.
     """
     network = harbor.HarborNetwork.from_options(allowed_hosts, compose)
     with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
@@ -78,15 +80,17 @@ def export_swebench(
     overwrite: bool = False,
     image: str | None = None,
 ) -> Export:
-    """Write tasks to `file` as SWE-bench instances, and return which were added, removed and changed.
+    """Export tasks to `file` in SWE-bench's format, and return how the export differs from any earlier one.
 
-    If `file` is NAME.jsonl, the files that build the Docker images go in NAME.images/, which is the result's `path`.
-    With no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are exported. `everything` adds
-    those still to review, `limit` takes only the first few, and `twins` adds their twins. `image` is the Docker base
-    image.
+    For NAME.jsonl, the files that build the Docker images go in NAME.images/. The result's `path` is that folder.
+    `image` is the Docker base image.
 
-    A task that holds a secret (such as an API key) is left out unless the user has accepted that secret, even if the
-    task is named in `ids`.
+    Pending edits to candidates.tsv are applied first. With no `ids`, this takes each task that the user marked `keep`,
+    and each unmarked task with the status `ready`. `everything` adds the unmarked tasks that await review. `limit`
+    takes only the first few tasks, and `twins` adds each task's twins.
+
+    A task with a secret, such as an API key, is left out unless the user has accepted that secret as safe. This holds
+    even for a task in `ids`.
     """
     path = Path(file)
     swebench.require_writable_file(path, overwrite, "canary")
@@ -119,12 +123,13 @@ def export_predictions(
     repeat: int | None = None,
     overwrite: bool = False,
 ) -> list[str]:
-    """Write an agent's recorded patches to `file` as SWE-bench predictions, and return the ids of their tasks.
+    """Write one agent's recorded patches to `file` for SWE-bench to grade, and return the tasks' ids.
 
-    `run`, `harness`, `model` and `repeat` select the attempts, and each is needed only if it has several possible
-    values. A patch quotes the code that it changes, so a task is left out if it holds a secret (such as an API key)
-    that the user has not accepted. Raises InputError unless the selection leaves some attempts, and at most one for
-    each task.
+    `run`, `harness`, `model` and `repeat` select the attempts. An argument may be left out if only one value is
+    possible. Raises InputError if no attempt is selected, or if a task has several.
+
+    A task with a secret, such as an API key, is left out unless the user has accepted that secret as safe. That is
+    because a patch quotes the task's code.
     """
     path = Path(file)
     existing = open_taskset(taskset).require_existing()
@@ -142,11 +147,9 @@ def export_predictions(
 def _choose_tasks(
     editor: TaskSetEditor, ids: Sequence[str], everything: bool, twins: bool, limit: int | None
 ) -> dict[str, str]:
-    """Choose the tasks to export, and return a dict that maps each one's folder name in the export to its id.
+    """Choose the tasks to export, and return `{folder name: task id}`.
 
-    With no `ids`, the tasks that are kept or ready are taken, and with `everything` also those still to review. Tasks
-    with a secret that the user has not accepted are left out. `limit` then takes the first few, and `twins` adds their
-    twins. Raises InputError if no task is left.
+    `export_harbor` describes the arguments and the rule on secrets. Raises InputError if no task is left.
     """
     if limit is not None and limit < 1:
         raise InputError(f"--limit {limit} would export nothing; give 1 or more.")
@@ -181,9 +184,11 @@ def _exportable_ids(gate: SecretGate, ids: Sequence[str]) -> list[str]:
 def _export_options(editor: TaskSetEditor, image: str | None, canary_place: str) -> ExportOptions:
     """Return the options that apply to every task of an export.
 
-    The base image is `image`, or else $TASKMINE_IMAGE, or else the one in the settings. A malformed name raises
-    InputError. `canary_place`, such as "the Harbor export", selects the canary (a random string that reveals a model
-    trained on the files), which is created on first use.
+    The base image is `image`, or else $TASKMINE_IMAGE, or else the image in the settings. A malformed image name raises
+    InputError.
+
+    Exported files carry a canary: a random string that reveals a model trained on the files. `canary_place` labels that
+    canary, as in "the Harbor export". The first use of a label creates and saves a new canary.
     """
     image = image or os.environ.get("TASKMINE_IMAGE") or editor.settings.image
     if image and not _IMAGE_NAME.fullmatch(image):
@@ -195,10 +200,9 @@ def _export_options(editor: TaskSetEditor, image: str | None, canary_place: str)
 def _write_each_task(
     editor: TaskSetEditor, names: Mapping[str, str], options: ExportOptions, write: Callable[[str, TaskBundle], Result]
 ) -> dict[str, Result]:
-    """Call `write(name, bundle)` for each task, and return a dict that maps each name to what `write` returned.
+    """Call `write(name, bundle)` for each task, and return `{name: result}` in the order of `names`.
 
-    `names` maps each task's folder name in the export to its id, and gives the order of the result. The calls run in
-    threads, since much of their time goes to git and to compression.
+    `names` is `{folder name: task id}`. The calls run in threads, since git and compression take much of the time.
     """
 
     def write_one(name: str) -> tuple[str, Result]:

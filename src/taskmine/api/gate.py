@@ -35,12 +35,13 @@ def gate(
     jobs: int | None = None,
     progress: bool = False,
 ) -> Gate:
-    """Run up to `size` tasks of the earlier run `against` again, and return whether the pass rate has dropped.
+    """Repeat part of the earlier run named by `against`, and report whether the pass rate has dropped.
 
-    Each task is attempted `repeats` times, with the limits that it had in the earlier run. That run's harness and model
-    are used too, unless others are given. If it compared several agents, `baseline` names the one to compare with. The
-    new attempts are recorded as the run `name`. Raises MachineryError if no drop is measured but some attempts could
-    not be graded.
+    Up to `size` tasks are attempted `repeats` times each, under the earlier run's limits. `harness` and `model` default
+    to the earlier run's. If the earlier run had several agents, `baseline` names the agent to compare with. The new
+    attempts are recorded as a run called `name`.
+
+    Raises MachineryError if no drop is measured but some attempts could not be graded.
     """
     task_set = open_taskset(taskset).require_existing()
     name = name or f"gate-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}"
@@ -72,10 +73,10 @@ def gate(
 def _plan_episodes(
     run: str, before: Mapping[str, TaskEpisodes], tasks: Mapping[str, StoredTask], agents: Sequence[Agent], repeats: int
 ) -> list[PlannedEpisode]:
-    """Return the attempts to make in the new `run`: `repeats` by each agent at each task in `before`.
+    """Plan the attempts of the new `run`. Each agent attempts each task in `before`, `repeats` times.
 
-    `before` maps task ids to their results in the earlier run. Each task gets the budget (limits on turns, time and
-    tokens) that it had there, and is skipped if none was recorded.
+    `before` maps task ids to results from the earlier run. Each task keeps its earlier limits on turns, time and
+    tokens. A task with no recorded limits is skipped.
     """
     tasks_with_budgets = [(tasks[task_id], [stored.budget]) for task_id, stored in before.items() if stored.budget]
     return list(schedule(run, tasks_with_budgets, agents, repeats))

@@ -61,10 +61,10 @@ def list_candidates(
     commits: Sequence[str] = (),
     paths: Sequence[str] = (),
 ) -> "list[CommitListing]":
-    """Return the commits that `harvest` would look at, newest first, each with whether it would be tried as a task.
+    """List the commits that `harvest` would look at, newest first.
 
-    A commit that would not be tried comes with the reason. No code is run, and the task set is only read for its
-    settings.
+    Each entry says whether `harvest` would try to make the commit a task, and if not, why. None of the repository's
+    code is run. The task set only supplies settings.
     """
     from taskmine.mining.repository import Repository
     from taskmine.mining.selection import CommitSelection, dry_run

@@ -24,9 +24,9 @@ def import_harbor_job(
 def import_humaneval(
     file: Location, taskset: Location | None = None, *, accept_license: str | None = None
 ) -> humaneval.ImportedTasks:
-    """Write a task for each problem in OpenAI's HumanEval.jsonl.gz.
+    """Add a task for each problem in OpenAI's HumanEval.jsonl.gz. Return the ids and the number of new tasks.
 
-    Raises InputError unless `accept_license` is "MIT" and the file is exactly the version that taskmine pins.
+    Raises InputError unless `accept_license` is "MIT" and the file has the one SHA-256 that taskmine accepts.
     """
     if (accept_license or "").upper() != humaneval.LICENSE:
         raise InputError("HumanEval is OpenAI's, under the MIT licence; pass --accept-license MIT to accept that.")

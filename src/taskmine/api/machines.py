@@ -15,9 +15,9 @@ from taskmine.sandbox.isolation import Sandbox
 
 
 class Machines(NamedTuple):
-    """What a command needs in order to run its jobs: a function that opens the sandbox, and a pool of workers.
+    """What a command needs to run its jobs: a pool of workers, and a function that opens the sandbox.
 
-    The sandbox is opened only on request, so that a command with nothing to run needs none.
+    The sandbox is opened only on request, so a command with nothing to run needs no sandbox.
     """
 
     open_sandbox: Callable[[], Sandbox]
@@ -45,9 +45,10 @@ def _sandbox_choice(taskset: TaskSet, name: str | None) -> _SandboxChoice:
 
 
 def open_sandbox(taskset: TaskSet, name: str | None, *private: Path) -> Sandbox:
-    """Return a sandbox on this machine, in which neither the task set nor the `private` folders can be seen.
+    """Return a sandbox on this machine. Code in the sandbox cannot see the task set or the `private` folders.
 
-    `name` is "docker", "bubblewrap" or None for the configured one. Raises MachineryError if it cannot be used.
+    `name` is "docker", "bubblewrap" or None for the configured one. Raises MachineryError if that kind of sandbox
+    cannot be used.
     """
     # A command that finds nothing to run never gets here, and so starts without this import.
     from taskmine.sandbox.trimming import hold_cache
@@ -79,11 +80,12 @@ def open_machines(
     plaintext: bool = False,
     *private: Path,
 ) -> Iterator[Machines]:
-    """Yield a function that opens the sandbox, and a pool of workers that runs `jobs` jobs at once.
+    """Yield the `Machines` for a command: a pool of workers, and a function that opens the sandbox.
 
-    The sandboxes run on the Dask cluster at the address `cluster`, or else on this machine. `sandbox` is "docker",
-    "bubblewrap" or None for the configured one. `plaintext` allows a cluster without TLS. The `private` folders are
-    hidden from sandboxes on this machine. Raises InputError if a cluster is named and Dask is not installed.
+    The pool runs `jobs` jobs at once. Sandboxes run on this machine, unless `cluster` gives the address of a Dask
+    cluster. `sandbox` is "docker", "bubblewrap" or None for the configured one. `plaintext` allows a cluster without
+    TLS. Sandboxes on this machine cannot see the `private` folders. Raises InputError if `cluster` is given but Dask is
+    not installed.
     """
     if not cluster:
         yield Machines(partial(open_sandbox, taskset, sandbox, *private), local_workers(jobs, progress))

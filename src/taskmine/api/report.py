@@ -25,12 +25,14 @@ def report(
     twins: bool = False,
     page: Location | None = None,
 ) -> Report:
-    """Return each agent's pass rate, and comparisons between the agents, from the attempts recorded in `runs`.
+    """Return a report that compares the agents' pass rates in the named `runs`.
 
-    With no `runs`, all are used except those made by `taskmine gate` and `taskmine audit`. Tasks that the user has
-    since dropped are left out. `harnesses` keeps only those harnesses, and `role` only the tasks with that role, such
-    as "holdout". `twins` reports on the twins in place of the original tasks. If `page` is given, the report is also
-    written there as HTML. Raises InputError if no attempt is left to report on.
+    By default, every run counts except the runs of `taskmine gate` and `taskmine audit`. Tasks that the user has
+    dropped are left out. `harnesses` narrows the report to the named harnesses. `role` narrows the report to one group
+    of tasks: "holdout", "dev" or "train". `twins` reports on the twins in place of the original tasks.
+
+    If `page` is given, the report is also written to that path as HTML. Raises InputError if no attempt is left to
+    report on.
     """
     task_set = open_taskset(taskset).require_existing()
     episodes = [episode for episode in read_episodes(task_set, runs) if bool(episode.twin_of) == twins]

@@ -45,13 +45,14 @@ def run(
 ) -> "RunSummary | Estimate":
     """Have each harness attempt each task `repeats` times, and return a summary of how many attempts passed.
 
-    The attempts are recorded as the run called `name`. Those that the run has already graded are not repeated, so the
-    same call resumes an interrupted run. `dry_run` runs nothing, and returns an estimate of the cost.
+    The attempts are recorded as a run called `name`. Graded attempts are not repeated, so the same call resumes an
+    interrupted run. `dry_run` runs nothing, and returns an estimate of the cost. `max_turns`, `wall_seconds` and
+    `max_tokens` limit each attempt. `max_total_tokens` and `max_cost` limit the whole run.
 
-    With no `tasks`, those that are marked `keep`, or are `ready` and not dropped, are run. `everything` adds those
-    still to review. `max_turns`, `wall_seconds` and `max_tokens` limit each attempt, while `max_total_tokens` and
-    `max_cost` limit the whole run. A task that holds a secret (such as an API key) is never sent to a model unless the
-    user has accepted that secret. Raises InputError if there is no task to run.
+    Pending edits to candidates.tsv are applied first. With no `tasks`, this takes each task that the user marked
+    `keep`, and each unmarked task with the status `ready`. `everything` adds the unmarked tasks that await review. A
+    task with a secret, such as an API key, goes to a model only if the user has accepted that secret as safe. Raises
+    InputError if there is no task to run.
     """
     existing = open_taskset(taskset).require_existing()
     if isinstance(harnesses, str):

@@ -48,7 +48,7 @@ def find_agents(
 
 
 def record_exposures(taskset: TaskSet, plan: "Sequence[PlannedEpisode]") -> None:
-    """Append to the task set's exposures.jsonl which tasks the attempts in `plan` will send to which models.
+    """Log which model will see which task in `plan`, by appending to the task set's exposures.jsonl.
 
     The caller must hold the task set's lock.
     """
@@ -66,11 +66,11 @@ def make_episode_runner(
     machines: tuple[Callable[[], Sandbox], Workers],
     caps: tuple[int | None, float | None],
 ) -> "EpisodeRunner":
-    """Return the object that carries out agents' attempts and records them in the run called `name`.
+    """Return an object that carries out agents' attempts and records the results in the run called `name`.
 
-    `purpose` says whether the run is a comparison, a gate or an audit. `machines` holds a function that opens the
-    sandbox, and the pool of workers. `caps` holds the most tokens and the most money that the whole run may spend, with
-    None for no cap.
+    `purpose` is "comparison" for `taskmine run`, "gate" for `taskmine gate` or "audit" for `taskmine audit`. `machines`
+    comes from `open_machines`. `caps` is the whole run's spending limit, as (tokens, money). None in either place means
+    no limit.
     """
     from taskmine.agents.meter import RunBudget
     from taskmine.runs.running import EpisodeRunner

@@ -1,4 +1,4 @@
-"""The Python API for making twins, which are copies of tasks with other names in their code."""
+"""The Python API for making twins. A twin is a copy of a task in which the code's identifiers are renamed."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -24,11 +24,12 @@ def twin(
     cluster_plaintext: bool = False,
     progress: bool = False,
 ) -> "list[TwinResult]":
-    """Write and validate a twin (a renamed copy) of each task, and return one result for each task.
+    """Write and validate a twin (a copy with renamed identifiers) of each task. Return one result per task.
 
-    With no `ids`, the tasks that are marked `keep`, or are `ready` and not dropped, are taken. `everything` adds those
-    still to review. Each `seed` gives different twins. A twin that was already made with this seed is left as it is,
-    unless `again` is set.
+    Pending edits to candidates.tsv are applied first. With no `ids`, this takes each task that the user marked `keep`,
+    and each unmarked task with the status `ready`. `everything` adds the unmarked tasks that await review.
+
+    Each `seed` gives different twins. An existing twin from the same seed is kept, unless you pass `again`.
     """
     # The parser and the test runners load slowly, and only this call needs them.
     from taskmine.perturb.pipeline import make_twins

@@ -71,7 +71,7 @@ def command(print_schedule: str | None, taskset: Path | None, as_json: bool, **o
 
 
 def _print_audit(audit: "Audit", task_set: "TaskSet") -> None:
-    """Print the outcome of each of an audit's checks, whether any raised an alarm, and the files that say more."""
+    """Print the result of each audit check, whether there is an alarm, and where to read the details."""
     from taskmine.canaries.history import audit_page_path
 
     advised_tasks: set[str] = set()

@@ -44,9 +44,9 @@ def command(as_json: bool, **options: Any) -> int:
 
 
 def _print_check(check: "TaskCheck") -> None:
-    """Print whether a task is sound, with the problems that were found indented below.
+    """Print whether a task is sound, and then one indented line for each problem.
 
-    These are the failed checks, the faults of the prompt, and any hunks of the fix without which the tests still pass.
+    A problem is a failed check, a flaw in the prompt, or a part of the fix that the tests do not need.
     """
     print_text(f"{_VERDICT_LABELS[check.sound]:<6} {check.task}")
     lines = [*check.failures, *check.notes]

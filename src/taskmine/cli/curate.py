@@ -1,4 +1,4 @@
-"""The `taskmine curate` command, which applies the user's decisions on tasks, and edits to them."""
+"""The `taskmine curate` command, which keeps, drops and edits tasks as the user has asked."""
 
 from pathlib import Path
 

@@ -18,7 +18,7 @@ _overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an e
 
 
 def _split_ids(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    """Return the ids from every use of --task-ids, each of which may list several, separated by commas."""
+    """Split the --task-ids values at commas, so that `("a,b", "c")` gives `["a", "b", "c"]`."""
     ids = []
     for value in values:
         ids += [task_id.strip() for task_id in value.split(",")]

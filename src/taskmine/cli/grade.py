@@ -51,9 +51,10 @@ def command(
 
 
 def _print_tests(heading: str, tests: Sequence[str], messages: Mapping[str, str]) -> None:
-    """Print the first few `tests`, one per line after `heading`, and then how many more there are.
+    """Print the first few `tests`, one per line, and then the number left out.
 
-    `messages` maps test ids to failure messages. The first line of a test's message is printed beside it.
+    A line holds `heading`, the test's id and the first line of the test's failure message. `messages` maps test ids to
+    failure messages.
     """
     for test in tests[:_MAX_TESTS_SHOWN]:
         lines = messages.get(test, "").strip().splitlines()

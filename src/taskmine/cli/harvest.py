@@ -67,8 +67,8 @@ def command(
 def _print_listings(listings: "list[CommitListing]") -> None:
     """Print the commits that `harvest --dry-run` found, and then the totals.
 
-    Each commit is shown as a candidate for a task, or with the reason why it is not. Each file that it changes is shown
-    with its kind, such as source or test.
+    Under each commit comes either "candidate" or the reason for rejecting the commit. The commit's changed files
+    follow, each with a label such as source or test.
     """
     lines = []
     for listing in listings:

@@ -40,7 +40,10 @@ def command(as_json: bool, **options: Any) -> int:
 
 
 def _print_results(results: "list[TwinResult]") -> None:
-    """Print each twin with how much it changed, or each task with why it has no twin, and then the totals."""
+    """Print each task's result, and then the totals.
+
+    A result says either how much the twin differs from the original, or why no twin was made.
+    """
     for result in results:
         status = "weak" if result.weak else result.outcome
         if result.measures:

@@ -1,6 +1,7 @@
-"""The two things that every export format needs for a task: an image for the agent to work in, and a verifier.
+"""Making what every export format needs for a task: a Docker image for the agent, and a verifier.
 
-The verifier is the program that grades an attempt without taskmine being installed. Both work for every language.
+The verifier is a program that grades an attempt without an installed taskmine. The image and the verifier work for
+tasks in any programming language.
 """
 
 import io
@@ -76,11 +77,10 @@ class TaskBundle:
 
     @cached_property
     def setup(self) -> TaskSetup:
-        """Return what the task's tests need in order to run: the environment, the recipe and the runner's settings.
+        """Return what the task's tests need: the software to install, and how to build and test the project.
 
-        If the export names a base image, the environment is put on that image. If the task records no environment, a
-        sandbox is opened to find one. Raises InputError if the export names no image and the task's own image is known
-        only by its `sha256:` id.
+        The export's base image, if any, replaces the task's own. If the task does not record its software, a sandbox is
+        opened to work that out. Raises InputError if the only available image has a `sha256:` id but no name.
         """
         setup = recorded_setup(self.stored)
         if not setup:
@@ -116,11 +116,11 @@ class TaskBundle:
         return make_patch(self.stored.start, self.stored.solution)
 
     def build_context(self, private_files: Tree, before: Sequence[str], after: Sequence[str]) -> dict[str, File]:
-        """Return the files of a Docker build context, for an image that has the task's environment installed.
+        """Return a Docker build context for an image with the task's dependencies installed.
 
-        The image also gets start.tar.gz and `private_files`, in a folder that only root can read. `before` and `after`
-        are Dockerfile instructions that go before and after the copying of those files. Docker reuses the layers of
-        `before` for every task with the same environment.
+        The Dockerfile runs the instructions in `before`, copies start.tar.gz and `private_files` into a root-only
+        folder, and then runs the instructions in `after`. Tasks with the same dependencies share the Docker layers of
+        `before`.
         """
         context = environment_files(self.setup.environment)
         context["Dockerfile"] += as_lines(
@@ -187,8 +187,8 @@ class TaskBundle:
     def _snapshot(self) -> File:
         """Return the task's start.tar.gz, the archive of the code before the fix.
 
-        A task that records no digests had its archive made by hand. That archive may hold git history, so a new one is
-        written from the task's files.
+        If the task records no checksums, someone made its archive by hand. Such an archive may hold git history, so
+        this returns a fresh archive of the task's files instead.
         """
         if self.task.digests:
             return File.of(self.stored.folder.snapshot.read_bytes())

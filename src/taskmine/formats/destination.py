@@ -32,10 +32,10 @@ class ExportFolder:
     def __init__(
         self, path: Path, kind: ExportKind, names: Mapping[str, str], overwrite: bool, *other_files: str
     ) -> None:
-        """Check that an export may be written to `path`, without writing anything. Raises InputError if it may not.
+        """Raise InputError unless an export may be written to `path`. Nothing is written yet.
 
-        `names` maps the name of each task's folder to the task's id. `overwrite` allows an earlier export of the same
-        `kind` to be replaced. `other_files` names any further files that the export puts at the top of the folder.
+        `names` is `{folder name: task id}`. `overwrite` allows replacing an earlier export of the same `kind`.
+        `other_files` names any extra files that the export puts beside the tasks' folders.
         """
         self._given_path = path
         self._path = path.resolve()
@@ -74,8 +74,8 @@ class ExportFolder:
     def add(self, name: str, bundle: TaskBundle, files: Tree, *written_elsewhere: object) -> None:
         """Write a task's `files` into the export's subfolder `name`, and add the task to the export's manifest.
 
-        `written_elsewhere` is any data that the export writes for this task outside that subfolder, such as its
-        SWE-bench instance. It is included in the digest by which a later export tells whether the task has changed.
+        The manifest keeps a digest of `files`, so that a later export can tell whether the task has changed.
+        `written_elsewhere` is extra data for that digest, such as the task's row in a SWE-bench file.
         """
         write_folder(files, self._new / name)
         self._entries[name] = ManifestEntry(
@@ -121,8 +121,9 @@ class ExportFolder:
     def _find_foreign_files(self, overwrite: bool, other_files: Sequence[str]) -> list[str]:
         """Return the names of the files and folders that the user added at the top of an earlier export.
 
-        `other_files` names the files, besides the manifest and the tasks' folders, that the export itself writes.
-        Raises InputError if the folder is not empty, unless it holds an export of the same kind and `overwrite` is set.
+        The manifest, the tasks' folders and `other_files` belong to the export, and so are not listed. Raises
+        InputError if the folder is not empty and may not be replaced. Replacing needs both `overwrite` and an earlier
+        export of the same kind.
         """
         present = sorted(os.listdir(self._earlier)) if self._earlier.exists() else []
         if not present:

@@ -61,12 +61,15 @@ class HarborNetwork:
     def verifier_settings(self) -> dict[str, object]:
         """Return the task.toml settings that leave the grading container with no network.
 
-        With `compose` there are none, since a Docker Compose file cuts the network off instead.
+        If `self.compose` is true, the result is empty, because a Docker Compose file blocks the network instead.
         """
         return {} if self.compose else {"network_mode": "no-network"}
 
     def agent_settings(self) -> dict[str, object]:
-        """Return the task.toml settings that let the agent's container reach only the allowed hosts, if any."""
+        """Return the task.toml settings that limit the agent's container to the allowed hosts.
+
+        With no allowed hosts, the agent gets the same settings as the grading container.
+        """
         if self.allowed_hosts:
             return {"network_mode": "allowlist", "allowed_hosts": self.allowed_hosts}
         return self.verifier_settings()
@@ -131,9 +134,9 @@ def _verifier_image(bundle: TaskBundle) -> dict[str, File]:
 
 
 def _collect_command(stored: StoredTask) -> str:
-    """Return the shell command that saves the agent's changes to a file, for Harbor to run once the agent has finished.
+    """Return the shell command that Harbor runs afterwards to save the agent's changes to a file.
 
-    The command needs the paths that the real fix adds, so as not to discard those files as scratch. The paths are
+    The command discards caches and git-ignored files, but must keep any path that the real fix adds. Those paths are
     passed as an argument, because the agent's image must hold nothing of the fix.
     """
     solution = stored.solution or stored.start

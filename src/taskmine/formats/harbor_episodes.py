@@ -1,4 +1,4 @@
-"""Converting a Harbor trial into a taskmine episode. Each is that tool's record of one attempt at one task."""
+"""Converting Harbor's record of one attempt (a trial) into taskmine's record of that attempt (an episode)."""
 
 import re
 from datetime import timezone
@@ -124,9 +124,9 @@ def _why_no_attempt(trial: HarborTrial) -> str:
 
 
 def _ending_of(result: HarborResult) -> Ending:
-    """Return why the agent stopped: "finished", or the limit that it hit ("time", "context" or "tokens").
+    """Return why the agent stopped: "finished", or the limit that the agent hit ("time", "context" or "tokens").
 
-    The result must hold no exception other than one for such a limit.
+    Raises KeyError if Harbor recorded an exception that stands for none of those limits.
     """
     if result.exception_info:
         return _ENDING_BY_EXCEPTION[result.exception_info.exception_type]
@@ -142,8 +142,8 @@ def _verdict_of(trial: HarborTrial) -> str:
 def _budget_of(result: HarborResult, exported: ExportedTask) -> Budget:
     """Return the limits on time and turns that Harbor really gave the agent.
 
-    The time is the exported task's limit, unless the job overrode it. It is then capped by the job's maximum, and
-    scaled by the job's multiplier. The turns are the agent's `max_turns` option, or a million if it has none.
+    The time limit comes from the exported task, but Harbor's settings can override, cap and multiply that limit. The
+    turn limit is the agent's `max_turns` option, or a million by default.
     """
     config = result.config
     seconds = config.agent.override_timeout_sec or exported.wall_seconds

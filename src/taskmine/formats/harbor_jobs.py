@@ -94,12 +94,11 @@ def _trial_folders(job: Path) -> list[Path]:
 
 
 def _identify_tasks(trials: Sequence[HarborTrial], job: Path, export: Path | None) -> list[_IdentifiedTrial]:
-    """Return each Harbor trial (attempt) together with the id and version of the task that it ran.
+    """Pair each Harbor trial (attempt) with the id and version of its task.
 
-    These come from the trial's own grade.json if it has one, because the export may have been replaced after the job
-    ran. Failing that, they come from the grade of another trial of the same task, and last from the manifest in the
-    `export` folder. If `export` is None, that folder is looked for near `job`. Raises InputError if a task cannot be
-    identified.
+    The trial's own grade.json is tried first, because the export may have been replaced since the job ran. Next comes
+    the grade of another trial at the same task. The last resort is the manifest in the `export` folder, or in a folder
+    near `job` if `export` is None. Raises InputError if a task cannot be identified.
     """
     find_manifest = cache(Manifest.find)
     if export and not find_manifest(export):
@@ -119,10 +118,10 @@ def _identify_tasks(trials: Sequence[HarborTrial], job: Path, export: Path | Non
 
 
 def _likely_export_folders(trial: HarborTrial, job: Path) -> list[Path]:
-    """Return the folders that may hold the exported task which a Harbor trial ran.
+    """Return the folders where the export for a Harbor trial may be.
 
-    Harbor records the task's path as the user typed it, so the path may be relative. It is tried from each folder above
-    `job`, where it was most likely typed, and then from the current folder.
+    Harbor records the task's path as the user typed it, so the path may be relative. The user most likely worked in a
+    folder above `job`, so those folders are tried first. The current folder is tried last.
     """
     typed = Path(trial.result.config.task.path or ".").parent
     return [folder / typed for folder in (*job.absolute().parents, Path.cwd())]
@@ -148,11 +147,12 @@ def _from_manifests(
 def _record_trials(
     taskset: TaskSet, run: RunFolder, pending: Sequence[_IdentifiedTrial], earlier: Iterable[Episode]
 ) -> list[Episode]:
-    """Record each `pending` Harbor trial as an episode (a graded attempt) of `run`, and return the new episodes.
+    """Record each `pending` Harbor trial as an episode (an attempt) in `run`, and return the new episodes.
 
-    A trial's trace and patch are saved too, if it has them, and the task set's log of which models have seen which
-    tasks is updated. The attempts of one agent at one task are numbered 1, 2, 3 and so on, continuing from the
-    `earlier` episodes of the run. A trial that ended in an error does not use up a number.
+    This also saves each trial's trace and patch, if any, and logs which model saw which task.
+
+    Each agent's attempts at a task are numbered 1, 2, 3 and so on, continuing from the `earlier` episodes. A trial that
+    ended in an error does not use up a number.
     """
     attempts = Counter((episode.task, digest(episode.setup)) for episode in earlier if episode.passed is not None)
     load_task = lru_cache(maxsize=1)(partial(StoredTask.load, taskset))  # The trials of one task come together.

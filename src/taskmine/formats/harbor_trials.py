@@ -157,9 +157,9 @@ class HarborTrial:
 
     @property
     def oracle_failed(self) -> bool:
-        """Return whether the agent was Harbor's `oracle`, which applies the real fix, and its script failed.
+        """Return whether Harbor's `oracle` agent failed to apply the real fix. For any other agent, return False.
 
-        Harbor records no exception for that failure. It only leaves the file agent/exit-code.txt.
+        Harbor records no exception for that failure. The only sign is the file agent/exit-code.txt.
         """
         return self.result.agent_info.name == "oracle" and self._find_file("agent/exit-code.txt") is not None
 
@@ -195,9 +195,9 @@ class HarborTrial:
         return {**parts[-1], "steps": numbered} if parts else None
 
     def _read_trajectory_parts(self) -> list[dict[str, Any]]:
-        """Return the parsed content of agent/trajectory.json, followed by that of each file which continues it.
+        """Return the parsed content of each file that records the agent's steps, in order.
 
-        Each file may name the next. The chain ends if it leads back to a file that was already read.
+        The first file is agent/trajectory.json, and each file may name the next. No file is read twice, so a loop ends.
         """
         parts: dict[Path, dict[str, Any]] = {}
         path = self._find_file("agent/trajectory.json")

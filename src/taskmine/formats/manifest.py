@@ -29,7 +29,7 @@ class ExportedTask(FrozenModel):
 
 
 class ManifestEntry(ExportedTask):
-    """One task's entry in the list of an export's tasks, with digests that show whether the task has changed."""
+    """One task in an export's manifest. The digests show whether the task has changed since the export."""
 
     task_digest: str  # of the task's record in the task set
     digest: str  # of all that the export wrote for the task
@@ -64,9 +64,10 @@ class Export(Record):
 
     @classmethod
     def between(cls, old: Manifest | None, new: Manifest, path: Path, kept: Sequence[str]) -> "Export":
-        """Return which tasks the export at `path` added, removed and changed, by comparing its manifest with the old.
+        """Compare two exports' manifests, and return which tasks were added, removed and changed.
 
-        `old` is None if no earlier export was replaced. `kept` names the user's own files that stayed in the folder.
+        `path` is the export's folder. `old` is None if there was no earlier export. `kept` names the user's own files
+        that stayed in the folder.
         """
         before = old.digests_by_id() if old else {}
         after = new.digests_by_id()

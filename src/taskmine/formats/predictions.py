@@ -53,7 +53,10 @@ def prediction_rows(taskset: TaskSet, episodes: Sequence[Episode]) -> list[Swebe
 
 
 def _episodes_of_run(taskset: TaskSet, run: str | None) -> list[Episode]:
-    """Return the episodes of the named run, or of the task set's only run if `run` is None."""
+    """Return the episodes (recorded attempts) of `run`. None means the task set's only run.
+
+    Raises InputError if the run has no episodes, or if `run` is None and there is not exactly one run.
+    """
     if run is None:
         runs = run_names(taskset)
         if len(runs) != 1:
@@ -70,8 +73,8 @@ def _keep_one_value(
 ) -> list[Episode]:
     """Return the episodes for which `value_of(episode)` equals `wanted`. Raises InputError if there are none.
 
-    If `wanted` is None, all the episodes are returned, but InputError is raised unless they all have the same value.
-    `option` is the name of the command-line option that gave `wanted`, for use in error messages.
+    If `wanted` is None, return every episode, or raise InputError if their values differ. Error messages tell the user
+    to pass the command-line option named by `option`.
     """
     known = sorted({str(value_of(episode)) for episode in episodes})
     cure = f"pass --{option} with one of {', '.join(known)}"

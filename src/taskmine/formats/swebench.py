@@ -26,10 +26,10 @@ _REGISTRY = "taskmine.invalid"
 
 
 def require_writable_file(path: Path, overwrite: bool, key: str) -> None:
-    """Raise InputError unless SWE-bench instances or predictions may be written to `path`.
+    """Raise InputError unless a SWE-bench export may be written to `path`.
 
-    The name must end in .jsonl or .json. An existing file may be replaced only if `overwrite` is set and the file is an
-    earlier export of the same kind. Such a file is recognised by having the JSON key `key` in its first line.
+    The name must end in .jsonl or .json. Replacing a file needs `overwrite`, and the file must be an earlier export of
+    the same kind. `key` identifies that kind: the file's first line must hold `key` as a JSON key.
     """
     if path.suffix not in (".jsonl", ".json"):
         raise InputError(
@@ -68,8 +68,8 @@ def image_files(bundle: TaskBundle) -> Tree:
 def make_instance(name: str, bundle: TaskBundle, image: Tree) -> SwebenchRow:
     """Return a task as a SWE-bench instance, the JSON object that describes one task to the swebench harness.
 
-    `image` is the Docker build context of the task's image, and `name` is the folder to which it is exported. The
-    image's tag is made from both.
+    `image` is the Docker build context for the task, and `name` is the task's folder in the export. The image's tag
+    combines `name` with a digest of `image`.
     """
     stored = bundle.stored
     task = bundle.task
@@ -97,7 +97,7 @@ def make_instance(name: str, bundle: TaskBundle, image: Tree) -> SwebenchRow:
 def build_script(instances: Mapping[str, SwebenchRow]) -> File:
     """Return the shell script that builds and tags the Docker image of every SWE-bench instance.
 
-    `instances` maps the name of each folder with a build context to its instance.
+    `instances` is `{folder name: instance}`. Each folder holds that instance's Docker build context.
     """
     builds = [f'docker build "$@" --tag {row["image"]} {name}' for name, row in instances.items()]
     return File.of(as_lines("#!/bin/sh", "set -e", 'cd "$(dirname "$0")"', *builds), EXECUTABLE)

@@ -25,10 +25,10 @@ def text_patch(old: Tree, new: Tree) -> str:
 
 
 def patch_as_text(patch: bytes, load_start: Callable[[], Tree]) -> str:
-    """Return `patch` as a string, re-encoding any part that is not valid UTF-8 as a git binary patch.
+    """Return `patch` as a string. Any file's diff that is not valid UTF-8 becomes a git binary patch.
 
-    Only in that case is `load_start` called, to get the files that the patch applies to. Raises DidNotApply if the
-    patch does not apply to them.
+    `load_start` returns the files that the patch applies to, and is called only for that conversion. The conversion
+    raises DidNotApply if the patch does not fit the files.
     """
     try:
         return patch.decode()

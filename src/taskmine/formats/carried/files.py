@@ -84,9 +84,10 @@ def read_snapshot(path: str) -> LoadedTree:
 
 
 def list_files(top: str, skip: Callable[[str], bool] = lambda folder: False) -> List[str]:
-    """Return the full paths of the files and links below a folder, without following links.
+    """Return the full paths of the files and links below `top`, without following links.
 
-    It enters no `.git`, and no folder for whose full path `skip` returns true. A missing folder has no files.
+    Anything named `.git` is left out. So is a folder if `skip(full_path)` is true. If `top` is missing, the list is
+    empty.
     """
     paths = []
     pending = [top] if os.path.isdir(top) else []

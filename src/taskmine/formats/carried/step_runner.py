@@ -17,11 +17,13 @@ _PR_SET_NO_NEW_PRIVS = 38
 
 
 class StepRunner:
-    """Writes files below /task and runs a task's build and test steps on them, inside an exported Docker image.
+    """Runs a task's build and test steps in /task, inside an exported Docker image.
 
-    It takes the place of taskmine's sandbox there. This process stays root, and the steps run as `user`. `job` is a
-    dict that the exporter wrote, with the environment `variables`, the resource `limits`, the `mtime` to give files,
-    and the `builds` steps. Each step is a dict of a shell `script`, its `variables` and the `files` that it needs.
+    This class stands in for taskmine's sandbox. The Python process stays root, and the steps run as `user`.
+
+    `job` comes from the export, and has four keys that matter here: "variables" (the environment), "limits" (on
+    resources), "mtime" (for written files) and "builds" (the build steps). A step is a dict with the keys "script",
+    "variables" and "files".
     """
 
     def __init__(self, user: str, job: Dict[str, Any]) -> None:
@@ -53,8 +55,8 @@ class StepRunner:
     def write(self, tree: Mapping[str, LoadedFile]) -> None:
         """Write the files of `tree` below /task, and create the home folder of the user who runs the steps.
 
-        The writing is done as that user and not as root, so a symbolic link left by an earlier step cannot redirect it
-        to root's files.
+        That user does the writing instead of root, because an earlier step may have left a symbolic link to root's
+        files.
         """
         os.makedirs(TASK, exist_ok=True)
         os.chown(TASK, self._user.pw_uid, self._user.pw_gid)
@@ -83,10 +85,10 @@ class StepRunner:
         return None
 
     def run(self, step: Dict[str, Any], seconds: float, heartbeat_file: str = "") -> FinishedCommand:
-        """Run a step's script until it ends or hits a limit, kill every process that it left, and return its result.
+        """Run a step's script under the task's limits, kill any leftover processes, and return the script's result.
 
-        The script may take `seconds` in all. `heartbeat_file` is a file that grows as tests run. Once that file exists,
-        the script is also stopped if the file does not grow for longer than one test may take.
+        The script may take `seconds` in all. `heartbeat_file` reveals a hung test, because that file grows as tests
+        run. Once the file exists, it must keep growing: a pause longer than one test's time limit stops the script.
         """
         limits = self._job["limits"]
         command = LimitedCommand(

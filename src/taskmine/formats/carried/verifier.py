@@ -36,8 +36,8 @@ _REPO_PREFIX = "repo/"
 class Verifier:
     """Grades attempts at one task, inside an exported Docker image.
 
-    `job` is the content of verifier.json, in which the exporter described the task. In each result, `run.details` holds
-    the output of the tests, or of a build that failed.
+    `job` is the parsed verifier.json, which describes the task. `grade(...).run.details` holds the output of the tests,
+    or of a failed build.
     """
 
     def __init__(self, job: Dict[str, Any]) -> None:
@@ -72,10 +72,10 @@ class Verifier:
         return None if changes is None else self._start_with(changes)
 
     def _run_tests(self, tree: Mapping[str, LoadedFile], may_build: Callable[[str], bool]) -> ObservedRun:
-        """Build the code in `tree`, run each test step on a clean copy of the built files, and return the outcomes.
+        """Build the code in `tree`, run each test command on a clean copy of the built files, and return the outcomes.
 
-        `may_build` says whether the build is allowed to write a given path. What the build writes at any other path is
-        kept from the tests. If the build fails, no test is run.
+        `may_build(path)` says whether the build may write that path. The tests never see a forbidden write. If the
+        build fails, no test is run.
         """
         failed_step = self._runner.build(tree)
         if failed_step:
@@ -99,11 +99,11 @@ class Verifier:
 def _files_after_build(
     tree: Mapping[str, LoadedFile], may_build: Callable[[str], bool]
 ) -> Tuple[LoadedTree, List[str]]:
-    """Read /task after a build, and return the files to run the tests on and a list of forbidden paths.
+    """Read /task after a build, and return (the files to test, the paths that the build wrongly wrote).
 
-    `tree` is the repository before the build. `may_build` says whether the build is allowed to add or change a given
-    path in it. A path that the build wrote without being allowed to goes into the list, and that change is discarded.
-    So are bytecode and caches. The files are keyed by their paths relative to /task.
+    `tree` is the repository before the build. `may_build(path)` says whether the build may write that path in the
+    repository. Forbidden writes, bytecode and caches are left out of the files. The files are keyed by paths relative
+    to /task.
     """
     beside_the_repo = {}
     products = {}

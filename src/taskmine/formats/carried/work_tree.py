@@ -1,6 +1,6 @@
 """The program that prepares an agent's work tree in an exported image, and later records what the agent changed.
 
-stage                   Build the start into /task/repo. It runs while the image is built.
+stage                   Unpack and build the code before the fix in /task/repo. This runs during `docker build`.
 collect FILE FIX_PATHS  Record an agent's attempt in FILE. FIX_PATHS is a JSON list of the paths that the fix adds.
 collect-patch FILE      Record in FILE the changes that a patch has made.
 """
@@ -44,8 +44,8 @@ _FIRST_COMMIT = (
 def stage() -> None:
     """Prepare /task/repo for an agent, while the Docker image is being built.
 
-    This unpacks and builds the code before the fix, as the agent's user, and makes it a git repository with one commit.
-    It also saves a copy of the resulting files, so that the agent's changes can later be told from the build's. The
+    This unpacks and builds the code before the fix, as the agent's user. The folder becomes a git repository with one
+    commit. A copy of the built files is saved, so that `collect` can tell the agent's changes from build output. The
     process exits with an error if the build fails.
     """
     job = load_json(STAGE_JOB)
@@ -62,10 +62,10 @@ def stage() -> None:
 
 
 def collect(target: str, fix_paths: Iterable[str]) -> None:
-    """Record the agent's changes to the code before the fix, as JSON in the file `target`.
+    """Write the agent's changes to the file `target`, as JSON.
 
-    Scratch files are left out, but the `fix_paths` (the paths that the real fix adds) are never taken for scratch
-    files. If the agent wrote too much data, the file holds `null`.
+    Caches, build output and git-ignored files are left out. `fix_paths` are the paths that the real fix adds, and are
+    never left out. If the agent wrote too much data, `target` holds `null`.
     """
     start = read_snapshot(SNAPSHOT)
     attempt_filter = AttemptFilter(start, fix_paths)
@@ -100,9 +100,9 @@ def _commit(paths: Iterable[str], runner: StepRunner) -> None:
 
 
 def _protect_programs() -> None:
-    """Make root the owner of /task, and of each folder in it that holds a part of the PATH, except /task/repo.
+    """Make root the owner of /task and of its subfolders that contain a PATH entry. /task/repo is left alone.
 
-    Harbor runs commands as root with the same PATH, so the agent must not be able to add a program there.
+    Harbor runs commands as root with the same PATH, so the agent must not be able to add a program to those subfolders.
     """
     os.chown(TASK, 0, 0)
     os.chmod(TASK, 0o1777)
@@ -118,7 +118,7 @@ def _list_work_tree(attempt_filter: AttemptFilter) -> List[str]:
 
 
 def _load_work_tree(attempt_filter: AttemptFilter) -> Optional[LoadedTree]:
-    """Read the files in /task/repo, skipping the folders that `attempt_filter` rules out as scratch.
+    """Read the files in /task/repo, skipping folders such as caches and virtual environments.
 
     Return None if the files have grown by more than MAX_WRITTEN_BYTES since the image was built.
     """
