@@ -107,6 +107,9 @@ LAYOUTS = {
     "test ids in brackets": TYPED.replace("test_newer]", "tests/test_a.py::test_newer]"),
     "text that looks like a date": TYPED + "date: 2025-13-45\n",
     "as taskmine writes it": dump_yaml(FIELDS),
+    "as taskmine writes it, with a comment further down": dump_yaml(FIELDS | {"role": "holdout"}).replace(
+        "fail_to", "# New:\nfail_to"
+    ),
     "JSON": json.dumps(FIELDS | {"pass_to_pass": []}, indent=1),
 }
 
@@ -128,6 +131,11 @@ def test_any_valid_layout_survives_with_its_comments(path, text):
 )
 def test_any_prompt_can_be_written_into_any_layout(text, prompt):
     assert parse_yaml(replace_values(text, {"prompt": prompt})) == parse_yaml(text) | {"prompt": prompt}
+
+
+def test_an_alias_below_the_amended_key_keeps_its_value():
+    edited = replace_values("role: &r holdout\nid: orders\nnote: *r\n", {"role": "dev"})
+    assert parse_yaml(edited) == {"role": "dev", "id": "orders", "note": "holdout"}
 
 
 @pytest.mark.parametrize(("text", "message"), [("id: [a\n", "not valid YAML"), ("- a\n", "by hand")])

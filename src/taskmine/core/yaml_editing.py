@@ -9,7 +9,14 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.cyaml import CEmitter  # type: ignore[attr-defined]
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.events import DocumentStartEvent
+from ruamel.yaml.events import (
+    CollectionEndEvent,
+    CollectionStartEvent,
+    DocumentStartEvent,
+    MappingStartEvent,
+    NodeEvent,
+)
+from ruamel.yaml.nodes import MappingNode
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from taskmine.core.yaml_text import LINE_WIDTH, TextResolver, dump_yaml, parse_nodes, parse_yaml
@@ -17,6 +24,7 @@ from taskmine.core.yaml_text import LINE_WIDTH, TextResolver, dump_yaml, parse_n
 # ruamel keeps a list of comment slots for each entry of a collection. These slots hold what follows the entry.
 _SLOT_AFTER_MAPPING_VALUE = 2
 _SLOT_AFTER_LIST_ITEM = 0
+_DOCUMENT_END = "\n...\n"
 
 
 def replace_values(text: str, values: Mapping[str, object]) -> str | None:
@@ -25,8 +33,60 @@ def replace_values(text: str, values: Mapping[str, object]) -> str | None:
     `values` maps each key to its new value. New keys go at the end. If no value changes, `text` comes back as it is.
 
     Return None if `text` is not a mapping, or if the edited text would not parse to the intended data. Raises ruamel's
-    YAMLError if `text` is invalid.
+    YAMLError if the part of `text` that has to be read is invalid.
     """
+    # Round-trip mode is pure Python, and too slow for an edit of a thousand tasks. Most files are as taskmine wrote
+    # them, and do not need it. Their long lists of tests come last, and usually need not even be read.
+    head = _text_through_keys(text, set(values)) or text
+    edited_head = _edit_nodes(head, values)
+    if edited_head is not None and not edited_head.endswith(_DOCUMENT_END):
+        return edited_head + text.removeprefix(head)
+    return _edit_with_comments(text, values)
+
+
+def _text_through_keys(text: str, keys: set[str]) -> str | None:
+    """Return the start of the YAML `text`, up to the first top-level key that comes after all of `keys`.
+
+    Return None if there is no such key, or if the start cannot be edited apart from the rest of the text.
+    """
+    depth = 0
+    is_key = True
+    unseen = set(keys)
+    try:
+        for event in YAML(typ="safe").parse(text):
+            if getattr(event, "anchor", None):
+                return None  # An alias further down could refer to a value that is about to be replaced.
+            if isinstance(event, CollectionEndEvent):
+                depth -= 1
+            elif isinstance(event, NodeEvent) and depth == 1:
+                if is_key and not unseen:
+                    return _lines_before(text, event)
+                if is_key:
+                    unseen.discard(getattr(event, "value", ""))
+                is_key = not is_key
+            if isinstance(event, CollectionStartEvent):
+                if depth == 0 and (event.flow_style or not isinstance(event, MappingStartEvent)):
+                    return None
+                depth += 1
+    except YAMLError:
+        return None
+    return None
+
+
+def _lines_before(text: str, key: NodeEvent) -> str | None:
+    """Return the lines of `text` above a top-level key, or None if that key does not start at the margin."""
+    head = "".join(text.splitlines(keepends=True)[: key.start_mark.line])
+    return head if key.start_mark.column == 0 and head.endswith("\n") else None
+
+
+def _changes_to(old: Mapping[str, object], values: Mapping[str, object]) -> dict[str, object]:
+    """Return the entries of `values` that differ from `old`, which is data as `parse_yaml` gives it."""
+    new = parse_yaml(dump_yaml(dict(values)))
+    return {key: value for key, value in values.items() if key not in old or old[key] != new[key]}
+
+
+def _edit_with_comments(text: str, values: Mapping[str, object]) -> str | None:
+    """Set top-level keys in YAML text of any layout. Return None if the result would not hold the intended data."""
     old = parse_yaml(text)
     new = parse_yaml(dump_yaml(dict(values)))
     if old is None:
@@ -35,14 +95,9 @@ def replace_values(text: str, values: Mapping[str, object]) -> str | None:
         return edited if _parses_as(edited, new) else None
     if not isinstance(old, dict):
         return None
-    changes = {key: value for key, value in values.items() if key not in old or old[key] != new[key]}
+    changes = _changes_to(old, values)
     if not changes:
         return text
-    # Round-trip mode is pure Python, and far too slow for a thousand tasks that each list a thousand tests. Most files
-    # are as taskmine wrote them, and do not need it.
-    quickly_edited = _edit_nodes(text, changes)
-    if quickly_edited is not None:
-        return quickly_edited
     # A comment that lands just after a `|` block can become part of the block. Quoted text is safe beside any comment.
     for quote_text in (False, True):
         edited = _edit_round_trip(text, changes, quote_text)
@@ -58,7 +113,7 @@ def _parses_as(text: str, expected: object) -> bool:
         return False
 
 
-def _edit_nodes(text: str, changes: Mapping[str, object]) -> str | None:
+def _edit_nodes(text: str, values: Mapping[str, object]) -> str | None:
     """Set top-level keys in the YAML `text` with ruamel's fast C code, and return the new text.
 
     Return None if the C code cannot parse `text`, or would lose a comment or change the layout.
@@ -67,9 +122,12 @@ def _edit_nodes(text: str, changes: Mapping[str, object]) -> str | None:
         root = parse_nodes(text)
     except YAMLError:
         return None
-    if _emit_nodes(root) != text:
+    if not isinstance(root, MappingNode) or _emit_nodes(root) != text:
         return None
-    new_entries = parse_nodes(dump_yaml(dict(changes))).value
+    changes = _changes_to(parse_yaml(text), values)
+    if not changes:
+        return text
+    new_entries = parse_nodes(dump_yaml(changes)).value
     entries = {key.value: (key, value) for key, value in (*root.value, *new_entries)}
     root.value = list(entries.values())
     return _emit_nodes(root)
