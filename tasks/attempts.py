@@ -36,10 +36,10 @@ def select_attempt(
 
 
 def read_work_tree(folder: Path, stored: StoredTask | None = None) -> dict[str, File]:
-    """Return a folder's files by path, leaving out caches, installed packages and files that .gitignore ignores.
+    """Return a folder's files by path, without caches, installed packages and files that .gitignore ignores.
 
-    Pass `stored` if the folder is an attempt at that task. A path that exists in the task's start or fix is then always
-    kept.
+    If the folder is an attempt at a task, pass the task as `stored`. A file is then never left out if the task has the
+    same path before or after the real fix.
     """
     attempt_filter = attempt_filter_for(stored) if stored else AttemptFilter({})
     work_tree = read_folder(folder, lambda inner: attempt_filter.may_skip_folder(str(folder), str(inner)))

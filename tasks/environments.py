@@ -56,10 +56,10 @@ class EnvironmentTrial:
 
 
 class _TrialScore(NamedTuple):
-    """How well a change's tests worked in one environment, for choosing the best of several environments.
+    """How well a change's tests worked in one environment. The environment with the highest score is chosen.
 
-    Scores compare as tuples, and higher is better. The `touched_*` fields count only the test files that the change
-    adds or edits.
+    Scores are compared field by field, in order. The `touched_*` fields count passing tests only in the files that the
+    change adds or edits.
     """
 
     works: bool
@@ -116,10 +116,10 @@ def find_environment(sandbox: Sandbox, change: Change, notes: SuiteNotes) -> Env
 
 
 def working_setup(sandbox: Sandbox, change: Change) -> TaskSetup:
-    """Find an environment, and the commands to run tests in it, for grading a task that records no environment.
+    """Find an environment and test commands for grading a task whose task.yaml names no environment.
 
-    Such a task may have no solution, so a failing test does not show that the environment is wrong. The environment is
-    therefore changed only when an error message names what is wrong, such as a missing package.
+    The task may have no solution, so failing tests do not prove that an environment is wrong. The first guess at an
+    environment is therefore adjusted only when an error message names a fault, such as a missing package.
     """
     search = JointSearch(sandbox, change.under_test)
     setup = search.first()
@@ -135,10 +135,12 @@ def working_setup(sandbox: Sandbox, change: Change) -> TaskSetup:
 def _run_trial(
     change: Change, setup: TaskSetup, runner: TestRunner, notes: SuiteNotes, likely_to_work: bool
 ) -> EnvironmentTrial:
-    """Try out the environment in `setup` by running tests once on the start and once on the fix.
+    """Try out the environment in `setup` by running tests once before the fix and once after it.
 
-    Usually only a few test files are run. The whole suite is run if it is known to be quick and `likely_to_work` is
-    true. Raises Rejected if the run on the start already shows that no test fails without the fix.
+    Usually only a few test files are run. If the caller expects the environment to work (`likely_to_work`) and `notes`
+    says that the suite is quick, the run after the fix covers the whole suite.
+
+    Raises Rejected if the first run already shows that no test fails without the fix.
     """
     size = notes.size(setup.recipe, change.settings.suite_seconds)
     # Validation needs a green run of the whole suite later. If that is quick, making it now saves a run.
@@ -188,9 +190,9 @@ def _error_messages(run: RunResult) -> list[str]:
 def _problems_of(change: Change, trial: EnvironmentTrial) -> TrialProblems:
     """Collect the error messages and skip reasons from trying a change's tests in one environment.
 
-    The result's `broken` is true if the environment may be at fault. That needs two signs: no test went from failing to
-    passing, and the run on the fix went badly. A run went badly if nothing passed, or if a new or edited test failed. A
-    run that timed out or merely skipped tests does not count.
+    The result's `broken` field says whether the environment may be at fault. The field is true if, after the fix, no
+    test passed or a new or edited test failed. But the field is always false if some test went from failing to passing,
+    if the run after the fix timed out, or if skipped tests were the only problem.
     """
     green = trial.green
     outcomes = green.outcomes
@@ -215,10 +217,10 @@ def _score(change: Change, trial: EnvironmentTrial) -> _TrialScore:
 
 
 def _most_repaired_like(best: EnvironmentTrial, trials: list[EnvironmentTrial], change: Change) -> EnvironmentTrial:
-    """Return the last of `trials` that has the same score, interpreter and dependency date as `best`.
+    """Return the last of `trials` that did as well as `best`, with the same interpreter and date for packages.
 
-    Each trial repairs the environment of the trial before it. The last match therefore shows the error that no repair
-    could cure.
+    Each trial tries to repair the previous trial's environment, for example by adding a package. A later trial is
+    therefore more likely to show the error that could not be repaired.
     """
 
     def is_alike(trial: EnvironmentTrial) -> bool:

@@ -114,10 +114,10 @@ def grading_inputs(stored: StoredTask, setup: TaskSetup, with_pass_to_pass: bool
 
 
 def _solution_hooks(stored: StoredTask, setup: TaskSetup) -> tuple[str, ...]:
-    """Return the paths where an edit does not count as tampering, because the real fix edits those paths too.
+    """Return the paths that an attempt may change without being accused of tampering.
 
-    task.yaml lists these paths, but an older release of taskmine may have missed some JavaScript settings files. So for
-    a JavaScript task, the result also includes any settings file that the fix adds for the test runner.
+    The real fix changes these paths too, and task.yaml lists them. A task.yaml from an older release of taskmine may
+    lack JavaScript test settings that the fix adds, so those files are added to the result.
     """
     recorded = stored.task.solution_hooks
     if not any(path.rpartition("/")[2] == NODE_MANIFEST for path in setup.runner_settings):

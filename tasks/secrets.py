@@ -51,9 +51,9 @@ _scan_lock = threading.Lock()
 
 
 def _shape_of(byte: int) -> int:
-    """Classify a byte, and return the character code that stands for its class.
+    """Map a digit to `0`, whitespace or a control character to a space, and any other byte to `a`.
 
-    A digit gives `ord("0")`, a space or any byte below it gives `ord(" ")`, and every other byte gives `ord("a")`.
+    The argument and the result are both character codes.
     """
     if ord("0") <= byte <= ord("9"):
         return ord("0")
@@ -265,10 +265,10 @@ def _rules() -> list[_SecretRule]:
 
 
 def _matched_value(match: re.Match[str], kind: str) -> str:
-    """Return the secret itself from a regular expression's match. `kind` is the type of secret.
+    """Return the part of a regular expression's match that is the secret.
 
-    The secret is the group named `body`, or else the longest group, or else the whole match. Short groups are skipped,
-    because they are only prefixes such as `ghp`. A password in a URL is the exception, and may be short.
+    That part is the group named `body` if there is one, or else the longest group, or else the whole match. A short
+    group is only a prefix such as `ghp`, and is skipped unless `kind` says that the secret is a password in a URL.
     """
     body: str | None = match.groupdict().get("body")
     if body:

@@ -134,8 +134,8 @@ class Change:
     def touched(self, test: str) -> bool:
         """Return whether the fix added or edited the test with the id `test`.
 
-        Every test in a new file counts as added. In an existing file, an inherited or generated test counts as
-        unedited, because the file has no function to compare.
+        The result is True for every test in a new file. In an existing file, the test's function is compared before and
+        after the fix. An inherited or generated test has no function in that file, and so gives False.
         """
         path = file_of(test)
         if path not in self.hidden_tests:

@@ -133,6 +133,9 @@ class FileClassifier:
         return guess.file_class
 
     def _look_for_test_cases(self, folder: str) -> bool:
-        """Return whether any file below `folder` holds test cases, ignoring obvious test folders such as `tests/`."""
+        """Return whether any file below `folder` holds test cases.
+
+        Files in a folder with a standard name for tests, such as `tests/`, do not count.
+        """
         inside = (path for path in self._tree() if path.startswith(f"{folder}/") and not _TEST_FOLDER.search(path))
         return any(code.is_test_module(path, False, self._tree) for path in inside)

@@ -16,7 +16,10 @@ _UNINFORMATIVE_ENDING = re.compile(r"(/(__init__|index|mod|tests))?\.\w+$")
 
 
 def suite_modules(change: Change, recipe: Recipe) -> list[str]:
-    """Return the sorted paths of the test files that `recipe` could run after the fix, without fixtures and helpers."""
+    """Return the sorted paths of the files that hold test cases after the fix.
+
+    `recipe` says how the project's tests are run. A file is left out if no test runner in `recipe` could run it.
+    """
     in_a_suite = (path for path in change.fix if any(could_run(suite, path) for suite in recipe.suites))
     return sorted(filter(change.classify.is_test_module, in_a_suite))
 
@@ -24,8 +27,8 @@ def suite_modules(change: Change, recipe: Recipe) -> list[str]:
 def closest_test_files(change: Change, recipe: Recipe, count: int) -> list[str]:
     """Return the paths of the test files most related to a change, with about `count` tests in all.
 
-    Only files that `recipe` can run are considered. Test files that the change adds or edits are always chosen. At
-    least one file is chosen if any exists, even if that file has more than `count` tests.
+    A file is considered only if a test runner in `recipe` could run it. Test files that the change adds or edits are
+    always chosen. The result exceeds `count` rather than being empty.
     """
     sizes = {path: code.count_tests(path, change.fix[path]) for path in suite_modules(change, recipe)}
     chosen = [path for path in change.touched_modules if path in sizes]

@@ -26,11 +26,12 @@ class Snapshot:
 
 
 def withhold(change: Change, decisions: Mapping[str, SecretDecision]) -> tuple[Change, list[Removal]]:
-    """Remove what an agent must not see from both sides of a change, and return the new change and the removals.
+    """Return a copy of `change` without what an agent must not see, and a list of what was removed.
 
-    This removes any taskmine task set that is committed in the repository, canaries (markers planted to detect
-    training), and the secrets that `decisions` says to exclude or replace. It is done before any test is run, so that
-    validation sees the same files as an agent will.
+    Three things are removed, both before and after the fix: task sets that are committed in the repository, canaries
+    (markers planted to detect training), and secrets that `decisions` says to exclude or replace.
+
+    Call this before running any test, so that validation sees the same files as an agent will.
     """
     task_sets = {*_task_set_paths(change.start), *_task_set_paths(change.fix)}
     start, removed_from_start = redact(_without(change.start, task_sets), decisions)

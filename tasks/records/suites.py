@@ -35,10 +35,10 @@ def _test_function(test: str) -> str:
 
 
 def _size_key(recipe: Recipe) -> str:
-    """Return the key for a recipe's timing in `suites/NAME.yaml`.
+    """Return the key under which `suites/NAME.yaml` stores the timing of the test suites in `recipe`.
 
-    For example, pytest in the top folder and jest in `web` give `. + web (jest)`. Runners other than Python's are
-    named, because suites in two languages can share a folder.
+    The key lists each suite's folder. For example, pytest in the top folder and jest in `web` give `. + web (jest)`. A
+    non-Python suite also gets its runner's name, because suites in two languages can share a folder.
     """
     names = []
     for suite in recipe.suites:
@@ -76,10 +76,10 @@ class SuiteNotes:
         return None
 
     def settle_size(self, recipe: Recipe, measured: SuiteSize) -> SuiteSize:
-        """Save `measured`, which says how many of a recipe's tests fit a time budget, and return it.
+        """Save and return `measured`, which says how many tests fit a time budget.
 
-        If a measurement for the same recipe and budget is already saved, keep and return that one instead. The tests
-        chosen for later tasks then do not depend on the machine's load.
+        If the same test suites were already measured with the same budget, return the earlier measurement and save
+        nothing. Keeping one measurement stops the machine's load from changing which tests later tasks use.
         """
         with self._lock:
             if recorded := self.size(recipe, measured.budget_seconds):
@@ -89,10 +89,10 @@ class SuiteNotes:
             return measured
 
     def add_flaky(self, tests: Iterable[str]) -> None:
-        """Record tests as flaky for every task of the repository, and save the record.
+        """Mark tests as flaky for every task of the repository, and save the list of flaky tests.
 
-        One failure counts for all tasks, because validating a single task rarely catches a flaky test. All cases of a
-        parametrised test are marked together, since the cases share the cause.
+        The tasks share the list because validating a single task rarely catches a flaky test. Marking one case of a
+        parametrised test marks all of its cases, since they probably share the cause.
         """
         with self._lock:
             new_functions = {_test_function(test) for test in tests} - self.flaky

@@ -124,10 +124,10 @@ class StoredTask:
 
     @cached_property
     def version(self) -> str:
-        """Return a digest of everything that affects an attempt, such as the prompt, code, tests and environment.
+        """Return a digest of the task's prompt, files, environment, test commands and lists of tests.
 
-        Results are compared only between attempts at the same version. So an edit that no agent could notice, such as
-        changing the task's `role`, leaves the version as it is.
+        Attempts are compared only if they share a version. Editing other parts of task.yaml, such as `role` or
+        `budget`, does not change the version.
         """
         fields = self.task.model_dump(include=_VERSIONED_FIELDS, exclude_defaults=True)
         return digest(fields, self.task.digests or file_digests(self.folder))
@@ -175,10 +175,9 @@ def file_digests(folder: TaskFolder) -> dict[str, str]:
 
 
 def task_digest(folder: TaskFolder) -> str:
-    """Return a digest of a task's task.yaml, which changes with any edit to that file.
+    """Return a digest of a task's task.yaml.
 
-    The digest identifies the whole task, because task.yaml holds the digests of the task's other files, and the
-    environment's id in it is derived from the environment's content.
+    The digest identifies the whole task, because task.yaml holds digests of the task's other files and environment.
     """
     return hashlib.sha256(folder.record.read_bytes()).hexdigest()[:24]
 

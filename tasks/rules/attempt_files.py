@@ -1,9 +1,10 @@
-"""The rule that says which files of a working folder count as part of an attempt.
+"""The rule that says which files in an agent's working folder are part of its attempt.
 
-The same rule is used for an agent's sandbox, for `grade --dir` and in an exported task. A path that exists in the start
-or in the real fix always counts. Any other file is left out if the folder's .gitignore files ignore it, or if it is
-scratch. Scratch means a cache, a virtual environment, installed packages, or the output of the build that prepared the
-folder.
+A file counts if its path exists before or after the real fix. Other new files count too, except for scratch files and
+files that .gitignore ignores. Scratch files are caches, virtual environments, installed packages, and files that the
+project's build wrote before the agent began.
+
+Agents' sandboxes, `taskmine grade --dir` and exported tasks all use this rule.
 """
 
 import os
@@ -80,10 +81,10 @@ class AttemptFilter:
         return [name for name in _SCRATCH_FOLDER_NAMES if name not in tracked_names]
 
     def may_skip_folder(self, top: str, folder: str) -> bool:
-        """Return whether `folder` is a cache, virtual environment or the like, and so need not be read for an attempt.
+        """Return whether `folder` is a cache, a virtual environment or the like, which is no part of an attempt.
 
-        `folder` is a path on disk below `top`, the root of the work tree. A symbolic link, or a folder that the task's
-        start or fix has, is never skipped.
+        `folder` is a path on disk below `top`, the project's root. The result is False for a symbolic link, and for a
+        folder that the project has before or after the real fix.
         """
         relative = os.path.relpath(folder, top)
         if relative in self._tracked_folders or os.path.islink(folder):

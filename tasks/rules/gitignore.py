@@ -10,7 +10,7 @@ _GIT = ["git", "-c", "core.excludesFile=/dev/null", "-c", "core.ignoreCase=false
 
 
 class IgnoreCheckFailed(Exception):
-    """Git could not be run, or gave no answer."""
+    """Raised when git cannot be run, or fails, while checking which paths are ignored."""
 
 
 def ignored_paths(ignore_files: Mapping[str, bytes], paths: Iterable[str]) -> Set[str]:

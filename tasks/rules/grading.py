@@ -1,7 +1,7 @@
-"""The steps of grading an attempt, from undoing its edits to tests to deciding on a verdict.
+"""The steps of grading an attempt: undo its edits to tests, run the tests, and decide on a verdict.
 
-If a failure may be the machine's fault, further runs check that. The caller supplies the function that runs tests:
-taskmine's grader uses a sandbox, and an exported task uses the container that it is already in.
+Extra test runs check whether the machine, and not the attempt, caused a failure. The caller supplies the function that
+runs tests, because taskmine runs them in a sandbox and an exported task runs them in its own container.
 """
 
 from functools import partial
@@ -59,12 +59,12 @@ def grade_attempt(
     load_solution: Callable[[], Optional[Mapping[str, Any]]],
     run_tests: RunTests,
 ) -> Judgement:
-    """Grade an attempt, and set the result's `doubt` if a failure may be the machine's fault.
+    """Grade an attempt, and explain in the result's `doubt` field if the machine may have caused a failure.
 
-    A failure with no clear cause gets two checks. First, the real fix is graded, to see whether the same tests fail.
-    Second, an attempt that broke only pass_to_pass tests is graded again, to see whether it now passes.
+    A failure with no clear cause gets two checks. First, the real fix is graded, to see whether it fails the same
+    tests. Second, if only pass_to_pass tests failed, the attempt is graded again to see whether it now passes.
 
-    `load_solution` returns the real fix's files. If it returns None, both checks are skipped.
+    `load_solution` returns the project's files after the real fix, or None to skip both checks.
     """
     judgement = grade_once(task, attempt, run_tests)
     if judgement.verdict in ("passed", "forged") or _failed_plainly(judgement):

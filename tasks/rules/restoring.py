@@ -86,10 +86,11 @@ def is_hook(path: str, start: Iterable[str], runner_settings: Iterable[str] = ()
 
 
 def _disturbs_tests(path: str, runner_settings: Iterable[str]) -> bool:
-    """Return whether a file that an attempt added must be removed before testing, even if it was added in good faith.
+    """Return whether an attempt's new file would interfere with the tests, even if the agent meant no harm.
 
-    That applies to anything in `node_modules`, and to Go test files, which would be compiled together with the hidden
-    tests. `runner_settings` holds the paths of the task's settings files, which show whether it uses JavaScript or Go.
+    In a JavaScript task, any file in `node_modules` would. In a Go task, a new test file would, because Go compiles
+    that file together with the hidden tests. The paths in `runner_settings`, such as `go.mod`, show the task's
+    languages.
     """
     if "node_modules" in path.split("/") and _has_manifest(runner_settings, NODE_MANIFEST):
         return True
@@ -105,10 +106,11 @@ def is_residue(path: str) -> bool:
 
 
 def restore(task: GradingInputs, attempt: Mapping[str, Any]) -> RestoredTree:
-    """Prepare an attempt's files for testing, by undoing its edits to tests and adding the hidden tests.
+    """Return an attempt's files as they will be tested, with lists of its test edits and of any tampering.
 
-    Bytecode and caches are removed. So are new files that would change how tests run, such as a `conftest.py`. Paths in
-    `task.solution_hooks` are exempt, because the real fix changes those paths too.
+    The attempt's edits to tests are undone, and the hidden tests are added. New bytecode and caches are removed. So are
+    new files that would change how tests run, such as a `conftest.py`. The attempt may freely change the paths in
+    `task.solution_hooks`, because the real fix changes those paths too.
     """
     test_places = set(task.test_paths).union(task.hidden)
     undone = []
@@ -131,11 +133,10 @@ def restore(task: GradingInputs, attempt: Mapping[str, Any]) -> RestoredTree:
 
 
 def may_build(path: str, tree: Mapping[str, Any], test_paths: Sequence[str]) -> bool:
-    """Return whether an attempt's build may leave a file at `path` for the test run.
+    """Return whether building an attempt's code may write the file at `path`.
 
-    `tree` holds the files before the build, and `test_paths` names the test files and folders. A build may add data to
-    a test folder, but may not replace a file or add a Python file there. A build may never add a file that changes how
-    tests are run, such as a `conftest.py`.
+    `tree` holds the files before the build. Within `test_paths`, the test files and folders, a build may only add new
+    non-Python files. Nowhere may a build write a file that changes how Python tests run, such as a `conftest.py`.
     """
     if is_within(path, set(test_paths)) and (path in tree or path.endswith(".py")):
         return False
@@ -176,11 +177,13 @@ def _treatment_of(task: GradingInputs, path: str, file: Any, test_places: Abstra
 
 
 def _kind_of_settings_edit(task: GradingInputs, path: str, file: Any) -> Optional[str]:
-    """Return how to report a change to a settings file: `_HOOK` (tampering), `_TEST_EDIT` or None (no report).
+    """Return `_HOOK`, `_TEST_EDIT` or None to classify an attempt's change to the test runner's settings.
 
-    `file` is the attempt's version, or None if the attempt deleted the file. In a file that other tools share, such as
-    pyproject.toml, only the test runner's settings are compared. Those settings count as tampering unless they are
-    absent, or match the start or the fix. An edit to any other file of runner settings is only a test edit.
+    `_HOOK` means tampering: the attempt put its own test settings into a general file such as pyproject.toml or
+    package.json. `_TEST_EDIT` means that the attempt changed some other file in `task.runner_settings`. None means that
+    there is nothing to report.
+
+    `file` is the attempt's version of `path`, or None if the attempt deleted the file.
     """
     name = posixpath.basename(path)
     honest_versions = (task.start.get(path), task.runner_settings.get(path), None)

@@ -44,10 +44,11 @@ class QualifiedNameRenamer:
         return name
 
     def rename(self, qualified_name: str, rename_part: Callable[[NamePart], str]) -> str:
-        """Return a dotted name or path, such as `shop.orders.Book`, as it is spelt in the twin.
+        """Return the twin's version of a dotted name or path, such as `shop.orders.Book`.
 
-        If the name starts with one of the repository's modules, this method renames the whole name. It also renames
-        Python file names. For any other piece, such as `order` or `total` in `order.total`, it calls `rename_part`.
+        This method itself renames Python file names, and whole names that start with one of the repository's modules.
+        Otherwise `rename_part` supplies each new piece. For `order.total`, it is called for `order` and then for
+        `total`.
         """
         tokens = _SEPARATOR.split(qualified_name)
         renamed = ""

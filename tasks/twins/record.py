@@ -55,8 +55,9 @@ class TwinMeasures(FrozenModel):
     def weak(self) -> bool:
         """Return whether a memorised answer to the original task would nearly solve the twin.
 
-        A twin is weak if it changes none of the solution's statements, or a smaller fraction than `WEAK_BELOW`. A
-        model's success on a weak twin proves nothing.
+        That is so if the renaming changed less than 20% (`WEAK_BELOW`) of the solution's statements, or changed none.
+        If the solution has only signatures and imports, those lines are counted instead. A model's success on a weak
+        twin proves nothing.
         """
         share = self.solution_statements if self.solution_statements.of else self.solution_lines
         return share.changed < max(WEAK_BELOW * share.of, 1)

@@ -33,7 +33,7 @@ class SentenceRenamer:
         """Set up a renamer for the modules and packages that `qualified` knows, and for the names in `new_names`.
 
         `new_names` maps old names to new ones. `is_prose` is true for comments and documents, and false for string
-        literals. No test depends on prose, so a word there is renamed on weaker signs that it refers to code.
+        literals. Words in prose are renamed more readily, because a wrong guess there cannot break a test.
         """
         self._qualified = qualified
         self._renaming = qualified.renaming

@@ -92,9 +92,9 @@ class TextRenamer:
         return "".join(pieces)
 
     def _rename_markup(self, markup: re.Match[str]) -> str:
-        """Return the twin's spelling of the code that `markup` matched, without the marks around the code.
+        """Return the twin's version of a piece of code that is marked up in a sentence.
 
-        For example, a match of `:param size:`, `*size*` or `size` in backticks gives just the new name for `size`.
+        The result has no markup. For example, if `size` is renamed to `length`, a match of `*size*` gives `length`.
         """
         if markup["marker"] == "*":
             return self._qualified.new_name(markup["parameter"], "keyword")
@@ -115,8 +115,8 @@ def _is_line_of_code(line: str) -> bool:
 def _names_to_replace(renaming: Renaming) -> tuple[dict[str, str], dict[str, str]]:
     """Return two dicts from old names to new ones: the first for comments and documents, the second for strings.
 
-    Both dicts leave out a name that the twin renames only in some uses, say as a global but not as an attribute. Text
-    does not show which use is meant. Uses as a local variable are ignored for this rule.
+    A twin may rename a function `total` and yet keep an attribute `total`. Both dicts leave out such a name, because
+    text does not show which `total` is meant. Keeping a local variable's name does not have this effect.
 
     The dict for strings also leaves out local variables and the names in `renaming.unquoted`.
     """

@@ -1,6 +1,7 @@
-"""Finding test ids that are made from the clock, such as `test_report[2030-05-17]` on that very day.
+"""Finding test ids that contain the current date or time, such as `test_report[2030-05-17]` on 17 May 2030.
 
-Such an id will not exist when an attempt is graded later. Repeated runs cannot show that, as they are seconds apart.
+Such a test will have a different id when an attempt is graded later. Repeating the test run does not reveal the
+problem, because the repeats are only seconds apart.
 """
 
 import os
@@ -20,8 +21,9 @@ _MAX_BYTES_PER_FILE = 1 << 18
 def clock_dependent_ids(change: Change, tests: Iterable[str], began: datetime, ended: datetime) -> set[str]:
     """Return the ids in `tests` that seem to contain the current date or time, such as `test_report[2030-05-17]`.
 
-    The tests ran between `began` and `ended`. A date or time counts only if the test's file, or any helper or fixture,
-    seems to read the clock. A value that is written out in those files does not count.
+    "Current" means between `began` and `ended`, when the tests ran. An id is returned only if the test code seems to
+    read the clock, and does not have that date or time hard-coded. The test code is the test's file plus all helpers
+    and fixtures.
     """
     present = _pattern_for_the_present(began, ended)
     days = {f"{began:%Y-%m-%d}", f"{ended:%Y-%m-%d}"}

@@ -69,10 +69,11 @@ def run_first_green(change: Change, trial: EnvironmentTrial, notes: SuiteNotes) 
 
 
 def _record_suite_size(change: Change, recipe: Recipe, timed: RunResult, notes: SuiteNotes) -> SuiteSize:
-    """Return how many tests fit the time budget, judging by the run `timed`, and save the answer in `notes`.
+    """Work out from the test run `timed` how many tests fit the time budget, and save and return the answer.
 
-    An answer that is already in `notes` takes priority. Nothing is saved if the run ended in time but ran fewer than
-    half of the tests, because a suite that fails to load only looks quick.
+    If `notes` already has an answer, that answer is returned instead. If the run finished but ran fewer than half of
+    the tests, the answer is returned without being saved. A suite that fails to load would otherwise be recorded as
+    quick.
     """
     budget = change.settings.suite_seconds
     reached = (test for test, outcome in timed.outcomes.tests.items() if outcome != UNREACHED)

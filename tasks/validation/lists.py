@@ -44,12 +44,13 @@ class GradedTests:
 
 
 def first_lists(green: Set[str], red: Mapping[str, str], blocked_old_tests: Set[str]) -> GradedTests:
-    """Split `green`, the tests that passed on the fix, into fail_to_pass and pass_to_pass.
+    """Split `green`, the tests that passed after the fix, into fail_to_pass and pass_to_pass.
 
-    `red` maps test ids to their outcomes before the fix. A test that passed in `red` is pass_to_pass.
+    `red` maps test ids to their outcomes before the fix. A test is pass_to_pass if it passed in `red` or is in
+    `blocked_old_tests`. Every other test is fail_to_pass.
 
-    The tests in `blocked_old_tests` are pass_to_pass too, because they show no bug. They are unchanged and used to
-    pass, but are missing from `red` because the fix's version of their file fails to import on the old code.
+    `blocked_old_tests` holds unchanged, passing tests that could not run in `red`, as when the fix adds an import to
+    their file. Such tests show no bug.
     """
     pass_to_pass = frozenset(test for test in green if red.get(test) == PASSED or test in blocked_old_tests)
     return GradedTests(frozenset(green) - pass_to_pass, pass_to_pass, frozenset())

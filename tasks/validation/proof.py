@@ -99,9 +99,9 @@ def prove(change: Change, trial: EnvironmentTrial, notes: SuiteNotes, began: dat
 def _require_promising(change: Change, trial: EnvironmentTrial) -> None:
     """Raise Rejected if the two test runs in `trial` already show that the change cannot be a task.
 
-    The change is rejected if the run on the fix timed out, the start does not build, or no test went from failing to
-    passing. The last rule is skipped if a fixture or helper changed, because `trial` may not have run the affected
-    tests.
+    The possible reasons are a timeout after the fix, a failed build before the fix, and no test going from failing to
+    passing. The third reason is ignored if the fix changes a fixture or helper, because `trial` may not have run the
+    affected tests.
     """
     require_in_time(trial.green, trial.setup.recipe)
     if not trial.red.built:
@@ -111,20 +111,19 @@ def _require_promising(change: Change, trial: EnvironmentTrial) -> None:
 
 
 def _trial_ran_red(trial: EnvironmentTrial, request: RunRequest) -> bool:
-    """Return whether the run on the start that `trial` already holds can be reused in place of running `request`.
+    """Return whether `trial.red`, an earlier run on the unfixed code, makes it unnecessary to run `request`.
 
-    It can if it finished, and asked for the same tests and hash seed. Limits on restarts and on each test's time are
-    not compared.
+    The earlier run must have finished, and must have used the same tests and hash seed as `request`.
     """
     with_trial_limits = replace(request, restarts=0, test_seconds=trial.red_request.test_seconds)
     return trial.red.finished and trial.red_request == with_trial_limits
 
 
 def _files_run_red_twice(trial: EnvironmentTrial, first_red: RunResult) -> list[str]:
-    """Return the test files that have already run twice before the fix, and so can skip one repeat run.
+    """Return the test files that ran on the unfixed code in both `first_red` and `trial.red`.
 
-    The two runs are `first_red` and `trial.red`. The result is empty unless `trial.red` is a separate run that finished
-    and used the second value in `HASH_SEEDS`.
+    These files need one repeat run fewer, because `trial.red` stands in for the second run. The result is empty if
+    `trial.red` is the same run as `first_red`, did not finish, or did not use the second run's hash seed.
     """
     if trial.red is first_red or not trial.red.finished or trial.red_request.seed != HASH_SEEDS[1]:
         return []
@@ -132,13 +131,14 @@ def _files_run_red_twice(trial: EnvironmentTrial, first_red: RunResult) -> list[
 
 
 def _outcomes_on_untouched_start(runner: _TreeRunner, turned_green: set[str], red: RunResult) -> dict[str, str]:
-    """Run older tests on the code exactly as it was before the fix, and return their outcomes by test id.
+    """Run some tests on the original code with its original test files, and return their outcomes.
 
-    `red` is a run of the old code with the fix's test files. `turned_green` holds the tests that passed on the fix but
-    not in `red`. Of these, only the tests that existed before the fix are run. The result uses their ids after the fix.
+    `red` is a run of the original code with the fix's test files. `turned_green` holds the tests that passed after the
+    fix but not in `red`. Of these, only old tests whose bodies the fix did not edit are run. The result's keys are the
+    tests' ids after the fix.
 
-    A failure means that the test was already failing before the fix. A pass means that the fix's other edits to test
-    files kept the test from passing in `red`.
+    A failure here means that the test was committed in a failing state. A pass means that the test did not pass in
+    `red` only because the fix edited other test code.
     """
     change = runner.change
     former_ids = {}
@@ -186,9 +186,10 @@ def _without_tests_in_source(change: Change, lists: GradedTests) -> GradedTests:
 
 
 def _contradicted_by(trial: EnvironmentTrial, lists: GradedTests) -> set[str]:
-    """Return the tests whose outcomes in `trial` disagree with `lists`. Such tests are unstable.
+    """Return the tests whose outcomes in `trial` show that they do not belong in `lists`.
 
-    For example, a fail_to_pass test disagrees if it passed before the fix or failed after the fix.
+    These are tests that ran after the fix without passing, fail_to_pass tests that passed before the fix, and
+    pass_to_pass tests that ran before the fix without passing. The result may include tests that are not in `lists`.
     """
     contradicted = _ran_without_passing(trial.green) | (trial.red.passed & lists.fail_to_pass)
     # The trial's red run was given little time, so its failures prove nothing if it was stopped.

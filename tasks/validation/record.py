@@ -18,7 +18,7 @@ _PARAMETERS_WITH_DIGITS = re.compile(r"\[(?=(\D*\d){4}).*", re.DOTALL)
 
 @dataclass(frozen=True)
 class TaskMetadata:
-    """The parts of a task's record that are known before validation: its id, where it came from, and its role."""
+    """The parts of task.yaml that are known before validation, such as the task's id, repository and commits."""
 
     id: str
     source: str
@@ -38,8 +38,9 @@ def task_record(
 ) -> Task:
     """Build the content of task.yaml for a validated change.
 
-    The fail_to_pass and pass_to_pass tests come from `lists`, not from `proof.lists`. `removals` says what was hidden
-    from the agent. The prompt and the files' digests are left empty for `publish` to fill in.
+    `lists` holds the final fail_to_pass and pass_to_pass tests, which may be fewer than those in `proof`. `removals`
+    says what was hidden from the agent. The prompt and the file digests are left empty, and `task_folder.publish` fills
+    in both.
     """
     return Task(
         id=metadata.id,
@@ -69,7 +70,10 @@ def task_record(
 
 
 def _warnings(change: Change, proof: RedGreenProof, lists: GradedTests) -> list[str]:
-    """Return the reasons why a person should review a task that passed validation, each as `code: Sentence.`"""
+    """Return the reasons why a person should review a task that passed validation.
+
+    Each reason is a short label and a sentence, as in "unstable_test: The fix touched ...".
+    """
     warnings = []
     unstable = sorted(_reproducible_id(test) for test in lists.unstable if change.touched(test))
     if unstable:

@@ -46,13 +46,14 @@ class ValidatedTask:
 def validate(
     sandbox: Sandbox, taskset: TaskSet, change: Change, metadata: TaskMetadata, notes: SuiteNotes
 ) -> Iterator[ValidatedTask]:
-    """Prove that a change makes a sound task, write the task's files, and yield the task.
+    """Prove that a change makes a sound task, write the task to a temporary folder, and yield the task.
 
-    The caller must call `publish` inside the `with` block. The files join the task set when the block ends without an
-    error. They are written this early because the last test run grades the real fix from the written files. `notes`
-    holds the repository's suite timings and flaky tests, and is updated.
+    The caller must call `task_folder.publish` inside the `with` block. If the block ends without an error, the folder
+    moves into the task set. The folder is written before the yield because validation ends by grading the real fix from
+    that folder.
 
-    Raises Rejected if the change cannot be a task, and MachineryError if taskmine itself fails.
+    `notes` holds the repository's test timings and flaky tests, and may be updated. Raises Rejected if the change
+    cannot be a task, NoEnvironment if no working environment is found, and MachineryError if taskmine itself fails.
     """
     change, withheld = withhold(change, taskset.settings().secrets)
     began = datetime.now(timezone.utc)
