@@ -39,7 +39,7 @@ class SandboxSpec:
     def can_write(self, mount_point: str) -> bool:
         """Tell whether the sandbox may write to the folder that is mounted at `mount_point`.
 
-        Only a sandbox that installs packages may, and only if the mount point is not in `read_only`.
+        Writing is allowed only if the sandbox is for installing packages, and `mount_point` is not in `read_only`.
         """
         return self.installer and mount_point not in self.read_only
 
@@ -69,10 +69,10 @@ class Backend(Protocol):
 
     @property
     def enforces(self) -> dict[str, str]:
-        """Return a dict that says what enforces each resource limit, as in `{"disk": "kernel"}`.
+        """Return a dict that says how each resource limit is enforced, as in `{"disk": "kernel"}`.
 
-        `kernel` means Linux. `supervisor` means taskmine's own process in the sandbox. `polled` means that the
-        supervisor measures the usage at intervals.
+        `kernel` means that Linux enforces the limit. `supervisor` means that taskmine's own process in the sandbox
+        does. `polled` means that the same process only checks the usage at intervals.
         """
 
     @property

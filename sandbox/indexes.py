@@ -22,8 +22,8 @@ _PUBLIC_INDEX = re.compile(r"https?://pypi(\.python)?\.org\b")
 class _HostIndexSettings:
     """The package indexes that uv and pip are set up to use on this machine.
 
-    `defaults` lists every setting for the main index, in order of precedence. `extras` lists the additional indexes.
-    `certificate` is the path in pip's `cert` setting.
+    Several settings can name the main index, so `defaults` lists all their values, highest priority first. `extras`
+    lists the additional indexes. `certificate` is the path in pip's `cert` setting.
     """
 
     defaults: list[str] = field(default_factory=list)

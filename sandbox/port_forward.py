@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.05
 class PortForward:
     """A request to connect a port in the sandbox to a Unix socket on the host while one command runs.
 
-    `should_stop` is polled meanwhile. Once it returns True, the command is stopped as if its time had run out.
+    `should_stop` is called at intervals. If it returns True, the command is stopped and reported as out of time.
     """
 
     port: int
@@ -60,10 +60,10 @@ class PortForwarder:
                 self._handle_frame(number, CLOSE)
 
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
-        """Send the sandbox one message: data or a signal for connection `number`.
+        """Send the sandbox one message about connection `number`.
 
-        The message `(CONTROL, CLOSE)` ends the forwarding. Later messages are dropped, because the sandbox would
-        mistake them for a new request.
+        `size` is the length of `data`, or STOP or CLOSE. The call `_send(CONTROL, CLOSE)` ends the forwarding. Later
+        messages are dropped, because the sandbox would mistake them for a new request.
         """
         # A lost sandbox is reported by the thread that reads from it.
         with self._sending, suppress(MachineryError, WorkerLost):

@@ -44,9 +44,10 @@ class CommandResult:
 
 @dataclass(frozen=True)
 class CollectedFiles:
-    """A report of which files were written, read and removed in one folder of a sandbox.
+    """What commands did to the files in one folder of a sandbox.
 
-    `written` holds the new and changed files. `read` and `gone` list only files that the host sent.
+    `written` holds the new and changed files, with their content. `read` lists the host's files that were read but not
+    changed. `gone` lists the host's files that were removed.
     """
 
     written: dict[str, File]
@@ -57,7 +58,8 @@ class CollectedFiles:
 class Session:
     """One running sandbox, which ends when the session is closed or its `with` block is left.
 
-    Paths are relative to the sandbox's /task folder. Every operation raises MachineryError if the sandbox has ended.
+    The paths that `lay` and `collect` use are relative to the sandbox's /task folder. Once the sandbox has ended, every
+    method but `close` raises MachineryError.
     """
 
     def __init__(self, backend: Backend, spec: SandboxSpec) -> None:
@@ -101,14 +103,14 @@ class Session:
     ) -> CommandResult:
         """Run a shell script in the sandbox's /task folder until it ends or hits a limit, and return the result.
 
-        `variables` are added to the default environment. `seconds` replaces the sandbox's usual time limit.
-        `port_forward` forwards a port to the host while the script runs.
+        `variables` are extra environment variables. `seconds` replaces the sandbox's usual time limit. `port_forward`
+        lets the script reach one Unix socket on the host.
 
         `heartbeat` detects a stuck script. For example, `("/task/log", 60)` stops the script if /task/log exists but
         has not grown for 60 seconds.
 
-        Leftover processes, such as a database server, are killed unless `keep_background` is true and the script hit no
-        limit.
+        The script's leftover processes are killed. Pass `keep_background` to keep them, as for a database server. They
+        are still killed if the script hit a limit.
         """
         seconds = seconds or self._spec.limits.run_seconds
         relay = None
@@ -129,10 +131,13 @@ class Session:
         return CommandResult(reply["status"], reply["stopped"], reply["output"], reply["seconds"], reply["silence"])
 
     def collect(self, folder: str, suffix: str = "", skip: Sequence[str] = ()) -> CollectedFiles | None:
-        """Report which files were written, read and removed below `folder` since the last call of `lay`.
+        """Fetch the files that commands wrote below `folder`, and list the files that commands read or removed there.
 
-        Written and read files are reported only if their names end with `suffix`. `skip` names subfolders to leave out.
-        Return None if the written files are too large to fetch.
+        Only activity since the last call of `lay` counts. Return None if the written files are too large to fetch.
+        Written files with unsafe paths, such as `.git/config`, are left out.
+
+        Written and read files must have names that end with `suffix`. Subfolders named in `skip` are not searched, so
+        the host's files in those subfolders are listed as removed.
         """
         reply = self._request(
             {"do": "collect", "folder": folder, "suffix": suffix, "skip": skip, "max_bytes": _MAX_COLLECTED_BYTES}
@@ -151,8 +156,11 @@ class Session:
     ) -> dict[str, Any]:
         """Send `request` and then `body` to the sandbox, and return the reply.
 
-        `reply["files"]` maps paths to the files that the sandbox sent back. `forward` is a port to forward to the host
-        while waiting. The sandbox is ended if no reply comes within `seconds` plus `_GRACE_SECONDS`.
+        `reply["files"]` maps paths to the files that the sandbox sent back. If `forward` is given, its port is
+        forwarded to the host until the reply comes.
+
+        `seconds` is the command's time limit. A sandbox that has not replied `_GRACE_SECONDS` after that limit is
+        ended.
         """
         deadline = threading.Timer(seconds + _GRACE_SECONDS, self.close)
         deadline.daemon = True

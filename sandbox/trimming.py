@@ -106,9 +106,9 @@ def _trim_and_lock(root: Path) -> TextIO:
 
 
 def hold_cache() -> None:
-    """Stop other taskmine processes from deleting old cache entries for as long as this process lives.
+    """Stop other taskmine processes from deleting old cache entries until this process ends.
 
-    First, the cache is trimmed to its size limit, if that was last done over an hour ago and no other process is using
-    it.
+    This call may first delete old entries itself, to keep the cache within its size limit. That happens at most once an
+    hour, and never while another process uses the cache.
     """
     _trim_and_lock(cache.root())

@@ -58,8 +58,8 @@ def run_installer(
 
     The script runs in /task/io. Return the files that the script wrote there, with paths such as `io/NAME`.
 
-    `access` supplies the registries' addresses and logins. `written` maps mount points to the names of writable volumes
-    (cached folders). `read` does the same for read-only volumes.
+    `access` supplies the registries' addresses and logins. `written` and `read` are both `{mount point: volume name}`,
+    where a volume is a cached folder. The script can change only the volumes in `written`.
 
     Raises InstallFailed if the requested packages cannot be resolved or built. Raises MachineryError if the network, a
     login, a resource limit or a missing package manager is to blame.

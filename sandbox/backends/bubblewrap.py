@@ -1,6 +1,7 @@
 """The back end that makes sandboxes with bubblewrap, a tool that isolates processes in Linux namespaces.
 
-A sandbox sees the host's system folders read-only, and does not see the rest of the host's files.
+A sandbox can read the host's system folders, one Python, and the cached packages that it is given. The host's other
+files are hidden.
 """
 
 import os
@@ -156,7 +157,7 @@ class Bubblewrap:
             raise MachineryError(explain_refusal(trial.stderr))
 
     def pythons(self) -> list[str]:
-        """Return the Python versions that are installed on this machine."""
+        """Return the Python versions, from 3.6 on, that are installed on this machine."""
         return list(installed_interpreters())
 
     def how_to_get(self, python: str) -> str:

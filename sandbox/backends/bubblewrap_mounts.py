@@ -38,8 +38,8 @@ def _site_packages(python_prefix: str) -> list[str]:
 def system_mounts(python_prefix: str, private: Iterable[str]) -> list[str]:
     """Return the bubblewrap options that mount the host's system folders and one Python, all read-only.
 
-    `python_prefix` is that Python's `sys.prefix`. The host's site-packages folders and the folders in `private` appear
-    empty in the sandbox. A folder that contains `python_prefix` is never hidden in this way.
+    `python_prefix` is that Python's `sys.prefix`. The options hide the contents of the host's site-packages folders and
+    of each folder in `private`. A folder that holds the Python itself is never hidden.
     """
     options = []
     visible = _visible_paths(python_prefix)

@@ -80,9 +80,10 @@ class Docker:
             return self._runtimes[key]
 
     def runtime_on(self, image: str, system_packages: tuple[str, ...]) -> Runtime:
-        """Prepare a Docker image that is `image` plus these apt packages, and return its `Runtime`.
+        """Build a Docker image from `image` and the apt packages in `system_packages`, and return its `Runtime`.
 
-        Python is installed too if `image` has none. If it has several versions, the newest is used.
+        Python is installed if `image` has none. The `Runtime` names the image's newest Python. The site-packages
+        folders of `python3` are deleted, because they could hold a release of the project under test.
         """
         key = (image, *system_packages)
         with self._lock:

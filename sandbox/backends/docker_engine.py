@@ -41,9 +41,9 @@ def engine_errors(action: str) -> Iterator[None]:
 
 
 def cache_label() -> str:
-    """Return a short hash of the path of taskmine's cache folder.
+    """Return a short hash that identifies taskmine's cache folder by its path.
 
-    It is the value of the Docker label `taskmine`, which marks the containers, volumes and images made for that cache.
+    taskmine labels its Docker containers, volumes and images `taskmine=HASH`, to record which cache they belong to.
     """
     return cache.digest(str(cache.root()))[:8]
 

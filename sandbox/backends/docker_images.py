@@ -68,10 +68,10 @@ class DockerImages:
     def available_pythons(self) -> list[str]:
         """Return the Python versions, such as `3.12`, that the base image can provide.
 
-        If the image's name contains `{python}`, every official version counts. When the registry does not answer, only
-        the versions already pulled count.
+        For an image name with a placeholder, such as `python:{python}`, return `OFFICIAL_PYTHONS`. If the registry does
+        not answer, return only the versions that Docker has already pulled.
 
-        Any other image is pulled if necessary, and its PATH is searched for Pythons.
+        For a fixed name, pull the image if necessary, and return the versions on its PATH.
         """
         if "{python}" not in self._template:
             return list(self.interpreters(str(self.get(self._template).id)))

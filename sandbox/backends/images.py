@@ -1,7 +1,6 @@
-"""The Dockerfile lines that turn a base image into one in which tests can run.
+"""The Dockerfile lines that prepare a base image for running tests.
 
-The Docker back end builds its images with them. They also go into the Dockerfile that is saved with each of a task
-set's environments.
+taskmine uses these lines to build its own images, and in the Dockerfiles that it saves in a task set.
 """
 
 import shlex

@@ -24,8 +24,8 @@ LEASE_SECONDS = 30
 class WorkerDescription:
     """The unchanging facts about a Dask worker.
 
-    `name`, `enforces` and `own_user` are copied from the worker's `Backend` (Docker or bubblewrap). `machine` is a
-    random id for the worker's cache. `cpus` is the worker's number of processors.
+    `name`, `enforces` and `own_user` describe the worker's Docker or bubblewrap, and `Backend` explains each. `machine`
+    is a random id that tells machines apart. `cpus` is the worker's number of processors.
     """
 
     name: str
@@ -36,7 +36,7 @@ class WorkerDescription:
 
 
 def _machine_id() -> str:
-    """Return a random id that identifies this worker's cache of installed packages.
+    """Return the random id that tells this worker's package cache from the caches of other machines.
 
     The id is made on first use and stored in that cache, so it lasts as long as the packages do.
     """
@@ -64,7 +64,7 @@ class BackendActor:
         threading.Thread(target=self._close_all_when_lease_ends, daemon=True).start()
 
     async def renew(self) -> None:
-        """Record that the caller is still alive, which keeps its sandboxes running for another `LEASE_SECONDS`."""
+        """Record that the calling taskmine command is alive, so that its sandboxes last another `LEASE_SECONDS`."""
         self._last_renewal = time.monotonic()
 
     async def choose_backend(self, name: str | None, image: str | None) -> WorkerDescription:
@@ -93,7 +93,7 @@ class BackendActor:
         return number
 
     async def send(self, number: int, data: bytes) -> bool:
-        """Write bytes to the standard input of sandbox `number`. Return True if sent, or False if it is gone."""
+        """Write `data` to the standard input of sandbox `number`. Return True, or False if the sandbox is gone."""
         try:
             await self._in_thread(self._channels[number].send, data)
         except (KeyError, OSError):

@@ -37,10 +37,10 @@ class Cluster:
         self._pool.close()
 
     def place(self, job: Callable[[], T]) -> T:
-        """Wait for a free Dask worker, call `job` with that worker assigned to this thread, and return the result.
+        """Wait for a free Dask worker, assign that worker to this thread, and return the result of `job()`.
 
-        `job` itself runs here, and only the sandboxes that it opens run on the worker. If the worker is lost, `job` is
-        called again with another worker.
+        `job` runs in the calling thread, and only its sandboxes run on the worker. If the worker stops answering, `job`
+        is called again with another worker.
         """
         while True:
             with self._pool.reserve() as worker:
@@ -68,9 +68,9 @@ class Cluster:
 
     @property
     def own_user(self) -> bool:
-        """Tell whether this thread's Dask worker counts a sandbox's processes separately from the user's others.
+        """Tell whether `RLIMIT_NPROC` can limit a sandbox's processes on this thread's Dask worker.
 
-        If so, `RLIMIT_NPROC` can limit the number of processes in a sandbox.
+        That works only if the kernel counts the sandbox's processes separately from those outside the sandbox.
         """
         return self.worker.description.own_user
 

@@ -50,10 +50,10 @@ def _connect(address: str, plaintext: bool) -> Any:
 
 
 class WorkerPool:
-    """The workers of a Dask cluster, which jobs reserve and give back.
+    """The workers of a Dask cluster. A job reserves a worker while it runs.
 
-    A worker runs one job for each of its threads. `slots` counts the threads of all the workers that were present when
-    the pool connected.
+    Each worker can take as many jobs at once as it has threads. `slots` is the total for all workers, counted when the
+    pool connects.
     """
 
     def __init__(self, address: str, plaintext: bool, backend_name: str | None, image: str | None) -> None:
@@ -97,8 +97,8 @@ class WorkerPool:
     def _take_slot(self) -> RemoteWorker:
         """Wait until a worker has room for a job, subtract one from its `free_slots`, and return that worker.
 
-        The worker with the most free slots is chosen. If every known worker is lost, new ones are looked for. Raises
-        MachineryError if none is found, or if the pool is closed.
+        The worker with the most room is chosen. If no known worker answers, the pool asks the cluster for new workers.
+        Raises MachineryError if there are none, or if the pool is closed.
         """
         with self._slot_freed:
             while not self._closed.is_set():

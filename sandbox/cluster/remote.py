@@ -23,10 +23,12 @@ class RemoteWorker:
     """
 
     def __init__(self, client: Any, address: str, slots: int, backend_name: str | None, image: str | None) -> None:
-        """Start a `BackendActor` on the Dask worker at `address`, and have it choose Docker or bubblewrap.
+        """Prepare the Dask worker at `address` to make sandboxes, by starting a `BackendActor` there.
 
-        `slots` is how many jobs the worker may take at once. `backend_name` and `image` are passed to `Sandbox.choose`
-        there. Raises MachineryError if the actor cannot start, or the worker cannot make sandboxes.
+        `slots` is how many jobs the worker may take at once. `backend_name` is `docker`, `bubblewrap`, or None for
+        whichever works. `image` is Docker's base image.
+
+        Raises MachineryError if the `BackendActor` cannot start, or if the worker cannot make sandboxes.
         """
         self.address = address
         self.free_slots = slots
@@ -42,10 +44,11 @@ class RemoteWorker:
         self.description: WorkerDescription = self.call("choose_backend", backend_name, image)
 
     def call(self, method: str, *arguments: object) -> Any:
-        """Call the named method of the `BackendActor` on the worker, wait for its result, and return it.
+        """Call the named method of the `BackendActor` on the worker, and return the method's result.
 
-        The wait lasts as long as the worker is alive. A TaskmineError that the method raises is raised here too. Any
-        other failure sets `self.lost` and raises WorkerLost.
+        Only `renew` has a time limit. Other calls wait for as long as the worker is alive.
+
+        A TaskmineError from the method is raised here too. Any other failure sets `self.lost` and raises WorkerLost.
         """
         try:
             if not self.lost:

@@ -2,9 +2,11 @@
 
 Usage: python carry_interpreter.py DESTINATION VIRTUAL_ENVIRONMENT PACKAGE...
 
-The copy includes the shared libraries and the dynamic loader, so it runs in any image with the same CPU architecture.
-An agent that was installed with pip needs it, because a task's own Python may be too old for the agent. Each command
-that a PACKAGE installed in VIRTUAL_ENVIRONMENT gets a launcher script in DESTINATION/bin.
+Agents that are installed with pip run on this copy, because a task's own Python may be too old for them. The copy
+includes the shared libraries and the dynamic loader, so it works in any image with the same CPU architecture.
+
+Each PACKAGE must already be installed in VIRTUAL_ENVIRONMENT. The package's commands get launcher scripts in
+DESTINATION/bin.
 """
 
 import configparser

@@ -40,12 +40,15 @@ class FinishedCommand(NamedTuple):
 
 
 def text_to_bytes(text: str) -> bytes:
-    """Encode a path or a script as UTF-8 whatever the locale, restoring any bytes that were not valid UTF-8."""
+    """Encode a path or a script as UTF-8, whatever the locale.
+
+    A file name that was not valid UTF-8 gets its original bytes back.
+    """
     return text.encode("utf-8", "surrogateescape")
 
 
 class _Heartbeat:
-    """Measures how long a file, such as a test report, has gone without growing."""
+    """A timer that measures how long a file has gone without growing, to detect a stuck command."""
 
     def __init__(self, path: str, now: float) -> None:
         self._path = path
@@ -56,7 +59,7 @@ class _Heartbeat:
     def silence(self, now: float) -> float:
         """Return the number of seconds since the watched file last changed size, or 0 if the file is missing.
 
-        Each call checks the file's size and updates `longest_silence`.
+        Each call also updates `longest_silence`, the longest such time so far.
         """
         size = os.path.getsize(self._path) if os.path.isfile(self._path) else None
         self.longest_silence = max(self.longest_silence, now - self._last_growth)
@@ -122,13 +125,13 @@ class LimitedCommand:
         on_readable: Optional[Mapping[int, Callable[[], object]]] = None,
         stop_asked: Callable[[], bool] = lambda: False,
     ) -> Optional[str]:
-        """Wait until the script ends or hits a limit, feeding its input and reading its output meanwhile.
+        """Wait until the script ends or hits a limit. Meanwhile, write its input and read its output.
 
-        Return None if the script ended by itself, or else the limit's name: "time", "stall", "memory" or "processes". A
-        script that hits a limit is not killed here.
+        Return None if the script ended by itself. Otherwise leave the script running, and return the limit's name:
+        "time", "memory", "processes", or "stall" if `limits.heartbeat_file` stopped growing.
 
-        `on_readable` maps extra file descriptors to callbacks, each called when its descriptor can be read.
-        `stop_asked` is polled, and if it returns true the result is "time".
+        `on_readable` maps extra file descriptors to functions. Each function is called when its descriptor can be read.
+        `stop_asked` is called at intervals, and a true answer counts as hitting the "time" limit.
         """
         last_check = self._started
         while self._status is None and not self._stopped:
@@ -162,10 +165,9 @@ class LimitedCommand:
         )
 
     def _move_data(self, on_readable: Mapping[int, Callable[[], object]]) -> None:
-        """Wait up to `_POLL_SECONDS` for a file descriptor to be ready, and handle each one that is.
+        """Write the script's input and read its output, waiting at most `_POLL_SECONDS` for a pipe to be ready.
 
-        That means writing the script's input, reading its output, or calling the descriptor's callback in
-        `on_readable`.
+        `on_readable` maps extra file descriptors to functions. Each function is called if its descriptor can be read.
         """
         readable, writable, _ = select.select(self._to_read + list(on_readable), self._to_write, [], _POLL_SECONDS)
         if writable:
@@ -193,8 +195,7 @@ class LimitedCommand:
     def _limit_hit(self, now: float, stop_asked: bool) -> Optional[str]:
         """Return the limit that the command has exceeded ("time", "stall", "memory" or "processes"), or None.
 
-        "stall" means that the file named in the limits has stopped growing. If `stop_asked` is true, the result is
-        "time".
+        "stall" means that `limits.heartbeat_file` has stopped growing. A true `stop_asked` counts as exceeding "time".
         """
         silence = self._heartbeat.silence(now)
         if stop_asked or now - self._started > self._limits.seconds:

@@ -42,10 +42,10 @@ def exceeded_limit(max_processes: int, memory_mb: int) -> Optional[str]:
 
 
 def reap_children(child: int) -> Optional[int]:
-    """Return the exit status of the process with the id `child`, or None if it is still running.
+    """Return the exit status of the process with the id `child`, or None at once if it is still running.
 
-    This does not block. Other ended children that it comes across, including adopted orphans, are reaped too. If a
-    signal ended `child`, the status is 128 plus the signal's number, as in a shell.
+    If a signal ended `child`, the status is 128 plus the signal's number, as in a shell. The call may also reap other
+    child processes that have ended. Their statuses are discarded.
     """
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)

@@ -72,10 +72,10 @@ class Relay:
         self._reader.join()
 
     def _send(self, number: int, size: int, data: bytes = b"") -> None:
-        """Send the host one message: data or a signal for connection `number`.
+        """Send the host one message about connection `number`.
 
-        If `number` is CONTROL, the message ends the forwarding. Later messages are dropped, because the host then
-        expects the command's result.
+        `size` is the length of `data`, or OPEN or CLOSE. The special number CONTROL ends the forwarding. Later messages
+        are dropped, because the host then expects the command's result.
         """
         with self._sending:
             if self._finished:

@@ -52,9 +52,9 @@ class Supervisor:
         self._replies.flush()
 
     def _sweep(self, request: _Request) -> None:
-        """Delete every file that commands created or changed, and the files listed in `request["drop"]`.
+        """Delete every file that commands created or changed, and also each file in `request["drop"]`.
 
-        The reply tells the host which of its files are now gone and would have to be sent again.
+        The reply lists the files that the host sent earlier and that no longer exist.
         """
         self._reply({"gone": self._files.sweep(request["drop"])})
 
@@ -73,9 +73,10 @@ class Supervisor:
             yield TransferredFile(path, mode, self._requests.read(size))
 
     def _collect(self, request: _Request) -> None:
-        """Send the host the files that commands wrote below `request["folder"]`, and the paths they read or removed.
+        """Send the host the files that commands wrote below `request["folder"]`.
 
-        If the written files total more than `request["max_bytes"]`, the reply is just an `overflow` flag.
+        The reply also lists the paths that commands read or removed there. If the written files total more than
+        `request["max_bytes"]`, the reply is just an `overflow` flag.
         """
         activity = self._files.collect(request["folder"], request["suffix"], request["skip"], request["max_bytes"])
         if activity is None:
@@ -117,9 +118,10 @@ class Supervisor:
         return namespace["Relay"](port, self._requests, self._replies)
 
     def _kill_all_but_services(self) -> None:
-        """Kill the sandbox's other processes, except the background services and their descendants.
+        """Kill every other process in the sandbox, except those in `self._services` and their descendants.
 
-        This also updates `self._services`: descendants are added, and ended processes are dropped.
+        `self._services` holds the ids of background processes, such as a database server. This call adds the
+        descendants to that set, and drops the processes that have ended.
         """
         os.kill(-1, signal.SIGSTOP)  # All are stopped first, so that none can escape by forking.
         parents = {pid: parent_of(pid) for pid in other_processes()}
@@ -151,10 +153,10 @@ def _start_command(request: _Request, given: bytes) -> LimitedCommand:
 
 
 def _set_process_ceiling(polled_limit: int) -> None:
-    """Have the kernel cap this user's processes at four times `polled_limit`, unless its cap is already lower.
+    """Set the kernel's limit on this user's processes to four times `polled_limit`, unless it is already lower.
 
-    `polled_limit` is the process limit that taskmine checks at intervals. The kernel's cap is higher because the kernel
-    counts threads too. The cap has no effect on root.
+    `polled_limit` is the number of processes that taskmine itself allows. The kernel's limit must be higher because the
+    kernel counts threads too. The kernel's limit has no effect on root.
     """
     ceiling = polled_limit * 4
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NPROC)

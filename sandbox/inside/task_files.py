@@ -62,10 +62,12 @@ class TaskFiles:
             self._signatures[path] = _signature(path)
 
     def sweep(self, drop: Iterable[str]) -> List[str]:
-        """Empty /task and the temporary folders, keeping only the unchanged files that the host wrote.
+        """Remove everything from /task and the temporary folders, except the host's unchanged files.
 
-        The files in `drop` are removed even if unchanged, and an empty home folder is made. Return the paths of the
-        host's files that are now gone, whether a command or this call removed them.
+        The host's files are those that `write` created. The files in `drop` are removed even if unchanged. An empty
+        /tmp/home is then created.
+
+        Return the paths of the host's files that no longer exist, including those that a command deleted.
         """
         keep = set(self._signatures).difference(map(_absolute, drop))
         intact: Set[bytes] = set()
@@ -78,10 +80,12 @@ class TaskFiles:
         return [_relative(path) for path in gone]
 
     def collect(self, folder: str, suffix: str, skip: Iterable[str], max_bytes: int) -> Optional[FolderActivity]:
-        """Report which files were written, read and removed below `folder`, a path relative to /task.
+        """Return the files that commands wrote below `folder`, and the paths that commands read or removed there.
 
-        The lists of written and read files hold only paths that end in `suffix`. `skip` names subfolders to leave out.
-        Return None if the written files total more than `max_bytes`.
+        `folder` is relative to /task. Return None if the written files total more than `max_bytes`.
+
+        Written and read files must have names that end with `suffix`. Subfolders named in `skip` are not searched, so
+        the host's files in those subfolders are listed as removed.
         """
         top = _absolute(folder)
         paths = []
@@ -111,9 +115,9 @@ class TaskFiles:
         return self._signatures.get(path) == _signature(path)
 
     def _prune(self, folder: bytes, keep: Set[bytes], intact: Set[bytes]) -> bool:
-        """Remove everything below `folder` except the unchanged files in `keep`. Return True if anything is left.
+        """Remove everything below `folder`, and spare only the files that are in `keep` and unchanged.
 
-        The path of each surviving file is added to `intact`.
+        The path of each spared file is added to `intact`. Return True if any file was spared.
         """
         anything_left = False
         for entry in list(os.scandir(folder)):

@@ -114,7 +114,7 @@ def _without_blanks(data: Any) -> Any:
 
 
 def _invalid_yaml(path: Path, text: str, error: YAMLError) -> InputError:
-    """Turn the parser's error into a message that names the file and, if it is known, the line."""
+    """Return an InputError for a YAML syntax error. The message names the file and, if known, the line."""
     where = str(path)
     problem = str(error)
     if isinstance(error, MarkedYAMLError):

@@ -46,9 +46,9 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def last_error(output: str) -> str:
-    """Find the error lines in a program's output, such as `ValueError: bad`, and return the last one.
+    """Return the last line of a program's output that names an error, such as `ValueError: bad`.
 
-    If there is no error line, return the output itself. Output of over 2,000 characters is cut to its last 300.
+    If no line does, return the whole output, or only its last 300 characters if it has over 2,000.
     """
     errors: list[str] = _ERROR_LINE.findall(output)
     if errors:

@@ -52,7 +52,10 @@ VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 
 
 class Limits(FrozenModel):
-    """The most time, memory, disk space and processes that one command in a sandbox may use."""
+    """The most time, memory, disk space and processes that one command in a sandbox may use.
+
+    `run_seconds` applies to the whole command, and `test_seconds` to each single test.
+    """
 
     run_seconds: PositiveInt = 1800
     test_seconds: PositiveInt = 120

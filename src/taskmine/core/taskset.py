@@ -88,10 +88,10 @@ class TaskFolder:
 
     @property
     def evidence(self) -> Path:
-        """Return the path of `evidence.json`, which holds the facts for checking the task's prompt.
+        """Return the path of `evidence.json`, which taskmine uses to check that the task's prompt is fair.
 
-        The file says which identifiers and strings the tests rely on, why each test failed before the fix, and what
-        would give the fix away.
+        The file says which identifiers and strings the tests rely on, and why each test failed before the fix. It also
+        lists the details of the fix that the prompt must not reveal.
         """
         return self.root / "evidence.json"
 
@@ -102,7 +102,7 @@ class TaskFolder:
 
     @property
     def runner_settings(self) -> Path:
-        """Return the folder that holds the test runner's settings, such as `pytest.ini`, as they are after the fix."""
+        """Return the folder that holds the fix commit's copies of the test runner's settings, such as `pytest.ini`."""
         return self.root / "runner-settings"
 
 
@@ -129,7 +129,8 @@ class TaskSet:
     def exposures(self) -> Path:
         """Return the path of `exposures.jsonl`, the log of events that may have let a model see a task.
 
-        An event is logged when a task is sent to a model, is exported, or stops being reserved for evaluation.
+        The log records when a task is sent to a model or exported. It also records when the user stops keeping a task
+        for evaluation only.
         """
         return self.root / "exposures.jsonl"
 
@@ -182,14 +183,15 @@ class TaskSet:
     def suite_notes(self, source: str) -> Path:
         """Return the path of the YAML file that describes the test suite of the repository named `source`.
 
-        The file says which tests are flaky, and how many tests fit in the time allowed for pass_to_pass.
+        The file says which tests are flaky, and how many tests can run within the `suite_seconds` setting.
         """
         return self._notes_path("suites", source)
 
     def twin_notes(self, source: str) -> Path:
-        """Return the path of the YAML file that lists the identifiers which proved unsafe to rename in twins.
+        """Return the path of the YAML file that lists the identifiers to keep in twins (renamed copies of tasks).
 
-        There is one such file for each repository, and `source` is the repository's name.
+        Renaming these identifiers has proved unsafe. Each repository has its own file, and `source` is the repository's
+        name.
         """
         return self._notes_path("twins", source)
 

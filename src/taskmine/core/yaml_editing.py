@@ -45,9 +45,10 @@ def replace_values(text: str, values: Mapping[str, object]) -> str | None:
 
 
 def _text_through_keys(text: str, keys: set[str]) -> str | None:
-    """Return the start of the YAML `text`, up to the first top-level key that comes after all of `keys`.
+    """Return the first lines of the YAML `text`: just enough to hold the top-level `keys` and their values.
 
-    Return None if there is no such key, or if the start cannot be edited apart from the rest of the text.
+    Return None if a key is missing or no other key follows. Also return None if those lines cannot safely be edited on
+    their own, as when they define an anchor.
     """
     depth = 0
     is_key = True
@@ -86,7 +87,10 @@ def _changes_to(old: Mapping[str, object], values: Mapping[str, object]) -> dict
 
 
 def _edit_with_comments(text: str, values: Mapping[str, object]) -> str | None:
-    """Set top-level keys in YAML text of any layout. Return None if the result would not hold the intended data."""
+    """Set top-level keys in the YAML `text`, whatever its layout, and return the new text with its comments.
+
+    Return None if `text` is not a mapping, or if the new text would not parse to the intended data.
+    """
     old = parse_yaml(text)
     new = parse_yaml(dump_yaml(dict(values)))
     if old is None:

@@ -34,14 +34,20 @@ class TextResolver(VersionedResolver):
     """
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        """Return the YAML tag (the type) for a node with no explicit tag. Any scalar but null and `<<` is a string."""
+        """Return the YAML tag (the type) for a node that has no explicit tag.
+
+        Every scalar gets the string tag, except for null and the merge key `<<`.
+        """
         if kind is ScalarNode and value not in _SPECIAL_SCALARS:
             return self.DEFAULT_SCALAR_TAG
         return super().resolve(kind, value, implicit)
 
 
 class _TextConstructor(SafeConstructor):
-    """A YAML constructor that reads `!!binary` as a file name, and keeps even a tagged `!!int 3` as a string."""
+    """A YAML constructor that reads explicitly typed scalars as strings.
+
+    `!!int 3` becomes "3". The bytes of a `!!binary` scalar are decoded as a file name.
+    """
 
     def construct_file_name(self, node: Any) -> str:
         """Return the bytes of a `!!binary` YAML scalar as a file name, decoded with `os.fsdecode`."""
