@@ -28,7 +28,10 @@ def root_of(tree: Tree, path: str) -> str | None:
 
 
 def manifests(tree: Tree) -> dict[str, File]:
-    """Return the go.mod, go.sum and workspace files of a tree, by path."""
+    """Return the go.mod, go.sum and go.work files of a tree, by path.
+
+    Folders that Go ignores, such as `vendor` and `testdata`, are skipped.
+    """
     named = (path for path in tree if path.rpartition("/")[2] in MANIFESTS)
     return {path: tree[path] for path in named if not _IGNORED.search(path)}
 
@@ -49,10 +52,9 @@ def _requirements(go_mod: File) -> dict[str, str]:
 
 
 def merged_manifests(start: Tree, fix: Tree) -> dict[str, File]:
-    """Return the fix's go.mod, go.sum and workspace files, extended with the modules that the fix removed.
+    """Return the fix's go.mod, go.sum and go.work files by path, putting back any dependency that the fix removed.
 
-    `start` is the code before the fix. Without those modules, tests would fail on `start` merely because a module is
-    missing. The result is keyed by path.
+    Otherwise tests would fail on `start`, the code before the fix, merely because a dependency is missing.
     """
     merged = manifests(fix)
     for path, old in manifests(start).items():

@@ -73,7 +73,7 @@ def _function_symbol(node: Node) -> Symbol:
 
 
 def _items(node: Node) -> Iterator[Node]:
-    """Yield the items of a declaration, struct or interface, whether or not they are grouped in brackets."""
+    """Yield the parts of a syntax node, such as each constant in `const (...)` or each field of a struct."""
     for child in node.named_children:
         if child.type.endswith(("_list", "_type")):
             yield from _items(child)

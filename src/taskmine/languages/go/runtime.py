@@ -49,7 +49,7 @@ def _compile_standard_library() -> Step:
 
 
 def _fetch_modules(environment: Environment) -> Step:
-    """Return the step that downloads the modules, and compiles the packages that the project imports from them."""
+    """Return the shell step that downloads a project's third-party modules and precompiles the packages it imports."""
     # With `-e`, one package that does not compile here does not keep the others out of the cache.
     precompile = f"go list -e -export -f '' {shlex.join(environment.pins)} >/dev/null" if environment.pins else ":"
     lines = ["cp netrc ~/.netrc 2>/dev/null", f"{_link_cache(_STANDARD_LIBRARY_CACHE, f'{_MODULES}/cache')} || exit"]
@@ -70,9 +70,9 @@ class GoRuntime(LanguageRuntime):
     driver = ("go/inside/run_go.py",)
 
     def layers(self, environment: Environment) -> list[Layer]:
-        """Return the three folders to install, each with the step that fills it.
+        """Return the steps that install Go, precompile its standard library, and download the project's dependencies.
 
-        They are, in order, the Go toolchain, the precompiled standard library, and the modules that the project needs.
+        Each step is wrapped in a `Layer`, which names the folder that the step fills.
         """
         return [
             toolchain(_TOOLCHAIN, [f"go-nocgo={environment.interpreter}"]),
@@ -97,10 +97,10 @@ class GoRuntime(LanguageRuntime):
         return Step(_link_cache(f"{_MODULES}/cache", f"{CACHE}/go"), {}, {})
 
     def settings_to_restore(self, setup: TaskSetup, suite: Suite) -> Sequence[str]:
-        """Return the paths of the go.mod, go.sum and workspace files that must be reset before `suite` runs.
+        """Return the paths of the go.mod, go.sum and go.work files to replace with the task's copies before a test run.
 
-        These files are overwritten with the task's own copies. The list is empty for a module with a `vendor` folder,
-        because vendored code only works with its matching go.mod.
+        The list is empty if the module has a `vendor` folder, because that folder only works with the go.mod that it
+        was made from.
         """
         if "-mod=vendor" in suite.arguments:
             return []

@@ -82,8 +82,9 @@ class GoSearch(EnvironmentSearch):
     def repair(self, problems: TrialProblems) -> TaskSetup | None:
         """Install and return another environment, given the problems of the last test run.
 
-        If the errors ask for cgo, cgo is turned on. Otherwise the next Go version is tried, but only if the environment
-        may have caused the problems. Returns None if there is nothing to try, or if the installation fails.
+        If the errors show that C code is needed, cgo is turned on. Otherwise an older Go is tried, but only if the
+        environment may be at fault (`problems.broken`). Returns None if there is nothing to try, or if the installation
+        fails.
         """
         if not self._cgo and any(map(_NEEDS_CGO.search, problems.errors)):
             self._cgo = True
@@ -106,11 +107,10 @@ class GoSearch(EnvironmentSearch):
         return None
 
     def _versions_to_try(self) -> list[str]:
-        """Return the Go versions to try, in order.
+        """Return the Go versions to try: a recent version, and then the version that was current at the commit's date.
 
-        A recent default version comes first. The version of the commit's date follows if it is older. A version that is
-        too old for go.mod or for taskmine is replaced by the oldest allowed version. The user's `go` setting overrides
-        all of this.
+        Each version is raised, if need be, to the minimum that go.mod and taskmine require. If the user's `go` setting
+        names a version, only that version is returned.
         """
         if self.change.settings.go:
             return [self.change.settings.go]
@@ -135,8 +135,8 @@ class GoSearch(EnvironmentSearch):
     def _environment(self, suites: Sequence[Suite]) -> Environment:
         """Return a description of the Go version and the modules to install for `suites`, without installing anything.
 
-        It lists the modules that the fix needs. If the code before the fix has other go.mod or go.sum files, its
-        modules are listed too, because an agent works on that code.
+        The modules are those needed after the fix and those needed before it, because an agent starts from the earlier
+        code.
         """
         unvendored = [suite.root for suite in suites if "-mod=vendor" not in suite.arguments]
         versions = {"fix": self._manifests}
@@ -159,9 +159,9 @@ class GoSearch(EnvironmentSearch):
         )
 
     def _install(self) -> TaskSetup:
-        """Install the Go version now being tried and the modules, and return what is needed to run the tests.
+        """Install Go and the project's dependencies, and return what is needed to run the tests.
 
-        Raises InstallFailed.
+        The Go version is the first in `self._versions`. Raises InstallFailed.
         """
         suites = [self._suite(root) for root in self._roots]
         environment = GoRuntime().install_new(self.sandbox, self._environment(suites), self.change.settings)

@@ -34,11 +34,11 @@ _STAND_IN_VALUES = {"DATABASE_URL": "sqlite:////tmp/test.db", "SECRET_KEY": "onl
 
 
 def variables_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> dict[str, str]:
-    """Return values, by name, for the environment variables that `errors` say are not set.
+    """Return environment variables to set, if `errors` say that some are missing.
 
-    The values come from tox.ini and from sample files such as `.env.example`, in or above the folders `roots`. If these
-    files define one missing variable, all the variables in them are returned. A missing DATABASE_URL or SECRET_KEY gets
-    a built-in value. A variable with no known value is left out.
+    The values come from tox.ini and from sample files such as `.env.example`, in or above the folders `roots`. If those
+    files define any missing variable, everything that they define is returned. A missing DATABASE_URL or SECRET_KEY
+    gets a dummy value. A variable with no known value is left out.
     """
     unset = set()
     for error in errors:
@@ -61,9 +61,10 @@ def variables_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> di
 
 
 def commands_for(tree: Tree, roots: Sequence[str], errors: Sequence[str]) -> list[str]:
-    """Return shell commands that make the settings modules and data folders that the errors say are missing.
+    """Return shell commands that create the settings modules and data folders that a fresh clone lacks.
 
-    `roots` are the folders of the test suites.
+    A module is copied from a sample file if `errors` say that the module is missing. All the data folders are created
+    if `errors` report any missing file. `roots` are the folders of the projects under test.
     """
     commands = _copy_commands(tree, errors)
     if any("unable to open database file" in error or "No such file or directory" in error for error in errors):

@@ -33,9 +33,9 @@ class PythonBuilder(TreeBuilder):
         return {ENVIRONMENT: self._install(self.setup.environment.pins)}
 
     def build_for_tests(self, tree: Tree, run_step: RunStep) -> BuildProducts:
-        """Build the Python projects in `tree`. Return the built files, together with the pytest plug-ins to block.
+        """Build the Python projects in `tree`, and return the built files and the pytest plug-ins to disable.
 
-        A plug-in is blocked if `tree` registers it but the fix does not. `run_step` is not used.
+        A plug-in is disabled if the code in `tree` registers it and the real fix did not. `run_step` is not used.
         """
         files = self._build_projects(tree)
         blocked = [plugin for plugin in projects.pytest_plugins(files) if plugin not in self.setup.recipe.plugins]

@@ -26,7 +26,7 @@ class BytecodeCache:
         self._looked_up: dict[tuple[str, str], dict[str, File]] = {}
 
     def compiled_from(self, tree: Tree) -> dict[str, File]:
-        """Return the cached .pyc files for a tree's Python files, by the paths where Python looks for them."""
+        """Return the cached .pyc files for the Python files in `tree`, keyed by their paths under `__pycache__`."""
         compiled: dict[str, File] = {}
         for path, source in tree.items():
             if path.endswith(".py"):

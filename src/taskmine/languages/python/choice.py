@@ -6,7 +6,7 @@ from taskmine.core.documents import FrozenModel
 class PythonChoice(FrozenModel):
     """The options for one try at installing a Python environment, such as the Python version and packages to add.
 
-    With the defaults, the environment is exactly what the repository declares.
+    The defaults follow what the repository declares.
     """
 
     python: str

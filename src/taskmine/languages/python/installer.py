@@ -59,9 +59,10 @@ def install_script(uv: str, python: str, lock: str, options: Sequence[str] = (),
 
 
 class Installer:
-    """Resolves and installs Python packages for one interpreter, and caches both results.
+    """Chooses versions of Python packages and installs them, for one interpreter. Both steps are cached.
 
-    `index_url` is the user's setting, and `declared_indexes` are the private indexes that the repository names.
+    `index_url` is the package index that the user's settings name, if any. `declared_indexes` are the private indexes
+    that the repository names.
     """
 
     def __init__(
@@ -136,10 +137,11 @@ class Installer:
         return indexes.python_index_access(self._index_url, self._declared_indexes)
 
     def _compile_by_date(self, files: Tree, date_options: list[str], other_options: list[str]) -> _CachedPins:
-        """Run `uv pip compile` on `files`, with the cut-off date in `date_options` applied wherever possible.
+        """Run `uv pip compile` on `files`, leaving out releases made after a cut-off date wherever possible.
 
-        A private index may give no upload dates. Packages without dates are then exempted from the cut-off, and uv is
-        run again. If every package seems to lack dates, the cut-off is dropped and the result's `dated` is False.
+        `date_options` are the uv options that set the date. A private index may give no upload dates, so packages
+        without dates are exempt. If the whole index seems to lack dates, no cut-off applies and the result's `dated` is
+        False.
         """
         exempt: set[str] = set()
         while date_options:

@@ -50,7 +50,7 @@ class PythonLayout:
 
     @cached_property
     def touched_packages(self) -> list[str]:
-        """Return the folders of the projects whose source the fix changes, or whose tests should run for it."""
+        """Return the folders of the projects that the fix changes, and of the projects whose tests should run."""
         return sorted({*self.suite_roots, *map(self._package_of, self._change.changed_source)})
 
     @cached_property
@@ -96,9 +96,9 @@ class PythonLayout:
         return [self.dependencies(parent) for parent in ancestors(join(folder, "_"))]
 
     def add_metadata(self, folder: str, metadata: File) -> None:
-        """Update the stored name and requirements of the project in `folder`, from the METADATA file of its build.
+        """Take the name and requirements of the project in `folder` from the METADATA file that its build wrote.
 
-        The project is also entered in `own_projects` under that name.
+        This updates both `self.dependencies(folder)` and `self.own_projects`.
         """
         declared = self.dependencies(folder)
         declared.add_metadata(metadata)
@@ -106,10 +106,10 @@ class PythonLayout:
             self.own_projects[declared.name] = folder
 
     def declared_packages(self) -> dict[str, str]:
-        """Map the name of each declared third-party package to its requirement string.
+        """Return the third-party requirements of the changed projects by name, such as `{"six": "six>=1.2"}`.
 
-        This covers the projects that the change touches and the folders above them, with all their extras and groups. A
-        requirement with a URL is left out. A requirement with an environment marker is reduced to the bare name.
+        Extras, dependency groups and the requirements of parent folders are included. A requirement with a URL is left
+        out. A conditional requirement, such as `six>=1.2; python_version < "3"`, becomes just `six`.
         """
         requirements = []
         for package in self.touched_packages:
@@ -124,9 +124,9 @@ class PythonLayout:
         return by_name
 
     def lock_constraints(self) -> list[str]:
-        """Return constraints like `six==1.16.0` from the nearest lock file in or above the first test suite's folder.
+        """Return the versions in the repository's lock file as constraints, such as `six==1.16.0`.
 
-        The list is empty if there is no lock file.
+        The nearest lock file in or above the folder `self.suite_roots[0]` is used. The list is empty if there is none.
         """
         return lock_constraints(self._tree, self.suite_roots[0])
 
@@ -134,8 +134,8 @@ class PythonLayout:
     def _packages(self) -> set[str]:
         """Return the folders of the repository's projects and applications, always including the top folder.
 
-        Sample projects inside test folders do not count. Nor does a folder inside a project that merely has a
-        requirements.txt or a Pipfile.
+        Sample projects inside test folders do not count. A requirements.txt or a Pipfile marks a folder as an
+        application, unless the folder is inside a project.
         """
         # A setup.py beside an __init__.py is an ordinary module.
         scripts = [folder for folder in self._folders_with("setup.py") if join(folder, "__init__.py") not in self._tree]

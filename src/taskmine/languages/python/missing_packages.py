@@ -70,9 +70,9 @@ class MissingPackageFinder:
     def _package_for(self, module: str, declared: Collection[str], choice: PythonChoice) -> str | None:
         """Return the name of the package that supplies a missing module, or None if no known package fits.
 
-        The names in `declared` are searched first, then the packages that other commits declare, and then indirect
-        dependencies. Only `declared` is searched if the repository itself contains the module. Finding the indirect
-        dependencies runs uv with the options in `choice`.
+        `declared` holds the package names that this commit declares, and is searched first. The search stops there if
+        `module` is the repository's own code. Otherwise it goes on to the packages that other commits declare, and then
+        to indirect dependencies. That last step runs uv with the options in `choice`.
         """
         if name := likeliest_package(module, declared):
             return name

@@ -26,7 +26,7 @@ _NOT_FOR_TESTS = re.compile(
 
 @dataclass
 class NeededPackages:
-    """The third-party packages needed to test a change, and the folders of the repository's projects that it needs."""
+    """What must be installed to test a change: third-party packages, and some of the repository's own projects."""
 
     for_code: RequirementGroup = field(default_factory=RequirementGroup)
     for_tests: RequirementGroup = field(default_factory=RequirementGroup)  # may be loosened or dropped on a retry
@@ -62,10 +62,10 @@ def needed_packages(layout: PythonLayout, named_groups: Sequence[str]) -> Needed
 
 
 def _application_requirements(layout: PythonLayout, package: str) -> RequirementGroup:
-    """Return the requirements for a project whose packaging files list none, as is usual for an application.
+    """Return the requirements of a project that lists none in pyproject.toml, setup.py or setup.cfg.
 
-    They come from the nearest folder with requirements, in or above the folder `package`. Within a folder, a file such
-    as requirements.txt is preferred to the packaging files. The result is empty if no folder has requirements.
+    `package` is the project's folder. The nearest folder with requirements is used, starting at `package` and going up.
+    Within a folder, requirements.txt or a Pipfile is preferred. The result is empty if no folder has requirements.
     """
     for declared in layout.dependencies_upwards(package):
         group = declared.extra_or_group(MAIN_GROUP)
@@ -77,11 +77,11 @@ def _application_requirements(layout: PythonLayout, package: str) -> Requirement
 
 
 def _test_requirements(layout: PythonLayout, root: str) -> RequirementGroup:
-    """Return the requirements for the tests in the folder `root`.
+    """Return the requirements for the tests in the folder `root`, from the nearest folder in or above it that has any.
 
-    They come from the nearest folder with test requirements, in or above `root`. Extras and groups with names like
-    `test` are preferred to those with names like `dev`. requirements.txt is the last resort. That file counts only if
-    the packaging files list requirements too, because the file is then meant for developers.
+    Extras and groups with names like `test` are preferred to those with names like `dev`. Failing both,
+    requirements.txt is used, but only if a file such as pyproject.toml lists the project's own requirements. In that
+    case requirements.txt is meant for developers.
     """
     group = RequirementGroup()
     for declared in layout.dependencies_upwards(root):
@@ -111,9 +111,9 @@ class _RequirementCollector:
     ) -> None:
         """Add the third-party requirements, constraints and indexes of `group` to `into`.
 
-        `group` may also require a project in this repository. That project's folder and main requirements go to
-        `self.needed`, and the requested extras go to `into`. `being_added` holds the (folder, extra) pairs that are
-        already being added, to stop cycles.
+        `group` may also require one of the repository's own projects, such as `calc[test]`. Then the folder and the
+        requirements of `calc` go to `self.needed`, and the requirements of its extra `test` go to `into`. To stop
+        cycles, recursive calls pass the (folder, extra) pairs that are in progress as `being_added`.
         """
         into.constraints += group.constraints
         into.indexes += group.indexes

@@ -30,7 +30,10 @@ _PATCHING_FUNCTION = re.compile(r"((mock\w*|unittest\.mock)\.)?patch(\.object)?|
 
 
 class _ImportedName(NamedTuple):
-    """One name in an import statement. For `from a.b import c as d` the fields are `d`, `c` and `b`."""
+    """One name in an import statement.
+
+    For `from a.b import c as d`, `bound_as` is `d`, `name` is `c` and `module` is `b`.
+    """
 
     bound_as: str
     name: str
@@ -116,10 +119,10 @@ def _symbols(root: Node) -> dict[str, Symbol]:
 
 
 def _patched_tokens(call: Node) -> Iterator[Token]:
-    """Yield a `Token` for each name that a mocking call patches or looks up on the way.
+    """Yield a `Token` for each name that follows a dot in the target of a mocking call.
 
-    `patch("a.b.c")` gives `b` with the owner `a`, and `c` with the owner `b`. Both `patch.object(b, "c")` and
-    `monkeypatch.setattr(b, "c", ...)` give `c` with the owner `b`.
+    `patch("a.b.c")` gives `b` as a member of `a`, and `c` as a member of `b`. Both `patch.object(b, "c")` and
+    `monkeypatch.setattr(b, "c", ...)` count as the target `b.c`.
     """
     arguments = [
         _string_value(part) if part.type == "string" else text(part) for part in children_of(call, "arguments")
@@ -134,8 +137,8 @@ def _patched_tokens(call: Node) -> Iterator[Token]:
 def _import_tokens(statement: Node) -> Iterator[Token]:
     """Yield a `Token` for each name in an import statement: `from a import b` gives `b` and `a`.
 
-    If the statement spans several lines, each imported name is yielded once per line, because a change to any of the
-    lines may have added the name.
+    Each imported name is yielded once for every line of the statement. So a caller that looks only at changed lines
+    still sees all of the statement's imported names.
     """
     first_row = statement.start_point.row
     for imported in _imported_names(statement):

@@ -79,11 +79,11 @@ def pytest_plugins(products: Tree) -> list[str]:
 
 
 def build_step(tree: Tree, folder: str, version: str | None, tools: str, only_ask: bool = False) -> Step:
-    """Return the shell step that builds the project in `folder`, using the virtual environment at the path `tools`.
+    """Return the shell step that builds the project in `folder`.
 
-    If `version` is given, build tools such as setuptools-scm use it instead of asking git for the project's version.
-    With `only_ask`, the step builds nothing. It only writes the further requirements that the build back end asks for
-    to `site/requires.json`.
+    `tools` is the path of a virtual environment with the build tools. If `version` is given, tools such as
+    setuptools-scm take it as the project's version and do not ask git. If `only_ask` is true, the step builds nothing,
+    and lists in `site/requires.json` any further packages that the build needs.
     """
     system = _build_system(tree, folder)
     job = {
@@ -142,10 +142,11 @@ class ProjectBuilder:
         return self._reuse_or_run(tree, folder, only_ask=False)
 
     def _reuse_or_run(self, tree: Tree, folder: str, only_ask: bool) -> Tree:
-        """Return the files that building the project in `folder` writes, reusing a cached build if possible.
+        """Build the project in `folder`, or reuse a cached build, and return the files that the build wrote.
 
-        A cached build is reused only if every file that it read is identical in `tree`. A new build is cached only if
-        `self.trusted` is true. With `only_ask`, the build back end only lists its further requirements.
+        A cached build is reused only if the files that it read are unchanged in `tree`. A new build is cached only if
+        `self.trusted` is true. If `only_ask` is true, nothing is built, and `site/requires.json` in the result lists
+        any further packages that the build needs.
         """
         paths = (path.removeprefix(f"{folder}/") for path in tree if is_within(path, folder))
         present = sorted(path for path in paths if _MATTERS_BY_PRESENCE.fullmatch(path))

@@ -40,10 +40,11 @@ def build_tools_date(as_of: date, python: str) -> date:
 
 
 def later_dates(as_of: date, python: str, later_tools: bool) -> dict[str, date]:
-    """Return a cut-off date for each tool, such as pytest, that needs a release from after `as_of`.
+    """Return a later cut-off date for each tool whose releases up to `as_of` are too old.
 
-    Packages are normally limited to releases made by `as_of`. But old releases of some tools do not work with taskmine,
-    or with the Python version `python`. `later_tools` adds two more years for pytest and its dependencies.
+    Releases made after a package's cut-off date are not installed, and that date is normally `as_of`. But an old pytest
+    or setuptools may not work with taskmine, or with the Python version `python`. If `later_tools` is true, the date
+    for pytest and its dependencies moves two years further on.
     """
     pytest_date = max(_EARLIEST_PYTEST, release_date(python) + _WAIT_FOR_PYTEST)
     if later_tools:
@@ -71,11 +72,10 @@ def allowed_pythons(available: Sequence[str], requires_python: Sequence[str]) ->
 
 
 def python_of_the_day(pythons: Sequence[str], day: date, classified: Sequence[str]) -> str:
-    """Return the newest version in `pythons` that a project could have used on `day`.
+    """Return the newest version in `pythons` that a project could have used on `day`, or else the oldest version.
 
-    A version is usable about four months after its release, once wheels are common. `classified` holds the versions
-    that the project's classifiers list, and these are usable from their beta. `pythons` must be sorted oldest first. If
-    no version was usable yet, the oldest is returned.
+    A version counts from about four months after its release, when wheels are common. A version in `classified` counts
+    from its beta, because the project's metadata claims to support that version. `pythons` must be sorted oldest first.
     """
     for python in reversed(pythons):
         if python in classified:

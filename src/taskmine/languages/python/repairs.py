@@ -14,12 +14,12 @@ from taskmine.sandbox.contract import version_key
 
 
 class PythonRepairRules:
-    """Proposes the options (a `PythonChoice`) for the next environment to try, after an install or a test run failed.
+    """Proposes the options for the next Python environment to try, after an installation or a test run has failed.
 
-    A repair responds to an error message, for example by adding a missing package. Later proposals keep the repair.
-    When no message helps, a guess changes the Python version or the release dates. Each guess is made only once.
+    A change that answers an error message, such as adding a missing package, stays in later proposals. If no message
+    helps, `guess` tries another Python version or newer package releases.
 
-    The caller must append each choice that it tries to `tried`. Nothing in `tried` is proposed again.
+    The caller must append every `PythonChoice` that it tries to `self.tried`, so that none is proposed twice.
     """
 
     def __init__(
@@ -34,10 +34,10 @@ class PythonRepairRules:
         self.tried: list[PythonChoice] = []
 
     def guess(self, choice: PythonChoice) -> PythonChoice | None:
-        """Return a copy of `choice` with another Python version or other release dates.
+        """Return options to try when the errors do not say what is wrong, or None if nothing is left to try.
 
-        Use this when the errors do not say what to change. Each call makes a new guess in place of the previous guess.
-        After the last guess, the default options are returned. Returns None if the default options have been tried too.
+        The result is `choice` with another Python version or newer package releases. Each call undoes the previous
+        call's change and makes a different change. The last resort is `self.default`.
         """
         for guess in self._guesses:
             # Each guess also undoes the guess before it.
@@ -82,10 +82,9 @@ class PythonRepairRules:
         return None
 
     def after_trial(self, choice: PythonChoice, pins: Sequence[str], problems: TrialProblems) -> PythonChoice | None:
-        """Return the options to try next, given the errors and skipped tests of a test run.
+        """Return the options to try after a test run had errors or skipped tests, or None if nothing new is left.
 
-        That run used the options `choice` and the installed packages `pins`. Returns None if there is nothing new to
-        try.
+        `choice` holds the options of that run. `pins` lists the packages that were installed, such as `six==1.16.0`.
         """
         if missing := self._missing_requirements(choice, pins, problems):
             return self._if_untried(choice, added=_sorted_union(choice.added, missing))
@@ -106,10 +105,9 @@ class PythonRepairRules:
         return None if changed in self.tried else changed
 
     def _all_guesses(self) -> Iterator[dict[str, object]]:
-        """Yield the changes to try when no error suggests a cure, each as a dict of `PythonChoice` fields.
+        """Yield the changes to try when the errors do not say what is wrong, likeliest first.
 
-        The likeliest comes first: a newer pytest, then the next older Python, then the next newer Python, and last the
-        newest releases of all packages.
+        Each change is a dict of `PythonChoice` fields, such as `{"python": "3.9"}`.
         """
         if self._change.day:
             yield {"later_tools": True}
@@ -121,11 +119,10 @@ class PythonRepairRules:
             yield {"use_date": False, "later_tools": True}
 
     def _avoid_building(self, choice: PythonChoice, package: str, is_optional: bool) -> PythonChoice | None:
-        """Return a copy of `choice` that avoids building `package` from source, or None if that copy has been tried.
+        """Return the options to try after `package` failed to build from source, or None if they have been tried.
 
-        Often the package only lacks a wheel for this Python version, so the next older Python is tried first. If that
-        fails too, the package is dropped and the preferred Python is restored. The package is dropped at once if
-        `is_optional` is true, or if `choice` already drops another package.
+        The first cure is the next older Python, for which `package` may have a wheel. The second cure is to do without
+        `package`. The first cure is skipped if `is_optional` is true, or if `choice` already leaves out a package.
         """
         python = choice.python
         older = self._pythons.older_than(python)

@@ -82,9 +82,9 @@ def lacks_a_server(errors: Collection[str]) -> bool:
 
 
 def maximum_python(errors: Collection[str]) -> str | None:
-    """Return the newest Python version that still has a feature whose removal caused one of `errors`.
+    """Return the newest Python version that would avoid an error about a removed feature of Python.
 
-    For example, "No module named 'imp'" gives `3.11`. Returns None if no error comes from a known removed feature.
+    For example, "No module named 'imp'" gives `3.11`. Returns None if `errors` show no such feature.
     """
     for python, sign in _SIGNS_OF_OLD_CODE.items():
         if _any_matches(sign, errors):

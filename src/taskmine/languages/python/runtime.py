@@ -38,9 +38,9 @@ class _PytestCall:
 
 
 def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
-    """Return the arguments and files that make pytest use the fix's settings, whatever settings `tree` has.
+    """Return the arguments and files that make pytest use the configuration that the real fix had.
 
-    If the fix has no pytest settings for `suite`, pytest is given an empty settings file.
+    The configuration in `tree` is overridden. If the fix had none for `suite`, pytest gets an empty configuration file.
     """
     path = suite.settings_file
     root = folder_of(path) if path else suite.root
@@ -63,8 +63,7 @@ def _pytest_call(setup: TaskSetup, tree: Tree, suite: Suite) -> _PytestCall:
 class PythonRuntime(LanguageRuntime):
     """Supplies the commands that run a Python project's tests with pytest, unittest or Django's runner.
 
-    The runtimes of other languages list their software in a `layers` method. This class does not, because uv installs
-    all the packages into one virtual environment.
+    This class does not install packages. `Installer` does that, with uv.
     """
 
     def sandbox_runtime(self, sandbox: Sandbox, environment: Environment) -> Runtime:

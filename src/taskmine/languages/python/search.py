@@ -26,7 +26,7 @@ _MAX_CHOICES = 12
 
 
 class _InstalledChoice(NamedTuple):
-    """An environment that the search installed and returned (`setup`), with the options it was made from (`choice`)."""
+    """The options for an environment (`choice`), and the result of installing that environment (`setup`)."""
 
     choice: PythonChoice
     setup: TaskSetup
@@ -51,8 +51,8 @@ class PythonSearch(EnvironmentSearch):
     def first(self) -> TaskSetup:
         """Install the first environment to try, and return it with the instructions for running the tests.
 
-        It starts from the options that worked for similar commits, or else from what the repository declares. If the
-        installation fails, other options are tried. Raises NoEnvironment if none can be installed.
+        Options that worked for similar commits are reused. Otherwise the repository's declared dependencies are
+        installed. If the installation fails, other options are tried. Raises NoEnvironment if every try fails.
         """
         remembered = cache.recall("repairs", self._repair_key)
         if remembered and remembered["python"] in self._pythons.versions:

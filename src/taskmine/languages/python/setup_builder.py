@@ -101,10 +101,10 @@ class PythonSetupBuilder:
         return TaskSetup(environment, self._recipe(choice, needed, suites, built), runner_settings)
 
     def resolve_all_declared(self, choice: PythonChoice) -> set[str]:
-        """Return the names of the locked packages, the declared packages and their indirect dependencies.
+        """Return the names of the packages that the changed projects depend on, directly or indirectly.
 
-        The declared packages are those of `PythonLayout.declared_packages`, except any that `choice` drops. uv finds
-        their dependencies. If uv fails, only the names in the lock file are returned.
+        The names come from the lock file, and from running uv on the declared requirements. uv is not given the
+        packages in `choice.dropped`. If uv fails, only the names in the lock file are returned.
         """
         names = self._layout.declared_packages().keys() - set(choice.dropped)
         pins = self._layout.lock_constraints()
@@ -145,10 +145,10 @@ class PythonSetupBuilder:
         return f"{last.major}.{last.minor}.{last.micro + 1}.dev0"
 
     def _build_projects(self, installer: Installer, choice: PythonChoice, as_of: date | None) -> _BuiltProjects:
-        """Build each installable project that the change needs, from the code after the fix.
+        """Build the repository's own projects that the tests need, from the code after the fix.
 
-        The build tools' versions suit the commit's date, `as_of`, or are the newest if `as_of` is None. Each build also
-        updates the project's name and requirements in `self._layout`.
+        `as_of` is the date for choosing the versions of the build tools, and None means the newest versions. Each build
+        also updates the project's name and requirements in `self._layout`.
         """
         built = _BuiltProjects()
         # A project's metadata can name further projects of the repository, which then have to be built as well.
@@ -230,11 +230,11 @@ class PythonSetupBuilder:
         return [constraint for constraint in constraints if constraint]
 
     def _apply_overrides(self, requirements: list[str], choice: PythonChoice) -> list[str]:
-        """Return `requirements` without the packages that `choice` drops or that the user's `packages` setting names.
+        """Return `requirements` without the packages in `choice.dropped` or in the user's `packages` setting.
 
-        A dropped package is replaced by its precompiled equivalent if there is one: `psycopg2` becomes
-        `psycopg2-binary`. If `choice.later_tools` is true, the packages `pytest`, `pluggy` and `py` lose their version
-        limits.
+        The user's packages are left out so that the user's versions win. A package in `choice.dropped` gives way to its
+        precompiled form if there is one: `psycopg2` becomes `psycopg2-binary`. If `choice.later_tools` is true,
+        `pytest`, `pluggy` and `py` lose their version limits.
         """
         overridden = {*choice.dropped, *map(name_of, self._settings.packages)}
         kept = []

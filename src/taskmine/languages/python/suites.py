@@ -58,10 +58,10 @@ def detect_suite(change: ChangeUnderTest, layout: PythonLayout, root: str) -> Su
 
 
 def _choose_runner(touched_code: bytes, uses_pytest: bool, suits_django: bool) -> str:
-    """Return the runner to use for the tests that a fix touched: "pytest", "django" or "unittest".
+    """Return the runner for the test files that a fix changed: "pytest", "django" or "unittest".
 
-    `touched_code` is the text of those test files. `uses_pytest` says that the project configures or depends on pytest.
-    `suits_django` says that it is a Django project that does not use pytest-django.
+    `touched_code` is the text of those files. `uses_pytest` is true if the project configures or depends on pytest.
+    `suits_django` is true for a Django project without pytest-django.
     """
     if _TEST_FUNCTION.search(touched_code):  # Only pytest finds tests outside classes.
         return "pytest"

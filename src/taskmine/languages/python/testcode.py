@@ -24,8 +24,8 @@ def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) ->
     """Return whether pytest or unittest would collect tests from the file at `path`.
 
     In a test folder, any `test_*.py` counts. Any other file must match pytest's settings and contain tests, because a
-    file such as `ab_test.py` may be ordinary source. Calling `tree` gives the repository's files, and is put off until
-    they are needed.
+    file such as `ab_test.py` may be ordinary source. `tree` is a function that returns the repository's files. It is
+    called only if the path alone does not settle the answer.
     """
     name = path.rpartition("/")[2]
     if not name.endswith(".py") or name in ("conftest.py", "__init__.py"):

@@ -159,7 +159,7 @@ class PackageTests:
         return completed
 
     def _record(self, function: str, results: List[Tuple[str, str]], messages: Dict[str, str]) -> None:
-        """Record the outcomes of a finished test function and its subtests, and remove it from the tests left to run.
+        """Record the outcomes of a finished test function and its subtests, and mark the function as done.
 
         `results` holds a (name, outcome) pair for each test or subtest, and `messages` maps each name to its output.
         """

@@ -15,9 +15,10 @@ _PYTHON_REQUIRES = re.compile(r"""python_requires\s*=\s*['"]([^'"]+)""")
 
 
 def add_setuptools(declared: FolderDependencies, tree: Tree) -> None:
-    """Add the requirements, extras and Python versions from setup.cfg and setup.py to `declared`.
+    """Add the requirements and Python versions from setup.cfg and setup.py to `declared`.
 
-    The files are read from `declared.folder`. setup.py is not run, so only its literal values are found.
+    The files are read from `declared.folder`. setup.py is not run, so only its literal values are found. Extras are
+    read only from setup.cfg.
     """
     folder = declared.folder
     config = ini(tree.get(join(folder, "setup.cfg")))

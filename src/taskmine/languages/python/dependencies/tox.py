@@ -15,10 +15,10 @@ _ROOT_VARIABLE = re.compile(r"\{(toxinidir|tox_root)\}/?")
 
 
 def add_tox(declared: FolderDependencies, tree: Tree, pyproject: dict[str, Any]) -> None:
-    """Add the requirements from the tox settings in `declared.folder` to `declared`.
+    """Add to `declared` the requirements that tox would install for the folder `declared.folder`.
 
-    What `[testenv]` always installs goes into the group named `TOX_GROUP`. Other sections, and conditional lines such
-    as `py27: mock`, go into the optional group named `OTHER_TOX_GROUP`.
+    The requirements in `[testenv]` go into the group "tox's default". Those in other sections, and conditional lines
+    such as `py27: mock`, go into the group "tox's others".
     """
     for section, options in _sections(tree, declared.folder, pyproject).items():
         section_group = declared.groups[TOX_GROUP if section == "testenv" else OTHER_TOX_GROUP]
@@ -44,10 +44,10 @@ def _sections(tree: Tree, folder: str, pyproject: dict[str, Any]) -> dict[str, A
 
 
 def _read_line(tree: Tree, folder: str, key: str, line: str) -> RequirementGroup:
-    """Return the requirements in one line of the tox option `key`: `deps`, `extras` or `dependency_groups`.
+    """Return the requirements in one line of a tox option.
 
-    A line of `deps` is read as in a requirements file, but is skipped if it holds a URL. A line of the other two
-    options names extras or groups of the project in `folder`.
+    `key` is the option's name. A line of `deps` is read as in a requirements file, but is skipped if it holds a URL. A
+    line of `extras` or `dependency_groups` refers to the project in `folder`.
     """
     text = _ROOT_VARIABLE.sub("./", line)
     if key != "deps":

@@ -68,10 +68,10 @@ def _build_without_editable_wheel(backend: Any, site: str) -> None:
 
 
 def main() -> None:
-    """Install the project in the current folder. The command line gives the path of job.json, which has the details.
+    """Install the project in the current folder, following the job.json file that the command line names.
 
-    If `job["ask"]` is true, nothing is installed. The build back end is only asked which further packages it needs. The
-    answer goes to `requires.json` in the folder `job["site"]`.
+    If `ask` is true in job.json, nothing is installed. Instead, the names of any further packages that the build needs
+    are written to `requires.json`, in the job's `site` folder.
     """
     with open(sys.argv[1]) as stream:
         job = json.load(stream)

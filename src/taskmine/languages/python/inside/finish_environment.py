@@ -1,7 +1,7 @@
 """Compiles the packages of a new virtual environment to bytecode, since the environment is read-only afterwards.
 
-The program's optional argument is a cache folder. Each release of a package is compiled once and kept there, so later
-environments mostly copy their bytecode.
+The program's optional argument is a cache folder for the bytecode. With that cache, each release of a package is
+compiled only once.
 """
 
 import csv

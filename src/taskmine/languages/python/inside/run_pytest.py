@@ -58,8 +58,8 @@ def _message(report: Any) -> str:
 class PytestReporter:
     """A pytest plug-in that runs only the tests that taskmine requested, and reports their outcomes to `recorder`.
 
-    `planted` is the path of an added file whose tests must fail, which exposes tampering with pytest. It is "" if no
-    such file was added.
+    To detect tampering with pytest, taskmine may add a file of tests that always fail. `planted` is the path of that
+    file, or "" if there is none.
     """
 
     def __init__(self, recorder: outcomes.Recorder, planted: str) -> None:
@@ -84,7 +84,10 @@ class PytestReporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
-        """Override disruptive options such as `--maxfail`, and add the extra test files in `job["also"]`."""
+        """Turn off options such as `--maxfail` that would disturb the run, and make pytest collect `job["also"]` too.
+
+        `job["also"]` lists test files that must run even if the project's settings leave them out.
+        """
         vars(config.option).update((name, value) for name, value in _OPTIONS.items() if hasattr(config.option, name))
         # The test files that the fix touched must run with the whole suite, even if `testpaths` leaves them out.
         searched = tuple(os.path.abspath(path) + os.sep for path in config.args)
@@ -148,16 +151,17 @@ class PytestReporter:
             phases.append((outcomes.FAILED if report.when == "call" else outcomes.ERROR, _message(report)))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        """Write a test's outcomes to the report, now that its teardown is over.
+        """Record a test's outcomes, now that its teardown is over.
 
-        Waiting until now means that a test that crashes the process during teardown is not counted as passed.
+        Recording waits until now because the teardown could crash the process, and the test must then not count as
+        passed.
         """
         for outcome, message in self._phases.pop(nodeid, None) or [(outcomes.ERROR, "it never ran")]:
             self._recorder.result(self._id(nodeid), outcome, message)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
-        """Finish the report and end the process after the last test."""
+        """After the last test, mark the file of test outcomes as complete and end the process."""
         loop = yield
         if loop.excinfo is None:  # Otherwise pytest says why it stopped, and the report stays unfinished.
             sys.stdout.flush()

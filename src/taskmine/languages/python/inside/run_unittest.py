@@ -93,10 +93,10 @@ class UnittestReporter:
         self._recorder.started(self._current)
 
     def _ended(self, outcome: str, test: Any, problem: Any = None) -> None:
-        """Record the outcome of a test. `problem` is the exception info or the reason for a skip, if any.
+        """Record the outcome of a test. `problem` is a `sys.exc_info()` tuple, the reason for a skip, or None.
 
-        `test` may also be the set-up or teardown of a class or module. A failed teardown counts against the last test
-        that ran. A failed set-up is recorded like a file that could not be loaded.
+        When `setUpClass`, `tearDownModule` or the like fails, unittest passes a placeholder as `test`. A failed
+        teardown counts against the last test that ran. A failed set-up is recorded as an error in collecting tests.
         """
         test = getattr(test, "test_case", test)  # A subtest counts as the test that holds it.
         if isinstance(test, unittest.TestCase):
