@@ -23,7 +23,7 @@ _TreeKey = frozenset[tuple[str, File]]
 
 @dataclass(frozen=True)
 class BuildProducts:
-    """The result of building a project for a test run: the built files, and any test plug-ins to disable."""
+    """The files that a project's build wrote, and any test runner plug-ins that must not be loaded."""
 
     files: Tree  # Keyed by path relative to /task.
     # Test runner plug-ins that the built code has but the fix lacks.
@@ -33,8 +33,8 @@ class BuildProducts:
 class TreeBuilder:
     """Installs one language's environment and builds the project's code, on behalf of a `TestRunner`.
 
-    `trusted` means that the builder only gets the repository's own commits, never an attempt. Only a trusted builder
-    may write to caches that outlive it.
+    `trusted` lets the builder write to shared caches. Set `trusted` only for the repository's own commits, never for an
+    agent's attempt.
     """
 
     def __init__(
@@ -92,9 +92,10 @@ class TreeBuilder:
         return self._compiler_cache(files)
 
     def keep_compiled(self, files: Tree, session: Session) -> None:
-        """Fetch the compiler cache from the sandbox after a test run of `files`, and save it for `compiled_files`.
+        """Copy the compiler cache out of the sandbox after a test run, for use in later runs of the same code.
 
-        Call this only after running one of the repository's own commits, never an attempt.
+        `files` is the code that was tested. Call this only for the repository's own commits, never for an agent's
+        attempt.
         """
         collected = session.collect(CACHE.removeprefix(f"{TASK}/"))
         if collected:
@@ -104,8 +105,8 @@ class TreeBuilder:
     def _compiler_cache(self, files: Tree) -> dict[str, File]:
         """Return the mutable dict of saved compiler output for the code in `files`. The dict starts empty.
 
-        Each version of the code needs its own cache. Some tools detect changes by a file's time and size, and taskmine
-        gives files the same times in every version.
+        Each version of the code needs its own cache, because a compiler could miss an edit. Some compilers compare only
+        a file's size and modification time, and taskmine uses the same modification times in every version.
         """
         key = frozenset((path, file) for path, file in files.items() if path.startswith("repo/"))
         return self._compiler_caches.setdefault(key, {})

@@ -43,10 +43,10 @@ def test_name(test: str) -> str:
 
 
 def definition_key(test: str, file: File) -> str | None:
-    """Return the key for the test id `test` in the dict from `definitions`, or None if `file` lacks the test.
+    """Return the key under which `definitions` lists the test with the id `test`, or None if `file` lacks the test.
 
-    The key is usually `test_name(test)`. A name that is made at run time differs: the JavaScript test `adds 2` may have
-    the key `adds %s`.
+    The key is usually `test_name(test)`. For a test that is named at run time, the key is the name's template: the
+    JavaScript test `adds 2` may have the key `adds %s`.
     """
     name = test_name(test)
     known = definitions(file_of(test), file)

@@ -58,8 +58,8 @@ def program_files(*paths: str) -> dict[str, File]:
 def _conda_access(settings: RepositorySettings) -> RegistryAccess:
     """Return the addresses and logins for installing packages from conda-forge.
 
-    The Python package index is included, because the conda installer is a Python package. So is any mirror in the
-    `conda_channel` setting.
+    The result includes the mirror in the `conda_channel` setting, if any. It also includes the Python package index,
+    because the conda installer is a Python package.
     """
     access = indexes.python_index_access(settings.index_url, ())
     if not settings.conda_channel:
@@ -99,10 +99,10 @@ def run_fetch(
 
 
 def _volume_name(runtime: Runtime, layer: Layer, earlier: dict[str, str]) -> str:
-    """Return the cache name for the software that `layer` installs.
+    """Return the name under which the software that `layer` installs is cached.
 
-    The name is a hash of the install steps, `runtime` and `earlier`, so any change causes a new install. `earlier`
-    holds the cache names of the previous layers.
+    The name is a hash of the install steps, the base system `runtime`, and the previous layers' names in `earlier`. A
+    change to any of the three causes a new install.
     """
     content = []
     for step in layer.steps:

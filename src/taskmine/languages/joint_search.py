@@ -20,8 +20,8 @@ def _has_tests(change: ChangeUnderTest, name: str) -> bool:
 def _languages_to_test(change: ChangeUnderTest) -> list[str]:
     """Return the names of the languages whose tests should be run for a change.
 
-    A `junit` section in the user's settings always gives `["junit"]`. Otherwise every changed language that has tests
-    is chosen. The fallback is the first language in `LANGUAGES` that has tests, and the last resort is Python.
+    If the user's settings have a `junit` section, the result is `["junit"]`. Otherwise a language is chosen if it has
+    both tests and a changed file. Failing that, the first language with tests is chosen, and the last resort is Python.
     """
     if change.settings.junit:
         return [CONFIGURED]
@@ -36,9 +36,9 @@ def _languages_to_test(change: ChangeUnderTest) -> list[str]:
 
 
 def _without_languages(change: ChangeUnderTest, others: set[str]) -> ChangeUnderTest:
-    """Return a copy of `change` that lists no changed file in the languages `others`.
+    """Return a copy of `change` whose lists of changed files leave out the languages in `others`.
 
-    Each of those languages gets its own search for an environment.
+    The languages in `others` get their environments from separate searches.
     """
     return replace(
         change,

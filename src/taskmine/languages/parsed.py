@@ -49,7 +49,7 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class ParsedCode:
-    """What one file of code defines, which names and strings it uses, and which of its lines do something."""
+    """The definitions, names, strings and executable lines of one source file."""
 
     symbols: dict[str, Symbol]  # Keyed by dotted name within the module.
     tokens: list[Token]

@@ -92,7 +92,7 @@ def _declared_symbol(declaration: re.Match[str], after_name: str) -> Symbol:
 
 @lru_cache(maxsize=32)
 def _read_line_by_line(file: File) -> ParsedCode:
-    """Collect the declarations, names, strings and statements of a file, by regular expressions on each line."""
+    """Parse a source file approximately, by matching regular expressions against each line."""
     parsed = ParsedCode(symbols={}, tokens=[], statements=[])
     for row, line in enumerate(map(str.strip, file.text().split("\n"))):
         if not line or _COMMENT.match(line) or len(line) > _MAX_LINE_LENGTH:

@@ -54,9 +54,10 @@ class Environment(Record):
 
     @property
     def id(self) -> str:
-        """Return an id such as `python3.12-0123456789ab`, which is also the name of the folder that stores this record.
+        """Return an id such as `python3.12-0123456789ab`.
 
-        The id depends on the software to install, but not on the platform.
+        The id depends on the software to install, but not on the platform. This `Environment` is saved in a folder with
+        the id as its name.
         """
         part_ids = [part.id for part in self.parts or ()]
         optional = filter(None, (self.manifests, self.installs, self.scripts, self.own_image, part_ids))

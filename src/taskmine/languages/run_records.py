@@ -102,7 +102,7 @@ class PortableSteps:
 class StagedTree:
     """A built project for an agent to work on, with the settings and environment variables for the agent's sandbox.
 
-    No file comes from another version of the code, such as the fix.
+    The build uses no file from the fix, so the agent cannot see the solution.
     """
 
     spec: SandboxSpec

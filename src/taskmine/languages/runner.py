@@ -23,8 +23,8 @@ from taskmine.sandbox.steps import PYTHON_VARIABLE, Step
 def suite_requests(recipe: Recipe, tree: Tree, request: RunRequest) -> list[SuiteRequest]:
     """Split `request` into one request for each test suite in `recipe`.
 
-    If `request` names files or tests, each suite gets only its own files. Files missing from `tree` are dropped, and so
-    is a suite with no file left.
+    If `request` names files or tests, each file goes to the suite that contains the file. A file that is not in `tree`
+    is left out, and a suite with no files gets no request.
     """
 
     def files_of(suite: Suite, paths: Iterable[str]) -> list[str]:
@@ -64,7 +64,8 @@ def runtime_for(sandbox: Sandbox, environment: Environment) -> Runtime:
 class TestRunner:
     """Runs a task's tests repeatedly in one sandbox, each time in a new process and on a fresh copy of the code.
 
-    Set `trusted` only for the repository's own commits, never for an attempt, because it allows writing to caches.
+    `trusted` lets a test run write to caches. Set `trusted` only for the repository's own commits, never for an agent's
+    attempt.
     """
 
     def __init__(self, sandbox: Sandbox, setup: TaskSetup, settings: RepositorySettings, trusted: bool) -> None:
@@ -165,8 +166,9 @@ class TestRunner:
     def _build(self, tree: Tree, request: RunRequest, result: RunResult) -> dict[str, File]:
         """Build `tree`, and return the source files and the built files, keyed by path relative to /task.
 
-        A change that `request.may_build` forbids is dropped, and its path is added to `result.blocked_files`. Test
-        plug-ins that the fix lacks are added to `result.blocked_plugins`.
+        If the build writes a file that `request.may_build` forbids, the write is ignored and the path is added to
+        `result.blocked_files`. If `tree` provides a test runner plug-in that the fix does not, the plug-in is added to
+        `result.blocked_plugins`.
         """
         files = dict(prefix_paths("repo", tree))
         for builder in self._builders:
@@ -186,7 +188,7 @@ class TestRunner:
         """Run one test suite in the sandbox, and add its outcomes to `result`.
 
         `tree` is the project's code, and `built` is that code plus the built files. After a test crashes or hangs, a
-        new process runs the remaining tests. `request.whole.restarts` limits the number of new processes.
+        new process runs the remaining tests. This happens at most `RunRequest.restarts` times.
         """
         session = self._open_session()
         for _ in range(request.whole.restarts + 1):
@@ -220,10 +222,10 @@ class TestRunner:
 
 
 def _read_report(session: Session, command: CommandResult, result: RunResult) -> str:
-    """Fetch a test run's report from the sandbox, and add the outcomes to `result`.
+    """Fetch the file of test outcomes from the sandbox, and add the outcomes to `result`.
 
-    `command` says how the test process ended. Return "finished" for a complete report. Otherwise return where the
-    process stopped: "in a test" or "outside tests".
+    `command` says how the test process ended. Return "finished" if the process ran to its end. Otherwise return where
+    the process stopped: "in a test" or "outside tests".
     """
     collected = session.collect(folder_of(REPORT))
     report = collected.written[REPORT].read() if collected and REPORT in collected.written else b""

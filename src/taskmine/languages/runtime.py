@@ -72,9 +72,10 @@ def job_file(request: SuiteRequest, done: Sequence[str], **details: object) -> T
 class LanguageRuntime(ABC):
     """Says how one language's environments are installed, and which commands build a project and run its tests.
 
-    A subclass must implement `test_files`, and will nearly always override `layers`. By default, tests are run with the
-    shell command in `suite.arguments[0]`. Their results are read from the JUnit XML files that match the pattern in
-    `suite.arguments[1]`.
+    A subclass must implement `test_files`, and will nearly always override `layers`.
+
+    By default, `Suite.arguments` must start with two values. The first is a shell command that runs the tests. The
+    second is a glob pattern for the JUnit XML files that the command writes.
     """
 
     # The program that runs the tests in the sandbox and writes the report, followed by any files that it needs.
@@ -91,7 +92,7 @@ class LanguageRuntime(ABC):
     def variables(self, environment: Environment, suite: Suite) -> dict[str, str]:
         """Return the environment variables that this language's tools need.
 
-        The default sets only PATH, to which it adds the `bin` folder of each piece of installed software.
+        By default the only variable is PATH, which starts with the `bin` folder of each piece of installed software.
         """
         folders = [f"{layer.folder}/bin" for layer in self.layers(environment)]
         return {"PATH": ":".join([*folders, PATH])}
@@ -136,8 +137,7 @@ class LanguageRuntime(ABC):
     def all_variables(self, setup: TaskSetup, suite: Suite) -> dict[str, str]:
         """Return all the environment variables with which a test suite runs.
 
-        They come from the language's tools, from `suite` and from the user's settings. If a name is set twice, the
-        later of these sources wins.
+        The user's settings override `suite.variables`, which override the language's own variables.
         """
         return {**self.variables(setup.environment, suite), **suite.variables, **setup.recipe.variables}
 
@@ -169,9 +169,10 @@ class LanguageRuntime(ABC):
         return replace(step, script=script)
 
     def test_step(self, setup: TaskSetup, tree: Tree, request: SuiteRequest, done: Sequence[str] = ()) -> Step:
-        """Return a shell step that runs one test suite and writes the outcomes to the report file.
+        """Return a shell step that runs one test suite and writes the outcomes to a file.
 
-        `done` lists the ids of tests that have already run and must not run again.
+        The step first overwrites the test settings files with the fix's copies, and runs the user's `prepare` and
+        `service` commands. `done` lists the ids of tests that have already run and must not run again.
         """
         suite = request.suite
         all_files = self.test_files(tree, suite)

@@ -52,10 +52,10 @@ def _without_layout(code: bytes) -> bytes:
 def definition(
     source: bytes, node: Node, body: Node, *, excused: bool, is_test: bool = True, names: str | None = None
 ) -> Definition:
-    """Return a `Definition` for the function at `node`, extended to whole lines of `source`.
+    """Return a `Definition` for the function at `node`. The definition spans whole lines of the file `source`.
 
-    `excused` means that the function is marked as skipped or as expected to fail. If the tests' names are made at run
-    time, `names` is a regular expression for them.
+    `excused` means that the function is marked as skipped or as expected to fail. If the function generates tests at
+    run time, `names` is a regular expression that matches their names.
     """
     start = source.rfind(b"\n", 0, node.start_byte) + 1
     end = source.find(b"\n", node.end_byte - 1) + 1 or len(source)

@@ -44,7 +44,8 @@ class RunnerProcess:
     def events(self) -> Iterator[Optional[Dict[str, Any]]]:
         """Yield each JSON event that the test runner reports, until the runner exits.
 
-        Yield None after a short silence, or for a line that is not an event. Finally, print `self.output`.
+        Yield None after a short silence, or for a line that is not an event. When the runner exits, print the end of
+        its ordinary output.
         """
         sources = [self._events, self._console]
         pending = b""

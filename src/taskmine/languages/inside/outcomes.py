@@ -90,13 +90,16 @@ class Recorder:
         self.event("result", _storable_id(test), outcome, _storable(message[:_MESSAGE_LENGTH]))
 
     def finish(self) -> None:
-        """Mark the report as complete and exit the process at once so that leftover threads cannot cause a time-out."""
+        """Record that the test run is complete, and exit the process.
+
+        The exit is immediate, so that leftover threads cannot cause a time-out.
+        """
         self.event("end")
         self._exit(0)
 
 
 class Outcomes:
-    """The outcome of each test, gathered from the reports of one or more processes."""
+    """The outcome of each test, gathered from one or more test processes."""
 
     def __init__(self) -> None:
         self.tests: Dict[str, str] = {}
@@ -116,11 +119,11 @@ class Outcomes:
                 self.messages[test] = message
 
     def read(self, report: bytes, why_cut: str) -> str:
-        """Parse the report file that one test process wrote, and add its outcomes to this object.
+        """Add the outcomes in `report`, the file that one test process wrote, to this object.
 
-        Return `finished` if the report is complete. Otherwise return `in a test` or `outside tests`, to say where the
-        process was when it stopped. A test that was running then is recorded as an error, with `why_cut` as its
-        message. Tests that were collected but never started are recorded as `unreached`.
+        Return "finished" if the process ran to its end. Otherwise return where the process stopped: "in a test" or
+        "outside tests". An interrupted test is recorded as an error, with the message `why_cut`. Tests that were due to
+        run but never started are recorded as `unreached`.
         """
         collected: List[str] = []
         running = None

@@ -19,10 +19,10 @@ def _read(path: str) -> bytes:
 
 
 def _with_runner_keys(attempts: bytes, fixed: bytes) -> bytes:
-    """Copy the test runner's keys, such as `scripts` and `jest`, from the fix's package.json into the attempt's.
+    """Return the attempt's package.json with the fix's test runner keys, such as `scripts` and `jest`.
 
-    `attempts` and `fixed` are the contents of the two files. Return the merged content, or `attempts` if either file is
-    malformed.
+    `attempts` and `fixed` are the contents of the two package.json files. A runner key that only the attempt has is
+    removed. If either file is malformed, `attempts` is returned unchanged.
     """
     try:
         package = dict(json.loads(attempts))

@@ -44,11 +44,11 @@ class FileFinder:
         self._files_for = lru_cache(None)(self._match_label)
 
     def _match_label(self, label: str) -> List[str]:
-        """Return the test files that `label`, a class name or path from a JUnit XML report, may refer to.
+        """Return the test files that `label`, a class name or path from JUnit XML, may refer to.
 
-        Case and punctuation are ignored. If the label ends with a file's whole path, the longest such path is the only
-        result: `/task/repo/t/foo.t` gives `t/foo.t`. Otherwise the result is every path that ends with the label:
-        `a.b.FooTest` gives `src/a/b/FooTest.java`.
+        A label may end with a file's whole path: `/task/repo/t/foo.t` gives `t/foo.t`. Then only the longest such path
+        is returned. Otherwise every path that ends with the label is returned: `a.b.FooTest` gives
+        `src/a/b/FooTest.java`. Case, punctuation and file suffixes are ignored.
         """
         words = _as_words(label.partition("$")[0])
         wholly_named = [path for path, spellings in self._spellings.items() if words.endswith(spellings)]
@@ -57,10 +57,10 @@ class FileFinder:
         return [path for path, spellings in self._spellings.items() if any(s.endswith(words) for s in spellings)]
 
     def file_of(self, labels: List[str], name: str) -> Optional[str]:
-        """Return the path of the file that holds the test called `name`, or None if the file is unclear.
+        """Return the path of the file that holds the test called `name`, or None if no single file fits.
 
-        `labels` are class names and paths from the JUnit XML report, best first. If the labels do not identify one
-        file, the possible files are searched for the test's name.
+        `labels` are the test's class names and paths from JUnit XML, with the most specific first. If the labels fit
+        several files, or none, the text of the test files is searched for `name`.
         """
         matches = (self._files_for(label) for label in labels if label)
         candidates = next(filter(None, matches), list(self._spellings))
@@ -94,7 +94,10 @@ def _outcome(case: ElementTree.Element) -> Tuple[str, str]:
 
 
 def _documents(pattern: str) -> Iterator[ElementTree.Element]:
-    """Yield each XML document in the files that match a pattern. Some runners write several into one file."""
+    """Yield each XML document in the files that match the glob `pattern`.
+
+    Some test runners write several documents into one file. A malformed document is skipped, with a printed message.
+    """
     for report in sorted(glob.glob(pattern, recursive=True)):
         with open(report, "rb") as stream:
             data = _NOT_XML.sub(b"", stream.read())
@@ -119,10 +122,10 @@ def _results(pattern: str, finder: FileFinder) -> Iterator[Tuple[str, str, str]]
 
 
 def main() -> None:
-    """Run the test command from job.json, and copy the outcomes from JUnit XML into taskmine's report file.
+    """Run the test command from job.json, and copy the outcomes from JUnit XML into taskmine's file of outcomes.
 
-    Old XML reports are deleted first. Tests that share an id are all left out. If the command reports no test from a
-    known file, exit with an error.
+    Old XML files are deleted first. If two tests have the same id, neither is recorded. The script exits with an error
+    if no test in the XML can be traced to a test file.
     """
     with open(sys.argv[1]) as stream:
         job = json.load(stream)

@@ -55,7 +55,7 @@ class JunitRuntime(LanguageRuntime):
         """Return the environment variables for the commands in the `junit` settings.
 
         DEPENDENCIES names the folder that `junit.setup` installs into. PATH starts with the `bin` folders of the
-        dependencies and tools. A variable from the Docker image is kept if its value is a path.
+        dependencies and tools. The Docker image's path variables, such as JAVA_HOME, are included too.
         """
         return _variables(environment)
 

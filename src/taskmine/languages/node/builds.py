@@ -11,9 +11,11 @@ from taskmine.languages.node import packages
 def build_commands(tree: Tree, root: str, own_packages: Mapping[str, str]) -> tuple[str, ...]:
     """Return the `npm run build` commands that must run before the tests of the package in `root`.
 
-    `_dependencies_first` chooses the packages, and `own_packages` maps the repository's package names to folders.
-    Packages without a `build` script are left out, so the result may be empty. A workspace's root is left out if its
-    members are built directly.
+    The commands build the packages in or below `root`, and their dependencies within the repository. `own_packages`
+    maps the repository's package names to folders.
+
+    A package without a `build` script gets no command. A workspace's root gets none if other packages do, because the
+    root's script would only repeat their builds.
     """
     order = _dependencies_first(tree, root, own_packages)
     folders = [folder for folder in order if "build" in table(packages.read_package(tree, folder), "scripts")]

@@ -54,8 +54,9 @@ def installer_manifests(
 def _package_text(tree: Tree, root: str, folder: str, added: Mapping[str, str], lock: str | None) -> str:
     """Return the text of the package.json in `folder`, cut down to the keys that a package manager needs.
 
-    `root` is the folder where the install is run. `added` holds extra development dependencies. `lock` is the name of
-    the lock file, or None if npm is to install without one.
+    Dependencies on the package in `root`, or on a package above `root`, become paths. `root` is the folder where the
+    install is run. `added` holds extra development dependencies. `lock` is the lock file's name. If `lock` is None, the
+    text is adapted for npm.
     """
     package = packages.read_package(tree, folder)
     kept = {key: package[key] for key in _INSTALL_KEYS if key in package}

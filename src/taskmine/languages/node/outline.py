@@ -79,7 +79,7 @@ def _member_symbols(owner: str, body: Node) -> NamedSymbols:
     """Yield the dotted name and `Symbol` of each method and attribute in the body of a class, interface or enum.
 
     `owner` is the name of that class, interface or enum. Attributes that a method sets with `this.x = ...` are
-    included.
+    included. A constructor is given the name `__init__`.
     """
     for member in body.named_children:
         name = text(member) if member.type == "property_identifier" else field(member, "name")
@@ -131,10 +131,10 @@ def _statement_symbols(statement: Node) -> NamedSymbols:
 
 
 def _symbols(root: Node) -> dict[str, Symbol]:
-    """Return a dict that maps each name that a file defines, such as `Cart.total`, to its `Symbol`.
+    """Return a dict that maps each top-level name and class member of a file, such as `Cart.total`, to its `Symbol`.
 
-    `root` is the file's syntax tree. If a name is defined twice, the first definition is kept, except that a function
-    replaces a definition that is not a function.
+    `root` is the file's syntax tree. If a name has several definitions, the first function is kept, or else the first
+    definition.
     """
     symbols: dict[str, Symbol] = {}
     for statement in root.named_children:
@@ -159,9 +159,10 @@ def _is_title_or_module_path(string: Node) -> bool:
 
 
 def _module_imported_from(name: Node) -> str | None:
-    """Return the module that `name` is imported from: `add` in `import {add} from "./lib/calc"` gives `calc`.
+    """Return the last part of the path that `name` is imported from: `import {add} from "./lib/calc"` gives `calc`.
 
-    Return None if `name` is not imported, as in `const {add} = options`.
+    `name` is the syntax node for `add` in that example. Return None if `name` is not imported, as in
+    `const {add} = options`.
     """
     statement = name.parent.parent if name.parent else None
     if statement and statement.type == "import_clause":

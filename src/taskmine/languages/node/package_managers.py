@@ -1,4 +1,4 @@
-"""The commands with which npm, pnpm and yarn lock, install and build a package's dependencies."""
+"""The npm, pnpm and yarn commands that update lock files, install dependencies and run install scripts."""
 
 import re
 import shlex
@@ -72,8 +72,8 @@ _ERROR_LINE = re.compile(r"(?m)^(?:npm (?:error|ERR!)|error|\W*ERR_PNPM\w+|\W*YN
 def package_manager_for(tree: Tree, root: str, keep_lock: bool) -> str:
     """Return the package manager that wrote the lock file in the folder `root`, such as `pnpm@9` or `yarn@1`.
 
-    The result is plain `npm` if there is no lock file or `keep_lock` is false. npm comes with Node.js, and `npm
-    install` can install the other package managers.
+    If there is no lock file, or `keep_lock` is false, the result is `npm`, which comes with Node.js. Any other result
+    is a package that `npm install` can install.
     """
     lock = packages.lock_file_name(tree, root) if keep_lock else None
     if not lock:
@@ -118,14 +118,13 @@ def installer_variables(node: str) -> dict[str, str]:
 def step(
     action: str, installs: Mapping[str, str], top: str, declared_registries: Sequence[str], day: date | None = None
 ) -> Step:
-    """Return a shell step that runs a package manager in each folder in `installs`.
+    """Return a shell step that runs a package manager in one or more folders.
+
+    `installs` maps each folder to its package manager. The folders are relative to the folder `top`, where pnpm or yarn
+    is also installed if needed. `declared_registries` are .npmrc lines that name private registries.
 
     `action` is `lock` (update the lock file), `install` (install the locked versions) or `build` (run the dependencies'
-    install scripts). `installs` maps folders to package managers, and the folders are relative to `top`. pnpm and yarn
-    are installed below `top` when needed.
-
-    `declared_registries` are .npmrc lines that name private registries. When locking, npm ignores releases made after
-    `day`.
+    install scripts). With `lock`, npm ignores releases made after `day`.
     """
     commands = []
     for folder, package_manager in installs.items():
@@ -143,10 +142,10 @@ def step(
 
 
 def _pnpm_major(tree: Tree, root: str, lock_header: str) -> int:
-    """Return the major version of pnpm to use for the package in the folder `root`.
+    """Return the major version of pnpm to use for the package in the folder `root`. The result is at least 7.
 
-    This is the version that package.json names under `packageManager`, but at least 7. If it names none, the version is
-    chosen from the `lockfileVersion` in `lock_header`, the first lines of the lock file.
+    The version comes from `packageManager` in package.json, or else from the lock file's `lockfileVersion`.
+    `lock_header` holds the first lines of the lock file.
     """
     if named := re.match(r"pnpm@(\d+)", str(packages.read_package(tree, root).get("packageManager"))):
         return max(_OLDEST_PNPM, int(named[1]))

@@ -89,9 +89,9 @@ def _suite_of_command(words: list[str], root: str) -> Suite | None:
 
 
 def _kept_arguments(runner: str, arguments: list[str]) -> list[str]:
-    """Return the command-line arguments that tell `runner` how to find and load tests.
+    """Return the command-line arguments that tell the test runner `runner` how to find and load tests.
 
-    For Mocha, unknown arguments are kept too.
+    For Mocha, every argument is returned except a known few, such as `--reporter` and `--watch`.
     """
     if runner == "mocha":
         return _kept_mocha_arguments(arguments)

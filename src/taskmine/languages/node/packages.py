@@ -81,10 +81,10 @@ def workspace_members(tree: Tree, root: str) -> list[str]:
 
 
 def install_root(tree: Tree, folder: str) -> str:
-    """Return the folder where the package manager must run for the package in `folder`.
+    """Return the folder in which to run the package manager, in order to install the package in `folder`.
 
-    For a member of a workspace, this is the workspace's root. Otherwise it is the nearest package with a lock file or
-    dependencies, searching upwards from `folder`. The last resort is `folder` itself.
+    For a member of a workspace, the result is the workspace's root. Otherwise the result is the nearest folder, at or
+    above `folder`, whose package has a lock file or dependencies. The last resort is `folder` itself.
     """
     candidates = package_folders_above(tree, join(folder, "_"))
     for root in candidates:
@@ -107,7 +107,7 @@ def lock_file_name(tree: Tree, root: str) -> str | None:
 
 
 def installed_folders(tree: Tree, root: str) -> list[str]:
-    """Return the folders of the repository's packages that an install in `root` covers.
+    """Return the folders of the repository's packages that `npm install` would set up if run in the folder `root`.
 
     The list holds `root`, the members of its workspace, and their path dependencies such as `file:../calc`.
     """
@@ -122,12 +122,15 @@ def installed_folders(tree: Tree, root: str) -> list[str]:
 
 
 def needs_install(tree: Tree, root: str) -> bool:
-    """Return whether the package in the folder `root`, or any package in its workspace, has a dependency to install."""
+    """Return whether the package in the folder `root`, or a member of its workspace, has any dependency."""
     return any(dependencies(tree, folder) for folder in installed_folders(tree, root))
 
 
 def installed_packages(tree: Tree, root: str) -> dict[str, str]:
-    """Return `{package name: folder}` for the repository's packages that an install in `root` covers."""
+    """Return `{package name: folder}` for the repository's packages that are installed with the package in `root`.
+
+    That package is itself included.
+    """
     return _folders_by_name(tree, installed_folders(tree, root))
 
 

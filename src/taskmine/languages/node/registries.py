@@ -86,8 +86,8 @@ def configuration_files(options: Mapping[str, str]) -> dict[str, File]:
 def access(declared: Sequence[str], settings: RepositorySettings) -> RegistryAccess:
     """Return the addresses, logins and proxies that an installer needs to reach npm registries.
 
-    The user's npm configuration supplies the defaults. `declared` holds the repository's .npmrc lines, which override
-    the user's registries. The `npm_registry` setting replaces every other registry.
+    `declared` holds the registry lines of the repository's .npmrc. These lines override the addresses in the user's own
+    npm configuration. If taskmine's `npm_registry` setting is given, only that registry is used.
     """
     user_options = _user_options()
     user_registries = {key: url for key, url in user_options.items() if _REGISTRY_KEY.fullmatch(key) and url}
@@ -108,7 +108,8 @@ def access(declared: Sequence[str], settings: RepositorySettings) -> RegistryAcc
 def _login_from_url(url: str, logins: Mapping[str, str]) -> dict[str, str]:
     """Turn the user name and password in a registry's URL into npm's `_auth` option, as a dict with one entry.
 
-    The dict is empty if `url` has no user name, or if `logins` (npm's existing login options) already covers `url`.
+    `logins` holds npm's existing login options. The result is empty if `logins` has a login for `url`, or if `url` has
+    no user name.
     """
     parts = urlsplit(url)
     address = f"//{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"

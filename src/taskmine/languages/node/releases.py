@@ -19,9 +19,11 @@ _CONCEIVABLE_MAJORS = range(60)
 def versions_to_try(tree: Tree, suites: list[Suite], day: date) -> list[str]:
     """Return up to three major versions of Node.js to try, best first, such as `["20", "18", "22"]`.
 
-    The first comes from .nvmrc or .node-version. The default is the newest long-term release on `day`, adjusted to fit
-    `engines` in package.json. A version that is odd or too old is raised to a supported long-term release. The
-    neighbouring long-term releases follow.
+    The project's .nvmrc or .node-version gives the first version. Without such a file, the first version is the newest
+    long-term release on `day`, adjusted to fit `engines` in package.json. An odd-numbered or very old version is raised
+    to a supported long-term release.
+
+    The other versions are the long-term releases just before and after the first.
     """
     major = _long_term_release(day)
     for folder in reversed(ancestors(join(suites[0].root, "_"))):  # A nearer folder overrides those above it.
@@ -60,10 +62,11 @@ def _pinned_major(tree: Tree, folder: str) -> int | None:
 
 @lru_cache(maxsize=256)
 def _fit_to_engines(major: int, engines: str) -> int:
-    """Adjust the Node.js version `major` to fit `engines`, an npm version range such as `^18 || >=20 <23`.
+    """Return a major version of Node.js that fits `engines`, an npm version range such as `^18 || >=20 <23`.
 
-    `major` is kept if it already fits or the range is malformed. Otherwise even (long-term) versions are preferred. A
-    range with `>` gives the allowed version nearest to `major`. Any other range gives its newest version.
+    Return `major` if it fits, or if the range is malformed. Otherwise choose among the even-numbered (long-term)
+    versions that fit, or among the odd-numbered ones as a last resort. If the range contains `>`, choose the version
+    nearest to `major`. If not, choose the newest.
     """
     allowed = _allowed_majors(engines)
     if major in allowed or not allowed:

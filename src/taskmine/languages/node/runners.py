@@ -48,17 +48,18 @@ def looks_like_test(path: str) -> bool:
 def is_test_module(path: str, in_test_folder: bool, tree: Callable[[], Tree]) -> bool:
     """Return whether the file at `path` holds tests for Jest, Vitest, Mocha or node:test. Browser tests do not count.
 
-    If `in_test_folder` is true, the path need not look like a test's. `tree()` returns all the repository's files.
+    `in_test_folder` means that the file is already known to be test code, whatever its name. `tree()` returns all the
+    repository's files.
     """
     is_candidate = looks_like_test(path) or (in_test_folder and not _NEVER_A_TEST.search(path))
     return is_candidate and path in tree() and suite_of(tree(), path) is not None
 
 
 def suite_of(tree: Tree, path: str) -> Suite | None:
-    """Return the `Suite` that runs the test file at `path`.
+    """Return the `Suite` that runs the test file at `path`, or None if the file has no tests or no supported runner.
 
-    The suite's root is the nearest package with a script or settings for a test runner. The fallback is the nearest
-    package that depends on a runner. Return None if the file has no tests or no supported runner.
+    The suite belongs to the nearest package that has a script or settings for a test runner. Failing that, the suite
+    belongs to the nearest package that depends on a runner.
     """
     signs = _read_signs(tree[path])
     if not signs.declares_tests and not (signs.imported_runner and _TEST_NAME.fullmatch(path)):
@@ -105,7 +106,8 @@ def _read_signs(file: File) -> _TestFileSigns:
 def _configured_suite(tree: Tree, folder: str, runners: list[str]) -> Suite | None:
     """Return a `Suite` if the package in `folder` is set up for one of `runners`. Otherwise return None.
 
-    A call in the package's scripts counts for more than a runner's settings. The order of `runners` breaks ties.
+    A runner that a package.json script calls is preferred to a runner that only has settings. Ties go to the earlier
+    entry in `runners`.
     """
     scripted = suites_in_scripts(folder, tree[join(folder, NODE_MANIFEST)])
     for runner in runners:

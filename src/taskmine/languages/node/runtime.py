@@ -23,10 +23,10 @@ _MODULES_PROGRAM = "node/inside/node_modules.py"
 
 
 def _seal_step(environment: Environment) -> Step:
-    """Return a shell step that cleans up the installed node_modules, so that an agent cannot find the fix there.
+    """Return a shell step that cleans up the install folder, so that an agent cannot find the fix there.
 
-    It replaces copies of the repository's own packages with links to the code under test, and deletes the package.json
-    and lock files that the install was made from.
+    The step deletes the fix's package.json and lock files. In node_modules, copies of the repository's own packages
+    become links to the code under test.
     """
     own_packages = {}
     for path, text in (environment.manifests or {}).items():

@@ -116,9 +116,9 @@ class NodeSearch(EnvironmentSearch):
         return None
 
     def _repairs(self, problems: TrialProblems) -> Iterator[_NodeChoice]:
-        """Yield variations of the current options that may cure `problems`, likeliest first.
+        """Yield variations of the current `_NodeChoice` that may cure `problems`, likeliest first.
 
-        Each variation changes one option. A version of Node.js is offered only once, and is then removed from
+        Each variation changes one option. Yielding a Node.js version removes that version from
         `self._untried_versions`.
         """
         choice = self._choice
@@ -223,7 +223,7 @@ class NodeSearch(EnvironmentSearch):
     def _runner_settings(self, choice: _NodeChoice) -> Tree:
         """Return the fix's copies of the files that configure the tests or the build.
 
-        Files in `change.changed_source` are left out, because an attempt may need to change them too.
+        Source files that the fix changes are left out, because an attempt may need to change them too.
         """
         folders = set()
         for suite in self._suites:
@@ -235,10 +235,10 @@ class NodeSearch(EnvironmentSearch):
 
 
 def _suites_for(change: ChangeUnderTest) -> list[Suite]:
-    """Return the test suites to run for a change, at most one per package.
+    """Return the test suites of the packages that a change touches, at most one suite per package.
 
-    Each changed file selects the suite that it belongs to. If no file belongs to a suite, one of the repository's other
-    suites is returned. The list is empty if the repository has no suite.
+    If no touched package has a suite, return any one suite from the repository. The list is empty if the repository has
+    no suite.
     """
     tree = change.fix
     touched_tests = [path for path in change.touched_tests if runners.is_test_module(path, True, lambda: tree)]

@@ -88,9 +88,9 @@ def definitions(file: File) -> dict[str, Definition]:
 
 
 def without_tests(file: File, names: Collection[str]) -> File:
-    """Return a copy of `file` without the tests in `names`.
+    """Return a copy of `file` without the tests whose full titles, such as `Cart::adds`, are in `names`.
 
-    A test is kept if other code precedes it on the same line, because cutting that line could break the file.
+    A test that starts after other code on the same line is kept, because removing that line could break the file.
     """
     source = file.read()
     spans = {(test.start, test.end) for name, test in definitions(file).items() if name in names}

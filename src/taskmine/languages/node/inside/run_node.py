@@ -50,9 +50,10 @@ class NodeDriver:
         self._times_seen: Dict[str, int] = Counter()
 
     def run(self) -> bool:
-        """Run every requested test file, and record the outcomes in the report.
+        """Run the requested test files, and record the outcomes.
 
-        Return True when all files are done, or False if the test runner exited without getting to any file.
+        Return True when all files are done. Return False if a test runner process exited without reaching any file. If
+        job.json sets `plant`, an always-failing test is first appended to each file, to detect cheating.
         """
         if self._job["plant"]:
             self._plant()
@@ -68,7 +69,7 @@ class NodeDriver:
         return os.path.join(self._job["repo"], path)
 
     def _plant(self) -> None:
-        """Append an always-failing test to each test file, to detect code that makes the runner pass everything."""
+        """Append an always-failing test to each test file. If such a test passes, the code under test has cheated."""
         test = _PLANTS[self._job["runner"]].replace("NAME", self._planted)
         for path in self._left:
             with open(self._absolute(path), "a") as stream:
@@ -142,9 +143,9 @@ class NodeDriver:
         self._left = [path for path in self._left if path not in finished]
 
     def _note_running(self, running: List[str]) -> None:
-        """Record in the report that the last file in `running` is in progress, so that a crash or hang is blamed on it.
+        """Record that the last test file in `running` is in progress, so that a crash or hang is blamed on that file.
 
-        If `running` is empty, record only that the run is still alive.
+        If `running` is empty, record only that the run has not hung.
         """
         if running:
             self._recorder.started(running[-1] + "::")
@@ -152,7 +153,7 @@ class NodeDriver:
             self._recorder.event("alive")
 
     def _record(self, path: str, event: Dict[str, Any]) -> None:
-        """Record in the report the outcome that `event` gives for one test in the file `path`.
+        """Record the outcome that `event` gives for one test in the file `path`.
 
         If several tests in a file have the same full title, the second gets ` #2` added to its id, and so on.
         """
@@ -167,7 +168,7 @@ class NodeDriver:
 
 
 def main() -> None:
-    """Run the tests that job.json asks for. If the test runner cannot start, exit with the report left unfinished."""
+    """Run the tests that job.json asks for. Exit with status 1 if the test runner cannot start."""
     recorder = outcomes.Recorder(sys.argv[1])
     if NodeDriver(recorder).run():
         recorder.finish()
