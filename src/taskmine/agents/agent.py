@@ -23,8 +23,8 @@ from taskmine.tasks.secrets import holds_canary, without_canaries
 class AgentTask:
     """A task's prompt, starting files and grader. All attempts at the task share one instance.
 
-    This class removes canaries from the prompt and the files, because no model may see one. A canary is a random string
-    that reveals whether a model was trained on a text. A hand-written task may still hold one.
+    A hand-written task may contain a canary: a random string for detecting whether a model was trained on the task. No
+    model may see a canary, so this class removes canaries from the prompt and the files.
     """
 
     def __init__(self, sandbox: Sandbox, stored: StoredTask, settings: RepositorySettings) -> None:
@@ -36,7 +36,7 @@ class AgentTask:
 
     @property
     def setup(self) -> TaskSetup:
-        """Return the environment and the test runner's settings with which the task is graded."""
+        """Return what is needed to run the task's tests: the environment and the test runner's settings."""
         return self.grader.setup
 
     @cached_property
@@ -90,10 +90,12 @@ class Attempt:
 
 
 class Agent(Protocol):
-    """A harness joined to a model, ready to attempt tasks. `taskmine.agents.catalogue` finds an agent by name.
+    """Something that attempts tasks: usually a model with a harness, which supplies the prompts and tools.
+
+    `taskmine.agents.catalogue` finds an agent by name.
 
     The id of each attempt is derived from `name`, `model`, `variables` and `digest`. So if any of these changes, a
-    resumed run no longer recognises the attempts that it has already stored.
+    resumed run no longer recognises its stored attempts.
     """
 
     @property

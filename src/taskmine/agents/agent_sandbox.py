@@ -81,8 +81,8 @@ class AgentSandbox:
         `variables` are extra environment variables. The command is stopped after `seconds`, or when the agent's time
         runs out. Raise BudgetSpent if the time has already run out.
 
-        `port_forward` connects a port in the sandbox to a socket on the host. If you pass one, its `should_stop`
-        function must enforce the agent's time limit.
+        `port_forward` connects a port in the sandbox to a socket on the host. With a `port_forward`, this method does
+        not stop the command when the agent's time runs out. `port_forward.should_stop` must do that instead.
         """
         self._meter.check_time()
         if not port_forward:
@@ -165,7 +165,10 @@ class AgentSandbox:
         return work_tree
 
     def _read_work_tree(self) -> Tree | None:
-        """Return the repository's current files, without cache folders, or None if too much was written to collect."""
+        """Return the repository's current files, without cache folders.
+
+        Return None if the changes are too large to copy out of the sandbox.
+        """
         collected = self._session.collect("repo", skip=self._filter.folder_names_to_skip())
         if not collected:
             return None
@@ -194,8 +197,8 @@ class AgentSandbox:
     def _test_files_to_run(self, tree: Tree) -> tuple[str, ...] | None:
         """Choose the test files for checking the agent's edits in `tree`. None means the whole suite.
 
-        For a slow suite, the choice follows the code that the agent edited. Following the real fix would reveal the
-        fix's location.
+        If the suite is slow, choose the test files that are closest to the agent's edits. The real fix plays no part in
+        the choice, because the test names would then tell the agent where the fix belongs.
         """
         stored = self._task.stored
         if stored.task.suite_count is None:
@@ -222,8 +225,8 @@ def _files_in_repo(files: Tree) -> dict[str, File]:
 def _failure_messages(run: RunResult) -> dict[str, str]:
     """Return a dict that maps each failed test or test file to its failure message.
 
-    If the test run broke off early, the key "the test run itself" holds the last of the output. A timeout does not add
-    that key.
+    If the test run ended early for a reason other than a timeout, the dict gets an extra entry. Its key is "the test
+    run itself", and its value is the end of the run's output.
     """
     outcomes = run.outcomes
     messages = {}

@@ -55,11 +55,10 @@ def apply_answer(answer: str, start: Tree, classify: FileClassifier) -> Tree:
 
 
 def _texts_changed_by(block: str, tree: Tree, classify: FileClassifier) -> Mapping[str, str | None]:
-    """Return the new text of each file that `block`, one code block of a model's answer, would change.
+    """Apply one code block of a model's answer to `tree` in memory, and return each changed file's new text by path.
 
-    The dict's keys are paths, and a deleted file maps to None. The block may be a unified diff or Python definitions.
-    Any other block changes nothing, and neither does Python that contains "def test". Raise ToolError if the block does
-    not fit `tree`.
+    A deleted file maps to None. Only a unified diff or Python definitions can change a file. Python code that contains
+    "def test" is ignored. Raise ToolError if the block cannot be applied.
     """
     if _DIFF_HEADER.search(block):
         return apply_diff(block, partial(_read_text, tree))

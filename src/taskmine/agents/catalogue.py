@@ -1,7 +1,7 @@
-"""Finding a harness by name. It may be built in, or defined in `taskmine.yaml`, a Python file or an installed package.
+"""Finding a harness by name, among the built-in ones or in `taskmine.yaml`, a Python file or an installed package.
 
-To add a built-in harness, add an entry to `CONFIGURABLE_HARNESSES` or `FIXED_HARNESSES`. An off-the-shelf agent goes in
-`taskmine.agents.command.presets`.
+To add a built-in harness, add an entry to `CONFIGURABLE_HARNESSES`, or to `FIXED_HARNESSES` if the harness has no
+settings. To add an off-the-shelf agent such as Codex, edit `taskmine.agents.command.presets`.
 """
 
 import difflib
@@ -112,9 +112,10 @@ def _definition_from_settings(
 ) -> HarnessDefinition:
     """Build the harness that `taskmine.yaml` defines under `name`.
 
-    The entry's settings override those of the harness named in `extends`. A command-line agent without `extends` starts
-    from the preset called `name`, if there is one. Raise InputError if the entry and its base are of different kinds (a
-    command-line agent and a Harness class).
+    Start from the harness that the entry's `extends` key names, and apply the entry's settings on top. Without
+    `extends`, a command-line agent starts from any built-in settings for `name`, such as those for "codex".
+
+    Raise InputError if the entry gives command-line settings to a Harness class, or the other way round.
     """
     settings = configured[name]
     overrides = {key: getattr(settings, key) for key in settings.model_fields_set - {"extends"}}

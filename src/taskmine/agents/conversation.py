@@ -37,13 +37,13 @@ class Conversation:
         self._opening_length = len(self._history)  # These first messages are never dropped.
 
     def run(self) -> None:
-        """Call the model and run its tool calls, until a complete reply has no tool call.
+        """Call the model and run the tools that it asks for, until the model replies without asking for a tool.
 
-        The harness's `retries` and `feedback` settings can add a check at that point. The model must then carry on if
-        it has changed nothing or has broken tests.
+        A truncated reply never ends the conversation. A model that stops may also be told to keep working, if it has
+        changed nothing or has broken tests. The harness's `retries` and `feedback` settings turn that on.
 
-        Raise BudgetSpent if the budget runs out. Raise ContextOverflow if the history is too long and cannot be
-        shortened.
+        Raise BudgetSpent if the budget runs out. Raise ContextOverflow if the conversation is too long for the model
+        and cannot be shortened.
         """
         retries_left = self._design.retries
         if not retries_left and self._design.feedback != "none":
@@ -79,10 +79,11 @@ class Conversation:
         return reply
 
     def _next_reply(self) -> Reply:
-        """Send the history to the model, and return the reply.
+        """Send the conversation so far to the model, and return the reply.
 
-        If the previous request exceeded the harness's `context_tokens`, try to shorten the history first. If the
-        provider rejects the history as too long, shorten it and ask again. Raise ContextOverflow if no more can be cut.
+        Try to shorten the conversation first if the previous request had more tokens than the harness's
+        `context_tokens` setting allows. If the provider rejects a request as too long, shorten the conversation and ask
+        again. Raise ContextOverflow if nothing more can be removed.
         """
         if self._meter.context_tokens > self._design.context_tokens:
             self._shorten_history()
@@ -154,9 +155,10 @@ class Conversation:
             return f"Error: {error}"
 
     def _feedback(self) -> str | None:
-        """Check the model's work, and return a message that tells the model to carry on.
+        """Return a message that tells the model to keep working, or None if the work looks finished.
 
-        Return None if the work looks finished: a file has changed, and none of the repository's tests is newly failing.
+        The work looks finished if the model has changed a file and has broken no test. Checking this runs the
+        repository's tests.
         """
         work = self._harness.work
         if work.is_untouched():

@@ -75,7 +75,7 @@ def harness_variant(base: type[Harness], name: str, design: LoopSettings) -> typ
 
 
 def user_classes(harness: type[Harness]) -> list[type]:
-    """Return the classes that a user wrote among `harness` and its base classes.
+    """Return `harness` and its base classes, keeping only the classes that a user wrote.
 
     `Harness` itself is left out, and so are the subclasses that `harness_variant` generates.
     """

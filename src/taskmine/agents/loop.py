@@ -1,4 +1,7 @@
-"""The agent that runs a Harness in taskmine's own loop. The loop runs on the host, and its tools act in the sandbox."""
+"""The agent that runs a Harness in taskmine's own loop, which alternates between model calls and tool calls.
+
+The loop runs on the host, and the tools act in the sandbox.
+"""
 
 import inspect
 from contextlib import closing

@@ -94,9 +94,9 @@ class Meter:
         return self._budget.wall_seconds - self.seconds
 
     def hold_clock(self, at: float, seconds: float) -> None:
-        """Set the agent's clock back to the reading `at`, and pause the clock for `seconds`.
+        """Reset the time that the agent has used to `at` seconds, and stop counting for the next `seconds`.
 
-        A failed model call and the wait before a retry thus cost the agent no time.
+        This keeps a failed model call, and the wait before a retry, from using up the agent's time.
         """
         held_until = time.monotonic() + seconds
         # In this order, a thread that reads the clock between the two assignments never sees too much time used.
@@ -142,9 +142,10 @@ class Meter:
     def charge(self, reply: Reply, request: object) -> Reply:
         """Charge one model call to the attempt and to the whole run. Return a copy of `reply` that includes the cost.
 
-        If the server gave no token counts, the lengths of `request` and `reply` provide an estimate. An estimate counts
-        against the budgets, but stays out of `self.usage`. This method also updates `self.context_tokens` and
-        `self.model_ids`.
+        If the server gave no token counts, estimate the counts from the lengths of `request` and `reply`. Estimated
+        tokens use up the budgets, but are not reported in `self.usage`.
+
+        Also update `self.context_tokens` and `self.model_ids`.
         """
         input_tokens = reply.usage.input_tokens or len(json.dumps(request)) // BYTES_PER_TOKEN
         output_tokens = reply.usage.output_tokens or len(repr(reply.message)) // BYTES_PER_TOKEN

@@ -1,7 +1,7 @@
 """The built-in tools that a model can call. Each takes the agent's sandbox, and then the model's arguments.
 
-The model reads each tool's name, parameters and docstring. These also go into the hash that identifies every built-in
-harness. If you change them, reports treat new results and stored results as coming from different harnesses.
+The model reads each tool's name, parameters and docstring. These also go into the hash that identifies each Harness
+class. If you change them, reports treat new results and stored results as coming from different harnesses.
 """
 
 import shlex

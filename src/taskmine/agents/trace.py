@@ -94,7 +94,7 @@ class Trace:
         write_file(self._path, json.dumps(self._document | {"extra": self._extra}).encode(), durable=durable)
 
     def finish(self, usage: Usage, **facts: object) -> None:
-        """Add the attempt's total `usage` and any final `facts` to the trace, and save it durably to disk."""
+        """Add the attempt's total `usage` and any final `facts` to the trace, and wait until the file is on disk."""
         if not self._steps:
             self._add_step("system", "The episode ended before it began.")  # ATIF demands at least one step.
         self._document["final_metrics"] = _atif_metrics(usage, "total_") | {"total_steps": len(self._steps)}

@@ -23,10 +23,10 @@ class CurvePoint(FrozenModel):
 
 
 def budget_curve(setups: Sequence[SetupEpisodes]) -> list[CurvePoint]:
-    """Return the points of a chart of pass rate against budget, for each agent that ran under several budgets.
+    """Return the points for a chart of pass rate against budget. Only agents that ran under several budgets appear.
 
-    The result is empty unless the budgets differ in exactly one field, such as `max_turns`. A budget in which that
-    field is unlimited gives no point.
+    The budgets must differ in exactly one limit, such as `max_turns`, or else the result is empty. Attempts that ran
+    without that limit are left out.
     """
     budgets_by_setup = defaultdict(list)
     for group in setups:
@@ -44,10 +44,10 @@ def budget_curve(setups: Sequence[SetupEpisodes]) -> list[CurvePoint]:
 
 
 def _points_of_one_setup(name: str, groups: Sequence[SetupEpisodes]) -> list[CurvePoint]:
-    """Return the budget curve of the agent called `name`, with one point for each budget.
+    """Return the pass rate of the agent called `name` under each of its budgets, as points for a chart.
 
-    Each of `groups` holds the agent's attempts under one budget. Only tasks that were graded, in the same version,
-    under every budget are counted. If there is no such task, the result is empty.
+    Each of `groups` holds the agent's attempts under one budget. A task counts only if the same version of the task was
+    graded under every budget. If no task counts, the result is empty.
     """
     shared_versions = set.intersection(*(_judged_task_versions(group) for group in groups))
     if not shared_versions:

@@ -55,10 +55,10 @@ class SetupResult(FrozenModel):
 
 @dataclass(frozen=True)
 class ReportColumn:
-    """One column of the report. The report has several tables, each with one row per agent.
+    """One column of the report, which may appear in several of the report's tables.
 
-    `cell` returns the column's text for one row. The other fields give the column's heading in each table. A heading of
-    None leaves the column out of that table.
+    `cell` returns the column's text for one agent's row. Each other field stands for one table, and holds the column's
+    heading in that table. A heading of None leaves the column out of the table.
     """
 
     cell: Callable[[SetupResult], str]
@@ -138,8 +138,8 @@ def summarise_setup(group: SetupEpisodes) -> SetupResult:
 def _mean_pass_at_k(tasks: Sequence[TaskEpisodes]) -> dict[int, float]:
     """Return the mean pass@k over `tasks`, keyed by k. pass@k is the chance that any of k attempts passes.
 
-    k goes up to the number of graded attempts that every task has. Below that number, only 1, 2, 3, 5, 10 and 100 are
-    used. For example, 7 attempts at each task give the keys 1, 2, 3, 5 and 7.
+    The task with the fewest graded attempts sets the largest k. The smaller keys come from 1, 2, 3, 5, 10 and 100. For
+    example, 7 attempts at each task give the keys 1, 2, 3, 5 and 7.
     """
     if not tasks:
         return {}
@@ -201,7 +201,7 @@ def _median_seconds(episodes: Sequence[Episode]) -> float | None:
 
 
 def _count_model_ids(episodes: Sequence[Episode]) -> dict[str, int]:
-    """Count, for each model id, the episodes in which that model replied."""
+    """Return a dict that maps each model id to the number of attempts (episodes) in which a reply gave that id."""
     counts: Counter[str] = Counter()
     for episode in episodes:
         for model_id in episode.model_ids:

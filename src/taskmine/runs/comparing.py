@@ -118,11 +118,12 @@ def _lead(size: float, least: float, most: float) -> str:
 def _what_differs(a: SetupEpisodes, b: SetupEpisodes) -> tuple[str, ...]:
     """Return the names of the settings in which the agents `a` and `b` differ, such as ("model", "tools").
 
-    The result includes the phrase "the whole harness" when settings cannot explain the difference:
+    Some harnesses cannot be compared setting by setting. The result then includes the phrase "the whole harness". That
+    happens in any of these cases:
 
-    - One of the agents has no model.
-    - Only one of the agents uses taskmine's own loop.
-    - All settings match, but the harnesses' hashes differ.
+    - At least one of the agents uses no model.
+    - One agent is a Harness class, and the other is not (for example, Codex).
+    - All settings match, but the hashes of the harnesses' prompts and tools differ.
     """
     if not a.setup.model or not b.setup.model:
         return (_WHOLE_HARNESS,)

@@ -39,10 +39,12 @@ def play_episode(
     price: Price | None,
     purpose: Purpose,
 ) -> Episode:
-    """Let the agent attempt the task, grade the work, and return the episode's record.
+    """Let the agent attempt the task, grade the work, and return the record of this attempt (an episode).
 
     The attempt's patch and trace (the log of messages) are written to `folder`. Tokens are charged to `run_budget` at
-    `price`. Raise RunStopped if an abort or an exhausted `run_budget` cuts the episode short.
+    `price`. `purpose` says what the run is for, and is only copied into the record.
+
+    Raise RunStopped if the run is aborted, or if `run_budget` runs out before the agent has finished.
     """
     metered = _run_agent(planned, task, folder, run_budget, price)
     patch = _save_patch(planned, task, metered.attempt, folder)
@@ -111,7 +113,7 @@ def _attempt_or_error(agent: Agent, assignment: Assignment) -> Attempt:
 def _save_patch(planned: PlannedEpisode, task: AgentTask, attempt: Attempt, folder: RunFolder) -> bytes:
     """Write the attempt's changes to `folder` as a patch, and return the patch.
 
-    The patch is empty if the attempt produced no files to grade.
+    The patch is empty if `attempt.tree` is None, as it is after an error.
     """
     patch = b""
     if attempt.tree is not None:
@@ -121,10 +123,10 @@ def _save_patch(planned: PlannedEpisode, task: AgentTask, attempt: Attempt, fold
 
 
 def _grade_attempt(task: AgentTask, attempt: Attempt) -> Grade | None:
-    """Grade the attempt's files, or return None if it produced no files to grade.
+    """Grade the files in `attempt.tree`. Return None if `attempt.tree` is None.
 
-    If grading itself fails, the same files are graded again, for three tries in all. The agent is not run again, since
-    that would give it a second chance whenever its work breaks the grader.
+    If the grader itself fails, grade the same files again, for three tries in all. The agent is not run again, because
+    an agent could then earn a second chance by breaking the grader.
     """
     if attempt.tree is None:
         return None

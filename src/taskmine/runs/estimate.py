@@ -17,7 +17,7 @@ _TOOL_OUTPUT_TOKENS = MAX_OUTPUT_CHARACTERS // BYTES_PER_TOKEN
 
 
 class Estimate(Record):
-    """A dry run's forecast: the run's size, its maximum cost, and the smallest detectable difference in pass rate."""
+    """A forecast for a planned run: its size, its maximum cost, and the smallest pass-rate gap that it could detect."""
 
     tasks: int  # A task and its renamed twins count as one.
     setups: int

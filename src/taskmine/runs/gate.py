@@ -28,10 +28,12 @@ class Gate(Record):
 
 
 def choose_baseline(episodes: Sequence[Episode], name: str | None) -> SetupEpisodes:
-    """Return the attempts of one agent in a stored run, as the baseline for `taskmine gate`.
+    """Return one agent's attempts from a stored run, for `taskmine gate` to compare new attempts with.
 
-    `episodes` holds the whole stored run. Attempts at twins (renamed copies of tasks) are ignored. `name` is a row name
-    from the report, or a harness name. None matches any agent. Raise InputError unless exactly one agent matches.
+    `episodes` holds the whole stored run. Attempts at twins (renamed copies of tasks) are ignored.
+
+    `name` selects the agent, either by its label in the report, such as "base (40 turns)", or by its harness's name. If
+    `name` is None, every agent matches. Raise InputError unless exactly one agent matches.
     """
     setups = group_by_setup(episode for episode in episodes if not episode.twin_of)
     matches = [group for group in setups if group.name == name]
@@ -44,11 +46,13 @@ def choose_baseline(episodes: Sequence[Episode], name: str | None) -> SetupEpiso
 
 
 def choose_gate_tasks(baseline: SetupEpisodes, tasks: Mapping[str, StoredTask], size: int) -> dict[str, TaskEpisodes]:
-    """Pick up to `size` tasks for `taskmine gate` to rerun, and return their attempts from `baseline`, by task id.
+    """Pick up to `size` tasks for `taskmine gate` to rerun. Return their stored attempts, by task id.
 
-    `tasks` holds the current tasks. A task qualifies if it is unchanged since `baseline` and has a graded attempt with
-    a recorded budget. A hash of the task id decides among the tasks that qualify. Picking tasks that went well before
-    would make luck look like a drop in pass rate.
+    `baseline` holds the stored attempts, and `tasks` holds the tasks as they are now. A task can be picked only if it
+    has not changed, and has a graded attempt with a recorded budget.
+
+    The choice depends on a hash of the task id, not on the results. Tasks that passed by luck tend to do worse next
+    time, so favouring passed tasks would show a false drop in pass rate.
 
     Raise InputError if fewer than six tasks are picked, because so few cannot show a drop.
     """
@@ -67,11 +71,12 @@ def choose_gate_tasks(baseline: SetupEpisodes, tasks: Mapping[str, StoredTask], 
 
 
 def judge_gate(run: str, against: str, before: Mapping[str, TaskEpisodes], episodes: Sequence[Episode]) -> Gate:
-    """Decide whether the new attempts in `episodes` have a measurably lower pass rate than the stored ones.
+    """Decide whether the new attempts in `episodes` have a significantly lower pass rate than the stored attempts.
 
-    `before` maps each task id to its stored attempts. `run` names the new run, and `against` names the stored run. A
-    measured drop is always reported. If no drop is measured but some attempts are missing or ungraded, the check cannot
-    pass, and MachineryError is raised.
+    `before` maps each task id to its stored attempts. `run` names the new run, and `against` names the stored run.
+
+    Missing or ungraded attempts could hide a drop in pass rate. So if there are any, raise MachineryError, unless the
+    graded attempts already show a drop.
     """
     pairs = {}
     for task_id, stored in before.items():
@@ -104,7 +109,7 @@ def judge_gate(run: str, against: str, before: Mapping[str, TaskEpisodes], episo
 def _unjudged_error(run: str, episodes: Sequence[Episode]) -> MachineryError:
     """Return the error that `taskmine gate` raises when some attempts were not graded.
 
-    The message says how to resume `run`, and why the first ungraded attempt in `episodes` has no grade.
+    The message says how to resume `run`. It also gives the reason why the first such attempt was not graded.
     """
     causes = [episode.detail for episode in episodes if episode.passed is None]
     cause = causes[0] if causes else "A cap was reached."

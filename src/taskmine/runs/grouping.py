@@ -24,7 +24,7 @@ class BudgetLimit(NamedTuple):
 
 
 class TaskVariant(NamedTuple):
-    """A version of a task together with a budget. Two attempts at a task are comparable only if both of these match."""
+    """The task version and the budget of an attempt. Two attempts at a task are comparable only if both match."""
 
     version: str
     budget: Budget | None
@@ -99,7 +99,7 @@ class SetupEpisodes:
     variants: dict[str, dict[TaskVariant, TaskEpisodes]] = field(default_factory=dict)
 
     def add(self, episode: Episode) -> None:
-        """Add an episode to `self.variants`, under its task id and then its task version and budget.
+        """Store `episode` with the other attempts that have the same task, task version and budget.
 
         Episodes must be added in the order in which they started.
         """
@@ -112,9 +112,9 @@ class SetupEpisodes:
 
     @cached_property
     def by_task(self) -> dict[str, TaskEpisodes]:
-        """Return a dict that maps each task id to the episodes on that task.
+        """Return a dict that maps each task id to the attempts (episodes) at that task.
 
-        If a task was run in several versions or under several budgets, only the most recently run combination is kept.
+        An attempt is included only if it has the same task version and budget as the latest attempt at its task.
         """
         return {task: list(variants.values())[-1] for task, variants in sorted(self.variants.items())}
 
@@ -154,10 +154,10 @@ def group_by_setup(episodes: Iterable[Episode]) -> list[SetupEpisodes]:
 
 
 def pair_tasks(a: SetupEpisodes, b: SetupEpisodes) -> dict[str, TaskPair]:
-    """Pair the attempts of the agents `a` and `b`, and return the pairs by task id.
+    """Match the attempts of agent `a` with those of agent `b`, and return one pair for each task id.
 
-    Both sides of a pair must have the same task version and the same budget. A task with no such pair is left out. A
-    task with several gets the pair that `a` ran last.
+    The agents must have run the same version of the task under the same budget, or else the task is left out. If they
+    share several versions or budgets, use the one that `a` ran most recently.
     """
     pairs = {}
     for task in sorted(a.variants.keys() & b.variants.keys()):
@@ -169,10 +169,10 @@ def pair_tasks(a: SetupEpisodes, b: SetupEpisodes) -> dict[str, TaskPair]:
 
 
 def _varying_limit_names(episodes: Sequence[Episode]) -> list[str]:
-    """Return the names of the budget fields, such as "max_turns", that differ between episodes on the same task.
+    """Return the names of the budget fields, such as "max_turns", that differ between attempts at the same task.
 
-    The report gives each value of such a field its own row. Differences between tasks do not count, because each task
-    may have its own budget.
+    For example, the report then has one row for 20 turns and another for 40. Differences between tasks do not count,
+    because each task may have its own budget.
     """
     budgets_by_task: defaultdict[str, set[Budget | None]] = defaultdict(set)
     for episode in episodes:
@@ -191,10 +191,10 @@ def _row_order(group: SetupEpisodes) -> tuple[str, str, list[int]]:
 
 
 def _assign_names(setups: Sequence[SetupEpisodes]) -> None:
-    """Give each of `setups` a unique `name` for the report.
+    """Set the `name` of each of `setups` to a unique label for its row in the report.
 
-    The name starts as the harness's name: "base". Set-ups with the same harness add their differing settings: "base (40
-    turns)". Any names that still clash add the start of the harness's hash.
+    The label is the harness's name, such as "base". Rows with the same harness also show the settings that differ, as
+    in "base (40 turns)". Labels that are still equal get the first six characters of the harness's hash.
     """
     for group in setups:
         same_harness = [other for other in setups if other.setup.harness == group.setup.harness]
@@ -211,7 +211,7 @@ def _assign_names(setups: Sequence[SetupEpisodes]) -> None:
 
 
 def _distinguishing_details(group: SetupEpisodes, others: Sequence[SetupEpisodes]) -> list[str]:
-    """Return a short label for each setting and budget limit that tells `group` apart from any of `others`.
+    """Return a short label for each setting or budget limit in which `group` differs from at least one of `others`.
 
     Examples are "openai/NAME", "edit_format patch" and "40 turns".
     """

@@ -42,10 +42,10 @@ def _find_trace(taskset: TaskSet, name: str) -> Path:
 
 
 def render_trace(trace: Json, max_lines: int | None) -> Iterator[str]:
-    """Yield an attempt's trace as lines of readable text: a heading, each step, the patch and the verdict.
+    """Yield an attempt's trace (its log) as lines of readable text: a heading, each step, the patch and the verdict.
 
-    A long text loses its middle. The limit is `max_lines` for a message or a tool's output, and `4 * max_lines` for the
-    patch. None means no limit.
+    A message or a tool's output is shortened to `max_lines` by leaving out its middle. The patch may be four times as
+    long. If `max_lines` is None, nothing is shortened.
     """
     facts = trace.get("extra") or {}
     agent = trace.get("agent") or {}

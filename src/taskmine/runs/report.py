@@ -27,7 +27,7 @@ class Report(Record):
 
     @property
     def flipped_tasks(self) -> list[str]:
-        """Return the sorted ids of the tasks where any comparison shows a gap of at least 50 percentage points."""
+        """Return the sorted ids of the tasks on which two agents' pass rates differ by 50 percentage points or more."""
         tasks: set[str] = set()
         for comparison in self.comparisons:
             tasks.update(comparison.flipped)
@@ -67,9 +67,10 @@ def _task_grid(setups: Sequence[SetupEpisodes]) -> dict[str, dict[str, tuple[int
 
 
 def _setup_warnings(group: SetupEpisodes, result: SetupResult) -> Iterator[str]:
-    """Yield a warning if an agent's model changed between replies, and another if the agent ran outdated tasks.
+    """Yield warnings about one agent, given its attempts (`group`) and its row in the report (`result`).
 
-    `group` holds the agent's attempts, and `result` is the agent's row in the report.
+    Warn if the model's replies gave more than one model id. Also warn if the pass rate leaves out attempts at older
+    versions of a task.
     """
     if len(result.model_ids) > 1:
         yield f"The model behind {result.name} changed: its replies came from {', '.join(sorted(result.model_ids))}."
@@ -79,7 +80,7 @@ def _setup_warnings(group: SetupEpisodes, result: SetupResult) -> Iterator[str]:
 
 
 def _comparison_warnings(comparison: Comparison) -> Iterator[str]:
-    """Yield a warning if the two compared agents differ in several settings, or if tasks or attempts were left out."""
+    """Yield a warning for each problem found: several settings differ, tasks were left out, or errors occurred."""
     both = f"{comparison.a} and {comparison.b}"
     if len(comparison.differs_in) > 1:
         yield f"{both} differ in {' and '.join(comparison.differs_in)}, so no one of these can take the credit."
@@ -95,10 +96,10 @@ def _comparison_warnings(comparison: Comparison) -> Iterator[str]:
 
 
 def _missing_comparison_warnings(setups: Sequence[SetupEpisodes], comparisons: Sequence[Comparison]) -> Iterator[str]:
-    """Yield a warning for each pair of `setups` that is missing from `comparisons`.
+    """Yield a warning for each two rows of the report (`setups`) that have no entry in `comparisons`.
 
-    A pair with different budgets gets no warning if the first agent also ran under the second agent's budget. Such a
-    pair is just two points on the chart of pass rate against budget.
+    Rows with different budgets are not meant to be compared. So "A (20 turns)" and "B (40 turns)" get no warning,
+    provided that there is also a row "A (40 turns)".
     """
     compared = {(comparison.a, comparison.b) for comparison in comparisons}
     for a, b in combinations(setups, 2):

@@ -22,9 +22,9 @@ _RECENT_EPISODES = 100  # Errors in a row are looked for among this many of the 
 
 
 class RunSummary(Record):
-    """The totals of one run: the planned attempts (episodes), the passes, the errors and the cost.
+    """The totals of one run, such as the number of planned attempts (episodes), the passes and the cost.
 
-    For a resumed run, every total except `played` includes the work from before the run was resumed.
+    For a resumed run, `played` counts only the attempts since resuming. The other totals cover the whole run.
     """
 
     run: str
@@ -115,9 +115,10 @@ class EpisodeRunner:
             self.run_budget.pay((usage.input_tokens or 0) + (usage.output_tokens or 0), usage.cost or 0)
 
     def _play_all(self, plan: Sequence[PlannedEpisode]) -> list[Episode]:
-        """Run and record the episodes of `plan` in parallel, and return them in the order in which they finished.
+        """Run the attempts (episodes) of `plan` in parallel, save each result, and return the results.
 
-        An episode is left out if the run reached its cap on tokens or cost before the episode could finish.
+        The results are in order of completion. An attempt has no result if the run's limit on tokens or cost cut it
+        short. Raise MachineryError if one agent's attempts end in errors six times in a row.
         """
         if not plan or self.run_budget.is_spent:
             return []

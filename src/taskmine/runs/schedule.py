@@ -61,9 +61,10 @@ def schedule(
 ) -> Iterator[PlannedEpisode]:
     """Yield the planned attempts (episodes) of the run named `run`, in the order in which they should start.
 
-    `tasks` pairs each task with the budgets to try it under. Every agent attempts every task `repeats` times under each
-    of those budgets. All agents attempt one task before the next task starts, and they take turns at going first. So no
-    agent is favoured if the model changes over time, or if the run stops early.
+    `tasks` pairs each task with a list of budgets. Every agent attempts the task `repeats` times under each budget.
+
+    Within each repeat, all agents attempt one task before moving on to the next, and the agents take turns to go first.
+    So no agent is favoured if the model changes over time, or if the run stops early.
     """
     for repeat in range(1, repeats + 1):
         # Sorting by a digest shuffles the tasks reproducibly, and keeps a renamed twin next to its original.

@@ -43,10 +43,11 @@ def _t_half_width(values: Sequence[float], alpha: float) -> float:
 
 
 def _unseen_share(count: int, alpha: float) -> float:
-    """Return how common a kind of task can be, and still plausibly be missing from `count` random tasks.
+    """Return the largest share of all tasks that a random sample of `count` tasks could plausibly miss altogether.
 
-    "Plausibly" means with probability `alpha / 2`. For example, with an `alpha` of 0.05, a sample of 10 tasks could
-    miss a kind that makes up 31% of all tasks. The result is then 0.31.
+    "Plausibly" means with a probability of at least `alpha / 2`, the chance of error at each end of a confidence
+    interval. For example, 10 tasks and an `alpha` of 0.05 give 0.31. If 31% of all tasks are database tasks, then 2.5%
+    of ten-task samples contain no database task.
     """
     return float(1 - (alpha / 2) ** (1 / count))
 
@@ -66,13 +67,14 @@ def paired_interval(differences: Sequence[float], alpha: float = ALPHA) -> Inter
     `differences` holds, for each task, one agent's pass rate minus the other's. An `alpha` of 0.05 gives a 95%
     interval.
 
-    The plain paired t interval is too narrow when the differences happen to be alike, because the sample may have
-    missed other kinds of task (see `_unseen_share`). So the interval is widened to cover these cases:
+    A plain paired t interval is too narrow when the differences happen to be alike, because the agents may behave
+    differently on kinds of task that the sample lacks. `_unseen_share` says how common those unseen tasks could be. The
+    interval is widened to include the overall difference in each of these cases:
 
-    - The leading agent wins all the missed tasks.
-    - The agents tie on the missed tasks.
-    - The trailing agent wins all the missed tasks. This case applies only to weak evidence: fewer than six tasks, fewer
-      than four nonzero differences, or a mean of zero.
+    - The agent that is ahead wins every unseen task.
+    - The agents tie on the unseen tasks.
+    - The agent that is behind wins every unseen task. This case is included only if the evidence is weak: fewer than
+      six tasks, fewer than four nonzero differences, or a mean of zero.
     """
     mean = fmean(differences)
     count = len(differences)
@@ -92,8 +94,8 @@ def paired_interval(differences: Sequence[float], alpha: float = ALPHA) -> Inter
 def rate_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
     """Return the mean of the per-task pass rates, with its confidence interval (95% for an `alpha` of 0.05).
 
-    The sample may have missed some kinds of task (see `_unseen_share`). So the t interval is widened to cover two
-    extremes: all the missed tasks fail, or all pass.
+    The sample may lack some kinds of task (see `_unseen_share`). So the Student's t interval is widened to allow for
+    two extremes: the agent fails all such tasks, or passes them all.
     """
     mean = fmean(rates)
     half_width = _t_half_width(rates, alpha)
@@ -106,9 +108,11 @@ def rate_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
 def usual_spread(repeats: float) -> float:
     """Guess the standard deviation of the per-task differences between two agents' pass rates.
 
-    `repeats` is the number of attempts per agent and task. The formula makes two assumptions. Tasks range evenly from
-    easy to hard, which gives one attempt an average variance of 1/6. And each task favours one agent by about 20
-    percentage points.
+    `repeats` is the number of attempts that each agent makes at a task. The formula makes two assumptions:
+
+    - The chance of passing is spread evenly from 0 to 1 across tasks. The outcome of one attempt (0 or 1) then has an
+      average variance of 1/6.
+    - On each task, one agent or the other is better by about 20 percentage points.
     """
     return math.sqrt(2 / 6 / repeats + 0.2**2)
 

@@ -71,10 +71,10 @@ class Gateway:
         self._folder.cleanup()
 
     def should_stop(self) -> bool:
-        """Tell whether to stop the agent now: the budget is spent, the run is over, or a model call failed.
+        """Return True if the budget is spent, the whole run was stopped, or the latest model call failed.
 
-        A request that was too long is no reason to stop, because the agent may shorten its history and go on. If time
-        is up or the run was aborted, this method also sets `self.stop_reason`.
+        A call that failed for being too long does not count, because the agent may shorten its messages and try again.
+        If time is up or the run was aborted, this method also sets `self.stop_reason`.
         """
         try:
             self._meter.check_time()
@@ -110,8 +110,11 @@ class Gateway:
     async def _check_and_forward(self, request: web.BaseRequest) -> web.StreamResponse:
         """Forward the agent's request to the model's server, or return an error response.
 
-        Only well-formed model calls within the budget are forwarded. A call may not ask the provider to run or fetch
-        anything. The gateway logs new messages in the trace, and substitutes the run's own model and sampling settings.
+        Refuse anything but a well-formed model call within the budget. Also refuse a call that asks the provider to run
+        a tool or fetch a URL.
+
+        Before forwarding, log any new messages in the trace. Replace the request's model name and sampling settings
+        with the ones that the user chose.
         """
         api_format = self._format_by_path.get(request.raw_path.partition("?")[0])
         if not api_format or request.method != "POST" or request.host not in (ADDRESS, f"localhost:{PORT}"):

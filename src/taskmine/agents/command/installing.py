@@ -90,7 +90,7 @@ def _install_with_pip(sandbox: Sandbox, packages: tuple[str, ...], settings: Rep
 
 
 def _choose_python(sandbox: Sandbox) -> str:
-    """Choose the newest available Python version up to 3.12. If every version is newer, choose the newest."""
+    """Return the newest available Python version up to 3.12. If there is no such version, return the newest of all."""
     versions = sorted(sandbox.backend.pythons(), key=version_key)
     preferred = [version for version in versions if version_key(version) <= _PREFERRED_PYTHON]
     if preferred:

@@ -57,8 +57,8 @@ class ProviderConnection:
     ) -> Reply:
         """Send `body` to the model's server, and return the parsed reply.
 
-        A successful response also goes to the agent through `relay`. The server gets only the API version and beta
-        headers from `agent_headers`.
+        A successful response also goes to the agent through `relay`. Of `agent_headers`, only the headers that choose
+        an API version or beta features are sent on.
 
         Raise ModelCallFailed if there is no usable reply. If the error's `is_transient` is true, the agent has received
         nothing yet, so a retry is safe.

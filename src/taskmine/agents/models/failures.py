@@ -1,4 +1,4 @@
-"""The ways in which a call to a model can fail, and the error that each is reported as."""
+"""The exceptions for a failed call to a model, and their conversion to the errors that a user sees."""
 
 import re
 from collections.abc import Mapping
@@ -73,7 +73,7 @@ class UnusableReply(ModelCallFailed):
     def is_transient(self) -> bool:
         """Return False, because a retry cannot help.
 
-        A server that speaks the wrong API would give the same reply again. A stream that failed midway has already been
-        partly passed on to the agent.
+        A server with the wrong API would give the same reply again. And if a stream failed midway, the agent has
+        already received part of the reply.
         """
         return False

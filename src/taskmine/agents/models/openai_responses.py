@@ -55,8 +55,10 @@ def _parse_tool_call(item: Json) -> ToolCall:
 def join_stream(events: Iterable[Json]) -> Json:
     """Combine the events of a streamed response into the body that an unstreamed response would have had.
 
-    The last event usually holds the whole body, but some servers leave its output empty. The SDK's ResponseStreamState
-    is not used, because it ignores the last event of a reply that was cut off, and so loses its token counts.
+    The last event usually holds the whole body. Some servers leave that body's `output` list empty, and the list is
+    then rebuilt from the earlier events.
+
+    The SDK's ResponseStreamState is not used, because it loses the token counts of a truncated reply.
     """
     body: Json = {}
     finished_items = []

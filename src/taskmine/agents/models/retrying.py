@@ -44,8 +44,8 @@ async def call_with_retries_async(call: Callable[[], Awaitable[Reply]], meter: M
 def _retry_policy(meter: Meter) -> dict[str, Any]:
     """Return the keyword arguments for tenacity's `Retrying`. Call this just before the first try of a model call.
 
-    The policy keeps failed tries and waits off the agent's clock on `meter`. If the last try fails too, the policy
-    refunds the turn.
+    With these arguments, `meter` does not count the time spent on retried calls or on waiting. If every try fails,
+    `meter` does not count the call as a turn either.
     """
     clock_at_start = meter.seconds
 
