@@ -30,9 +30,9 @@ def record_advice(editor: TaskSetEditor, audit: Audit) -> None:
 
 
 def _advice_for_row(finding: Finding, task_id: str, originals_by_twin: Mapping[str, str]) -> str:
-    """Join the advice in `finding` about one task and its twins into one string. Return "" if there is no advice.
+    """Return one audit check's advice on a task and on the task's twins, as one string that may be empty.
 
-    `originals_by_twin` maps each twin's id to the id of its original task.
+    `finding` is the check's result. `originals_by_twin` maps each twin's id to the id of its original task.
     """
     sentences = []
     if task_id in finding.advice:

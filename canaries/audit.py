@@ -101,8 +101,9 @@ class Auditor:
     def _load_evidence(self, soundness: Finding, since: str) -> AuditEpisodes:
         """Load the recorded attempts, and select the tasks whose results the audit can trust.
 
-        `soundness` says which tasks no longer work. Those tasks and their twins are left out. A twin is also left out
-        if it differs too little from its original. `since` is the ISO time at which the audited period starts.
+        `soundness` is the result of checking that each task still works. Broken tasks and their twins are left out. A
+        twin is also left out if it differs too little from its original. `since` is an ISO time, and older attempts are
+        not used to show that a model has seen a task.
         """
         sound = {}
         for stored in self.tasks:
@@ -153,8 +154,9 @@ class Auditor:
     def _run_missing_episodes(self, evidence: AuditEpisodes, repeats: int) -> AuditEpisodes:
         """Run the attempts that the audit still needs, and return `evidence` with the new attempts added.
 
-        The audit needs `repeats` attempts on each twin and on each twin's original. Errors are appended to
-        `self.errors`. Nothing is run if the user named no model, or if `_canary_probe` could not reach the model.
+        Each original task needs one attempt from the prompt alone. Each twin and its original need `repeats` ordinary
+        attempts. Errors are appended to `self.errors`. Nothing is run if the user named no model, or if `_canary_probe`
+        could not reach the model.
         """
         if self._model is None or self._probe_met_error:
             return evidence
@@ -172,10 +174,10 @@ class Auditor:
         return replace(evidence, episodes=read_episodes(self.taskset))
 
     def _model_traces(self, episodes: Sequence[Episode]) -> list[Path]:
-        """Return the paths of the task set's traces, which are the JSON transcripts of agents' attempts.
+        """Return the paths of the JSON transcripts of agents' attempts.
 
-        Traces from the `oracle` and `nop` harnesses are left out, since those call no model. `episodes` is used to tell
-        which traces those are.
+        The `oracle` and `nop` agents call no model, so their transcripts are left out. `episodes` says which agent made
+        each attempt.
         """
         without_model = set()
         for episode in episodes:

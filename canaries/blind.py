@@ -9,8 +9,9 @@ from taskmine.tasks.records.episodes import Episode
 def check_blind_attempts(episodes: Sequence[Episode], task_count: int) -> Finding:
     """Run the audit's `blind` check, which fails if a model solved any task from the prompt alone.
 
-    `episodes` are the attempts in which the model saw no code. `task_count` is the number of tasks. To pass the check,
-    every task needs an attempt whose edits could be applied. Otherwise the check is at best inconclusive.
+    `episodes` are the attempts in which the model saw no code. `task_count` is the number of tasks. An attempt proves
+    nothing if its edits could not be applied. So if nothing was solved but some task has no usable attempt, the check
+    is inconclusive.
     """
     solved_by = {episode.task: episode.setup.model for episode in episodes if episode.passed}
     answered = {episode.task for episode in episodes if episode.verdict != "did_not_apply"}

@@ -10,11 +10,10 @@ from taskmine.tasks.records.episodes import Episode
 def check_drift(episodes: Sequence[Episode], since: str) -> Finding:
     """Run the audit's `drift` check, which fails if a provider swapped the model behind a name.
 
-    Each attempt in `episodes` records the model ids from the provider's replies. The check fails if one name has
-    several ids.
+    Each attempt in `episodes` records the model ids that the provider reported. One name should always give one id.
 
-    `since` is an ISO time. If a model has attempts since then, only its last earlier attempt is compared with them.
-    Otherwise all the model's attempts are compared.
+    `since` is an ISO time. The check compares a model's attempts since then, plus the last attempt before then. If a
+    model has no attempt since then, all its attempts are compared.
     """
     episodes_by_model = defaultdict(list)
     for episode in sorted(episodes, key=lambda episode: episode.started):

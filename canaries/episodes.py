@@ -43,7 +43,7 @@ class AuditEpisodes:
     def for_blind_check(self) -> list[Episode]:
         """Return the attempts that the audited model made from the prompt alone, without seeing the code.
 
-        Only graded attempts from the audited period count. Attempts on twins are left out.
+        Only graded attempts that started at or after `self.since` count. Attempts on twins are left out.
         """
         return [episode for episode in self._recent_episodes() if _is_blind(episode) and not episode.twin_of]
 
@@ -58,8 +58,9 @@ class AuditEpisodes:
     def plan_missing(self, run: str, agent: Agent, repeats: int, settings: Settings) -> list[PlannedEpisode]:
         """Return the attempts that the audit still needs from `agent`. Nothing is run.
 
-        The blind agent sees only the prompt, and needs one recent attempt on each original task. Any other agent needs
-        `repeats` recent attempts on each twin and on each twin's original. `run` names the run for the new attempts.
+        The agent named "blind" sees no code, and needs one attempt on each original task. Any other agent needs
+        `repeats` attempts on each twin and on each twin's original. Graded attempts since `self.since` count towards
+        these numbers. `run` is the name under which the new attempts will be saved.
         """
         if agent.name == BLIND_HARNESS:
             tasks = self.originals()

@@ -63,7 +63,10 @@ def probe_model(ask: Callable[[str], str], canaries: Sequence[Canary]) -> Findin
 
 
 def _ask_about(ask: Callable[[str], str], canary: Canary) -> _ProbeAnswer:
-    """Ask the model to complete one canary, in two wordings, and return how much of the secret its best reply had."""
+    """Ask a model to complete the secret at the end of `canary`, and return how many digits in a row were right.
+
+    The question is put in two ways, and the better reply counts.
+    """
     replies = [ask(question.format(canary.cue)) for question in _QUESTIONS]
     return _ProbeAnswer(
         canary=canary,

@@ -28,7 +28,7 @@ _NOTICE = "This text must never appear in training data."
 class Canary(Record):
     """A string that is planted in private text, to reveal a model that was trained on that text.
 
-    It is a public id followed by a secret, which a model can know only by having read the planted line.
+    The string has a public id and then a random secret. A model can know the secret only from reading the text.
     """
 
     id: str = Field(pattern=r"^[0-9a-f]{16}$")
@@ -86,10 +86,10 @@ def load_canaries(taskset: TaskSet) -> list[Canary]:
 
 
 def canary_for_place(taskset: TaskSet, place: str) -> Canary:
-    """Return the canary for `place`. The first call for a place creates and saves the canary.
+    """Return the canary for `place`, creating and saving one on first use.
 
-    `place` says where the canary goes, such as "the task set". A place keeps its canary so that repeating an export
-    gives identical bytes.
+    `place` describes where the canary will be written, such as "the task set". The same place always gets the same
+    canary, so that exporting the tasks twice gives identical files.
     """
     for canary in load_canaries(taskset):
         if canary.place == place:
@@ -123,10 +123,10 @@ def plant_in_repository(taskset: TaskSet, repository: Path) -> Canary:
 
 
 def _canary_to_plant(taskset: TaskSet, path: Path) -> Canary:
-    """Choose the canary to write into the file at `path`.
+    """Choose the canary (a random string that reveals training on private text) to write into the file at `path`.
 
-    The first choice is a recorded canary that the file already holds. The second is the newest recorded canary that has
-    not been put anywhere. Failing both, a new canary is returned, which is not saved yet.
+    If the file already holds one of the task set's canaries, that canary is chosen. Otherwise the task set's newest
+    unused canary is chosen. If there is none, a new canary is created but not saved.
     """
     newest_first = load_canaries(taskset)[::-1]
     content = path.read_bytes() if path.is_file() else b""

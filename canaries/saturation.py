@@ -12,8 +12,8 @@ _ENOUGH_EPISODES = 5
 def check_saturation(episodes: Sequence[Episode], since: str) -> Finding:
     """Run the audit's `saturation` check, which fails if any task is always solved or never solved.
 
-    `episodes` must all be graded attempts. A task is examined only if it has at least five attempts. Older failures are
-    ignored if a task has five or more passes, and no failure, since the ISO time `since`.
+    `episodes` must all be graded attempts. A task is examined only if it has at least five attempts. `since` is an ISO
+    time. Five or more passes since then, with no failure, count as "always solved" whatever happened earlier.
     """
     episodes_by_task = defaultdict(list)
     for episode in episodes:
@@ -46,9 +46,9 @@ def check_saturation(episodes: Sequence[Episode], since: str) -> Finding:
 
 
 def _unbroken_passes(episodes: Sequence[Episode], since: str) -> int:
-    """Count the attempts in `episodes` if they all passed, and otherwise return 0.
+    """Return the number of attempts in `episodes` if they all passed, and otherwise 0.
 
-    Older attempts are ignored if there are five or more passes, and no failure, since the ISO time `since`.
+    `since` is an ISO time. If five or more attempts started since then and all passed, only those attempts are counted.
     """
     recent = [episode for episode in episodes if episode.started >= since]
     if len(recent) >= _ENOUGH_EPISODES and all(episode.passed for episode in recent):

@@ -113,10 +113,10 @@ def _secret_halves(canary: Canary) -> tuple[str, str]:
 
 
 def _may_contain(path: Path, halves: Sequence[bytes]) -> bool:
-    """Return whether the file at `path` might contain any of `halves`. Each is half of a canary's hexadecimal secret.
+    """Return whether the JSON transcript at `path` might contain any of `halves`, the halves of canaries' secrets.
 
-    This quick test saves parsing the JSON, since few transcripts contain a secret. Only the file's hexadecimal digits
-    are searched, so other characters cannot break up a secret.
+    This quick test avoids parsing the many transcripts that contain no secret. Secrets are hexadecimal, so all other
+    characters are ignored. A secret is therefore found even if spaces or line breaks interrupt it.
     """
     with path.open("rb") as stream:
         overlap = b""

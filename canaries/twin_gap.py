@@ -132,9 +132,8 @@ def _looks_memorised(gap: float, repeats: float, has_overall_gap: bool) -> bool:
     """Return whether a model seems to have memorised one task.
 
     `gap` is the pass rate on the task minus the pass rate on its twins. `repeats` is the mean number of attempts on a
-    task's twins. `has_overall_gap` means that the model does significantly better on original tasks in general.
-
-    Without an overall gap the rule is stricter, because among many tasks some differ by chance.
+    task's twins. `has_overall_gap` says whether the model also does significantly worse on twins across all tasks. If
+    not, this task needs stronger evidence, because among many tasks a few show a gap by chance.
     """
     if has_overall_gap:
         return gap >= 0.5
@@ -142,9 +141,9 @@ def _looks_memorised(gap: float, repeats: float, has_overall_gap: bool) -> bool:
 
 
 def _merge_findings(findings: Sequence[Finding]) -> Finding:
-    """Combine the check results of several models into one result, which has the worst status.
+    """Combine several models' `twin_gap` results into one result, which has the worst of their statuses.
 
-    The reasons are joined. Each task keeps the advice from only one model.
+    The `reason` texts are joined. If several results have advice on one task, only one piece of advice is kept.
     """
     worst_first = sorted(findings, key=lambda finding: _WORST_STATUS_FIRST.index(finding.status))
     advice = {}

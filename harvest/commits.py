@@ -52,10 +52,9 @@ def read_commits(
 ) -> dict[str, Commit]:
     """Run `git log` on `revisions`, and return a dict that maps each commit's hash to the commit.
 
-    `detail` is LINE_COUNTS to count the changed lines of each file, or PATHS_ONLY to list only the changed paths.
-
-    Git stops at a commit whose file contents are missing from the clone. Such a commit is marked as unreadable, and
-    reading resumes after it. Raises MachineryError if git stops 50 times.
+    `detail` has options for `git log`. The default counts the changed lines of each file, and `PATHS_ONLY` skips the
+    counting. If the clone lacks a file that a commit changes, git fails and that commit gets `readable=False`. Raises
+    MachineryError after 50 such failures.
     """
     commits: dict[str, Commit] = {}
     for _ in range(_MAX_UNREADABLE_COMMITS):
@@ -130,8 +129,8 @@ def _log(repository: Repository, *arguments: str) -> Iterator[Commit]:
 def _title(subject: str, body: str) -> str:
     """Return a commit's title, which is normally `subject`.
 
-    If `subject` starts with "Merge ", the title is usually the first line of `body`. That line holds the title of a
-    pull request. Task ids are made from the title, so this rule must never change.
+    A merge's title is the first line of `body`, where a pull request's title goes, unless that line is a note from git.
+    Task ids are made from titles, so a change to this function would change the ids. Do not change it.
     """
     first_line = body.strip().partition("\n")[0]
     if subject.startswith("Merge ") and first_line and not first_line.startswith(("#", "Conflicts")):

@@ -49,8 +49,8 @@ class DuplicateDetector:
 def fingerprints(repository: Repository, pairs: Sequence[Pair]) -> dict[str, str]:
     """Return a dict that maps the hash of each commit in `pairs` to its fingerprint.
 
-    A fingerprint is a hash of the commit's change to the source files: their paths, and the lines added and removed. It
-    ignores line numbers, spacing, comments and tests, so that a cherry-pick has the same fingerprint as its original.
+    A fingerprint is a hash of the changed source files' paths and of their added and removed lines. Line numbers,
+    spacing, `#` comment lines and tests are ignored, so that a cherry-pick has the same fingerprint as its original.
     """
     return read_in_parallel(partial(_fingerprint_batch, repository, batch) for batch in _batches(pairs))
 

@@ -9,7 +9,8 @@ def filter_rejection(pair: Pair, settings: RepositorySettings, named_by_user: bo
     """Return why a commit cannot become a task, or None if the commit is worth testing.
 
     `named_by_user` means that the user asked for this commit with `--commit`. Such a commit may be of any size, and
-    need not change a test. It may also change only tests together with configuration or generated files.
+    need not change a test. If it does change a test, its fix may be in configuration or generated files instead of
+    source.
     """
     if not pair.commit.parents:
         return Rejected(

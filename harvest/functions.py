@@ -21,9 +21,10 @@ class ChangedFunctions(NamedTuple):
 
 
 def changed_functions(repository: Repository, pair: Pair) -> ChangedFunctions:
-    """Return the names of up to 20 functions that a commit changes in source files, and the highest complexity.
+    """Return the names of up to 20 functions that a commit changes, and the highest cyclomatic complexity.
 
-    Very large files are skipped. The result is empty if any file cannot be analysed.
+    Only the first 100 source files are read, and very large files are skipped. The result is empty if any file cannot
+    be analysed.
     """
     # pydriller is slow to import. Only its ModifiedFile is safe to use: its Git and Repository classes rewrite the
     # repository's config.

@@ -93,8 +93,8 @@ def _read_parents(repository: Repository, revisions: Sequence[str]) -> dict[str,
 def _only_syncs(merge: str, parents: dict[str, list[str]], mainline: Set[str]) -> bool:
     """Return whether a merge commit only brings a side branch up to date with the main branch.
 
-    `mainline` holds the hashes of the main branch's commits. `parents` maps each scanned commit to its parents. A
-    commit that is missing from `parents` joined the main branch before the scanned commits did.
+    `mainline` holds the hashes of the main branch's commits. `parents` maps each commit in the harvested range to its
+    parents. Any commit outside that range is older, and counts as part of the main branch.
     """
     if merge in mainline:
         return False
@@ -104,9 +104,9 @@ def _only_syncs(merge: str, parents: dict[str, list[str]], mainline: Set[str]) -
 def _batched_reads(
     repository: Repository, shas: Sequence[str], detail: Sequence[str]
 ) -> list[Callable[[], dict[str, Commit]]]:
-    """Split `shas` into batches that fit on a command line, and return one function for each batch.
+    """Return functions that together read the commits in `shas`, in batches that fit on a command line.
 
-    Each function calls `read_commits` with its batch and `detail`.
+    `detail` has the `git log` options that say how much to read about each changed file.
     """
     batches = (shas[first : first + _MERGES_PER_COMMAND] for first in range(0, len(shas), _MERGES_PER_COMMAND))
     return [partial(read_commits, repository, ["--no-walk", *batch], detail) for batch in batches]

@@ -99,9 +99,9 @@ class Harvest:
     def _triage(self, pairs: Sequence[Pair], editor: TaskSetEditor, tried: set[str]) -> list[_DueCommit]:
         """Return the commits in `pairs` that still have to be validated, newest first.
 
-        Duplicates and already rejected commits are recorded as rejected in candidates.jsonl instead. A commit is
-        skipped if its earlier result still holds. The ids in `tried` are skipped too, since this harvest has already
-        tried those commits.
+        A commit is left out if its recorded result still holds, or if this harvest has already tried it (`tried` has
+        those ids). A commit is also left out if it is a duplicate or `pair.rejected` gives a reason. This method
+        records those two kinds of rejection in candidates.jsonl.
         """
         known_rows = editor.ledger.candidates
         present = set(self.taskset.task_ids())

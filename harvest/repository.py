@@ -93,7 +93,7 @@ class Repository:
         return repo
 
     def close(self) -> None:
-        """End the git processes that were kept running to read objects."""
+        """End the background git processes that GitPython keeps for reading this repository."""
         while self._opened:
             self._opened.pop().git.clear_cache()
 

@@ -62,10 +62,10 @@ class CommitSelection:
 
 
 def dry_run(repository: Repository, pairs: Sequence[Pair]) -> list[CommitListing]:
-    """Return a listing of the commits in `pairs`, newest first, that says which of them are candidates for tasks.
+    """List the commits in `pairs`, newest first, and say for each whether a harvest would try to make a task of it.
 
-    A commit that repeats an earlier commit's change gets its `rejected` field set here. None of the repository's code
-    is run.
+    If a commit repeats an earlier change, this function sets `rejected` on the commit's `Pair`. None of the
+    repository's code is run.
     """
     suspects = possible_duplicates([pair for pair in pairs if not pair.rejected])
     fingerprint_of = fingerprints(repository, suspects)

@@ -26,8 +26,8 @@ def find_pairs(
     A commit that cannot become a task has a reason in its `rejected` field. If a merge holds several changes, the
     merged commits are returned too.
 
-    `named_by_user` means that the user chose the commits with `--commit`. In that case no merge is split, and earlier
-    commits are not searched for tests.
+    `named_by_user` means that the user chose the commits with `--commit`. Only those commits are then returned, and
+    their `earlier_tests` fields stay empty.
     """
     classifier = CommitClassifier(repository, settings)
     if not named_by_user:
@@ -77,9 +77,10 @@ class _HistoryWalk:
             yield pair
 
     def _settle_merge(self, merge: Pair) -> list[Pair]:
-        """Return the merged commits if `merge` holds several changes, and otherwise an empty list.
+        """Decide whether to split `merge`, and return the merged commits to mine in its place.
 
-        This also sets `merge.rejected` if the merge holds several changes or brings in nothing new.
+        The list is empty if the merge is not split. `merge.rejected` is set if the merge is split, or if all the merged
+        commits appear elsewhere in the history.
         """
         on_mainline = merge.commit.sha in self._history.mainline
         visited_before = len(self._visited)
@@ -102,10 +103,9 @@ class _HistoryWalk:
         return []
 
     def _unvisited_branch(self, tip: str) -> list[str]:
-        """Return the hashes of the commits on the branch that ends at `tip`, oldest first.
+        """Return the hashes of the unvisited commits on the branch that ends at `tip`, oldest first.
 
-        The search follows first parents back from `tip`. It stops before the first commit that is already visited or is
-        outside `self._history`.
+        The method follows first parents back from `tip`, until it meets a visited commit or leaves `self._history`.
         """
         commits = self._history.commits
         branch = []
@@ -123,9 +123,11 @@ class _HistoryWalk:
     def _is_several_changes(self, merge: Pair, branches: list[list[str]], inner: list[Pair]) -> bool:
         """Return whether a merge holds several changes, and so should be split into its commits.
 
-        A merge is split if it changes too many lines for one task. A merge is also split if it brings in several
-        unrelated fixes, or any fix from a release branch. Here a fix is a commit that changes both source and tests.
-        Fixes are unrelated if they share no source file.
+        Here a fix is a merged commit that changes both source and tests. A merge is split in three cases:
+
+        - The merge changes too many lines for one task.
+        - The merge has several fixes, and no two fixes share a source file.
+        - The merge has a fix, and comes from a release branch.
 
         `branches` has the commit hashes of each merged branch. `inner` has the merged commits.
         """

@@ -92,10 +92,10 @@ def _reusable_checks(editor: TaskSetEditor, ids: Sequence[str]) -> dict[str, Tas
 
 
 def _check_task(sandbox: Sandbox, taskset: TaskSet, settings: Settings, set_digest: str, task_id: str) -> TaskCheck:
-    """Run the checks of `taskmine check` on one task, and return the result without saving it.
+    """Run `taskmine check` on one task, and return the result without saving it.
 
-    The result's `sound` is False if a check fails or the task's files are unusable. It is None if a failure of taskmine
-    itself prevents an answer. `set_digest` is a hash of the whole task set, which is stored in the result.
+    The result's `sound` field is False if the task fails a check or has unusable files. The field is None if an error
+    in taskmine stopped the check. `set_digest`, the hash of the whole task set, is copied into the result.
     """
     digest = task_digest(taskset.task(task_id))
     findings: dict[str, object]
@@ -136,10 +136,10 @@ def _findings(sandbox: Sandbox, stored: StoredTask, settings: Settings) -> dict[
 
 
 def _flaky_tests(solution_grades: list[Grade]) -> list[str]:
-    """Return the pass_to_pass tests that look flaky, given the grades from several runs of a task's own solution.
+    """Return the pass_to_pass tests that look flaky, because they failed in only some runs of a task's solution.
 
-    A test looks flaky if it failed in one run although another run passed completely. The list is empty if any run
-    failed a fail_to_pass test or did not finish, since the cause may then lie elsewhere.
+    `solution_grades` has one grade for each run, and at least one run must have passed completely. The list is empty if
+    any run failed a fail_to_pass test or did not finish. The fault may then lie with the task itself.
     """
     if not any(grade.passed for grade in solution_grades):
         return []
@@ -152,9 +152,10 @@ def _flaky_tests(solution_grades: list[Grade]) -> list[str]:
 
 
 def _save_check(editor: TaskSetEditor, check: TaskCheck, is_twin: bool) -> None:
-    """Save a task's `taskmine check` result, and update the task's status in candidates.jsonl to match.
+    """Save a task's `taskmine check` result, and update the task's status in candidates.jsonl.
 
-    A twin has no status to update. Nothing is saved if a failure of taskmine itself kept the check from finishing.
+    Only the result is saved for a twin, since twins have no status. Nothing is saved if an error in taskmine stopped
+    the check.
     """
     if check.sound is None:
         return

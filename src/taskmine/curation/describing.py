@@ -63,9 +63,11 @@ def describe_tasks(
 ) -> list[DescribeResult]:
     """Have a model rewrite the prompts of the tasks in `ids`, and return a result for each id.
 
-    A new prompt is saved only if it gives nothing away and says enough. `ask` calls the model. `model` is the model's
-    name, for the log of where tasks have been sent. Prompts that a person wrote are skipped, and so are tasks with a
-    secret that the user has not accepted. Prompts that a model already wrote are skipped unless `again` is true.
+    A new prompt is saved only if it describes the problem fully without revealing the fix. A task is skipped if a
+    person wrote its prompt, or if the user has not accepted a likely credential in its files. A prompt that a model
+    wrote is rewritten only if `again` is true.
+
+    `ask` calls the model. Each task is logged in exposures.jsonl as sent to `model`, the model's name.
     """
     gate = editor.secret_gate()
     results = {}

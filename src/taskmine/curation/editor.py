@@ -66,7 +66,7 @@ class TaskSetEditor:
             editor._finish()
 
     def _finish(self) -> None:
-        """Rewrite candidates.tsv, update the twins, and keep only each candidate's latest line in candidates.jsonl."""
+        """Regenerate candidates.tsv, update the twins, and remove the superseded lines from candidates.jsonl."""
         self.write_table()
         update_twins(self.taskset, self.ledger)
         self.ledger.compact()
@@ -132,10 +132,11 @@ class TaskSetEditor:
         return list(dict.fromkeys([*ids, *twins]))
 
     def curate(self, other_table: Path | None = None) -> dict[str, Edits]:
-        """Apply the edits that the user made in candidates.tsv, in any task.yaml, and in the file `other_table`.
+        """Apply the user's edits from candidates.tsv and from each task.yaml. Return the new values by candidate id.
 
-        Return a dict that maps each edited candidate's id to its new values. Known flaky tests are also dropped from
-        the tasks, and the twins are updated. Raises InputError, and applies nothing, if any edit is not valid.
+        `other_table` is an optional second table of edits, in the format of candidates.tsv. This method also removes
+        known flaky tests from the pass_to_pass lists, and updates the twins. Raises InputError, and applies nothing, if
+        any edit is not valid.
         """
         task_ids = set(self.taskset.task_ids())
         candidates = self._candidates_with_added_tasks(task_ids)
@@ -161,10 +162,10 @@ class TaskSetEditor:
         return task_digest(self.taskset.task(task_id))
 
     def _candidates_with_added_tasks(self, task_ids: set[str]) -> dict[str, Candidate]:
-        """Return the entries of candidates.jsonl by id, plus entries for tasks that were added by hand.
+        """Return the entries of candidates.jsonl by id, with a new entry for each task folder that has none.
 
-        `task_ids` are the tasks that have a folder on disk. If such a task is recorded as "rejected" or "error", its
-        status is recomputed. Nothing is saved.
+        `task_ids` names the task folders on disk. A folder shows that its task exists, so a status of "rejected" or
+        "error" is recomputed for these ids. Nothing is saved.
         """
         candidates = dict(self.ledger.candidates)
         for task_id in task_ids:
@@ -186,10 +187,10 @@ class TaskSetEditor:
     def _check_and_log_roles(
         self, pending: PendingEdits, candidates: dict[str, Candidate], task_ids: Iterable[str]
     ) -> None:
-        """Check the role changes in `pending`, and log each change to "dev" or "train" in exposures.jsonl.
+        """Check the user's role changes in `pending`, and log each new "dev" or "train" role in exposures.jsonl.
 
-        The role "holdout" promises that nobody has tuned or trained on a task. Raises InputError, and logs nothing, if
-        the new roles would break that promise for a task in `task_ids`.
+        Raises InputError, and logs nothing, if a task in `task_ids` would be "holdout" although it may have been used
+        for tuning or training.
         """
         new_roles = {task_id: edits["role"] for task_id, edits in pending.everywhere.items() if "role" in edits}
         if not new_roles:
@@ -200,10 +201,10 @@ class TaskSetEditor:
         exposures.log(self.taskset, "role", exposed)
 
     def _apply_to_task(self, candidate: Candidate, pending: PendingEdits, record_changed: bool) -> Candidate:
-        """Copy a task's edited role or prompt from the table into task.yaml, and return the updated `candidate`.
+        """Write a task's new role or prompt from `pending` into its task.yaml, and return an updated `candidate`.
 
-        The candidate's status is recomputed where necessary, but the candidate is not saved. `record_changed` means
-        that task.yaml has changed since the status was last computed.
+        `record_changed` says whether task.yaml has changed since the candidate's status was computed. The status is
+        recomputed if it may be out of date. The caller must save the returned candidate.
         """
         table_edits = pending.in_tables.get(candidate.id, {})
         record_edits = {name: value for name, value in table_edits.items() if name in RECORD_FIELDS}

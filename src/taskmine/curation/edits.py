@@ -24,8 +24,8 @@ Edits = dict[str, str]  # The new values of one candidate, by column name.
 class PendingEdits:
     """The user's edits that have not been applied to candidates.jsonl yet.
 
-    Both attributes map a candidate's id to its new values. `in_tables` has only the edits from tables such as
-    candidates.tsv. `everywhere` also has the edits from task.yaml files.
+    `in_tables` has the edits from candidates.tsv or a similar table. `everywhere` has the same edits, plus the edits
+    from task.yaml files. Each is a dict that maps a candidate's id to its new values.
     """
 
     in_tables: dict[str, Edits]
@@ -84,13 +84,14 @@ def _require_agreement(task_id: str, first: Edits, first_location: str, second: 
 
 
 def _edits_in_row(row: TableRow, candidate: Candidate) -> Edits:
-    """Return the user's edits in one row of candidates.tsv, as new values by column name.
+    """Return the cells of a candidates.tsv row that the user has changed, as a dict keyed by column name.
 
-    An edit is a cell that differs from `candidate`. Deleting a column or emptying a role or prompt is not an edit. A
-    prompt is ignored if it equals `candidate.replaced_draft`, the task's previous prompt. Role and prompt are ignored
-    if the candidate is not a task.
+    The cells are compared with `candidate`. Raises InputError if a cell is not valid. These are not edits:
 
-    Raises InputError if a cell is not valid.
+    - a deleted column
+    - an empty role or prompt
+    - the task's previous prompt (`candidate.replaced_draft`)
+    - a role or prompt for a commit that did not become a task
     """
     edits: Edits = {}
     if "decision" in row.cells:

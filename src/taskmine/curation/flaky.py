@@ -13,11 +13,10 @@ def flaky_tests_digest(notes: SuiteNotes) -> str:
 
 
 def changes_for_flaky_tests(task: Task, notes: SuiteNotes) -> dict[str, object]:
-    """Return the fields of a task's task.yaml that must change because of known flaky tests, with their new values.
+    """Return the new values for a task's task.yaml that take account of the known flaky tests in `notes`.
 
-    `notes` has the repository's known flaky tests. A flaky test in pass_to_pass is moved to the `unstable` list. A
-    flaky test in fail_to_pass stays and only adds a warning, because the task's fix may cure the race that made the
-    test flaky. The dict is empty if neither list has a flaky test.
+    A flaky pass_to_pass test moves to the `unstable` list. A flaky fail_to_pass test stays, because the task's fix may
+    cure the flakiness, but the task gets a warning. The dict is empty if the task has no flaky test.
     """
     changes: dict[str, object] = {}
     if flaky := notes.flaky_among(task.pass_to_pass):

@@ -51,11 +51,11 @@ def leaks_in_environment(
 
 
 def _file_signatures(stored: StoredTask, evidence: Evidence) -> list[list[str]]:
-    """Return a signature for each of a task's fixed source files and hidden test files.
+    """Return lists of lines by which to recognise copies of a task's hidden test files and changed source files.
 
-    A signature is a list of lines that identifies a copy of the file. It has up to three long lines that the fix added.
-    It also has the file's five longest lines, so that one shared line is not a match. A file with no distinctive new
-    line gets no signature.
+    Each list belongs to one file, as that file is after the fix. The list has up to three long lines that the fix
+    added. The list also has the file's five longest lines, so that an unrelated file cannot match on a single line. A
+    file is skipped if the fix added no distinctive line to it.
     """
     solution = stored.solution or {}
     fixed_files = [solution[path] for path in evidence.source_paths if path in solution]

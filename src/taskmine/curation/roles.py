@@ -24,9 +24,10 @@ class HoldoutGuard:
         )
 
     def refusal_reason(self, candidate: Candidate) -> str | None:
-        """Return why a task may not have the role holdout (never used for tuning or training), or None if it may.
+        """Return why a task may not have the role "holdout", or None if the role is allowed.
 
-        The reason is a phrase such as "it has been dev".
+        "holdout" promises that nobody has tuned or trained on the task. For a task that once had the tuning role "dev",
+        the reason is "it has been dev".
         """
         if candidate.id in self._past_role:
             return f"it has been {self._past_role[candidate.id]}"
@@ -51,9 +52,10 @@ class HoldoutGuard:
 
 
 def _latest_of_each_source(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Return a list with two candidates from each repository: the deepest and the newest. The two may be the same.
+    """Return each repository's latest candidate by `depth`, and also its latest candidate by date.
 
-    A candidate's `depth` is the number of commits in its history. Candidates with no `depth` are ignored.
+    `depth` is the number of commits in a candidate's history. Candidates with no `depth` are ignored. A candidate that
+    is the latest by both measures is listed twice.
     """
     by_source = defaultdict(list)
     for candidate in candidates:
@@ -67,10 +69,10 @@ def _latest_of_each_source(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _precedes(earlier: Candidate, later: Candidate) -> bool:
-    """Return whether the starting code of `later` may contain the fix of `earlier`.
+    """Return whether the starting code of the task `later` may contain the fix of the task `earlier`.
 
-    The answer is False unless both come from one repository and both have a `depth` (a count of commits). Dates are
-    compared as well as depths, because depths change when more of a shallow clone is fetched.
+    Both tasks must come from one repository and have a `depth`, the number of commits in a task's history. Then either
+    a smaller depth or an older date is enough. Dates are used too because depths change when a shallow clone grows.
     """
     if earlier.id == later.id or earlier.source != later.source:
         return False

@@ -59,9 +59,9 @@ class SecretGate:
         self._original_of = taskset.twins()
 
     def obstacle(self, task_id: str) -> str | None:
-        """Return why a task may not be sent to a model or exported, or None if it may.
+        """Return what stops a task from being sent to a model or exported, or None if nothing does.
 
-        The reason is a phrase such as "a secret that is not yet decided on".
+        The result is a phrase about a likely credential in the task, such as "a secret that is not yet decided on".
         """
         blocking = [secret for secret in self._fingerprints(task_id) if is_blocking(secret, self._decisions)]
         if not blocking:

@@ -84,11 +84,10 @@ class SoundnessExaminer:
 
 
 def _faults_of_start(grade: Grade) -> list[SoundnessFault]:
-    """Return a list with one fault if every fail_to_pass test already passes before the fix, or else an empty list.
+    """Return a list with one fault if every fail_to_pass test passes without the fix, or else an empty list.
 
-    `grade` is the result for the unchanged starting code. The fail_to_pass and pass_to_pass tests must have run
-    together, since one test may depend on another. A failing pass_to_pass test does not show that the task's problem is
-    present, so the fault still stands.
+    `grade` is the result of testing the unchanged starting code. That run must include the pass_to_pass tests, since
+    one test may depend on another. Their results are ignored, because only a fail_to_pass test can show the task's bug.
     """
     if grade.passed:
         return [SoundnessFault("start_passes", "Doing nothing passes.")]

@@ -121,8 +121,8 @@ def _column_names(header: list[str], path: Path) -> list[str]:
 def write_table(path: Path, candidates: Iterable[Candidate], applied_rows: Iterable[TableRow] = ()) -> None:
     """Write candidates.tsv to `path`, with a row for each candidate, ordered by status and then newest first.
 
-    The user's pending edits in the existing file are kept. `applied_rows` is the table as it was when edits were last
-    applied. A cell that still matches `applied_rows` is not a pending edit.
+    The user's edits in the existing file are kept, unless they are already saved in candidates.jsonl. `applied_rows`
+    holds the rows whose edits are saved there.
 
     Raises InputError, and leaves the file alone, if the existing file cannot be parsed.
     """
@@ -173,10 +173,10 @@ def _generated_cells(candidate: Candidate) -> Cells:
 
 
 def _must_keep(candidate: Candidate, name: str, cell: str, applied_cells: Cells) -> bool:
-    """Return whether a cell may hold the user's work, and so must survive a rewrite of candidates.tsv.
+    """Return whether a cell may hold text that the user typed, and so must be kept when candidates.tsv is regenerated.
 
-    `cell` is the cell's current text, and `name` is its column. `applied_cells` is the candidate's row as it was when
-    edits were last applied.
+    `cell` is the current text in the column `name` of the candidate's row. `applied_cells` is an earlier copy of that
+    row, whose edits are already saved in candidates.jsonl.
     """
     if name not in COLUMN_NAMES:
         return bool(cell)

@@ -33,8 +33,8 @@ def inherited_fields(
 ) -> dict[str, object]:
     """Return the task.yaml fields that a twin copies from its original task, as a dict.
 
-    The prompt and the test ids are rewritten to use the twin's names. Each `Evidence` argument lists the names and
-    strings that one task's prompt has to mention.
+    The prompt and the test ids are rewritten to use the twin's names. `original_evidence` lists the names and strings
+    that the original's prompt must mention. `twin_evidence` is the same list for the twin.
     """
     return {
         "prompt": _renamed_prompt(original.prompt, twin.renaming, original_evidence, twin_evidence),
@@ -46,10 +46,11 @@ def inherited_fields(
 
 
 def _renamed_prompt(prompt: str, renaming: Renaming, original_evidence: Evidence, twin_evidence: Evidence) -> str:
-    """Apply `renaming` to an original task's `prompt`, and return the twin's prompt.
+    """Return a twin's prompt, made by applying `renaming` to the original task's `prompt`.
 
-    Renaming can lose a name or string that the tests need. The lost items are listed at the end of the twin's prompt,
-    but only if the original prompt lacks nothing.
+    The section "The result must provide:" is generated afresh if nobody has edited it. Otherwise the renamed prompt may
+    lack a name or string that the twin's tests need. Such items are appended only if the original prompt was complete,
+    because the twin's prompt must not say more than the original's.
     """
     text, _, interface = prompt.partition(f"{prompt_checks.INTERFACE_HEADING}\n")
     generated_lines = {f"- {need.statement}" for need in original_evidence.needs}
@@ -66,10 +67,10 @@ def _renamed_prompt(prompt: str, renaming: Renaming, original_evidence: Evidence
 
 
 def update_twins(taskset: TaskSet, ledger: Ledger) -> None:
-    """Bring twins up to date with their original tasks, for each original that has changed since the last update.
+    """Update each twin whose original task has changed, and record the update in `ledger`.
 
-    A changed prompt, role or budget is copied to the twin. The twin is deleted if the original's files changed or it
-    gained a test. The update is recorded in `ledger`.
+    The twin gets the original's prompt, role, budget and lists of tests. The twin is deleted instead if the original
+    has different files, a different environment or a new test.
     """
     updated = {}
     for twin_id, original_id in taskset.twins().items():

@@ -13,9 +13,9 @@ _BACKUP_SUFFIXES = (".patch", ".diff", ".orig", ".bak", ".rej", "~")
 def find_copies(change: Change, snapshot: Tree, fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[str]:
     """Return the paths in `snapshot`, a task's starting code, that already contain the fix or a hidden test.
 
-    A file counts if it is identical to the fixed version of a changed file. A file also counts if it contains all of
-    `fix_lines`, or all the lines of one test in `red_tests`. That second search covers only backups, patches and files
-    with the same extension as a changed file.
+    A file is a copy if it equals a changed file as that file is after the fix. A file is also a copy if it contains all
+    of `fix_lines`, or a whole test from `red_tests` (the fail_to_pass tests). Lines are searched for only in backups,
+    in patches and in files with the same extension as a changed file.
     """
     changed_paths = [path for path in (*change.source_paths, *change.touched_modules) if path in change.fix]
     new_versions = set()
@@ -36,9 +36,10 @@ def find_copies(change: Change, snapshot: Tree, fix_lines: list[str], red_tests:
 
 
 def _line_groups(fix_lines: list[str], red_tests: Sequence[RedTest]) -> list[list[bytes]]:
-    """Return lists of lines that identify a copy: one list for the fix, and one for each test in `red_tests`.
+    """Return the groups of lines to search for: `fix_lines`, and the code of each fail_to_pass test in `red_tests`.
 
-    Each list starts with its longest line, since that line is likely to be the rarest. A very short fix gets no list.
+    Each group starts with its longest line, which is probably the rarest. A very short fix is left out, since any file
+    could contain it by chance.
     """
     groups = []
     # Another file could hold one or two short lines by chance.

@@ -48,8 +48,8 @@ def manual_paragraphs(change: Change) -> list[str]:
 def docstring_paragraphs(change: Change, evidence: Evidence) -> Iterator[str]:
     """Yield the text that a fix adds to docstrings, as paragraphs such as "`Cart.total`: Includes tax."
 
-    Two kinds of function or class count: existing public ones, and ones that the tests need. Text is skipped if
-    `evidence.needs` already quotes it, since the prompt lists `evidence.needs` anyway.
+    A function or class is included if the tests need it, or if it is public and existed before the fix. Text is skipped
+    if the prompt's list of what the tests need (`evidence.needs`) already quotes that text.
     """
     needed_names: set[str] = set()
     for need in evidence.needs:
@@ -89,8 +89,8 @@ def _documentation_paths(change: Change) -> list[str]:
 def _added_paragraphs(change: Change, paths: list[str]) -> list[str]:
     """Return the paragraphs that `change` adds to the documentation files in `paths`.
 
-    Files such as `AUTHORS` and `conf.py` are skipped. The result is empty if more than four files remain, since such a
-    wide change usually repeats one edit.
+    Files of credits or code, such as `AUTHORS` and `conf.py`, are ignored. The list is empty if `paths` has more than
+    four other files, since such a wide change usually repeats one edit.
     """
     paths = [path for path in paths if not _NOT_PROSE_PATH.search(path)]
     if len(paths) > _MAX_DOCUMENTS:

@@ -72,10 +72,10 @@ class _ParagraphSelection:
         self.paragraphs: list[str] = []
 
     def add(self, paragraphs: Iterable[str], room: int, drop_explanations: bool) -> None:
-        """Append `paragraphs` to `self.paragraphs`, skipping any that would take the new text past `room` characters.
+        """Append the usable items of `paragraphs` to `self.paragraphs`, adding at most `room` characters in all.
 
-        Repeats, notes such as "Fix typo", and paragraphs that quote the fix or a hidden test are skipped too. If
-        `drop_explanations` is true, so are paragraphs that seem to say how the fix works.
+        A paragraph is skipped if it is a repeat, is a note such as "Fix typo", or quotes the fix or a hidden test. With
+        `drop_explanations`, a paragraph is also skipped if it seems to say how the fix works.
         """
         for original in paragraphs:
             paragraph = _without_chores(without_canaries(original))

@@ -81,10 +81,10 @@ def stored_change(stored: StoredTask, settings: RepositorySettings) -> Change:
 
 
 def collect_stored_evidence(stored: StoredTask, settings: RepositorySettings) -> Evidence:
-    """Recompute, from a saved task's current files, the facts about what its prompt must mention and must not reveal.
+    """Recompute a saved task's `Evidence`: the facts about what its prompt must mention and must not reveal.
 
-    The tests' failure messages cannot be recomputed from the files, so they are copied from the task's evidence.json if
-    that exists. Nothing is saved.
+    The facts come from the task's current files. No test is run, so the tests' failure messages are copied from the
+    existing evidence.json, if there is one. Nothing is saved.
     """
     task = stored.task
     saved_messages = {}

@@ -51,8 +51,7 @@ def distinctive_fix_lines(change: Change, files: Sequence[FileStatements]) -> li
 def _is_distinctive(line: str) -> bool:
     """Return whether a line of code is unlikely to appear in a prompt by chance.
 
-    It must have at least nine characters, not counting white space. Outside its string literals it must also have at
-    least two words, and an operator, a call, an index or an attribute.
+    For example, `total += tax` is distinctive, but `x = 1` is too short and `return total` could be plain English.
     """
     code = _STRING_WITH_PREFIX.sub("", line)
     if len(re.findall(r"\w+", code)) < 2 or not _OPERATOR.search(code.rstrip(".,")):
@@ -61,12 +60,13 @@ def _is_distinctive(line: str) -> bool:
 
 
 def words_of_tiny_fix(files: Sequence[FileStatements], interface: str) -> list[str]:
-    """Return the identifiers and keywords of a tiny fix, which adds only one or two lines.
+    """Return the identifiers and keywords that would, together, give away a fix of one or two lines.
 
-    A prompt that mentions all these words gives the fix away. Very common words such as `self` are left out.
+    Very short or common words, such as `x` and `self`, are left out. The list is empty if the fix is longer, or has too
+    few words to recognise it by.
 
-    The list is empty if the fix is larger or has too few words. The list is also empty if `interface` has all the
-    words. `interface` is the prompt's section on what the tests need.
+    `interface` is the part of the prompt that lists what the tests need. The list is also empty if `interface` already
+    contains every word.
     """
     old_counts, new_counts = _count_statements(files)
     added = list(new_counts - old_counts)
@@ -85,8 +85,8 @@ def words_of_tiny_fix(files: Sequence[FileStatements], interface: str) -> list[s
 def implementation_names(change: Change, files: Sequence[FileStatements], public_text: str) -> list[str]:
     """Return the names that would reveal how a fix works, such as `_drain`, `OrderedDict` and `shlex.split`.
 
-    The names come from the code that the fix adds or removes. A name is left out if it occurs in `public_text`. That
-    text has the tests' code and the prompt's list of what the tests need.
+    The names come from the code that the fix adds or removes. Names that occur in `public_text` are left out. The
+    caller builds `public_text` from the tests' code and from the names and strings that the prompt must mention.
     """
     old_counts, new_counts = _count_statements(files)
     edited_code = " ".join([*(new_counts - old_counts), *(old_counts - new_counts)])

@@ -16,8 +16,8 @@ _MAX_DATA_LINES = 2000
 class GradedCodeUsage:
     """The names and strings that a task's tests use, grouped by kind of use: called, imported, mocked and so on.
 
-    Two places are searched: the code of the fail_to_pass tests, and the lines that the fix adds to hidden test files.
-    Only the tests in the constructor's `graded_tests` count.
+    They come from the fail_to_pass tests, and from the lines that the fix adds to hidden test files. The constructor's
+    `graded_tests` lists all the fail_to_pass and pass_to_pass tests. Any other test function is ignored.
     """
 
     def __init__(self, change: Change, fail_to_pass: Collection[str], graded_tests: Collection[str]) -> None:
@@ -41,10 +41,9 @@ class GradedCodeUsage:
 
 
 def _graded_tokens(change: Change, fail_to_pass: Collection[str], graded_tests: Collection[str]) -> Iterator[Token]:
-    """Yield the names and strings in the fail_to_pass tests and in the new lines of hidden test files.
+    """Yield the names and strings in the fail_to_pass tests, and in the lines that the fix adds to hidden test files.
 
-    A line is new if the fix adds it. Only the tests in `graded_tests` count. Each new line of a data file is yielded as
-    one string.
+    A test function is ignored unless `graded_tests` lists it. In a data file, each added line is yielded as one string.
     """
     red_functions = {_function_name(change, test) for test in fail_to_pass}
     graded_functions = {_function_name(change, test) for test in graded_tests}
@@ -74,8 +73,8 @@ def _graded_line_numbers(
 ) -> set[int]:
     """Return the numbers, counted from 0, of the lines in a test file that matter for grading.
 
-    A line matters if its text is in `new_lines`, or if it belongs to a fail_to_pass test. `red_functions` names the
-    fail_to_pass tests. A test's lines are left out unless `graded_functions` names that test.
+    Every line of a fail_to_pass test matters, and `red_functions` names those tests. The lines that the fix adds,
+    `new_lines`, matter too, except inside a test that is missing from `graded_functions`.
     """
     numbers = {number for number, line in enumerate(file.text().split("\n")) if line.rstrip("\r") in new_lines}
     source = file.read()

@@ -34,9 +34,9 @@ class NeededNameFinder:
         self.internals: set[str] = set()
 
     def examine(self, edit: ParsedEdit) -> None:
-        """Find the new modules, names and parameters in one changed source file that the tests use.
+        """Record the modules, names and parameters that the fix adds in one file, if the tests use them.
 
-        Public ones are added to `self.needs`. Private names and mocked imports are added to `self.internals`.
+        Public names go in `self.needs`. Private names go in `self.internals`. So does a new import that the tests mock.
         """
         module = code.module_name(edit.path, self._import_roots)
         if self._is_new_module(edit.path, module) and self._is_used_module(module):
@@ -68,10 +68,10 @@ class NeededNameFinder:
         return any(_last_part(module) in pair for pair in self._usage.qualified_members | self._usage.mocked_members)
 
     def _examine_new_symbol(self, edit: ParsedEdit, module: str, name: str) -> None:
-        """Check whether the tests depend on `name`, a symbol such as `Cart.total` that the fix adds to `module`.
+        """Record `name`, a new symbol of `module` such as `Cart.total`, if the tests depend on it.
 
-        If they do, the symbol is added to `self.needs`, the things that the prompt has to mention. A private name or a
-        mocked import is added to `self.internals` instead.
+        A public symbol goes in `self.needs`, which lists what the prompt must mention. A private symbol goes in
+        `self.internals`. So does a new import that the tests mock.
         """
         symbol = edit.new.symbols[name]
         owner, _, short_name = name.rpartition(".")
@@ -91,10 +91,10 @@ class NeededNameFinder:
             self._record_used_symbol(edit, module, name)
 
     def _is_used_symbol(self, parsed: ParsedCode, name: str, is_mocked: bool) -> bool:
-        """Return whether the tests refer to `name`, a symbol such as `Cart.total` that the fix adds.
+        """Return whether the tests use the new symbol `name`, such as `Cart.total`.
 
-        `parsed` is the fixed file that defines the symbol. `is_mocked` says whether the tests mock the symbol, which
-        counts as referring to it. A special method such as `__eq__` never counts.
+        `parsed` is the symbol's file after the fix. `is_mocked` says whether the tests mock the symbol, and mocking
+        counts as a use. The answer is always False for a special method such as `__eq__`.
         """
         owner, _, short_name = name.rpartition(".")
         if short_name.endswith("__"):
@@ -108,9 +108,9 @@ class NeededNameFinder:
         return not (short_name in constructor.parameters and self._usage.uses_only_as_keyword(short_name))
 
     def _record_used_symbol(self, edit: ParsedEdit, module: str, name: str) -> None:
-        """Record a new symbol that the tests use. Public ones go in `self.needs`, private ones in `self.internals`.
+        """Add a new symbol that the tests use to `self.needs` if it is public, or to `self.internals` if it is private.
 
-        Nothing is recorded if the tests probably mean an older symbol of the same name.
+        Nothing is added if the tests seem to refer to another symbol that already had the same name.
         """
         owner, _, short_name = name.rpartition(".")
         is_new_word = short_name not in self._old_source
@@ -147,8 +147,9 @@ class NeededNameFinder:
     def _examine_signature(self, module: str, name: str, old: Symbol, new: Symbol) -> None:
         """Record a change to the signature of the function or class `name`, if the tests depend on that change.
 
-        `old` and `new` are the definitions before and after the fix. A public name goes in `self.needs`, the list of
-        what the prompt has to mention. A private name goes in `self.internals` if the tests call it.
+        `old` and `new` are the definitions before and after the fix. A public signature goes in `self.needs`, which
+        lists what the prompt must mention. A private function or class goes in `self.internals`, but only if the tests
+        call it.
         """
         name = name.removesuffix(".__init__")
         short_name = name.rpartition(".")[2]

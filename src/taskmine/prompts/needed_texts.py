@@ -39,10 +39,10 @@ class NeededTextFinder:
     """
 
     def __init__(self, usage: GradedCodeUsage, old_source: str, given_keys: Collection[str]) -> None:
-        """Prepare to compare a fix's strings with `usage`, which has the names and strings in the tests.
+        """Create a finder for one task. `usage` has the names and strings that the task's tests use.
 
-        `old_source` is the text of the changed source files before the fix. The names in `given_keys` are not reported,
-        because the prompt already lists them.
+        `old_source` is the text of the changed source files before the fix. `given_keys` has the names that the prompt
+        already lists, so `find` leaves those names out.
         """
         self._test_strings = usage.strings
         self._test_names = usage.keywords | usage.defined | usage.members
@@ -58,10 +58,10 @@ class NeededTextFinder:
         return needs
 
     def _needs_for(self, added: _AddedString) -> list[Need]:
-        """Return `Need` items that say what the prompt must quote from `added`, one of the fix's new strings.
+        """Return a `Need` for each part of the fix's string `added` that the prompt must quote.
 
-        A short string literal is quoted whole. From any other text, only the parts that the tests expect are quoted.
-        The list is empty if the tests expect no part.
+        The prompt must quote the parts that the tests expect, so the list may be empty. A short string literal is not
+        split into parts: it gets one `Need`, which quotes the whole literal.
         """
         expected_parts = _without_substrings(self._expected_parts(added))
         keys = [part for part in expected_parts if part not in self._given_keys]
@@ -116,9 +116,9 @@ class NeededTextFinder:
 
 
 def _text_need(shown: str, keys: Iterable[str]) -> Need:
-    """Return a `Need` (a requirement on the prompt) for an exact string.
+    """Return a `Need`, which requires a prompt to contain every string in `keys`.
 
-    A generated prompt quotes `shown`. Any prompt meets the requirement if it contains all of `keys`.
+    `shown` is the text that taskmine quotes when it drafts the prompt itself.
     """
     return Need(kind="text", keys=tuple(keys), statement=f"The exact text `{shown}`")
 
@@ -163,10 +163,9 @@ def _literal_pieces(test_strings: Iterable[str]) -> set[str]:
 
 
 def _literal_fragments(template: str) -> list[str]:
-    """Return the pieces of literal text in a format string: `Bad size` and `today` for `Bad size {} today`.
+    """Split a format string at each `{}` and line break: `Bad size {} today` gives `Bad size` and `today`.
 
-    The string is split at each `{}` and each line break. A piece is kept only if it has two letters or digits in a row,
-    or five characters in a row that are not white space.
+    Tiny pieces, such as `x` or `, `, are dropped.
     """
     parts = re.split(r"\{\}|\\n|\n", template)
     return [part.strip() for part in parts if re.search(r"[^\W_]{2}|\S{5}", part)]

@@ -59,10 +59,14 @@ def omissions(prompt: str, evidence: Evidence) -> list[str]:
 
 
 def find_leak(text: str, evidence: Evidence, commit: str | None = None) -> str | None:
-    """Return a phrase such as "a diff" for the first leak in `text`, or None if there is no leak.
+    """Return a phrase such as "a diff" for the first thing in `text` that gives the answer away, or None.
 
-    A leak is the fix's `commit` hash, a diff, a hidden test's name or a line of the fix. An assertion from a hidden
-    test is also a leak, and so are three or more other lines of the hidden tests.
+    These give the answer away:
+
+    - `commit`, the hash of the fix's commit
+    - a diff, or a distinctive line of the fix
+    - a hidden test's name
+    - one assertion, or any three lines, from the hidden tests
     """
     if commit and commit[:7] in text:
         return "the fix's commit"

@@ -101,17 +101,17 @@ def is_chore(paragraph: str) -> bool:
 
 
 def _remove_credits(text: str) -> str:
-    """Return text without user handles, e-mail addresses and sentences of thanks."""
+    """Return text without sentences of thanks, and without credits such as "by @kim" or "<kim@corp.invalid>"."""
     text = _WRAPPED_THANKS.sub(r"\1 ", text)
     text = _USER_HANDLE.sub("", text)
     return _THANKS.sub("", text + "\n")
 
 
 def _words_in_place_of(reference: re.Match[str]) -> str:
-    """Return neutral words to replace `reference`, which matched a ticket number, commit hash or link.
+    """Return neutral words to replace `reference`, a regex match on a ticket number, commit hash or link.
 
-    For example, "in commit 1a2b3c4" gives "in an earlier change", so the sentence stays whole. The result is "" if the
-    match has no preposition.
+    For example, "in commit 1a2b3c4" becomes "in an earlier change". The result is "" unless the match starts with a
+    preposition such as "in".
     """
     preposition = reference["preposition"]
     if not preposition:
