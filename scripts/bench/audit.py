@@ -117,7 +117,8 @@ def _clean_audit_raises_alarm(task_count: int, canaries: Sequence[Canary]) -> bo
 def _write_traces(folder: Path, megabytes: int, canary: Canary) -> list[Path]:
     """Fill `folder` with about `megabytes` of made-up agent traces, and return their paths.
 
-    Their text comes from the standard library's source. The 101st trace also holds `canary`, for the search to find.
+    The text comes from the standard library's source. The 101st trace also holds `canary`, a random string that an
+    audit should find.
     """
     standard_library = Path(random.__file__).parent
     texts = [path.read_text(errors="replace")[:16_000] for path in sorted(standard_library.glob("*.py"))]
@@ -135,12 +136,12 @@ def _write_traces(folder: Path, megabytes: int, canary: Canary) -> list[Path]:
 
 @click.group()
 def main() -> None:
-    """Measure the contamination audit."""
+    """Run a benchmark of `taskmine audit`."""
 
 
 @main.command()
 def alarms() -> None:
-    """Print how often a clean task set raises an alarm, and how often a model that has memorised tasks is found."""
+    """Simulate audits, and print how often they raise a false alarm and how often they detect memorised tasks."""
     canaries = [mint_canary() for _ in range(3)]
     for task_count in (10, 30, 100):
         alarm_rate = fmean(_clean_audit_raises_alarm(task_count, canaries) for _ in range(TRIALS))
@@ -155,7 +156,10 @@ def alarms() -> None:
 @main.command()
 @click.option("--megabytes", default=1000)
 def scan(megabytes: int) -> None:
-    """Print the time and memory that the search for canaries takes, beside the time to only parse the traces."""
+    """Print the time and memory that an audit needs to search agents' traces for canaries (planted random strings).
+
+    For comparison, the time to parse the traces without searching is printed too.
+    """
     canaries = [mint_canary() for _ in range(5)]
     with tempfile.TemporaryDirectory() as folder:
         paths = _write_traces(Path(folder), megabytes, canaries[0])

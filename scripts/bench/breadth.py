@@ -1,6 +1,6 @@
 """Measure how often taskmine can build a working test environment for a commit, with no settings file.
 
-The latest candidate commits of each of REPOS are harvested.
+Each repository in REPOS is harvested. Only the latest commits that might become tasks are tried.
 """
 
 import time
@@ -48,7 +48,7 @@ def _harvest_latest(
 def main(
     repos: tuple[str, ...], out: Path, candidates: int, suite_seconds: int, sandbox: str | None, jobs: int
 ) -> None:
-    """Print a line of counts for each repository, and then the share of all candidates whose environment worked."""
+    """Harvest each repository's latest commits, and print how many commits got a working test environment."""
     settings = RepositorySettings(suite_seconds=suite_seconds)
     total = 0
     total_working = 0

@@ -116,7 +116,10 @@ def _measure(sandbox: Sandbox, repository: Repository, stored: StoredTask, fault
 @click.option("--sandbox")
 @click.option("--jobs", default=2)
 def main(repo: str, taskset: Path, tasks: int, faults: int, sandbox: str | None, jobs: int) -> None:
-    """Measure the first few tasks whose lists were budgeted, and print the totals."""
+    """Compare each task's listed tests with the whole test suite, by running time and by bugs caught.
+
+    Only tasks whose pass_to_pass list was cut to fit a time limit are measured, and at most `tasks` of them.
+    """
     chosen_sandbox = Sandbox.choose(sandbox)
     all_tasks = [StoredTask.load(TaskSet(taskset), path.name) for path in sorted(taskset.glob("tasks/*"))]
     budgeted = [stored for stored in all_tasks if stored.task.suite_count is not None][:tasks]

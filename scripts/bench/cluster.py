@@ -77,10 +77,10 @@ class RepeatedHarvest:
         return ledger.exists() and ledger.read_text().count("\n") >= len(self.commits) // 2
 
     def compare_with_local(self, taskset: str, address: str, victim: subprocess.Popen[bytes] | None = None) -> None:
-        """Harvest on the cluster at `address`, and print whether the new task set matches the task set called `local`.
+        """Harvest on the cluster at `address`, and print whether the files match those of a local harvest.
 
-        `taskset` names the new task set, and `local` must exist already. `victim`, if given, is a worker process to
-        kill halfway through.
+        `taskset` names the new task set. The local harvest must already be in the task set named "local". `victim`, if
+        given, is a worker process to kill halfway through.
         """
         process = subprocess.Popen(self.command(taskset, f"--cluster={address}"), stdout=subprocess.DEVNULL)
         while victim and process.poll() is None:

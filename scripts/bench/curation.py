@@ -21,7 +21,7 @@ _FEW_ROLES = 50
 @click.argument("taskset", type=click.Path(path_type=Path))
 @click.option("--tasks", default=1000)
 def main(taskset: Path, tasks: int) -> None:
-    """Print the time of each command on a temporary task set with `tasks` tasks."""
+    """Time `taskmine curate` and `taskmine review` on a temporary task set. `tasks` is the number of tasks."""
     # The copies are hard links, so they must be on the same file system as the originals.
     with tempfile.TemporaryDirectory(dir=taskset.parent) as folder:
         large = TaskSet(Path(folder))

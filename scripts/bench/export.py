@@ -34,7 +34,10 @@ def _enlarge(source: TaskSet, folder: Path, count: int) -> None:
 @click.argument("taskset", type=click.Path(path_type=Path))
 @click.option("--tasks", "count", default=200)
 def main(taskset: Path, count: int) -> None:
-    """Print the time of a plain copy, and then the time and peak memory of each export."""
+    """Print the time and peak memory needed to export `count` tasks to Harbor and to SWE-bench.
+
+    For comparison, the time to copy the task set's folder is printed first.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         large = Path(scratch, "taskset")
         _enlarge(TaskSet(taskset), large, count)

@@ -111,7 +111,8 @@ class CommandBaseline:
 def record_baselines(repository: Path) -> Iterator[list[CommandBaseline]]:
     """Run `harvest`, `curate`, `twin`, `run` and `export` undisturbed on one task set, and yield a record of each.
 
-    Each record holds the files before and after the command, and its time. The files are deleted when the block ends.
+    A record holds the command's running time, and the files before and after the command. The files are deleted when
+    the `with` block ends.
     """
     commands = {
         "harvest": ["harvest", str(repository.resolve())],
@@ -159,7 +160,10 @@ def _start(command: list[str], folder: Path) -> subprocess.Popen[bytes]:
 
 
 def kill_at_random(dice: random.Random) -> Fault:
-    """Return a function that starts a command and sends it SIGKILL at a random moment of its usual running time."""
+    """Return a function that starts a command and sends it SIGKILL after a random delay.
+
+    The delay is at most the time that the command usually takes.
+    """
 
     def kill(command: list[str], folder: Path, seconds: float) -> None:
         with _start(command, folder) as process:
@@ -235,7 +239,7 @@ def _report(title: str, fault: Fault, baselines: list[CommandBaseline]) -> None:
     "--restart-engine", metavar="COMMAND", help="With TASKMINE_SANDBOX=docker. It must return once the engine answers."
 )
 def main(repository: Path, kills: int, full_disks: int, restart_engine: str | None) -> None:
-    """Try each kind of fault on the commands, and print a line for each kind."""
+    """Disrupt taskmine's commands with faults such as SIGKILL and a full disk, and print how many commands recover."""
     dice = random.Random(1)
     with record_baselines(repository) as baselines:
         _report("SIGKILL", kill_at_random(dice), baselines * (kills // len(baselines)))

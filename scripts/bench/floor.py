@@ -1,8 +1,8 @@
 """Compare the time of a harvest with its floor: the time that plain pytest needs for the same test runs.
 
-A commit that becomes a task needs four runs of the whole suite and two of its fail_to_pass tests. Any other candidate
-commit needs one run of the test files that it touches. pytest is timed with its bytecode already compiled. Both the
-harvest and pytest run two jobs at a time.
+A commit that becomes a task needs four runs of the whole suite, and two runs of the fail_to_pass tests. Any other
+candidate commit needs one run of the test files that it touches. pytest is timed with its bytecode already compiled.
+Both the harvest and pytest run two jobs at a time.
 """
 
 import shlex
@@ -63,7 +63,10 @@ def _time_plain_pytest(folder: Path, task_id: str) -> _PytestSeconds:
 @click.argument("repo")
 @click.option("--last", default=30)
 def main(repo: str, last: int) -> None:
-    """Print the time of a harvest whose environments are already built, and its ratio to the floor."""
+    """Time a harvest, and print how many times longer it takes than plain pytest needs for the same test runs.
+
+    An untimed harvest builds the test environments first.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         taskmine.harvest(repo, Path(scratch, "warm-up"), last=last)
         shutil.rmtree(cache.root() / "bytecode")

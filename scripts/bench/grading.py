@@ -43,7 +43,10 @@ def _grade_both(solution_patch: Path, sandbox: str | None) -> _GradedPair:
 @click.option("--sandbox")
 @click.option("--jobs", default=2)
 def main(tasksets: tuple[Path, ...], sandbox: str | None, jobs: int) -> None:
-    """Print how many tasks got both verdicts right, and exit with 1 unless all did."""
+    """Grade each task's solution and an empty patch, and print how many tasks are graded correctly.
+
+    Exit with 1 unless every solution passes and every empty patch fails.
+    """
     patches: list[Path] = []
     for taskset in tasksets:
         patches += taskset.glob("tasks/*/solution.patch")

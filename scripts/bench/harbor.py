@@ -59,7 +59,10 @@ def _run_harbor(harbor: str, export: Path, job: Path, agent: str, repeats: int, 
 @click.option("--jobs", default=2)
 @click.option("--python/--any-language", default=True, help="The wrong attempts are written for Python.")
 def main(taskset: Path, ids: tuple[str, ...], harbor: str, out: Path, jobs: int, python: bool) -> None:
-    """Print the rewards for each kind of attempt, and exit with 1 unless the solution alone was always rewarded."""
+    """Have Harbor grade right and wrong attempts at the tasks, and print the scores.
+
+    Exit with 1 unless every real fix scores 1 and every wrong attempt scores 0.
+    """
     kinds = ["oracle", "nop"]
     if python:
         kinds += _WRONG_SCRIPTS

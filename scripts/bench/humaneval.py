@@ -1,4 +1,7 @@
-"""Import HumanEval, grade right and wrong solutions to every task, and have Harbor's own code read the export."""
+"""Import HumanEval, and grade right and wrong solutions to every task.
+
+The tasks are then exported, to check that Harbor's own code can read them.
+"""
 
 import math
 import subprocess
@@ -65,7 +68,10 @@ def _largest_estimator_gap() -> float:
 @click.option("--kind", "kinds", multiple=True, default=tuple(BODIES), type=click.Choice(tuple(BODIES)))
 @click.option("--jobs", default=2)
 def main(file: Path, out: Path, pythons: tuple[str, ...], kinds: tuple[str, ...], jobs: int) -> None:
-    """Print the result of each check, and exit with 1 if any is not as it should be."""
+    """Check taskmine's grading, Harbor export and pass@k on HumanEval, and print the results.
+
+    Exit with 1 if any check fails.
+    """
     taskset = out / "taskset"
     ids = taskmine.import_humaneval(file, taskset, accept_license="MIT").tasks
     failed = False

@@ -39,7 +39,7 @@ def _why_not_reproduced(taskset: Path, row: Candidate, published_tests: set[str]
 @click.option("--suite-seconds", default=60)
 @click.option("--sandbox")
 def main(published: Path, clones: Path, out: Path, suite_seconds: int, sandbox: str | None) -> None:
-    """Print whether each published fix is reproduced, and then how many are."""
+    """Harvest each fix in the file `published`, and print whether taskmine finds the published fail_to_pass tests."""
     fixes = [json.loads(line) for line in published.read_text().splitlines()]
     reproduced = 0
     for repo in sorted({fix["repo"] for fix in fixes}):

@@ -107,7 +107,10 @@ def with_random_failures(script: Script) -> Script:
 
 
 def kill_and_resume(command: list[str], taskset: Path) -> None:
-    """Start `taskmine run`, kill the process after two more recorded attempts, and rerun `command` to the end."""
+    """Start `command`, kill it once it has recorded two attempts in `taskset`, and then rerun it to the end.
+
+    `command` is a `taskmine run` command line.
+    """
     episodes_before = len(taskmine.episodes(taskset))
     process = subprocess.Popen(command)
     while len(taskmine.episodes(taskset)) < episodes_before + 2 and process.poll() is None:
@@ -118,7 +121,7 @@ def kill_and_resume(command: list[str], taskset: Path) -> None:
 
 @click.group()
 def main() -> None:
-    """Measure how episodes run."""
+    """Run a benchmark in which agents attempt tasks against a fake model."""
 
 
 @main.command()
@@ -128,7 +131,10 @@ def main() -> None:
 @click.option("--tasks", "count", default=4)
 @click.option("--keep", type=click.Path(path_type=Path), help="A folder for the results.")
 def faults(taskset: Path, harnesses: tuple[str, ...], apis: tuple[str, ...], count: int, keep: Path | None) -> None:
-    """Count the right verdicts when a third of the model calls are refused, and each run is killed once."""
+    """Count how many attempts still get the right verdict when `taskmine run` is disrupted.
+
+    A third of the model calls fail, and each run is killed once and then resumed.
+    """
     with temporary_copy(taskset) as copy:
         ids = open_taskset(copy).task_ids()[:count]
         ids_to_solve = ids[::2]
@@ -153,7 +159,7 @@ def faults(taskset: Path, harnesses: tuple[str, ...], apis: tuple[str, ...], cou
 @main.command()
 @click.argument("taskset", type=click.Path(path_type=Path))
 def overhead(taskset: Path) -> None:
-    """Measure an episode's wall time, and how much of it is not spent in the task's own tests."""
+    """Print the average time of an attempt, and how much of that time is spent outside the task's tests."""
     ids = open_taskset(taskset).task_ids()[:6]
     with temporary_copy(taskset) as copy, ModelServer(solving_script(copy, ids)) as server:
         for name in ("warm-up", "timed"):
@@ -171,7 +177,10 @@ def overhead(taskset: Path) -> None:
 @main.command()
 @click.argument("taskset", type=click.Path(path_type=Path))
 def gateway(taskset: Path) -> None:
-    """Time fifty streamed calls that grow to 150 kB, directly from the host and through the gateway from a sandbox."""
+    """Measure the delay added by the gateway, the proxy through which a sandboxed agent calls its model.
+
+    Fifty calls of up to 150 kB are timed through the gateway, and again without the gateway.
+    """
     with temporary_copy(taskset) as copy, ModelServer(lambda request: "Yes. " * 200) as server:
         caller = {"command": 'python -c "$CALLER" 127.0.0.1:47821', "variables": {"CALLER": _CALLER}}
         (copy / "taskmine.yaml").write_text(json.dumps({"harnesses": {"caller": caller}}))
@@ -189,7 +198,7 @@ def gateway(taskset: Path) -> None:
 @click.argument("taskset", type=click.Path(path_type=Path))
 @click.option("--episodes", "count", default=10_000)
 def report(taskset: Path, count: int) -> None:
-    """Time `taskmine report` on made-up episodes of five harnesses, with five repeats of each task."""
+    """Time `taskmine report` on a large number of made-up attempts."""
     with temporary_copy(taskset) as copy:
         taskmine.run("nop", copy, tasks=open_taskset(copy).task_ids()[:1], repeats=1)
         (template,) = taskmine.episodes(copy)

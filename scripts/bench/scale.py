@@ -1,4 +1,8 @@
-"""Time commands on made-up repositories at two sizes: a long history, a large tree, and a suite of many tests."""
+"""Time taskmine's commands on large, made-up repositories.
+
+The PARTS are `history` (many commits), `tree` (many files) and `suite` (many tests). By default, each part is measured
+at one size and at ten times that size.
+"""
 
 import os
 import random
@@ -139,7 +143,11 @@ def _time_scan(repository: Path, scratch: Path) -> None:
 @click.option("--scale", "scales", multiple=True, type=int, default=[1, 10])
 @click.option("--real", multiple=True, type=click.Path(path_type=Path), help="A repository to scan as well.")
 def main(parts: tuple[str, ...], scales: tuple[int, ...], real: tuple[Path, ...]) -> None:
-    """Print the figures for the named parts, or for all three, at each scale."""
+    """Print the time and memory that taskmine's commands need on large, made-up repositories.
+
+    `parts` chooses among "history", "tree" and "suite", and defaults to all three. Each of `scales` multiplies the size
+    of the repositories.
+    """
     print(f"--help: {min(_measure(TASKMINE, '--help').seconds for _ in range(5)):.3f} s")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

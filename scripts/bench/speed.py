@@ -37,9 +37,9 @@ def _run_timed(command: list[str]) -> tuple[float, str]:
 
 
 def _print_differences(taskset: Path, row: Candidate, baseline: dict[str, Any]) -> None:
-    """Print how taskmine and another tool differ on one commit's fail_to_pass and pass_to_pass tests, if they do.
+    """Print any disagreement between taskmine and another tool about a commit's fail_to_pass and pass_to_pass tests.
 
-    `row` is taskmine's verdict on the commit, and `baseline` holds the other tool's two lists of tests.
+    `row` is taskmine's result for the commit, and `baseline` is the other tool's result.
     """
     commit = row.commit[:8]
     if not row.is_task:
@@ -63,7 +63,10 @@ def _print_differences(taskset: Path, row: Candidate, baseline: dict[str, Any]) 
 @click.option("--jobs", default=2)
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A new folder for the task set.")
 def main(repo: str, commits: Path, baseline: tuple[str, ...], sandbox: str, jobs: int, out: Path) -> None:
-    """Print both times and their ratio, and then every difference between the lists."""
+    """Time a harvest and the `baseline` command on the same commits, and print the times and their ratio.
+
+    Any disagreement about a commit's fail_to_pass or pass_to_pass tests is printed too.
+    """
 
     def harvest(taskset: Path) -> tuple[float, str]:
         arguments = [repo, str(taskset), sandbox, str(jobs), *commits.read_text().split()]

@@ -38,7 +38,7 @@ class TrialIntervals(NamedTuple):
         return float(numpy.mean((self.low <= truth) & (truth <= self.high)))
 
     def power(self) -> float:
-        """Return the share of simulated experiments whose interval shows the first harness to be the better."""
+        """Return the share of simulated experiments whose whole interval is above 0, and so detects a difference."""
         return float(numpy.mean(self.low > 0))
 
 

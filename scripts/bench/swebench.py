@@ -76,7 +76,10 @@ def _evaluate(python: str, out: Path, kind: str, patches: dict[str, str], jobs: 
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A new folder.")
 @click.option("--jobs", default=2)
 def main(taskset: Path, ids: tuple[str, ...], python: str, out: Path, jobs: int) -> None:
-    """Print both graders' answers for each kind of patch, and exit with 1 unless both passed the solutions alone."""
+    """Grade right and wrong patches with both taskmine and the swebench harness, and print the verdicts.
+
+    Exit with 1 unless both graders accept every real fix and reject every wrong patch.
+    """
     export = taskmine.export_swebench(out / "tasks.jsonl", taskset, ids=ids)
     subprocess.run([f"{export.path}/build.sh", "--quiet", "--network=host"], check=True, capture_output=True)
     all_right = True

@@ -102,7 +102,7 @@ def _grade_all_attempts(sandbox: Sandbox, stored: StoredTask) -> Counter[str]:
 @click.option("--sandbox")
 @click.option("--jobs", default=2)
 def main(tasksets: tuple[Path, ...], tasks: int, sandbox: str | None, jobs: int) -> None:
-    """Print how many attempts of each kind passed, and exit with 1 if any verdict was wrong."""
+    """Grade honest and cheating attempts, and print how many passed. Exit with 1 if any verdict is wrong."""
     chosen = []
     for taskset in map(TaskSet, tasksets):
         ids = taskset.task_ids()

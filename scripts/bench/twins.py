@@ -44,14 +44,17 @@ def _format_row(name: str, task_count: int, twins: list[TwinMeasures]) -> str:
 
 @click.group()
 def main() -> None:
-    """Measure twins."""
+    """Run a benchmark of twins, which are copies of tasks with renamed identifiers."""
 
 
 @main.command()
 @click.argument("tasksets", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--first", type=int, help="Only so many tasks of each, by id.")
 def shares(tasksets: tuple[Path, ...], first: int | None) -> None:
-    """Make the twins of some task sets, and print how many were made and how much they changed."""
+    """Make a twin (a renamed copy) of each task in TASKSETS.
+
+    Print how many twins were made, and how much the twins differ from their originals.
+    """
     print("twins | median names renamed, and without tests | package | solution changed | weak | median leftovers")
     task_count = 0
     all_twins: list[TwinMeasures] = []
@@ -66,9 +69,9 @@ def shares(tasksets: tuple[Path, ...], first: int | None) -> None:
 
 
 def _multiply(tree: Tree, count: int) -> Tree:
-    """Return `tree` with extra copies of its Python files, so that it holds each of them `count` times.
+    """Return a larger `tree` that holds each Python file `count` times.
 
-    Each copy ends in a different comment, so that no cache can skip it.
+    Each copy ends in a different comment, so that a cache cannot treat the copies as one file.
     """
     code = {path: file.read() for path, file in tree.items() if path.endswith(".py")}
     larger = dict(tree)
@@ -81,7 +84,10 @@ def _multiply(tree: Tree, count: int) -> Tree:
 @main.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 def speed(folder: Path) -> None:
-    """Time the renaming of a task set's first task, at its own size and at ten times that."""
+    """Print how long it takes to rename the identifiers in a task set's first task.
+
+    The renaming is then timed again on ten times as much Python code.
+    """
     taskset = open_taskset(folder)
     stored = StoredTask.load(taskset, taskset.task_ids()[0])
     sandbox = open_sandbox(taskset, None)

@@ -51,11 +51,12 @@ def audit(
 
     The findings are also saved in the task set's `audits/` folder, as data and as an HTML page. Advice on which tasks
     to stop using goes into candidates.tsv. `everything` includes the tasks that still await review. `rebuild` builds
-    every test environment afresh.
+    every test environment afresh. If the task set has no canary (a random string that reveals training on the tasks),
+    one is added.
 
-    Nothing is sent anywhere unless `model` is given. With a model, `harness` attempts each twin and its original up to
-    `repeats` times. Only attempts from the last `days` days count. If the model cannot be reached, the failure goes
-    into the result's `errors` and is not raised.
+    Nothing is sent anywhere unless `model` is given. The model then uses `harness` to attempt each twin (a renamed copy
+    of a task) and its original, up to `repeats` times. Only attempts from the last `days` days count. If the model
+    cannot be reached, the failure goes into the result's `errors` and is not raised.
     """
     task_set = open_taskset(taskset).require_existing()
     if base_url and not model:

@@ -10,11 +10,10 @@ from taskmine.core.errors import InputError
 def new_canary(taskset: Location | None = None, *, place: str = "") -> Canary:
     """Create and return a canary, a random string for you to put in private text.
 
-    A model that knows the canary was trained on that text. The canary is saved in the task set for audits to look for.
-    `place` is a note of where you will put the canary.
+    If a model can reproduce the canary, the model was trained on that text. The canary is saved in the task set for
+    audits to look for. `place` is a note of where you will put the canary.
 
-    This also marks the task set itself with a separate canary, in `canaries/CANARY.md`, unless that mark exists
-    already.
+    This also writes a separate canary to the task set's `canaries/CANARY.md`, unless one is there already.
     """
     task_set = open_taskset(taskset)
     with task_set.locked():
@@ -28,8 +27,8 @@ def plant_canary(repo: Location, taskset: Location | None = None) -> Canary:
     """Write a canary into CANARY.md in the git working tree `repo`, for you to commit. Return the canary.
 
     A canary is a random string that reveals a model trained on the surrounding text. The canary is saved in the task
-    set for audits to look for. If CANARY.md already holds a saved canary, that canary is returned. As with
-    `new_canary`, the task set itself is marked too.
+    set for audits to look for. If CANARY.md already holds a saved canary, that canary is returned. The task set also
+    gets a canary of its own, unless it has one already.
 
     Raises InputError if `repo` is not the top of a git working tree.
     """

@@ -30,8 +30,9 @@ def check(
     and each unmarked task with the status `ready`. `everything` adds the unmarked tasks that await review. With no
     `ids`, each task's twins are checked too.
 
-    An unchanged task that has passed before is not run again, unless you pass `again`. Editing a task's files normally
-    fails the check. Pass `accept_edits` to record new checksums for the edited files first.
+    An unchanged task that has passed before is not run again, unless you pass `again`. A task fails the check if its
+    files no longer match their recorded checksums. After a deliberate edit, pass `accept_edits` to record new
+    checksums.
     """
     with TaskSetEditor.open(open_taskset(taskset).require_existing()) as editor:
         chosen = editor.choose(ids, everything)

@@ -103,7 +103,7 @@ def _check_index(sandbox: Sandbox, settings: Settings) -> DoctorCheck:
 
 
 def _check_repository(sandbox: Sandbox, settings: Settings, location: str) -> DoctorCheck:
-    """Check that one of a repository's latest commits makes a task, or at least that its tests can be run."""
+    """Check that a recent commit of the repository at `location` becomes a task, or at least has tests that run."""
     tests_ran = False
     detail = "None of the latest commits changes both source and tests; look further back with --last."
     with closing(Repository.open(location)) as repository, tempfile.TemporaryDirectory(dir=cache.root()) as scratch:

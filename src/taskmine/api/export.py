@@ -125,8 +125,9 @@ def export_predictions(
 ) -> list[str]:
     """Write one agent's recorded patches to `file` for SWE-bench to grade, and return the tasks' ids.
 
-    `run`, `harness`, `model` and `repeat` select the attempts. An argument may be left out if only one value is
-    possible. Raises InputError if no attempt is selected, or if a task has several.
+    `run`, `harness`, `model` and `repeat` select the attempts. An argument may be left out if there is no choice, such
+    as `run` when the task set has only one run. Raises InputError if no attempt is selected, or if several attempts at
+    one task are selected.
 
     A task with a secret, such as an API key, is left out unless the user has accepted that secret as safe. That is
     because a patch quotes the task's code.
@@ -149,7 +150,8 @@ def _choose_tasks(
 ) -> dict[str, str]:
     """Choose the tasks to export, and return `{folder name: task id}`.
 
-    `export_harbor` describes the arguments and the rule on secrets. Raises InputError if no task is left.
+    See `export_harbor` for the arguments. A task with a secret, such as an API key, is left out unless the user has
+    accepted that secret as safe. Raises InputError if no task is left.
     """
     if limit is not None and limit < 1:
         raise InputError(f"--limit {limit} would export nothing; give 1 or more.")
@@ -202,7 +204,8 @@ def _write_each_task(
 ) -> dict[str, Result]:
     """Call `write(name, bundle)` for each task, and return `{name: result}` in the order of `names`.
 
-    `names` is `{folder name: task id}`. The calls run in threads, since git and compression take much of the time.
+    `names` is `{folder name: task id}`, and `bundle` is the task's `TaskBundle`. The calls run in threads, since git
+    and compression take much of the time.
     """
 
     def write_one(name: str) -> tuple[str, Result]:

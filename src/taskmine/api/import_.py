@@ -26,7 +26,8 @@ def import_humaneval(
 ) -> humaneval.ImportedTasks:
     """Add a task for each problem in OpenAI's HumanEval.jsonl.gz. Return the ids and the number of new tasks.
 
-    Raises InputError unless `accept_license` is "MIT" and the file has the one SHA-256 that taskmine accepts.
+    Raises InputError unless `accept_license` is "MIT". Only one version of the file is accepted, so a file with a
+    different SHA-256 raises InputError too.
     """
     if (accept_license or "").upper() != humaneval.LICENSE:
         raise InputError("HumanEval is OpenAI's, under the MIT licence; pass --accept-license MIT to accept that.")

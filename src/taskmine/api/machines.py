@@ -25,17 +25,20 @@ class Machines(NamedTuple):
 
 
 class _SandboxChoice(NamedTuple):
-    """The sandbox back end and the Docker image that the user asked for. None leaves the choice to taskmine."""
+    """The kind of sandbox ("docker" or "bubblewrap") and the Docker image that the user asked for.
+
+    None in either field leaves that choice to taskmine.
+    """
 
     backend: str | None
     image: str | None
 
 
 def _sandbox_choice(taskset: TaskSet, name: str | None) -> _SandboxChoice:
-    """Return the sandbox back end and the Docker image that the user asked for.
+    """Return the kind of sandbox ("docker" or "bubblewrap") and the Docker image that the user asked for.
 
-    The back end is `name`, or else $TASKMINE_SANDBOX, or else the task set's setting. The image is $TASKMINE_IMAGE, or
-    else the task set's setting.
+    The kind is `name`, or else $TASKMINE_SANDBOX, or else the task set's setting. The image is $TASKMINE_IMAGE, or else
+    the task set's setting.
     """
     settings = taskset.settings()
     return _SandboxChoice(

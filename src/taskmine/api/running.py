@@ -29,8 +29,8 @@ def find_agents(
 ) -> "list[Agent]":
     """Return an agent for each distinct harness, all with the same model and sampling settings.
 
-    Raise InputError if a harness or the model cannot be used, or if two harnesses have the same name. A dry run
-    passes False for `needs_key`, so that it works without an API key.
+    Raise InputError if a harness or the model cannot be used, or if two harnesses have the same name. If `needs_key` is
+    False, as in a dry run, the model's API key may be missing.
     """
     from taskmine.agents.agent import ModelChoice
     from taskmine.agents.catalogue import find_agent

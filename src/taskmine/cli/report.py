@@ -90,7 +90,7 @@ def _failures_table(report: "Report") -> list[list[str]]:
 
 
 def _curve_table(report: "Report") -> list[list[str]]:
-    """Return the rows of a table that shows how an agent's pass rate changes with a limit, such as the most turns.
+    """Return the rows of a table that shows how an agent's pass rate changes with a limit, such as `max_turns`.
 
     Call this only if `report.curve` is not empty, which means that some agent ran with several values of the limit.
     """

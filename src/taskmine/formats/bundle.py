@@ -79,8 +79,9 @@ class TaskBundle:
     def setup(self) -> TaskSetup:
         """Return what the task's tests need: the software to install, and how to build and test the project.
 
-        The export's base image, if any, replaces the task's own. If the task does not record its software, a sandbox is
-        opened to work that out. Raises InputError if the only available image has a `sha256:` id but no name.
+        If the task does not record what to install, a sandbox is opened to find out. A Docker base image in the
+        export's options replaces the task's image. Without that option, InputError is raised if the task's image has
+        only a `sha256:` id and no name.
         """
         setup = recorded_setup(self.stored)
         if not setup:
@@ -118,9 +119,9 @@ class TaskBundle:
     def build_context(self, private_files: Tree, before: Sequence[str], after: Sequence[str]) -> dict[str, File]:
         """Return a Docker build context for an image with the task's dependencies installed.
 
-        The Dockerfile runs the instructions in `before`, copies start.tar.gz and `private_files` into a root-only
-        folder, and then runs the instructions in `after`. Tasks with the same dependencies share the Docker layers of
-        `before`.
+        The Dockerfile copies the task's start.tar.gz and `private_files` into a folder that only root can read.
+        `before` and `after` are Dockerfile instructions to run before and after that copy. Tasks with the same
+        dependencies share Docker's cached layers up to the copy.
         """
         context = environment_files(self.setup.environment)
         context["Dockerfile"] += as_lines(

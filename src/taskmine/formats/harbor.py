@@ -66,9 +66,9 @@ class HarborNetwork:
         return {} if self.compose else {"network_mode": "no-network"}
 
     def agent_settings(self) -> dict[str, object]:
-        """Return the task.toml settings that limit the agent's container to the allowed hosts.
+        """Return the task.toml settings that let the agent's container reach only `self.allowed_hosts`.
 
-        With no allowed hosts, the agent gets the same settings as the grading container.
+        With no allowed hosts, the container gets no network, like the container that grades the attempt.
         """
         if self.allowed_hosts:
             return {"network_mode": "allowlist", "allowed_hosts": self.allowed_hosts}
@@ -134,10 +134,10 @@ def _verifier_image(bundle: TaskBundle) -> dict[str, File]:
 
 
 def _collect_command(stored: StoredTask) -> str:
-    """Return the shell command that Harbor runs afterwards to save the agent's changes to a file.
+    """Return the shell command that saves the agent's changes to a file. Harbor runs it when the agent has finished.
 
-    The command discards caches and git-ignored files, but must keep any path that the real fix adds. Those paths are
-    passed as an argument, because the agent's image must hold nothing of the fix.
+    The command discards caches and git-ignored files, but must keep any path that the real fix adds. Those paths are an
+    argument of the command, because the agent's image must hold nothing of the fix.
     """
     solution = stored.solution or stored.start
     fix_paths = solution.keys() - stored.start.keys()

@@ -44,10 +44,10 @@ class _IdentifiedTrial(NamedTuple):
 
 
 def import_job(taskset: TaskSet, job: Path, export: Path | None) -> ImportedJob:
-    """Import the finished trials (attempts) in a Harbor `job` folder as one run, and return counts of all its trials.
+    """Import the finished trials (attempts) in a Harbor `job` folder as one run, and count their outcomes.
 
     Trials that were imported before are counted, but not recorded again. `export` is the folder of exported tasks that
-    the job ran. With None, it is looked for at the path that Harbor recorded. Raises InputError if the job cannot be
+    the job ran. If `export` is None, the path that Harbor recorded is used. Raises InputError if the job cannot be
     read, or ran a task that the task set lacks.
     """
     folders = _trial_folders(job)
@@ -118,10 +118,10 @@ def _identify_tasks(trials: Sequence[HarborTrial], job: Path, export: Path | Non
 
 
 def _likely_export_folders(trial: HarborTrial, job: Path) -> list[Path]:
-    """Return the folders where the export for a Harbor trial may be.
+    """Return the folders that may hold the exported task that a Harbor trial (attempt) ran, likeliest first.
 
-    Harbor records the task's path as the user typed it, so the path may be relative. The user most likely worked in a
-    folder above `job`, so those folders are tried first. The current folder is tried last.
+    Harbor records the task's path as the user typed it, so the path may be relative. The path is joined to each folder
+    above `job`, since the user most likely worked there, and lastly to the current folder.
     """
     typed = Path(trial.result.config.task.path or ".").parent
     return [folder / typed for folder in (*job.absolute().parents, Path.cwd())]

@@ -208,9 +208,10 @@ class HarborTrial:
         return list(parts.values())
 
     def _find_file(self, name: str) -> Path | None:
-        """Return the path of the file `name` in this attempt's folder, or None if it is missing or leads outside.
+        """Return the path of the file `name` in this attempt's folder, or None if there is no such file.
 
-        An agent can leave symbolic links in the folder, and they must not bring the host's files into a task set.
+        A symbolic link that points outside the folder also gives None, because an agent could use such a link to bring
+        the host's files into a task set.
         """
         path = self.folder / name
         return path if path.is_file() and path.resolve().is_relative_to(self.folder.resolve()) else None

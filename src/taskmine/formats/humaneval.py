@@ -81,7 +81,7 @@ class HumanEvalProblem(FrozenModel):
 
 
 class ImportedTasks(Record):
-    """The ids of the tasks in an imported file, and how many of them the task set did not have before."""
+    """The result of importing HumanEval. `tasks` holds every task's id, and `new` counts the tasks that were added."""
 
     tasks: tuple[str, ...]
     new: int

@@ -53,7 +53,7 @@ class Manifest(Record):
 
 
 class Export(Record):
-    """What an export wrote, and how that differs from the export that it replaced. Tasks are given by id."""
+    """The result of an export: the ids of the exported tasks, and which tasks differ from the previous export."""
 
     path: str
     tasks: tuple[str, ...]

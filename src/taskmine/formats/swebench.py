@@ -28,8 +28,9 @@ _REGISTRY = "taskmine.invalid"
 def require_writable_file(path: Path, overwrite: bool, key: str) -> None:
     """Raise InputError unless a SWE-bench export may be written to `path`.
 
-    The name must end in .jsonl or .json. Replacing a file needs `overwrite`, and the file must be an earlier export of
-    the same kind. `key` identifies that kind: the file's first line must hold `key` as a JSON key.
+    The name must end in .jsonl or .json. An existing file may be replaced only with `overwrite`, and only if the file
+    is an earlier export. An earlier export is recognised by the JSON key `key` in its first line, such as "model_patch"
+    for predictions.
     """
     if path.suffix not in (".jsonl", ".json"):
         raise InputError(
@@ -104,10 +105,10 @@ def build_script(instances: Mapping[str, SwebenchRow]) -> File:
 
 
 def _eval_script(bundle: TaskBundle) -> str:
-    """Return the script that the swebench harness runs to grade a patch, once it has applied the patch.
+    """Return the script that the swebench harness runs to grade a patch after applying it.
 
-    The script unpacks taskmine's grading program, runs it, and prints each test's result. That program and the hidden
-    tests are embedded in the script, because agents may work in the image and so it must hold no hidden test.
+    The script unpacks taskmine's grading program, runs the program, and prints each test's result. The program and the
+    hidden tests are embedded in the script, because an agent could read them in the Docker image.
     """
     archive = io.BytesIO()
     write_archive({**bundle.verifier_files(), **program_files("swebench_log")}, archive)

@@ -23,7 +23,7 @@ class LoadedFile(NamedTuple):
     data: bytes
 
     def read(self) -> bytes:
-        """Return the file's content. The grading code calls `read()` on every kind of file object."""
+        """Return the file's content. This method lets the grading code use a LoadedFile like taskmine's `File`."""
         return self.data
 
 

@@ -87,8 +87,8 @@ class StepRunner:
     def run(self, step: Dict[str, Any], seconds: float, heartbeat_file: str = "") -> FinishedCommand:
         """Run a step's script under the task's limits, kill any leftover processes, and return the script's result.
 
-        The script may take `seconds` in all. `heartbeat_file` reveals a hung test, because that file grows as tests
-        run. Once the file exists, it must keep growing: a pause longer than one test's time limit stops the script.
+        `seconds` is the script's time limit. `heartbeat_file` is a file that grows as tests run. If that file exists
+        but stops growing for longer than the time limit for one test, the script is stopped as hung.
         """
         limits = self._job["limits"]
         command = LimitedCommand(

@@ -124,7 +124,7 @@ def _files_after_build(
 
 
 def _read_report(path: str) -> bytes:
-    """Return the content of the test report at `path`, or empty bytes if the file is missing or too large.
+    """Return the content of the file of test outcomes at `path`, or empty bytes if the file is missing or too large.
 
     A symbolic link at `path` is not followed.
     """

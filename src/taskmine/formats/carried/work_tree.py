@@ -100,9 +100,9 @@ def _commit(paths: Iterable[str], runner: StepRunner) -> None:
 
 
 def _protect_programs() -> None:
-    """Make root the owner of /task and of its subfolders that contain a PATH entry. /task/repo is left alone.
+    """Stop the agent from adding programs to the PATH, because Harbor runs commands as root with the same PATH.
 
-    Harbor runs commands as root with the same PATH, so the agent must not be able to add a program to those subfolders.
+    Root becomes the owner of /task, and of each subfolder that contains a folder on the PATH. /task/repo is left alone.
     """
     os.chown(TASK, 0, 0)
     os.chmod(TASK, 0o1777)
