@@ -4,7 +4,7 @@ A model that reasons does as well on a twin as on its original, and a model that
 
 1. `outline` reads each Python file, and `analysis` works out what every identifier refers to.
 2. `frozen_names` lists the names that cannot safely change.
-3. The planner gives every other name a new spelling from the thesaurus.
-4. The renderer applies that plan to files, paths and test ids.
-5. The prover runs the twin's tests, and repair gives up parts of the plan until they behave as the original's do.
+3. `renaming_plan` gives every other name a new spelling, made from synonyms.
+4. `twin_renderer` applies that plan to files, paths and test ids.
+5. `twin_prover` runs the twin's tests. `repair` undoes parts of the plan until the tests behave like the original's.
 """

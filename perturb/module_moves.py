@@ -38,9 +38,10 @@ def choose_subpackage_name(names_in_use: Collection[str], seed: int) -> str | No
 def choose_modules_to_move(code: Codebase, candidates: set[str], seed: int) -> set[str]:
     """Choose which of the modules in `candidates` a twin should move into a new sub-package.
 
-    Modules are given as paths without a suffix. In each package, `seed` picks half of the safely movable modules, but
-    at least two. A package with only one movable module is skipped. Nothing moves if any code or setting depends on the
-    repository's layout, as `iter_modules` does.
+    Modules are given as paths without a suffix. In each package, half of the modules that can safely move are chosen,
+    but at least two. A package with only one such module is skipped. `seed` decides the choice.
+
+    The result is empty if any code or setting depends on the folder layout, as a call of `iter_modules` does.
     """
     for path, file in code.files:
         if path.endswith((".py", ".toml", ".cfg")) and _DEPENDS_ON_LAYOUT.search(file.read()):

@@ -54,9 +54,11 @@ class NameGenerator:
     def rename_package(self, name: str, is_available: Callable[[str], bool]) -> str:
         """Return a new one-word name for the package `name`. `is_available` can reject a choice.
 
-        An ordinary word gets a synonym if possible, so that sentences with the word still read well. Otherwise the new
-        name comes from the thesaurus's list of package names. Later calls of `rename` use the same new name inside
-        identifiers.
+        If `name` is an ordinary word, a synonym is preferred, so that sentences with the word still read well.
+        Otherwise the new name comes from the thesaurus's list of package names.
+
+        The generator remembers the choice. If `shop` becomes `store`, `rename` later uses `store` for the `shop` in
+        `shop_id`.
         """
         synonyms = []
         if name.removesuffix("s") in self._thesaurus:
@@ -141,7 +143,7 @@ class NameGenerator:
             return self._rankings[word, sense]
 
         def drawbacks(synonym: str) -> tuple[bool, bool]:
-            """Return a sort key that puts a synonym later if another word or the code already uses that synonym."""
+            """Return a sort key that is higher if `synonym` is another word's first choice, or is in the code."""
             return self._first_choice_of.get(synonym, word) != word, synonym in self._words_in_use
 
         synonyms = self._thesaurus.synonyms(word, sense, self._ranked_synonyms)

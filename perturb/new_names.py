@@ -50,9 +50,8 @@ def rename_definitions(
 ) -> dict[str, str]:
     """Choose a new spelling for each name that the code defines, and return a dict from old to new.
 
-    `frozen` lists the uses of names that must not change, such as `("member", "size")` for an attribute `size`. The
-    dict omits a name whose uses are all in `frozen`, and omits `packages`. A name maps to itself if no new spelling is
-    found.
+    An entry `("member", "size")` in `frozen` means that `size` must not change as an attribute. The dict omits a name
+    that may not change anywhere, and omits the names in `packages`. A name maps to itself if no new spelling is found.
     """
     names = set[str]().union(*code.defined.values()).difference(packages)
     new_names = {}

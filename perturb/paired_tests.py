@@ -30,13 +30,13 @@ def pair_by_name(originals: Iterable[str], twins: Collection[str], rename: Renam
 def pair_by_position(
     originals: Collection[str], twins: Collection[str], known: dict[str, str], rename: RenameFunction
 ) -> dict[str, str]:
-    """Match test ids in `originals` to ids in `twins`, first by name and then by running order.
+    """Return a dict that maps test ids in `originals` to ids in `twins`. The dict includes the `known` pairs.
 
-    Both collections must be in running order. `rename` gives the twin's id for an original test, without parameters.
-    The result includes the `known` matches.
+    Tests are paired by name first. `rename` gives the twin's id for an original test, without parameters.
 
-    Order is compared within one function (for parametrised cases), and then within one file (for generated tests). A
-    function or file is skipped unless both sides have equally many unmatched tests there.
+    The remaining tests are paired by position, so both collections must be in the order in which the tests ran. This is
+    tried within each test function, and then within each file. It needs `originals` and `twins` to have equally many
+    unpaired tests in that function or file.
     """
     pairs = known | pair_by_name(originals, set(twins) - set(known.values()), rename)
     for group_of in (_without_parameters, file_of):

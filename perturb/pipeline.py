@@ -128,10 +128,11 @@ def _make_in_waves(
     sources: Mapping[str, str],
     repairs: _KnownRepairs,
 ) -> Iterator[TwinResult]:
-    """Make twins in parallel batches, and yield the result for each task.
+    """Make a twin of each task in `sources`, and yield the results. The tasks of one batch run in parallel.
 
-    `sources` maps each task's id to the name of its repository. `repairs` lists the parts of the renaming that earlier
-    twins had to undo. That list grows only between batches, so that no twin depends on which worker finished first.
+    `sources` maps each task's id to the name of its repository. `repairs` lists the parts of the renaming that were
+    undone in earlier twins. The call adds to `repairs` only between batches, so that no twin depends on which worker
+    finished first.
     """
 
     def attempt(task_id: str) -> _TwinAttempt:

@@ -105,10 +105,10 @@ class SourceRenamer:
                 yield ChangedText(span, old, new)
 
     def _rename_documented_parameter(self, function: str, mention: re.Match[str]) -> str:
-        """Rename the parameter in `mention`, a match such as `:param size` in the docstring of `function`.
+        """Return the new text for `mention`, a match such as `:param size` in the docstring of `function`.
 
-        Returns the text unchanged unless `function` has that parameter and no call can pass the parameter by keyword.
-        Such a parameter is renamed like a local variable, regardless of other functions' parameters.
+        The text changes only for a parameter of `function` that is never passed by keyword. Such a parameter is renamed
+        like a local variable, so its new name may not apply to other functions.
         """
         name = mention["name"]
         is_parameter = any(name in known.parameters for known in self._code.functions.get(function, ()))

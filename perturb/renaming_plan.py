@@ -43,8 +43,8 @@ class RenamingPlanner:
     ) -> None:
         """Analyse the code, and choose a new spelling for every name that is safe to rename.
 
-        `vocabulary` holds the names that libraries use. `changed_paths` are the source files that the task's fix
-        changes, and they decide which top-level packages are always renamed.
+        `vocabulary` holds the names that libraries use. `changed_paths` lists the source files of the task's fix. The
+        top-level packages that contain those files are always renamed.
         """
         self.code = code
         self._seed = seed
@@ -68,9 +68,9 @@ class RenamingPlanner:
         return sorted(importers[name] for name in self.packages if name in importers)
 
     def plan(self, given_up: Collection[str] = ()) -> RenamingPlan:
-        """Return a plan that renames everything that is safe to rename, apart from the exceptions in `given_up`.
+        """Return a plan that renames everything that is safe to rename, apart from what `given_up` excludes.
 
-        Each exception is a line made by the `concessions` module. For example, `freeze size` keeps the name `size`.
+        `given_up` holds lines from the `concessions` module. For example, the line `freeze size` keeps the name `size`.
         """
         code = self.code
         concessions = Concessions(frozenset(given_up))
@@ -97,10 +97,11 @@ class RenamingPlanner:
         return RenamingPlan(renaming, new_stems, moved_modules, concessions)
 
     def _packages_replaced_everywhere(self, swap: bool) -> dict[str, str]:
-        """Choose the package names to replace wherever they occur as a word, and map each to its new name.
+        """Return the packages whose names are replaced wherever they occur as a word, as a dict from old name to new.
 
-        A name is ambiguous if a library has an attribute or parameter with the same spelling. Ambiguous names are left
-        out, so they change only where they plainly mean the package. With `swap`, only the ambiguous names are chosen.
+        Normally the dict omits a package if some library has an attribute or parameter of the same name. Such a name is
+        replaced only where it plainly means the package. `swap` reverses the choice: the dict then holds only the
+        packages that are normally omitted.
         """
         libraries = self._vocabulary.libraries
         ambiguous = {name for name in self.packages if name in libraries.members or name in libraries.parameter_names}
@@ -120,10 +121,10 @@ class RenamingPlanner:
     def _new_stems(
         self, module_names: dict[str, str], moved_modules: set[str], packages: dict[str, str]
     ) -> dict[str, str]:
-        """Map the old path of every module and folder to its new path. Paths have no suffix.
+        """Return a dict that maps the old path of every module and folder to its new path, both without a suffix.
 
-        `module_names` maps the path of each renamed module to its new name. Other modules and folders get a new name
-        only if `packages` has one. The modules in `moved_modules` move into a new sub-package.
+        `module_names` gives new names by module path, and takes precedence. `packages` gives new names by old name, for
+        any module or folder. The modules in `moved_modules` move into a new sub-package.
         """
         new_stems: dict[str, str] = {}
         # A folder's path is shorter than the paths inside it, so its new place is known before theirs.
@@ -157,10 +158,10 @@ class RenamingPlanner:
         return paths
 
     def _names_spelt_like_packages(self) -> set[str]:
-        """Return the identifiers that keep their spelling but resemble a renamed package, as `Shop` resembles `shop`.
+        """Return the identifiers that are not renamed, but differ from a renamed package's name only in case.
 
-        Such a word must stay unchanged inside strings too, because a string may mean the identifier rather than the
-        package.
+        An example is a class `Shop` in the package `shop`. The word `Shop` must stay unchanged inside strings too,
+        because a string may mean the class.
         """
         recased = {name.title() for name in self.packages} | {name.upper() for name in self.packages}
         return (recased & self.code.spellings) - self._new_names.keys()

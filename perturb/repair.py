@@ -33,10 +33,10 @@ class TwinRepair:
     ) -> None:
         """Prepare a search for the parts of a renaming that break a twin's tests.
 
-        `remembered` lists the parts that the repository's earlier twins had to undo. These parts are undone from the
-        outset.
+        `remembered` lists the parts that were undone in earlier twins of this repository. The search starts with those
+        parts already undone.
 
-        `solution_names` are the names in the solution. Among equally suspect names, these are restored last, because a
+        `solution_names` are the names in the task's solution. The search prefers to keep those names renamed, because a
         twin is only useful if its solution differs from the original's.
         """
         self._planner = planner
@@ -70,11 +70,12 @@ class TwinRepair:
         return TwinRenderer(self._planner, self._planner.plan([*self.concessions, *extra]))
 
     def _repair_first_test(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> bool:
-        """Undo the parts of the renaming that break the first test in `mismatch`.
+        """Find the parts of the renaming that break the first test in `mismatch`, and add them to `self.concessions`.
 
-        Adds the parts to `self.concessions` and returns True. Returns False if the test behaves correctly when run
-        alone. Raises NoTwin if too many calls end that way, if the test also fails after the original fix, or if no
-        repair is found.
+        Returns True if parts were added. Returns False if the test behaves correctly when it runs alone.
+
+        Raises NoTwin if no repair is found, or if the test fails even in the original task after the fix. Also raises
+        NoTwin if tests have too often misbehaved only in the company of other tests.
         """
         test = mismatch.tests[0]
         if mismatch.on_fix:
@@ -93,8 +94,10 @@ class TwinRepair:
     def _find_concessions(self, renderer: TwinRenderer, mismatch: TwinMismatch) -> list[str]:
         """Return the parts of the renaming to undo so that the tests in `mismatch` behave like the original's.
 
-        The list may be incomplete. A later call then finds the rest. Raises NoTwin if the tests still differ with only
-        the project's package renamed, or if the search needs too many test runs.
+        The list may be incomplete. A later call then finds the rest.
+
+        Raises NoTwin if the search needs too many test runs, or if undoing everything possible does not help. The
+        project's own package can never get its old name back.
         """
         found = self._search(renderer, mismatch, assumed=[])
         if found:
@@ -113,11 +116,12 @@ class TwinRepair:
         raise NoTwin(message)
 
     def _search(self, renderer: TwinRenderer, mismatch: TwinMismatch, assumed: list[str]) -> list[str] | None:
-        """Search for parts of the renaming whose undoing repairs `mismatch`. Return None if nothing works.
+        """Return the parts of the renaming to undo so that `mismatch` goes away, or None if nothing helps.
 
-        The search first restores old names and module locations, and then single strings too. If strings must be
-        restored, a later search may have to add names. The parts in `assumed` are always undone, and are included in
-        the result.
+        The search tries giving back old names and old module locations. If that is not enough, the search also restores
+        single strings. The result then lists the strings but no names, so a second search may be needed.
+
+        Every trial also undoes the parts in `assumed`, and the result includes those parts.
         """
         clues = collect_clues(mismatch, self._prover.runs.fix)
         names = rank_names(self._planner, renderer, clues, self._solution_names)
@@ -139,10 +143,10 @@ class TwinRepair:
         return None
 
     def _soften_freezes(self, mismatch: TwinMismatch, cure: list[str], name_by_freeze: dict[str, str]) -> list[str]:
-        """Relax the exceptions in `cure` so that more is renamed, while `mismatch` stays repaired.
+        """Return a copy of `cure`, a list of repairs for `mismatch`, with milder repairs wherever the tests allow.
 
-        The exception `freeze size` keeps the name `size` everywhere. If the tests allow, the result keeps `size` only
-        inside strings instead. `name_by_freeze` maps `freeze size` to `size`.
+        The repair `freeze size` keeps the name `size` everywhere. The milder repair keeps `size` only inside strings.
+        `name_by_freeze` maps `freeze size` to `size`.
         """
         for index in range(len(cure)):
             name = name_by_freeze.get(cure[index])

@@ -43,7 +43,7 @@ def rank_names(
     words_in_clues = [set(re.findall(r"\w+", clue.lower())) for clue in clues]
 
     def first_clue(name: str) -> int:
-        """Return the index of the first clue that has the old or new `name`, or `len(clues)` if none has."""
+        """Return the index of the first text in `clues` that has `name` or its new spelling, or else `len(clues)`."""
         for index, words in enumerate(words_in_clues):
             if name.lower() in words or new_names[name].lower() in words:
                 return index

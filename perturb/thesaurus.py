@@ -64,9 +64,9 @@ class Thesaurus:
     def synonyms(self, word: str, sense: str, lookup_base: SynonymLookup | None = None) -> list[str]:
         """Return the synonyms of a lower-case word or phrase. An empty list means that the word should not be renamed.
 
-        `sense` is VERB or NOUN. If `users` has no entry, its synonyms are made from the synonyms of `user`.
-        `lookup_base` looks up such base words, and defaults to this method. A caller can pass another function to make
-        `users` follow an earlier choice for `user`.
+        `sense` is VERB or NOUN. A word with no entry, such as `users`, takes its synonyms from its base word, `user`.
+        `lookup_base` supplies the base word's synonyms, and defaults to this method. Pass another function to keep the
+        synonyms of `users` in an order that was already chosen for `user`.
         """
         if word in self.entries:
             return _synonyms_in_sense(self.entries[word], sense)

@@ -21,9 +21,10 @@ LineReader = Callable[[str, File | None], list[str]]
 def measure_twin(
     planner: RenamingPlanner, plan: RenamingPlan, original: Change, twin: Change, twin_prompt: str
 ) -> TwinMeasures:
-    """Return how many of a task's names and solution lines its twin changed, and how often old package names remain.
+    """Measure how much a twin differs from its original task.
 
-    `original` and `twin` each hold the code before and after the fix.
+    The result counts the changed names, the changed lines of the solution, and the leftover mentions of old package
+    names. `original` and `twin` each hold the code before and after the fix.
     """
     all_files = planner.code.python_files
     source_files = [source for source in all_files if original.classify(source.path) == "source"]
@@ -81,7 +82,7 @@ def _share_of_lines(original: Change, twin: Change, read_lines: LineReader) -> C
 
 
 def _count_uses(planner: RenamingPlanner, sources: list[PythonFile]) -> dict[NameKey, int]:
-    """Count how often each name that `sources` define occurs in those files.
+    """Return a count of occurrences in the files `sources`, for each name that is defined in those files.
 
     Each key pairs a name with its kind, as in `("member", "size")`. Special names such as `self` and `__init__` are
     left out.
@@ -101,9 +102,9 @@ def _count_uses(planner: RenamingPlanner, sources: list[PythonFile]) -> dict[Nam
 
 
 def _share_of_names(uses: dict[NameKey, int], renaming: Renaming) -> ChangedShare:
-    """Return the share of the names in `uses` that `renaming` changes.
+    """Return how many of the names in `uses` are changed by `renaming`, and out of how many.
 
-    A name can count twice. For example, `size` may change as a local variable but stay as an attribute.
+    A name counts as both changed and unchanged if, say, it changes as a local variable but stays as an attribute.
     """
     changed = {name for space, name in uses if renaming.names[space][name] != name}
     unchanged = {name for space, name in uses if renaming.names[space][name] == name}

@@ -69,10 +69,10 @@ class TwinProver:
         self.runs.close()
 
     def prove(self, renderer: TwinRenderer) -> TwinMismatch | None:
-        """Check that the twin's tests behave like the original's, in two runs after the fix and three before.
+        """Check that the twin's tests behave like the original's. Run them twice after the fix and three times before.
 
-        Returns the tests that differ in the first mismatching run, or None if all runs match. Also stores the twin's
-        test ids in `self.tests`, and the errors from before the fix in `self.messages`.
+        Stops at the first run in which tests differ, and returns those tests. Returns None if no test differs. Also
+        stores the twin's test ids in `self.tests`, and the tests' errors before the fix in `self.messages`.
         """
         self.messages.clear()
         if mismatch := self._check_green(renderer, self._listed):
@@ -86,10 +86,10 @@ class TwinProver:
         return self._require_passes(renderer, self._listed, self.runs.run_twin(renderer, request, on_fix=True))
 
     def recheck(self, renderer: TwinRenderer, earlier: TwinMismatch) -> TwinMismatch | None:
-        """Check the tests in `earlier` again, on the twin that `renderer` produces.
+        """Rerun the tests in `earlier` on the twin that `renderer` produces.
 
-        Returns the tests that still behave differently from the original's, or None if none does. Afterwards,
-        `self.tests` may no longer hold the ids of other tests.
+        Returns the tests that still behave differently from the original's, or None if none does. The call overwrites
+        `self.tests`, the map from original test ids to twin ids, so the map may lose all other tests.
         """
         # Even a mismatch on the start needs a green run, because that is what finds the tests' ids in this twin.
         mismatch = self._check_green(renderer, earlier.tests, whole_files=False)
@@ -102,9 +102,11 @@ class TwinProver:
     ) -> TwinMismatch | None:
         """Check that the twin's versions of `tests` pass after the fix. Return the failures, or None if all pass.
 
-        `tests` are ids in the original task. If `whole_files` is False, the other tests in the same files are skipped
-        where possible. The call replaces `self.tests`, which maps original ids to twin ids. The first run that finishes
-        also sets the time limit for later tests.
+        `tests` are ids in the original task. Their whole files are run, but `whole_files=False` runs only `tests` where
+        possible.
+
+        The call overwrites `self.tests`, the map from original ids to twin ids. The call may also set the time limit
+        for each test in later runs.
         """
         functions = {renderer.test_function(test) for test in tests}
         if not whole_files and self._predictable_tests.issuperset(tests):
@@ -156,8 +158,9 @@ class TwinProver:
     def _check_red(self, renderer: TwinRenderer, tests: Collection[str], seed: int) -> TwinMismatch | None:
         """Run the twin's versions of `tests` before the fix. Return the tests that misbehave, or None if none does.
 
-        A pass_to_pass test must pass, unless the test is missing from the original's run too. A fail_to_pass test must
-        fail, but not because of a wrong rename. Its error is saved in `self.messages`.
+        A pass_to_pass test must pass. Such a test is excused if it does not run in either the twin or the original, as
+        when its file cannot be imported. A fail_to_pass test must fail, but not because of a wrong rename. The errors
+        of the fail_to_pass tests are saved in `self.messages`.
 
         `tests` are ids in the original task. `seed` is Python's hash seed for the run.
         """

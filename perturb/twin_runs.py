@@ -47,10 +47,10 @@ class TwinRuns:
         return self._run(renderer.setup(self._setup), renderer.tree(tree), request)
 
     def original_runs(self, files: Collection[str], *, on_fix: bool) -> list[RunResult]:
-        """Return the results of running the test files `files` in the original task, with nothing renamed.
+        """Run the test files `files` in the original task, with nothing renamed, and return the results.
 
-        The code after the fix is used if `on_fix` is set, and otherwise the code before it. Results are cached, so no
-        file is run twice on the same code, and a result may cover other files too.
+        `on_fix` chooses the code after the fix (True) or before the fix (False). A file that has already run on that
+        code is not run again. Its earlier result is returned instead, and may include tests from other files.
         """
         missing = sorted(path for path in files if (on_fix, path) not in self._original_runs)
         if missing:

@@ -64,8 +64,8 @@ def make_twin(
 ) -> Twin:
     """Make and validate a twin of one task, and add the twin to the task set.
 
-    Returns a record of the renaming. `repairs` are exceptions to the renaming that the repository's earlier twins
-    needed, such as `freeze size` (keep the name `size`).
+    Returns a record of the renaming. `repairs` lists the parts of the renaming to skip, because those parts broke
+    earlier twins of this repository. For example, `freeze size` keeps the name `size`.
 
     Raises NoTwin if the task cannot have a valid twin, and MachineryError if taskmine itself failed. A failure leaves
     no partial twin behind.
@@ -155,10 +155,10 @@ def _find_renaming(
 
 
 def _twin_record(sandbox: Sandbox, original: _OriginalTask, renamed: _ProvenRenaming, evidence: Evidence) -> Task:
-    """Return the twin's Task: a copy of the original's, with a new id and with the prompt, paths and test ids renamed.
+    """Return the twin's Task, which is the original Task with a new id and a renamed prompt, paths and test ids.
 
-    `evidence` holds the facts about the twin's fix and tests that the prompt is checked against. Raises NoTwin if the
-    renamed prompt gives away part of the answer, although the original prompt does not.
+    Raises NoTwin if the renaming makes the prompt give away part of the answer. `evidence` describes the twin's fix and
+    tests for that check.
     """
     task = original.stored.task
     fields = dict(task)
@@ -194,9 +194,10 @@ def _twin_files(original: StoredTask, renamed: _ProvenRenaming) -> PackagedFiles
 
 
 def _require_passing_solution(sandbox: Sandbox, pending: StoredTask, settings: RepositorySettings) -> None:
-    """Raise NoTwin unless the solution of the unpublished twin `pending` passes the grader.
+    """Grade the solution of the twin `pending`, and raise NoTwin if the solution does not pass.
 
-    The twin's files must already be on disk. A twin needs three test runs after the fix, and this run is the third.
+    The twin's files must be on disk, although the twin is not in the task set yet. Validation needs three test runs
+    after the fix, and this call makes the third.
     """
     grade, _ = grade_packaged_solution(sandbox, pending, settings)
     if not grade.passed:

@@ -43,9 +43,9 @@ def is_python(path: str, file: File) -> bool:
 
 
 def _is_after_dot(reference: NameReference) -> bool:
-    """Return whether `reference` is reached through another name, as `b` is in `a.b` or `from a import b`.
+    """Return whether `reference` is reached through a global or an import, as `b` is in `a.b` or `from a import b`.
 
-    The answer is always False if `a` is neither a global nor an import.
+    For example, `b` in `a.b` does not count if `a` is a local variable.
     """
     return reference.path[:-1] not in ((), (THIS_MODULE,))
 
@@ -78,7 +78,8 @@ class Codebase:
     def resolve(self, source: PythonFile, reference: NameReference | None) -> ResolvedName | None:
         """Return what `reference`, a name used in the file `source`, refers to once imports are followed.
 
-        Only names that start with a global or an import can be followed. Returns None for any other name, and for None.
+        Returns None if `reference` is None. Also returns None unless the name starts with a global or an import, so a
+        local variable gives None.
         """
         if not reference or not reference.path:
             return None
@@ -87,8 +88,8 @@ class Codebase:
     def _follow_imports(self, source: PythonFile) -> None:
         """Record which modules the file `source` imports or refers to.
 
-        Libraries go into `external_imports`. The repository's own modules go into `modules_bound_to_names` or
-        `_modules_imported_from`.
+        Libraries go into `external_imports`. A module of the repository goes into `modules_bound_to_names` for `import
+        shop`, and into `_modules_imported_from` for `from shop import load`.
         """
         for reference in source.outline.references:
             target = self.resolve(source, reference)
@@ -192,10 +193,10 @@ class Codebase:
 
     @cached_property
     def data_strings(self) -> set[str]:
-        """Return the strings that the code uses as data. Docstrings, quoted types and the like are left out.
+        """Return the strings in the code, other than docstrings and references to names, such as quoted types.
 
-        `{}` stands for a computed part, so `f"visit_{kind}"` gives `visit_{}`. The set also has some names of functions
-        and classes that are defined inside tests, because a test may expect those names in its output.
+        `{}` stands for a computed part, so `f"visit_{kind}"` gives `visit_{}`. The set also has the names of some
+        functions and classes that tests define, because a test may expect those names in its output.
         """
         return set[str]().union(*(source.outline.data_strings for source in self.python_files))
 

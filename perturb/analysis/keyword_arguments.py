@@ -67,7 +67,7 @@ class KeywordResolver:
         return not (is_registered or parameter in code.names_in_strings or parameter in code.keywords_passed)
 
     def _may_be_called_indirectly(self, function: str) -> bool:
-        """Return whether `function` may get a call that hides the function's name or the keyword arguments.
+        """Return whether the function named `function` may receive keywords that no call of that name spells out.
 
         This is true for a lambda (an empty name) and for a method such as `__init__`. It is also true for a function
         that is passed around, decorated, named in a string, or called with `**`.
@@ -105,8 +105,8 @@ class KeywordResolver:
     def _is_call_to_library(self, callee: str, target: ResolvedName | None) -> bool:
         """Return whether the function or class named `callee` belongs to a library, rather than to the repository.
 
-        `target` is what the name was found to refer to. If it is None, the answer is True when a library defines that
-        name and the repository does not.
+        `target` is the definition of `callee`, or None if the definition was not found. With None, the answer is True
+        only if a library defines the name and the repository does not.
         """
         if target:
             return target.value == "external"
@@ -125,11 +125,12 @@ class KeywordResolver:
             self._constraints.freeze(keyword, "global")
 
     def _space_in_internal_call(self, callee: str, keyword: str, may_reach_library: bool) -> Space:
-        """Decide how to rename `keyword` in a call of `callee`, which is not known to belong to a library.
+        """Decide how to rename the argument `keyword=...` in a call of `callee`, which may be the repository's code.
 
-        Returns "keyword" if the repository has a parameter of that name, and otherwise "member" (an attribute). Also
-        records the call for `is_positional`, and may add limits to `self._constraints`. `may_reach_library` forbids
-        renaming the keyword, because a library may receive the keyword too.
+        Returns "keyword" if the repository has a parameter of that name, and otherwise "member" (an attribute). If
+        `may_reach_library` is true, a library may receive the argument, so the keyword is marked as unsafe to rename.
+
+        The call may add other restrictions to `self._constraints`. It also records the keyword for `is_positional`.
         """
         accepted = self._accepted_keywords(callee)
         if callee and keyword in accepted.parameters:

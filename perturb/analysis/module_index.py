@@ -16,9 +16,9 @@ from taskmine.perturb.outline.records import THIS_MODULE, FileOutline, NameBindi
 class ResolvedName(NamedTuple):
     """What a dotted name such as `shop.orders.load` refers to, once imports have been followed.
 
-    `space` is the kind of the last name (`load`), and `value` is the kind of object behind that name. After
-    `import shop as s`, the space of `s` is "global" and the value is "module". "internal" means defined in the
-    repository, and "external" means defined elsewhere.
+    `space` describes the last name itself, and `value` describes the object that the name holds. After `import shop as
+    s`, the name `s` is a "global" that holds a "module". An "internal" object is defined in the repository, and an
+    "external" one is defined elsewhere.
     """
 
     space: Literal["module", "global", "attribute", "external"]  # what the last name of the path is
@@ -38,7 +38,7 @@ def _external(top_module: str) -> ResolvedName:
 
 
 def stem_of(path: str) -> str:
-    """Return a Python file's path without its suffix or, for an `__init__.py`, its folder."""
+    """Return a Python file's path without the suffix. For an `__init__.py`, return the path of its folder."""
     stem = path.rpartition(".")[0]
     if last_part(stem) == "__init__":
         return folder_of(stem)
@@ -178,10 +178,10 @@ class ModuleIndex:
         return has_file or folder in self._roots
 
     def _resolve_import(self, stem: str, path: NamePath) -> ResolvedName:
-        """Return what is imported when the module at the path `stem` imports the dotted name `path`.
+        """Return what importing the dotted name `path` gives. `stem` is the importing file's path, without `.py`.
 
-        For `from a.b import c`, `path` is `("a", "b", "c")`. There `b` means the submodule, even if `a` also has a
-        variable named `b`.
+        For `from a.b import c`, `path` is `("a", "b", "c")`. In that import, `b` always means the submodule `a.b`, even
+        if `a` also has a variable named `b`.
         """
         if len(path) > 1:
             stems = self.modules_along(stem, path[:-1])
@@ -192,8 +192,11 @@ class ModuleIndex:
     def _resolve_in_module(self, stem: str, name: str, is_variable: bool = False) -> ResolvedName:
         """Return what the top-level `name` refers to in the module at the path `stem`.
 
-        `is_variable` means that the module's own code uses the bare name. An undefined name then counts as a builtin.
-        If `name` can mean both the repository's code and a library's code, `name` is added to `self.conflicting_names`.
+        `is_variable` is True when the module itself uses `name`, and False for `module.name` or an import of `name`.
+        With True, an undefined name counts as a builtin.
+
+        If one definition of `name` is the repository's and another is a library's, the call adds `name` to
+        `self.conflicting_names`.
         """
         meanings = []
         if (stem, name) not in self._in_progress:

@@ -32,7 +32,7 @@ class RenamingConstraints:
         self.frozen.update((space, name) for space in spaces)
 
     def tie(self, name: str, first: Space, second: Space) -> None:
-        """Require that `name` is renamed in both of two kinds of use, or in neither.
+        """Require that two kinds of use of `name` are renamed together or not at all.
 
         `first` and `second` are the kinds, such as "global" and "member" (an attribute or method).
         """
@@ -42,7 +42,8 @@ class RenamingConstraints:
 class SpaceResolver:
     """Decides whether each identifier is a local variable, a parameter, an attribute, a global or a module.
 
-    When the answer is only a guess, the resolver adds limits on the renaming to `constraints`.
+    A wrong guess could break the code. So when the resolver is unsure, it records in `constraints` which names must
+    stay unchanged or must change together.
     """
 
     def __init__(self, code: Codebase, libraries: LibraryNames, constraints: RenamingConstraints) -> None:
@@ -53,8 +54,8 @@ class SpaceResolver:
     def space_of(self, source: PythonFile, reference: NameReference) -> Space | None:
         """Return what kind of name `reference` is in the file `source`, such as "local", "member" or "global".
 
-        Returns None for a name that must stay, such as a library's name. If the kind is uncertain, the call may add
-        limits on the renaming to `self._constraints`.
+        Returns None for a name that must not be renamed, such as a library's name. The call may also record, in
+        `self._constraints`, names that must stay unchanged or must change together.
         """
         kind = reference.kind
         if kind in ("local", "keyword", "member"):
@@ -73,10 +74,10 @@ class SpaceResolver:
         return target.space
 
     def _space_of_fixture(self, name: str) -> Space | None:
-        """Return "global" if the pytest fixture `name` is a function in the repository, or "member" for a method.
+        """Return how the repository defines the pytest fixture `name`: "global" (a function) or "member" (a method).
 
-        Returns None for any other fixture. Also records that globals and members called `name` must be renamed
-        together.
+        Returns None if the repository has no such fixture. Also records that all globals, methods and attributes called
+        `name` must be renamed together.
         """
         # The fixture may be a function or a method, and the parameter must follow either.
         self._constraints.tie(name, "global", "member")
@@ -91,9 +92,10 @@ class SpaceResolver:
     def _space_of_untyped_attribute(self, name: str) -> Space:
         """Guess the kind of `name` in `x.name`, where the type of `x` is unknown.
 
-        The guess is usually "member" (an attribute). It can be "global" or "module", because `x` may be a module. The
-        call adds `name` to `self._constraints.untyped_attributes`. If a capitalised name could be of several kinds,
-        those kinds must be renamed together.
+        The guess is usually "member" (an attribute). It can be "global" or "module", because `x` may be a module.
+
+        The call adds `name` to `self._constraints.untyped_attributes`. If a capitalised `name` is both an attribute and
+        a global or module, the call may also require that they are renamed together.
         """
         self._constraints.untyped_attributes.add(name)
         defined = self._code.defined
@@ -109,11 +111,13 @@ class SpaceResolver:
         return "member"
 
     def _space_of_external(self, source: PythonFile, reference: NameReference, target: ResolvedName) -> Space | None:
-        """Decide how to rename an attribute of a library's object, such as the `user` in Flask's `g.user`.
+        """Decide how to rename a name that is reached through a library. `target` identifies the library.
 
-        Returns "member" if the repository may define the attribute, and otherwise None (do not rename). `target`
-        identifies the library. The call may also forbid renaming the name elsewhere, as for `PAGE_SIZE` in
-        `settings.PAGE_SIZE`.
+        Usually returns None, which means do not rename. Returns "member" for an attribute that the repository may have
+        put on a library's object, such as `user` in Flask's `g.user`.
+
+        The call may also forbid renaming the name elsewhere. For example, Django's `settings.PAGE_SIZE` may read the
+        repository's own `PAGE_SIZE`, so that constant must keep its name.
         """
         name = reference.name
         path = reference.path

@@ -82,9 +82,12 @@ def read_vocabulary(
 ) -> Vocabulary:
     """Scan the installed libraries that a repository imports, and return the names in those libraries.
 
-    `stage` describes the sandbox where the libraries are installed. The three sets hold top-level module names.
-    `used_as_values` lists the modules that the code passes around as objects. For third-party libraries in
-    `source_imports`, the scan also follows their own imports. Raises MachineryError if the scan fails.
+    `stage` describes the sandbox where the libraries are installed. Each set holds top-level module names. The tests
+    import `test_imports`, and the other code imports `source_imports`. The code passes the modules in `used_as_values`
+    around as objects.
+
+    A few common libraries, such as `os`, are always scanned. So are the third-party packages that `source_imports`
+    depend on. Raises MachineryError if the scan fails.
     """
     direct = {*source_imports, *test_imports, *_ALWAYS_SCANNED} - _NEVER_SCANNED
     # `_pytest` and `_datetime` hold what `pytest` and `datetime` offer.

@@ -42,9 +42,8 @@ def is_conventional(name: str) -> bool:
 def conventional_names(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the names that must not be renamed because Python or its tools give them a meaning.
 
-    Examples are `__init__`, `self`, the module `conftest` and Django's query keyword `size__gt`. A global or module
-    must also stay if a builtin has the same name. So must a name that one module both defines and imports from a
-    library.
+    Examples are `__init__`, `self`, the module `conftest` and Django's query keyword `size__gt`. The names of builtins
+    are included. So is a name that a module imports from a library but also defines itself, as a fallback.
     """
     code = inputs.code
     for space, names in code.defined.items():
@@ -68,10 +67,10 @@ def mangled_names(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def modules_behind_unresolved_imports(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the names of modules that must stay because an unresolved import may reach them. Yield their globals too.
+    """Yield the modules that an unresolved import may reach, and their globals. These names must not be renamed.
 
-    Suppose that `import helpers` matches no importable module and no installed library. After a change to `sys.path`,
-    the import may still reach a `helpers.py` anywhere in the repository.
+    For example, `import helpers` may match no module on the import path and no installed library. The code may still
+    change `sys.path`, and so reach a `helpers.py` anywhere in the repository.
     """
     third_party = {name for name in inputs.code.external_modules if not is_standard_library(name)}
     unresolved = third_party - inputs.vocabulary.installed
@@ -84,8 +83,8 @@ def modules_behind_unresolved_imports(inputs: RuleInputs) -> Iterator[NameKey]:
 def discovered_modules(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the modules that must not be renamed because something may find them by name.
 
-    For example, Django looks for `models`. A module's name may also appear in a string. A test module may keep its data
-    files in a folder with the module's name.
+    One example is `models`, which Django looks for. Another is a package whose name appears in a string. A third is a
+    test module that shares its name with a folder of data files.
     """
     code = inputs.code
     discovered = _DISCOVERED_MODULES & inputs.vocabulary.frameworks.strings

@@ -54,10 +54,10 @@ def members_used_by_libraries(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def _members_used_by_libraries(inputs: RuleInputs, definition: ClassOutline) -> set[str]:
-    """Return the class's methods and attributes that a library may use, judging by their names.
+    """Return the methods and attributes of the class `definition` whose names a library also uses.
 
-    Usually only public methods are checked. Every member is checked if the class extends a library's class, is nested
-    in another class, or has a name that ends in `Mixin`.
+    Usually only public methods can be returned. Any member can be returned if the class extends a library's class, is
+    nested in another class, or has a name that ends in `Mixin`.
     """
     libraries = inputs.vocabulary.libraries
     if inputs.classes.extends_library(definition.name) or definition.is_nested or definition.name.endswith("Mixin"):
@@ -93,7 +93,7 @@ def runner_hooks(inputs: RuleInputs) -> Iterator[NameKey]:
     """Yield the names in test files that must not be renamed because the test runner may depend on them.
 
     A top-level name such as `setup_module` must stay if a library mentions the name in a string. A fixture must stay if
-    a library has a global of the same name, because the fixture may override the runner's own.
+    a library has a global of the same name, because the fixture may override one of pytest's, such as `tmp_path`.
     """
     libraries = inputs.vocabulary.libraries
     for source in inputs.code.python_files:

@@ -56,9 +56,9 @@ def names_in_other_files(inputs: RuleInputs) -> Iterator[NameKey]:
 
 
 def visible_class_names(inputs: RuleInputs) -> Iterator[NameKey]:
-    """Yield the classes that must not be renamed because some text may be made from their names at run time.
+    """Yield the classes that must not be renamed because the program may turn their names into text.
 
-    The name may be printed, looked up, shortened, or put in another case, as `OrderLine` is for the key `order_line`.
+    For example, the program may print the name `OrderLine`, shorten the name, or make the key `order_line` from it.
     """
     check = _ClassNameCheck(inputs)
     for name in inputs.classes.by_name:
@@ -95,10 +95,10 @@ class _ClassNameCheck:
         return not forms.isdisjoint(self._names_in_strings)
 
     def is_shown(self, name: str) -> bool:
-        """Return whether a string or a test may depend on reading the class name `name` at run time.
+        """Return whether a string or a test may have to match the class name `name` at run time.
 
-        Two things must hold. First, the repository has code like `cls.__name__`, or the class extends a library's
-        class. Second, a string holds the name, or a test file defines the class as sample data.
+        The answer is True if the name appears in a string, or if the class is a helper in a test file. But something
+        must also be able to read the name: either code like `cls.__name__`, or a base class from a library.
         """
         if not (self._reads_names or self._classes.extends_library(name)):
             return False

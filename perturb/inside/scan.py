@@ -66,7 +66,7 @@ def _string_value(node: ast.AST) -> str:
 
 
 def _names_defined(body: List[Any]) -> Iterator[str]:
-    """Yield the names that the statements in `body` define. Statements inside `if` and `try` count too."""
+    """Yield the names that the statements in `body` define, including under `if` and `try`. Imports do not count."""
     for node in body:
         if isinstance(node, (ast.If, ast.Try)):
             yield from _names_defined(node.body + node.orelse)

@@ -39,8 +39,8 @@ class _NameUse:
 class OutlineBuilder:
     """Builds a FileOutline (the names that a Python file defines and uses) during a walk through its syntax tree.
 
-    It holds the nodes still to visit, and the outline so far. Names are only collected during the walk, because a
-    definition may come after its use. `finish` then works out what each name refers to.
+    The builder holds the nodes still to visit, and the outline so far. The walk collects names without looking them up,
+    because a definition may come after its use. `finish` then works out what each name refers to.
     """
 
     def __init__(self, source: bytes, is_test: bool) -> None:
@@ -167,8 +167,11 @@ class OutlineBuilder:
     def _resolve_variable(self, name: str, home: LexicalScope, path: NamePath) -> NameReference:
         """Classify the bare `name` as a local variable, a parameter, a global or the like.
 
-        `home` is the scope that defines the name. `path` is the full dotted name of a global or an import. If the
-        program may see the name as text, the name is also added to the outline's `reflected_names` or `data_strings`.
+        `home` is the scope that defines the name. `path` is the name's full dotted form, if it is a global or an
+        import.
+
+        The call also notes in the outline if the name's spelling may matter at run time. That is so in a function that
+        calls `locals()`, and for some functions and classes that a test defines.
         """
         if not home.parent:
             return NameReference("path", name, path)

@@ -58,8 +58,8 @@ def _read_function(
 ) -> LexicalScope:
     """Record a function's parameters and decorators in `builder`, and return a new scope for its body.
 
-    Tests, fixtures and pytest's hooks are not added to the outline's `functions`, and their parameters are treated as
-    fixtures.
+    Tests, fixtures and pytest's hooks are left out of `builder.outline.functions`. Each of their parameters is taken to
+    name a fixture, because pytest supplies the arguments.
     """
     is_fixture = any(_FIXTURE_DECORATOR.match(text(decorator)) for decorator in decorators)
     if is_fixture:
@@ -111,9 +111,9 @@ def _read_parameters(
 def _append_when_resolved(
     builder: OutlineBuilder, node: Node, scope: LexicalScope, references: list[NameReference]
 ) -> None:
-    """Look up a base class or decorator (`node`) later, and then append the result to `references`.
+    """Queue a step that looks up `node`, a base class or decorator, and appends the result to `references`.
 
-    The lookup waits until the whole file has been read. Calls and subscripts are ignored, so `Generic[T]` refers to
+    The step runs once the whole file has been read. Arguments and subscripts are dropped, so `Generic[T]` refers to
     `Generic`, and `app.route("/")` refers to `route`.
     """
     while node.type in ("call", "subscript"):

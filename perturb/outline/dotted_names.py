@@ -26,7 +26,7 @@ def read_identifier(node: Node, source: bytes) -> Identifier:
 
 
 def read_dotted_name(node: Node, source: bytes) -> tuple[DottedName, Node | None]:
-    """Split an expression such as `a.b.c` into identifiers. Return the identifiers, and any start that is not a name.
+    """Return the identifiers of an expression such as `a.b.c`, and its leftmost node if that node is not a name.
 
     `a.b.c` gives `[a, b, c]` and None. `f().b.c` gives `[OTHER_EXPRESSION, b, c]` and the node of `f()`.
     OTHER_EXPRESSION is a placeholder with an empty name.

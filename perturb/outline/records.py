@@ -45,8 +45,8 @@ class NameBinding(NamedTuple):
 class TextSpan(NamedTuple):
     """The byte range of a string's contents, a comment or a docstring in a Python file.
 
-    `kind` chooses the rules for renaming the text. A comment is "prose". A docstring is "string" in a test file, and
-    "prose" elsewhere.
+    `kind` says whether the text is renamed by the rules for strings or by the rules for prose. Comments and docstrings
+    count as prose, except that a docstring in a test file counts as a string.
     """
 
     start: int

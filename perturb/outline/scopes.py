@@ -38,11 +38,11 @@ class LexicalScope:
         self.bindings.setdefault(name, []).append(binding)
 
     def defining_scope(self, name: str, position: int | None) -> "LexicalScope":
-        """Return the scope that defines `name` as it is used in this scope, or the module's scope if no other does.
+        """Return the scope whose definition of `name` is visible from this scope. The default is the module's scope.
 
-        `position` is the byte offset at which the name is read, or None if it is being assigned. It matters in a class
-        body, which sees only the class's names that are defined before that point. The functions inside a class do not
-        see the class's names at all.
+        `position` is the byte offset at which `name` is read, or None for an assignment. The position matters in a
+        class body, which sees only the class attributes that are defined earlier. A method does not see class
+        attributes as bare names at all.
         """
         scope = self
         while scope.parent:

@@ -100,8 +100,8 @@ def _is_used_as_affix(string: Node) -> bool:
 def add_string_references(builder: OutlineBuilder, references: Iterable[StringReference], scope: LexicalScope) -> None:
     """Record the names inside strings such as `"size"` in `getattr(x, "size")`, so that they are renamed with the code.
 
-    Each string is also marked as handled, so that `read_string` does not treat the string as data. A reference of the
-    kind "exempt" is marked, but its names are not recorded.
+    The call also tells `read_string` to skip each string. If a reference's kind is "exempt", its names are not
+    recorded, so the string stays unchanged.
     """
     for reference in references:
         builder.handled_strings.add(reference.string.start_byte)
@@ -117,8 +117,8 @@ def add_string_references(builder: OutlineBuilder, references: Iterable[StringRe
 def _add_member(builder: OutlineBuilder, receiver: Node | None, names: DottedName, scope: LexicalScope) -> None:
     """Record that a string refers to the attributes `names` of the object `receiver`.
 
-    In `getattr(x, "size")`, the receiver is `x`. In `__slots__ = ["size"]`, the receiver is None. Without a receiver, a
-    string in a class body also adds its first name to that class's members.
+    In `getattr(x, "size")`, the receiver is `x`. In `__slots__ = ["size"]`, the receiver is None, and `size` also
+    becomes a member of the class that is being defined.
     """
     if receiver:
         receiver_names = builder.dotted_name(receiver)
