@@ -116,12 +116,12 @@ class TwinRepair:
         raise NoTwin(message)
 
     def _search(self, renderer: TwinRenderer, mismatch: TwinMismatch, assumed: list[str]) -> list[str] | None:
-        """Return the parts of the renaming to undo so that `mismatch` goes away, or None if nothing helps.
+        """Find which renames to undo so that the twin's tests in `mismatch` work. Return None if nothing helps.
 
-        The search tries giving back old names and old module locations. If that is not enough, the search also restores
-        single strings. The result then lists the strings but no names, so a second search may be needed.
+        The first search gives names and modules back their old spelling. If even undoing all of those fails, a second
+        search restores the old text of string literals, and only those literals are returned.
 
-        Every trial also undoes the parts in `assumed`, and the result includes those parts.
+        `assumed` lists the repairs that were found earlier. They apply to every trial, and are part of the result.
         """
         clues = collect_clues(mismatch, self._prover.runs.fix)
         names = rank_names(self._planner, renderer, clues, self._solution_names)

@@ -14,7 +14,7 @@ from pathlib import Path
 from taskmine.core.configfiles import ini, lines, table, toml, words
 from taskmine.sandbox.network import RegistryAccess, host_files, proxy_access, with_login, without_credentials
 
-# This matches `https://pypi.org/simple`, and PyPI's old address `https://pypi.python.org/simple`.
+# This matches the address of the public Python package index, in its present and its old form.
 _PUBLIC_INDEX = re.compile(r"https?://pypi(\.python)?\.org\b")
 
 
@@ -71,7 +71,10 @@ def python_index_access(setting: str | None, declared: tuple[str, ...]) -> Regis
 
 
 def _read_host_settings() -> _HostIndexSettings:
-    """Read the index settings from the environment variables, then from uv's files, then from pip's."""
+    """Collect the addresses of the Python package indexes that this machine is set up to use.
+
+    The lists hold the addresses from the environment variables first, then from uv's files, and last from pip's.
+    """
     settings = _HostIndexSettings()
     for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
         settings.defaults.append(os.environ.get(name, ""))

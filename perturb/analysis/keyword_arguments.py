@@ -125,12 +125,12 @@ class KeywordResolver:
             self._constraints.freeze(keyword, "global")
 
     def _space_in_internal_call(self, callee: str, keyword: str, may_reach_library: bool) -> Space:
-        """Decide how to rename the argument `keyword=...` in a call of `callee`, which may be the repository's code.
+        """Return which kind of name `keyword` is in the call `callee(keyword=...)`: "keyword" or "member".
 
-        Returns "keyword" if the repository has a parameter of that name, and otherwise "member" (an attribute). If
-        `may_reach_library` is true, a library may receive the argument, so the keyword is marked as unsafe to rename.
+        "keyword" means that the repository has a parameter of that name, and "member" means an attribute.
 
-        The call may add other restrictions to `self._constraints`. It also records the keyword for `is_positional`.
+        This also records the call, and marks `keyword` as unsafe to rename if a library may receive it.
+        `may_reach_library` is true if the caller already knows that one may.
         """
         accepted = self._accepted_keywords(callee)
         if callee and keyword in accepted.parameters:

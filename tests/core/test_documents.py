@@ -21,7 +21,7 @@ prompt: |
     The export returns duplicate rows.
 
     role: this line is part of the prompt
-# Ask Kim about the source.
+# Ask about the source.
 source: 'billing'
 base_commit: 0012e45678
 

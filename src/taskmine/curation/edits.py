@@ -37,8 +37,10 @@ def find_edits(
 ) -> PendingEdits:
     """Return the user's edits, which are the values that differ from the entries in `candidates`.
 
-    Edits come from the table `rows`, and from the task.yaml of each task in `changed_ids`. Raises InputError if a cell
-    is not valid, or if one value was edited differently in two places.
+    `rows` come from candidates.tsv or from a file of decisions. `changed_ids` are the tasks whose files have changed,
+    so their task.yaml may hold edits too.
+
+    Raises InputError if a cell is not valid, or if one value was edited differently in two places.
     """
     in_tables: dict[str, Edits] = {}
     locations: dict[str, str] = {}

@@ -7,7 +7,7 @@ names are removed because each could lead an agent to the real fix.
 import re
 from collections.abc import Iterable
 
-# Matches a whole line that a tool wrote, such as "Merge pull request #7 from a/b" or "Signed-off-by: Kim".
+# Matches a whole line that a tool wrote, such as "Merge pull request #7 from a/b" or "Signed-off-by: NAME".
 _BOILERPLATE = re.compile(
     r"(?i)Merge (pull request|branch(es)?|remote-tracking branch|tag|commit|PR) .*|Merge \S+ into \S+|"
     r"See merge request .*|Merged in \S+ \(pull request.*|\(cherry.picked from .*|This reverts commit .*|Revert \".*|"
@@ -46,9 +46,9 @@ _INLINE_REFERENCES = re.compile(
     rf"(?:\b(?:issue|pr|commit) )?{_REFERENCES}"
 )
 
-# Matches a line that ends in the middle of a sentence of thanks, such as "Thanks to Kim for\n".
+# Matches a line that ends in the middle of a sentence of thanks, such as "Thanks to NAME for\n".
 _WRAPPED_THANKS = re.compile(r"(?i)(thanks[^.\n]*)\n(?=\s*\S)")
-# Matches "Thanks Kim for the PR." and "(reported by Kim)", to the end of the sentence.
+# Matches "Thanks NAME for the PR." and "(reported by NAME)", to the end of the sentence.
 _THANKS = re.compile(
     r"(?i)\s*\(?\b(?:(?:many )?thanks|thank you|(?:reported|contributed|suggested|patch|written) by)\b"
     r".*?(?:\.(?=\s|$)|$)\)?"
