@@ -117,11 +117,16 @@ class TaskFiles:
     def _prune(self, folder: bytes, keep: Set[bytes], intact: Set[bytes]) -> bool:
         """Remove everything below `folder`, and spare only the files that are in `keep` and unchanged.
 
-        The path of each spared file is added to `intact`. Return True if any file was spared.
+        The path of each spared file is added to `intact`. Mounted folders are left alone, because the sandbox's Python
+        may be installed below /tmp on the host. Return True if anything was spared.
         """
         anything_left = False
+        device = os.stat(folder).st_dev
         for entry in list(os.scandir(folder)):
-            if entry.is_dir(follow_symlinks=False):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if is_folder and entry.stat(follow_symlinks=False).st_dev != device:
+                anything_left = True
+            elif is_folder:
                 os.chmod(entry.path, 0o755)
                 if self._prune(entry.path, keep, intact):
                     anything_left = True
