@@ -32,8 +32,8 @@ sys.exit({module}.{function}())' "$@"
 """
 
 
-def _copy_standard_library(home: str) -> str:
-    """Copy this Python's standard library into the `lib` subfolder of `home`, and return the copy's path.
+def _copy_standard_library(home: str) -> None:
+    """Copy this Python's standard library into the `lib` subfolder of `home`.
 
     Its tests and any third-party packages are left out.
     """
@@ -41,14 +41,11 @@ def _copy_standard_library(home: str) -> str:
     copy = os.path.join(home, "lib", os.path.basename(original))
     unneeded = shutil.ignore_patterns("*-packages", "test", "config-*", "*.opt-?.pyc", "sitecustomize.py", "idlelib")
     shutil.copytree(original, copy, ignore=unneeded)
-    return copy
 
 
-def _shared_libraries(folders: List[str]) -> List[str]:
-    """Return the paths of the shared libraries needed by this Python and by the `.so` files below `folders`."""
-    binaries = [sys.executable]
-    for folder in folders:
-        binaries += glob.glob(folder + "/**/*.so", recursive=True)
+def _shared_libraries(folder: str) -> List[str]:
+    """Return the paths of the shared libraries needed by this Python and by the `.so` files below `folder`."""
+    binaries = [sys.executable] + glob.glob(folder + "/**/*.so", recursive=True)
     listing = subprocess.run(["ldd"] + binaries, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout.decode()
     # ldd prints lines such as `libm.so.6 => /lib/libm.so.6 (0x00007f4c)`.
     return sorted(set(re.findall(r"(/\S+) \(0x", listing)))
@@ -73,17 +70,21 @@ def main() -> None:
     The command-line arguments are `DESTINATION VIRTUAL_ENVIRONMENT PACKAGE...`.
     """
     home, environment, *packages = sys.argv[1:]
-    standard_library = _copy_standard_library(home)
+    _copy_standard_library(home)
     for folder in ("bin", "libexec", "libraries"):
         os.makedirs(os.path.join(home, folder))
     shutil.copy(sys.executable, os.path.join(home, "libexec", "python"))
 
     site_packages = glob.glob(environment + "/lib/*/site-packages")[0]
     # The libraries that wheels bring along stay in the virtual environment, which is mounted beside the copy.
-    linked = _shared_libraries([standard_library, site_packages])
-    libraries = [path for path in linked if not path.startswith(environment)]
+    libraries = [path for path in _shared_libraries(site_packages) if not path.startswith(environment)]
+    # Some Pythons, such as conda's, find their own libraries by relative paths, which only work in the original place.
+    # Those libraries are copied last, so that they replace any system library of the same name.
+    libraries += _shared_libraries(os.path.join(sysconfig.get_path("stdlib"), "lib-dynload"))
     for path in libraries:
-        shutil.copy(path, os.path.join(home, "libraries"))
+        copy = os.path.join(home, "libraries", os.path.basename(path))
+        shutil.copyfile(path, copy)
+        os.chmod(copy, 0o755)
     loader = next(name for name in map(os.path.basename, libraries) if name.startswith("ld-"))
 
     for name, entry_point in _console_scripts(site_packages, packages).items():

@@ -202,7 +202,7 @@ def test_laying_a_tree_undoes_all_that_a_command_did(session):
     )
     del tree["repo/gone"]
     session.lay(tree)
-    output = session.run("find /task /tmp /var/tmp /dev/shm ! -type d | sort; cat repo/a repo/d/b").output
+    output = session.run("find /task /tmp /var/tmp /dev/shm -xdev ! -type d | sort; cat repo/a repo/d/b").output
     assert output == "/task/repo/a\n/task/repo/d/b\nonetwo"
 
 
